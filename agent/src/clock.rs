@@ -1,0 +1,23 @@
+use std::time::Duration;
+
+use paddlebench_netcode::Time;
+use rustix::time::{ClockId, clock_gettime};
+
+pub(crate) fn now() -> Time {
+    read(ClockId::Monotonic)
+}
+
+/// The wall clock less the monotonic one, in nanoseconds.
+pub(crate) fn wall_offset() -> i64 {
+    read(ClockId::Realtime).0 - now().0
+}
+
+/// The link model takes its instants as spans since any fixed moment.
+pub(crate) fn as_span(time: Time) -> Duration {
+    time.since(Time(0))
+}
+
+fn read(clock: ClockId) -> Time {
+    let time = clock_gettime(clock);
+    Time(time.tv_sec * 1_000_000_000 + time.tv_nsec)
+}

@@ -1,0 +1,123 @@
+//! Length-prefixed frames over any pair of byte streams.
+//!
+//! An empty frame is a heartbeat. It is sent whenever a second passes with no other frame, and
+//! any frame proves life, so a long backlog cannot starve it.
+
+use std::io;
+use std::marker::PhantomData;
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::{SinkExt, StreamExt};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::sync::mpsc;
+use tokio::time::timeout;
+use tokio_util::codec::{FramedRead, FramedWrite, LengthDelimitedCodec};
+
+/// An agent's first line is this and its version. All before it, such as a login banner, is noise.
+pub const GREETING: &str = "paddlebench-agent-ready ";
+/// Both ends must be built from the same messages, so the last part changes with them.
+pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+control.1");
+/// After this long with no frame, the other end counts as gone.
+pub const SILENCE: Duration = Duration::from_secs(10);
+const HEARTBEAT: Duration = Duration::from_secs(1);
+const LARGEST_FRAME: usize = 32 << 20;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Broken {
+    #[error("it closed the control channel")]
+    Closed,
+    #[error("it was silent for {} s", SILENCE.as_secs())]
+    Silent,
+    #[error("its control channel failed: {0}")]
+    Io(#[from] io::Error),
+    #[error("it sent a message that could not be read")]
+    Garbled,
+}
+
+/// Dropping every clone closes the stream, after what is queued has gone.
+pub type Outbound<T> = mpsc::UnboundedSender<T>;
+
+pub struct Inbound<R, T> {
+    frames: FramedRead<R, LengthDelimitedCodec>,
+    message: PhantomData<fn() -> T>,
+}
+
+/// Needs a tokio runtime, on which it starts the task that writes.
+pub fn open<R: AsyncRead, In, Out: Serialize + Send + 'static>(
+    input: R,
+    output: impl AsyncWrite + Send + Unpin + 'static,
+) -> (Inbound<R, In>, Outbound<Out>) {
+    let codec = || LengthDelimitedCodec::builder().max_frame_length(LARGEST_FRAME).new_codec();
+    let (outbound, queue) = mpsc::unbounded_channel();
+    tokio::spawn(write_frames(queue, FramedWrite::new(output, codec())));
+    (Inbound { frames: FramedRead::new(input, codec()), message: PhantomData }, outbound)
+}
+
+impl<R: AsyncRead + Unpin, T: DeserializeOwned> Inbound<R, T> {
+    pub async fn receive(&mut self) -> Result<T, Broken> {
+        loop {
+            let frame = timeout(SILENCE, self.frames.next()).await.map_err(|_| Broken::Silent)?;
+            let frame = frame.ok_or(Broken::Closed)??;
+            if !frame.is_empty() {
+                return postcard::from_bytes(&frame).map_err(|_| Broken::Garbled);
+            }
+        }
+    }
+}
+
+async fn write_frames<T: Serialize>(
+    mut queue: mpsc::UnboundedReceiver<T>,
+    mut frames: FramedWrite<impl AsyncWrite + Unpin, LengthDelimitedCodec>,
+) -> io::Result<()> {
+    loop {
+        let frame = match timeout(HEARTBEAT, queue.recv()).await {
+            Ok(Some(message)) => postcard::to_stdvec(&message).map_err(io::Error::other)?,
+            Ok(None) => return SinkExt::<Bytes>::close(&mut frames).await,
+            Err(_) => Vec::new(),
+        };
+        frames.feed(Bytes::from(frame)).await?;
+        if queue.is_empty() {
+            SinkExt::<Bytes>::flush(&mut frames).await?;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::io::{AsyncWriteExt, duplex, empty, sink};
+    use tokio::time::Instant;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn heartbeats_keep_an_idle_channel_open_until_it_is_closed() {
+        let (near, far) = duplex(64);
+        let (_, outbound) = open::<_, u8, String>(empty(), near);
+        let (mut inbound, _) = open::<_, String, u8>(far, sink());
+        assert!(timeout(6 * SILENCE, inbound.receive()).await.is_err());
+        outbound.send("x".repeat(1000)).unwrap();
+        drop(outbound);
+        assert_eq!(inbound.receive().await.unwrap().len(), 1000);
+        assert!(matches!(inbound.receive().await, Err(Broken::Closed)));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn silence_breaks_it_after_ten_seconds() {
+        let (_near, far) = duplex(64);
+        let (mut inbound, _) = open::<_, u8, u8>(far, sink());
+        let start = Instant::now();
+        assert!(matches!(inbound.receive().await, Err(Broken::Silent)));
+        assert_eq!(start.elapsed(), Duration::from_secs(10));
+    }
+
+    #[tokio::test]
+    async fn stray_text_is_an_error_and_not_a_huge_frame() {
+        let (mut near, far) = duplex(64);
+        near.write_all(b"You have mail.\n").await.unwrap();
+        let (mut inbound, _) = open::<_, u8, u8>(far, sink());
+        assert!(matches!(inbound.receive().await, Err(Broken::Io(_))));
+    }
+}

@@ -1,0 +1,119 @@
+use std::net::SocketAddrV4;
+use std::ops::{Range, RangeInclusive};
+use std::time::Duration;
+
+use paddlebench_netcode::{HostId, Setup, Tick, Time};
+use paddlebench_netem::{Counters, Path, ShaperKind};
+use paddlebench_results::{HostRecord, PairRecord, Slice};
+use serde::{Deserialize, Serialize};
+
+use super::{Facts, TimeService};
+use crate::{Credentials, Token};
+
+/// Each gets one closing reply, `Done` unless another is named, or `Failed`. A trial goes
+/// through them from `Probe` down. Steps are apart where every host must have taken one before
+/// any takes the next.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Request {
+    /// Answered by `Facts`.
+    Inspect,
+    /// Takes the first of these ports that is free for both UDP and TCP; answered by `Bound`.
+    Bind(RangeInclusive<u16>),
+    Join(Membership),
+    /// Answered by `Probes`.
+    Probe(ProbeRound),
+    Shape(ShaperKind, Vec<Path>),
+    Prepare(Box<Preparation>),
+    /// Answered by `Unconnected` once all neighbours are connected, or the time is up.
+    Connect(Duration),
+    Reshape(Vec<Path>),
+    /// Answered by `Clock`.
+    ReadClock,
+    /// Answered by `TimeService`.
+    ReadTimeService,
+    /// `Slice`s follow as the trial goes, and `Drained` once the window's inputs are all in.
+    Start(Schedule),
+    Stop,
+    /// Answered by the last `Slice`s, the `Pair`s, and then `Record`.
+    Collect,
+    /// Disconnects and removes the shaping.
+    Reset,
+    /// Removes what a killed agent left; answered by `Cleaned`.
+    Clean,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Reply {
+    Done,
+    Failed(String),
+    Facts(Facts),
+    Bound(u16),
+    Probes(Vec<(HostId, Vec<ProbeSample>)>),
+    Unconnected(Vec<HostId>),
+    Clock(Time),
+    TimeService(Option<TimeService>),
+    Slice(Box<Slice>),
+    Drained,
+    Cleaned(Vec<String>),
+    Pair(Box<PairRecord>),
+    /// With the counters of each shaped path, in the order given.
+    Record(Box<HostRecord>, Vec<LinkCounters>),
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Membership {
+    pub me: HostId,
+    /// Every host's address and data port.
+    pub addresses: Vec<SocketAddrV4>,
+    pub credentials: Credentials,
+}
+
+/// Every host in a round sends to its peers and listens for them, at the same time.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ProbeRound {
+    pub number: u32,
+    pub peers: Vec<HostId>,
+    pub count: u32,
+    pub spacing: Duration,
+    /// How long to wait for missing probes after the last is sent.
+    pub patience: Duration,
+    pub spin: Duration,
+}
+
+/// Each time is on its own host's clock.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct ProbeSample {
+    pub sent: Time,
+    pub received: Time,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Preparation {
+    pub protocol: String,
+    pub setup: Setup,
+    /// New for each trial, so that one trial's stragglers cannot count in the next.
+    pub token: Token,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Schedule {
+    /// Every host's ticks, as this host's clock sees them.
+    pub origins: Vec<Origin>,
+    /// The ticks whose inputs count.
+    pub window: Range<Tick>,
+    /// How early to wake for a tick or a release, and spin for the rest.
+    pub spin: Duration,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Origin {
+    pub first_tick: Time,
+    /// How much faster this host's clock runs than the origin's, as a fraction.
+    pub skew: f64,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct LinkCounters {
+    pub window: Counters,
+    pub whole: Counters,
+}

@@ -1,0 +1,235 @@
+//! The thread that must be on time: one loop that drives the sockets, the node and the
+//! user-space shaper, and never blocks on anything else.
+
+mod alarm;
+mod handle;
+mod port;
+mod prober;
+
+use std::error::Error;
+use std::io;
+use std::os::fd::{AsFd, AsRawFd};
+use std::time::Duration;
+
+use mio::unix::SourceFd;
+use mio::{Events, Interest, Poll};
+use paddlebench_netcode::Time;
+use paddlebench_netem::{Pump, SOCKET_MARK};
+
+use self::alarm::Alarm;
+pub(crate) use self::handle::EngineHandle;
+pub(crate) use self::port::Port;
+pub use self::prober::PROBE_PACKET_SIZE;
+use self::prober::Prober;
+use crate::clock;
+use crate::control::{Membership, Outbound, Preparation, ProbeRound, Reply, Schedule};
+use crate::node::{Node, Records};
+use crate::transport::Sockets;
+
+const WAKER: mio::Token = mio::Token(0);
+const TIMER: mio::Token = mio::Token(1);
+const UDP: mio::Token = mio::Token(2);
+const LISTENER: mio::Token = mio::Token(3);
+const TUN: mio::Token = mio::Token(4);
+const FIRST_TCP: usize = 5;
+
+/// Datagrams read before timers get a turn.
+const BATCH: usize = 64;
+/// At a slow tick rate, a pause could fall between two ticks unseen.
+const LONGEST_SLEEP: Duration = Duration::from_millis(20);
+
+pub(crate) struct Engine {
+    poll: Poll,
+    alarm: Alarm,
+    replies: Outbound<Reply>,
+    member: Membership,
+    port: Port,
+    pump: Option<Pump>,
+    prober: Prober,
+    node: Option<Node>,
+    spin: Duration,
+    connect_by: Option<Time>,
+    awaits_drain: bool,
+    dropped_before: u64,
+    /// The socket is edge-triggered, so it has to be remembered that a batch left some unread.
+    udp_readable: bool,
+    buffer: Vec<u8>,
+}
+
+impl Engine {
+    fn new(
+        poll: Poll,
+        member: Membership,
+        mut port: Port,
+        replies: Outbound<Reply>,
+    ) -> io::Result<Self> {
+        poll.registry().register(&mut port.udp, UDP, Interest::READABLE)?;
+        poll.registry().register(&mut port.tcp, LISTENER, Interest::READABLE)?;
+        Ok(Self {
+            alarm: Alarm::new(&poll, TIMER)?,
+            poll,
+            replies,
+            member,
+            port,
+            pump: None,
+            prober: Prober::default(),
+            node: None,
+            spin: Duration::ZERO,
+            connect_by: None,
+            awaits_drain: false,
+            dropped_before: 0,
+            udp_readable: false,
+            buffer: vec![0; 2048],
+        })
+    }
+
+    pub(crate) fn probe(&mut self, round: ProbeRound) {
+        self.spin = round.spin;
+        self.prober.begin(clock::now(), round);
+    }
+
+    pub(crate) fn drive_pump(&mut self, pump: Pump) -> io::Result<()> {
+        self.port.set_mark(SOCKET_MARK)?;
+        self.poll.registry().register(
+            &mut SourceFd(&pump.as_fd().as_raw_fd()),
+            TUN,
+            Interest::READABLE,
+        )?;
+        self.pump = Some(pump);
+        Ok(())
+    }
+
+    pub(crate) fn prepare(&mut self, preparation: Preparation) -> Result<(), Box<dyn Error>> {
+        let registry = self.poll.registry().try_clone()?;
+        let sockets = Sockets { registry, first_token: FIRST_TCP, mark: self.port.mark };
+        self.node = Some(Node::new(&self.member, preparation, Some(sockets))?);
+        self.dropped_before = self.port.dropped();
+        Ok(())
+    }
+
+    pub(crate) fn connect(&mut self, within: Duration) -> Option<()> {
+        let now = clock::now();
+        self.node.as_mut()?.dial(now);
+        self.connect_by = Some(now + within);
+        Some(())
+    }
+
+    pub(crate) fn start(&mut self, schedule: Schedule) -> Option<[Time; 2]> {
+        (self.spin, self.awaits_drain) = (schedule.spin, true);
+        Some(self.node.as_mut()?.start(schedule))
+    }
+
+    pub(crate) fn stop(&mut self) {
+        (self.spin, self.awaits_drain) = (Duration::ZERO, false);
+        self.node.iter_mut().for_each(Node::stop);
+    }
+
+    pub(crate) fn collect(&mut self) -> Option<Records> {
+        let mut records = self.node.as_mut()?.finish()?;
+        let dropped = self.port.dropped().saturating_sub(self.dropped_before);
+        if dropped > 0 {
+            records
+                .host
+                .failure
+                .get_or_insert(format!("the UDP socket itself dropped {dropped} packets"));
+        }
+        Some(records)
+    }
+
+    pub(crate) fn reset(&mut self) {
+        self.stop();
+        (self.node, self.pump, self.connect_by) = (None, None, None);
+    }
+
+    /// One round of waiting and working. Says whether the other thread has asked for something.
+    fn turn(&mut self, events: &mut Events) -> io::Result<bool> {
+        let now = clock::now();
+        let wake = self.next_wake(now);
+        self.alarm.wait(&mut self.poll, events, wake)?;
+        if let (Some(node), Some(wake)) = (&mut self.node, wake) {
+            let woke = clock::now();
+            node.note_lateness(woke, None, woke.since(wake.max(now)));
+        }
+        events.iter().for_each(|event| self.handle_ready(event.token()));
+        self.read_datagrams();
+        self.advance();
+        Ok(events.iter().any(|event| event.token() == WAKER))
+    }
+
+    fn next_wake(&self, now: Time) -> Option<Time> {
+        let tick = self.node.as_ref().and_then(Node::next_tick);
+        let release = self.pump.as_ref().and_then(Pump::poll_timeout).map(|due| Time(0) + due);
+        [
+            tick.map(|due| (due - self.spin).min(now + LONGEST_SLEEP)),
+            release.map(|due| due - self.spin),
+            self.node.as_ref().and_then(Node::poll_timeout),
+            self.prober.poll_timeout(),
+            self.connect_by,
+            self.udp_readable.then_some(now),
+        ]
+        .into_iter()
+        .flatten()
+        .min()
+    }
+
+    fn handle_ready(&mut self, token: mio::Token) {
+        match token {
+            WAKER | TIMER => {}
+            UDP => self.udp_readable = true,
+            LISTENER => {
+                while let Ok((stream, _)) = self.port.tcp.accept() {
+                    self.node
+                        .iter_mut()
+                        .zip([stream])
+                        .for_each(|(node, stream)| node.handle_connection(stream));
+                }
+            }
+            TUN => self
+                .pump
+                .iter()
+                .for_each(|pump| pump.handle_readable(|| clock::as_span(clock::now()))),
+            socket => self.node.iter_mut().for_each(|node| node.handle_ready(clock::now, socket)),
+        }
+    }
+
+    fn read_datagrams(&mut self) {
+        for _ in 0..BATCH * usize::from(self.udp_readable) {
+            let Ok((size, from)) = self.port.udp.recv_from(&mut self.buffer) else {
+                self.udp_readable = false;
+                return;
+            };
+            let (now, bytes) = (clock::now(), &self.buffer[..size]);
+            if !self.prober.handle_datagram(now, &self.member, bytes) {
+                self.node.iter_mut().for_each(|node| node.handle_datagram(now, from, bytes));
+            }
+        }
+    }
+
+    fn advance(&mut self) {
+        if let Some(pump) = &self.pump {
+            pump.handle_timeout(clock::as_span(clock::now()), |due| {
+                let now = clock::now();
+                let late = Some(now.since(Time(0) + due));
+                self.node.iter_mut().for_each(|node| node.note_lateness(now, late, Duration::ZERO));
+            });
+        }
+        // A send fails only when the agent is already on its way out.
+        let reply = |reply| drop(self.replies.send(reply));
+        if let Some(samples) = self.prober.advance(clock::now(), &self.member, &mut self.port) {
+            reply(Reply::Probes(samples));
+        }
+        let Some(node) = &mut self.node else { return };
+        let now = clock::now();
+        node.advance(now, &mut self.port);
+        while let Some(slice) = node.poll_slice(now) {
+            reply(Reply::Slice(Box::new(slice)));
+        }
+        if self.connect_by.take_if(|by| *by <= now || node.unconnected().is_empty()).is_some() {
+            reply(Reply::Unconnected(node.unconnected()));
+        }
+        if self.awaits_drain && node.is_drained() {
+            self.awaits_drain = false;
+            reply(Reply::Drained);
+        }
+    }
+}

@@ -1,0 +1,65 @@
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::ops::RangeInclusive;
+
+use mio::net::{TcpListener, UdpSocket};
+use socket2::{Domain, SockRef, Socket, Type};
+
+use crate::transport::Wire;
+
+const BUFFER: usize = 4 << 20;
+
+/// A host's one data port, for UDP and TCP. It listens on every address, because behind NAT
+/// the address that peers use is on no interface.
+pub(crate) struct Port {
+    pub(crate) number: u16,
+    pub(super) udp: UdpSocket,
+    pub(super) tcp: TcpListener,
+    pub(super) mark: Option<u32>,
+    refused: u64,
+}
+
+impl Port {
+    pub(crate) fn bind(choices: RangeInclusive<u16>) -> io::Result<Self> {
+        let (first, last) = choices.clone().into_inner();
+        for number in choices {
+            match Self::bind_one(number) {
+                Err(error) if error.kind() == io::ErrorKind::AddrInUse => {}
+                outcome => return outcome,
+            }
+        }
+        Err(io::Error::other(format!("ports {first}-{last} are all in use; widen `--ports`")))
+    }
+
+    fn bind_one(number: u16) -> io::Result<Self> {
+        let address = SocketAddr::from((Ipv4Addr::UNSPECIFIED, number));
+        let udp = UdpSocket::bind(address)?;
+        SockRef::from(&udp).set_recv_buffer_size(BUFFER)?;
+        SockRef::from(&udp).set_send_buffer_size(BUFFER)?;
+        let tcp = Socket::new(Domain::IPV4, Type::STREAM.nonblocking(), None)?;
+        tcp.set_reuse_address(true)?;
+        tcp.bind(&address.into())?;
+        tcp.listen(1024)?;
+        Ok(Self { number, udp, tcp: TcpListener::from_std(tcp.into()), mark: None, refused: 0 })
+    }
+
+    pub(super) fn set_mark(&mut self, mark: u32) -> io::Result<()> {
+        self.mark = Some(mark);
+        SockRef::from(&self.udp).set_mark(mark).and(SockRef::from(&self.tcp).set_mark(mark))
+    }
+
+    /// Datagrams that this host itself dropped. They would pass for the link's loss.
+    pub(super) fn dropped(&self) -> u64 {
+        let sockets = std::fs::read_to_string("/proc/self/net/udp").unwrap_or_default();
+        let address = format!("00000000:{:04X}", self.number);
+        let ours = sockets.lines().find(|line| line.split_whitespace().nth(1) == Some(&address));
+        let unread = ours.and_then(|line| line.split_whitespace().last()?.parse().ok());
+        self.refused + unread.unwrap_or(0)
+    }
+}
+
+impl Wire for Port {
+    fn send(&mut self, to: SocketAddr, datagram: &[u8]) {
+        self.refused += u64::from(self.udp.send_to(datagram, to).is_err());
+    }
+}

@@ -1,0 +1,99 @@
+//! Timestamped datagrams on the data port. They measure the links and, where hosts do not share
+//! a clock, the clocks.
+
+use std::collections::BTreeMap;
+
+use paddlebench_netcode::{HostId, Time};
+
+use crate::Token;
+use crate::control::{Membership, ProbeRound, ProbeSample};
+use crate::transport::{IP_AND_UDP_HEADERS, PROBE_PACKET, Wire};
+
+/// As an IP packet.
+pub const PROBE_PACKET_SIZE: usize = IP_AND_UDP_HEADERS + 1 + Token::SIGNATURE + 4 + 8;
+
+#[derive(Default)]
+pub(super) struct Prober {
+    running: Option<Running>,
+    /// By round and sender. A quick peer's probes come before this host hears of the round.
+    received: BTreeMap<(u32, HostId), Vec<ProbeSample>>,
+}
+
+struct Running {
+    round: ProbeRound,
+    start: Time,
+    sent: u32,
+}
+
+impl Running {
+    fn total(&self) -> u32 {
+        self.round.count * self.round.peers.len() as u32
+    }
+
+    /// Peers take turns, so that no probe waits behind a burst of others.
+    fn deadline(&self) -> Time {
+        let next =
+            self.start + self.round.spacing * self.sent / self.round.peers.len().max(1) as u32;
+        if self.sent < self.total() { next } else { next + self.round.patience }
+    }
+}
+
+impl Prober {
+    pub(super) fn begin(&mut self, now: Time, round: ProbeRound) {
+        self.received.retain(|(number, _), _| *number >= round.number);
+        self.running = Some(Running { round, start: now, sent: 0 });
+    }
+
+    /// False if it is no probe of this run's.
+    pub(super) fn handle_datagram(&mut self, now: Time, member: &Membership, bytes: &[u8]) -> bool {
+        let read = || {
+            let (from, rest) =
+                member.credentials.probe_token.verify(bytes.strip_prefix(&[PROBE_PACKET])?)?;
+            let (round, rest) = rest.split_first_chunk()?;
+            Some((
+                (u32::from_le_bytes(*round), from),
+                Time(i64::from_le_bytes(*rest.first_chunk()?)),
+            ))
+        };
+        let Some((key, sent)) = read() else { return false };
+        self.received.entry(key).or_default().push(ProbeSample { sent, received: now });
+        true
+    }
+
+    pub(super) fn poll_timeout(&self) -> Option<Time> {
+        self.running.as_ref().map(Running::deadline)
+    }
+
+    /// Sends a probe if one is due, and gives the round's samples once it is over.
+    pub(super) fn advance(
+        &mut self,
+        now: Time,
+        member: &Membership,
+        wire: &mut dyn Wire,
+    ) -> Option<Vec<(HostId, Vec<ProbeSample>)>> {
+        let running = self.running.as_mut()?;
+        let ProbeRound { number, count, ref peers, .. } = running.round;
+        if running.sent < running.total() {
+            if running.deadline() <= now {
+                let mut packet = vec![PROBE_PACKET];
+                member.credentials.probe_token.sign(member.me, &mut packet);
+                packet.extend(number.to_le_bytes());
+                packet.extend(now.0.to_le_bytes());
+                let peer = peers[(running.sent as usize + member.me.index()) % peers.len()];
+                wire.send(member.addresses[peer.index()].into(), &packet);
+                running.sent += 1;
+            }
+            if running.sent < running.total() {
+                return None;
+            }
+        }
+        let is_in = |peer: &HostId| {
+            self.received.get(&(number, *peer)).map_or(0, Vec::len) >= count as usize
+        };
+        if !peers.iter().all(is_in) && now < running.deadline() {
+            return None;
+        }
+        let take = |peer: HostId| (peer, self.received.remove(&(number, peer)).unwrap_or_default());
+        Some(self.running.take()?.round.peers.into_iter().map(take).collect())
+    }
+}

@@ -1,0 +1,20 @@
+//! The agent, which runs on each host: it shapes the host's links, plays its part in a trial
+//! and records what it saw.
+//!
+//! It has two threads of its own. One serves the controller on stdin and stdout and talks to
+//! the kernel; the other, the engine, does all that must be on time.
+
+mod clock;
+pub mod control;
+mod credentials;
+mod engine;
+mod facts;
+mod node;
+mod service;
+mod time_service;
+mod transport;
+
+pub use credentials::{Credentials, Token};
+pub use engine::PROBE_PACKET_SIZE;
+pub use service::serve;
+pub use transport::QUIC_SETTINGS;

@@ -1,0 +1,203 @@
+//! One host's part in a trial: protocol, transport and recorder, as a state machine that is
+//! told the time.
+
+mod recorder;
+mod timetable;
+mod true_order;
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use paddlebench_netcode::{HostId, Outbox, Peer, Protocol, Setup, Tick, Time};
+use paddlebench_results::{HostRecord, PairRecord, Slice, Traffic};
+
+use self::recorder::Recorder;
+use self::timetable::Timetable;
+use crate::control::{Membership, Preparation, Schedule};
+use crate::transport::{self, Inbox, Neighbourhood, Sockets, Transport, Wire};
+
+pub(crate) struct Node {
+    protocol: &'static Protocol,
+    setup: Setup,
+    peer: Box<dyn Peer>,
+    transport: Box<dyn Transport>,
+    inbox: Inbox,
+    outbox: Outbox,
+    play: Option<Play>,
+    rejected: u64,
+    failure: Option<String>,
+}
+
+struct Play {
+    timetable: Timetable,
+    recorder: Recorder,
+    next_tick: Tick,
+    traffic_before: Traffic,
+    stopped: bool,
+}
+
+/// A node's last words on a trial.
+pub(crate) struct Records {
+    pub(crate) slices: Vec<Slice>,
+    pub(crate) pairs: Vec<PairRecord>,
+    pub(crate) host: HostRecord,
+}
+
+impl Node {
+    pub(crate) fn new(
+        membership: &Membership,
+        Preparation { protocol, setup, token }: Preparation,
+        sockets: Option<Sockets>,
+    ) -> Result<Self, Box<dyn std::error::Error>> {
+        let protocol = Protocol::named(&protocol).ok_or("unknown protocol")?;
+        let with_address = |host: HostId| (host, membership.addresses[host.index()]);
+        let around = Neighbourhood {
+            me: setup.me,
+            neighbours: setup.layout.neighbours(setup.me).into_iter().map(with_address).collect(),
+            token,
+            credentials: &membership.credentials,
+            congestion: setup.options.congestion(),
+            seed: setup.seed.derive("transport", setup.me.0.into()),
+        };
+        Ok(Self {
+            protocol,
+            peer: protocol.build(&setup),
+            transport: transport::open(setup.options.transport(), &around, sockets)?,
+            setup,
+            inbox: Inbox::default(),
+            outbox: Outbox::default(),
+            play: None,
+            rejected: 0,
+            failure: None,
+        })
+    }
+
+    pub(crate) fn dial(&mut self, now: Time) {
+        self.transport.dial(now);
+    }
+
+    pub(crate) fn unconnected(&self) -> Vec<HostId> {
+        self.transport.unconnected()
+    }
+
+    /// Gives the start and the end of this host's window.
+    pub(crate) fn start(&mut self, schedule: Schedule) -> [Time; 2] {
+        let timetable = Timetable::new(self.setup.me, self.setup.tick_rate, schedule);
+        let window = timetable.own_window();
+        let recorder = Recorder::new(self.protocol, &self.setup.layout, timetable.clone());
+        let traffic_before = Traffic::default();
+        self.play =
+            Some(Play { timetable, recorder, next_tick: Tick(0), traffic_before, stopped: false });
+        window
+    }
+
+    /// Stops playing and recording. Connections stay, so that slower hosts see no failure.
+    pub(crate) fn stop(&mut self) {
+        if let Some(play) = &mut self.play {
+            play.stopped = true;
+        }
+    }
+
+    pub(crate) fn finish(&mut self) -> Option<Records> {
+        let mut records = self.play.take()?.recorder.finish();
+        records.host.rejected = self.rejected + self.transport.strangers();
+        records.host.failure = self.failure.take().or(self.transport.failure());
+        Some(records)
+    }
+
+    pub(crate) fn handle_datagram(&mut self, now: Time, from: SocketAddr, bytes: &[u8]) {
+        self.rejected +=
+            u64::from(!self.transport.handle_datagram(now, from, bytes, &mut self.inbox));
+        self.read_inbox(now);
+    }
+
+    pub(crate) fn handle_connection(&mut self, stream: mio::net::TcpStream) {
+        self.rejected += u64::from(!self.transport.handle_connection(stream));
+    }
+
+    pub(crate) fn handle_ready(&mut self, clock: impl Fn() -> Time, socket: mio::Token) {
+        self.transport.handle_ready(socket, &mut self.inbox);
+        self.read_inbox(clock());
+    }
+
+    /// Tells the record how late the shaper released a packet, or the engine woke.
+    pub(crate) fn note_lateness(&mut self, now: Time, release: Option<Duration>, stall: Duration) {
+        if let Some(play) = self.play.as_mut().filter(|play| !play.stopped) {
+            play.recorder.note_lateness(now, release, stall);
+        }
+    }
+
+    pub(crate) fn next_tick(&self) -> Option<Time> {
+        let play = self.play.as_ref().filter(|play| !play.stopped)?;
+        Some(play.timetable.own_due(play.next_tick))
+    }
+
+    /// The next timer other than a tick.
+    pub(crate) fn poll_timeout(&self) -> Option<Time> {
+        let peer = self.next_tick().and(self.peer.poll_timeout());
+        peer.into_iter().chain(self.transport.poll_timeout()).min()
+    }
+
+    /// Does all that is due, and sends what that and any arrivals have produced.
+    pub(crate) fn advance(&mut self, now: Time, wire: &mut dyn Wire) {
+        self.read_inbox(now);
+        // A late tick is still played: the load does not ease when the host is slow.
+        while self.next_tick().is_some_and(|due| due <= now) {
+            self.play_tick(now);
+        }
+        if self.next_tick().and(self.peer.poll_timeout()).is_some_and(|due| due <= now) {
+            self.peer.handle_timeout(now, &mut self.outbox);
+            self.empty_outbox(now);
+        }
+        if self.transport.poll_timeout().is_some_and(|due| due <= now) {
+            self.transport.handle_timeout(now);
+        }
+        self.transport.flush(now, wire);
+    }
+
+    pub(crate) fn poll_slice(&mut self, now: Time) -> Option<Slice> {
+        self.play.as_mut()?.recorder.poll_slice(now)
+    }
+
+    /// Whether the window is over, and all of it that this host waits for has come.
+    pub(crate) fn is_drained(&self) -> bool {
+        self.play.as_ref().is_some_and(|play| {
+            play.next_tick > play.timetable.window.end && play.recorder.has_everything()
+        })
+    }
+
+    fn play_tick(&mut self, now: Time) {
+        let Some(play) = &mut self.play else { return };
+        let tick = play.next_tick;
+        play.next_tick = tick.next();
+        play.recorder.note_tick(now, tick);
+        if tick == play.timetable.window.start {
+            play.traffic_before = self.transport.traffic();
+        } else if tick == play.timetable.window.end {
+            play.recorder.note_traffic(play.traffic_before, self.transport.traffic());
+        }
+        self.peer.handle_tick(now, tick, &mut self.outbox);
+        self.empty_outbox(now);
+    }
+
+    /// Messages from a neighbour that started sooner wait in the inbox until this host has too.
+    fn read_inbox(&mut self, now: Time) {
+        let Some(play) = &self.play else { return };
+        self.inbox.drain(|from, message| {
+            if !play.stopped
+                && let Err(error) = self.peer.handle_message(now, from, message, &mut self.outbox)
+            {
+                self.failure = Some(error.to_string());
+            }
+        });
+        self.empty_outbox(now);
+    }
+
+    fn empty_outbox(&mut self, now: Time) {
+        if let Some(play) = &mut self.play {
+            self.outbox.events().iter().for_each(|event| play.recorder.handle_event(now, *event));
+        }
+        self.outbox.messages().for_each(|(to, message)| self.transport.send(to, message));
+        self.outbox.clear();
+    }
+}

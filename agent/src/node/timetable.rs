@@ -1,0 +1,53 @@
+use std::ops::Range;
+use std::time::Duration;
+
+use paddlebench_netcode::{HostId, InputId, Rate, Tick, Time};
+
+use crate::control::{Origin, Schedule};
+
+/// When every host's ticks are due, on this host's clock.
+#[derive(Clone)]
+pub(super) struct Timetable {
+    pub(super) me: HostId,
+    pub(super) window: Range<Tick>,
+    rate: Rate,
+    origins: Vec<Origin>,
+}
+
+impl Timetable {
+    pub(super) fn new(me: HostId, rate: Rate, schedule: Schedule) -> Self {
+        Self { me, rate, window: schedule.window, origins: schedule.origins }
+    }
+
+    pub(super) fn hosts(&self) -> usize {
+        self.origins.len()
+    }
+
+    pub(super) fn due(&self, id: InputId) -> Time {
+        let Origin { first_tick, skew } = self.origins[id.origin.index()];
+        let offset = self.rate.offset(id.tick).as_nanos() as i64;
+        Time(first_tick.0 + offset + (offset as f64 * skew) as i64)
+    }
+
+    pub(super) fn own_due(&self, tick: Tick) -> Time {
+        self.due(InputId { origin: self.me, tick })
+    }
+
+    pub(super) fn own_window(&self) -> [Time; 2] {
+        [self.window.start, self.window.end].map(|tick| self.own_due(tick))
+    }
+
+    pub(super) fn window_ticks(&self) -> u64 {
+        u64::from(self.window.end.0 - self.window.start.0)
+    }
+
+    /// Which second of the window a tick falls in, if any.
+    pub(super) fn second(&self, tick: Tick) -> Option<u32> {
+        let into_window = || self.rate.offset(Tick(tick.0 - self.window.start.0));
+        self.window.contains(&tick).then(|| into_window().as_secs() as u32)
+    }
+
+    pub(super) fn end_of_second(&self, second: u32) -> Time {
+        self.own_due(self.window.start) + Duration::from_secs(u64::from(second) + 1)
+    }
+}

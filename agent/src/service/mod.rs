@@ -1,0 +1,73 @@
+//! The agent's life: greet, serve the controller, and undo every change when it goes.
+
+mod session;
+mod shaping;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use paddlebench_netem::Netlink;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::mpsc;
+
+use self::session::Session;
+use crate::control::{self, Broken, GREETING, Request, VERSION};
+
+/// Serves a controller on stdin and stdout until it hangs up or falls silent.
+pub fn serve() -> ExitCode {
+    let outcome =
+        tokio::runtime::Builder::new_current_thread().enable_all().build().and_then(|runtime| {
+            let outcome = runtime.block_on(run());
+            // A thread may be blocked on stdin for good.
+            runtime.shutdown_background();
+            outcome
+        });
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            let _ = writeln!(io::stderr(), "paddlebench agent: {error}");
+            ExitCode::from(3)
+        }
+    }
+}
+
+async fn run() -> io::Result<()> {
+    let netlink = Netlink::open()?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut hangup = signal(SignalKind::hangup())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    writeln!(io::stdout(), "\n{GREETING}{VERSION}")?;
+
+    let (mut inbound, replies) =
+        control::open::<_, Request, _>(tokio::io::stdin(), tokio::io::stdout());
+    // Reading has its own task, so that nothing else restarts the wait for a heartbeat.
+    let (forward, mut requests) = mpsc::unbounded_channel();
+    tokio::spawn(async move {
+        loop {
+            let request = inbound.receive().await;
+            let last = request.is_err();
+            if forward.send(request).is_err() || last {
+                return;
+            }
+        }
+    });
+
+    let mut session = Session::new(netlink, replies);
+    let outcome = loop {
+        tokio::select! {
+            request = requests.recv() => match request {
+                Some(Ok(request)) => session.handle(request).await,
+                Some(Err(Broken::Closed)) | None => break Ok(()),
+                Some(Err(broken)) => break Err(io::Error::other(format!("left the controller: {broken}"))),
+            },
+            chore = session.next_chore() => match chore {
+                Ok(()) => session.do_chore().await,
+                Err(failure) => break Err(failure),
+            },
+            _ = terminate.recv() => break Err(io::Error::other("ended by SIGTERM")),
+            _ = hangup.recv() => break Err(io::Error::other("ended by SIGHUP")),
+            _ = interrupt.recv() => break Err(io::Error::other("ended by SIGINT")),
+        }
+    };
+    session.unshape().await.map_err(io::Error::other).and(outcome)
+}

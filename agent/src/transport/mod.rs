@@ -1,0 +1,121 @@
+//! Transports carry whole messages between neighbours. UDP and QUIC touch no socket: they are
+//! handed datagrams and a [`Wire`]. TCP is the kernel's, and so has sockets of its own.
+
+mod framing;
+mod quic;
+mod tcp;
+mod tcp_info;
+mod udp;
+
+use std::net::{SocketAddr, SocketAddrV4};
+use std::ops::Range;
+
+use paddlebench_netcode::{Congestion, HostId, Seed, Time, TransportKind};
+use paddlebench_results::Traffic;
+
+pub use self::quic::SETTINGS as QUIC_SETTINGS;
+pub(crate) use self::tcp::Sockets;
+use crate::{Credentials, Token};
+
+/// First bytes that tell apart what shares the UDP port. QUIC's always has bit 0x40 set.
+pub(crate) const PROBE_PACKET: u8 = 1;
+const UDP_PACKET: u8 = 2;
+pub(crate) const IP_AND_UDP_HEADERS: usize = 28;
+
+/// Where datagrams go.
+pub(crate) trait Wire {
+    fn send(&mut self, to: SocketAddr, datagram: &[u8]);
+}
+
+pub(crate) trait Transport: Send {
+    /// Connects to the neighbours with a higher id; those with a lower one connect to us.
+    fn dial(&mut self, _now: Time) {}
+
+    /// Queues a message for the next `flush`.
+    fn send(&mut self, to: HostId, message: &[u8]);
+
+    fn flush(&mut self, now: Time, wire: &mut dyn Wire);
+
+    /// False if the datagram is none of this trial's.
+    fn handle_datagram(
+        &mut self,
+        _now: Time,
+        _from: SocketAddr,
+        _bytes: &[u8],
+        _: &mut Inbox,
+    ) -> bool {
+        false
+    }
+
+    /// False if the connection is none of this trial's.
+    fn handle_connection(&mut self, _stream: mio::net::TcpStream) -> bool {
+        false
+    }
+
+    fn handle_ready(&mut self, _socket: mio::Token, _: &mut Inbox) {}
+
+    fn poll_timeout(&self) -> Option<Time> {
+        None
+    }
+
+    fn handle_timeout(&mut self, _now: Time) {}
+
+    fn unconnected(&self) -> Vec<HostId>;
+
+    /// Since the start.
+    fn traffic(&self) -> Traffic;
+
+    /// Connections that were let in and never proved themselves.
+    fn strangers(&self) -> u64 {
+        0
+    }
+
+    /// Why a connection to a neighbour broke.
+    fn failure(&self) -> Option<String> {
+        None
+    }
+}
+
+/// All that a transport needs to join its neighbours.
+pub(crate) struct Neighbourhood<'a> {
+    pub(crate) me: HostId,
+    pub(crate) neighbours: Vec<(HostId, SocketAddrV4)>,
+    pub(crate) token: Token,
+    pub(crate) credentials: &'a Credentials,
+    pub(crate) congestion: Congestion,
+    pub(crate) seed: Seed,
+}
+
+pub(crate) fn open(
+    kind: TransportKind,
+    around: &Neighbourhood,
+    sockets: Option<Sockets>,
+) -> Result<Box<dyn Transport>, Box<dyn std::error::Error>> {
+    Ok(match kind {
+        TransportKind::Quic => Box::new(quic::Quic::new(around, quic::Mode::OneStream)?),
+        TransportKind::QuicStreams => Box::new(quic::Quic::new(around, quic::Mode::StreamEach)?),
+        TransportKind::QuicDatagram => Box::new(quic::Quic::new(around, quic::Mode::Datagrams)?),
+        TransportKind::Tcp => Box::new(tcp::Tcp::new(around, sockets.ok_or("TCP needs sockets")?)),
+        TransportKind::Udp => Box::new(udp::Udp::new(around)),
+    })
+}
+
+/// Messages that have arrived, or wait to leave, in one reused buffer.
+#[derive(Default)]
+pub(crate) struct Inbox {
+    bytes: Vec<u8>,
+    messages: Vec<(HostId, Range<usize>)>,
+}
+
+impl Inbox {
+    fn push(&mut self, host: HostId, message: &[u8]) {
+        let start = self.bytes.len();
+        self.bytes.extend_from_slice(message);
+        self.messages.push((host, start..self.bytes.len()));
+    }
+
+    pub(crate) fn drain(&mut self, mut each: impl FnMut(HostId, &[u8])) {
+        self.messages.drain(..).for_each(|(host, range)| each(host, &self.bytes[range]));
+        self.bytes.clear();
+    }
+}

@@ -1,0 +1,262 @@
+//! QUIC through quinn's state machines. Their timers run on the engine's clock, not tokio's.
+
+mod config;
+mod messages;
+
+use std::collections::BTreeMap;
+use std::net::{SocketAddr, SocketAddrV4};
+use std::time::Instant;
+
+use bytes::BytesMut;
+use paddlebench_netcode::{HostId, Time};
+use paddlebench_results::Traffic;
+use quinn_proto::crypto::rustls::HandshakeData;
+use quinn_proto::{
+    ClientConfig, Connection, ConnectionHandle, DatagramEvent, Dir, Endpoint, Event, StreamEvent,
+};
+
+pub use self::config::SETTINGS;
+use self::messages::Messages;
+pub(super) use self::messages::Mode;
+use super::{IP_AND_UDP_HEADERS, Inbox, Neighbourhood, Transport, Wire};
+use crate::{clock, credentials};
+
+pub(super) struct Quic {
+    me: HostId,
+    mode: Mode,
+    neighbours: BTreeMap<HostId, SocketAddrV4>,
+    endpoint: Endpoint,
+    client: ClientConfig,
+    /// Stands for time zero; quinn wants `Instant`s but only ever subtracts them.
+    epoch: Instant,
+    sessions: BTreeMap<ConnectionHandle, Session>,
+    connected: BTreeMap<HostId, ConnectionHandle>,
+    /// Sessions that may have something to send.
+    stirred: Vec<ConnectionHandle>,
+    next_timeout: Option<Instant>,
+    buffer: Vec<u8>,
+    strangers: u64,
+    failure: Option<String>,
+}
+
+struct Session {
+    connection: Connection,
+    /// Unknown for an incoming connection until its handshake is done.
+    neighbour: Option<HostId>,
+    messages: Messages,
+    timeout: Option<Instant>,
+    stirred: bool,
+}
+
+impl Quic {
+    pub(super) fn new(
+        around: &Neighbourhood,
+        mode: Mode,
+    ) -> Result<Self, Box<dyn std::error::Error>> {
+        let (endpoint, client) = config::endpoint(around)?;
+        Ok(Self {
+            me: around.me,
+            mode,
+            neighbours: around.neighbours.iter().copied().collect(),
+            endpoint,
+            client,
+            epoch: Instant::now(),
+            sessions: BTreeMap::new(),
+            connected: BTreeMap::new(),
+            stirred: Vec::new(),
+            next_timeout: None,
+            buffer: Vec::new(),
+            strangers: 0,
+            failure: None,
+        })
+    }
+
+    fn instant(&self, time: Time) -> Instant {
+        self.epoch + clock::as_span(time)
+    }
+
+    fn add(
+        &mut self,
+        (handle, connection): (ConnectionHandle, Connection),
+        neighbour: Option<HostId>,
+    ) {
+        let messages = Messages::default();
+        self.sessions.insert(
+            handle,
+            Session { connection, neighbour, messages, timeout: None, stirred: false },
+        );
+        self.stir(handle);
+    }
+
+    fn stir(&mut self, handle: ConnectionHandle) -> Option<&mut Session> {
+        let session = self.sessions.get_mut(&handle)?;
+        if !std::mem::replace(&mut session.stirred, true) {
+            self.stirred.push(handle);
+        }
+        Some(session)
+    }
+
+    fn handle_events(&mut self, handle: ConnectionHandle, inbox: &mut Inbox) {
+        let Some(Session { connection, neighbour, messages, .. }) = self.sessions.get_mut(&handle)
+        else {
+            return;
+        };
+        // `Connected` must be seen first: only then is it known whose the data is.
+        let mut readable = Vec::new();
+        while let Some(event) = connection.poll() {
+            match event {
+                Event::Connected => {
+                    let dialled = neighbour.is_some();
+                    *neighbour = neighbour
+                        .or(dialler(connection))
+                        .filter(|host| self.neighbours.contains_key(host));
+                    self.strangers -= u64::from(!dialled && neighbour.is_some());
+                    self.connected.extend(neighbour.map(|host| (host, handle)));
+                }
+                Event::ConnectionLost { reason } if neighbour.is_some() => {
+                    self.failure.get_or_insert(format!("a QUIC connection broke: {reason}"));
+                }
+                Event::Stream(StreamEvent::Readable { id }) => readable.push(id),
+                _ => {}
+            }
+        }
+        let Some(from) = *neighbour else { return };
+        readable.extend(std::iter::from_fn(|| connection.streams().accept(Dir::Uni)));
+        for id in readable {
+            messages.read(connection, id, |message| inbox.push(from, message));
+        }
+        while let Some(message) = connection.datagrams().recv() {
+            inbox.push(from, &message);
+        }
+    }
+}
+
+impl Transport for Quic {
+    fn dial(&mut self, now: Time) {
+        let name = credentials::name_for(self.me);
+        for (neighbour, address) in self.neighbours.clone().split_off(&self.me) {
+            match self.endpoint.connect(
+                self.instant(now),
+                self.client.clone(),
+                address.into(),
+                &name,
+            ) {
+                Ok(connection) => self.add(connection, Some(neighbour)),
+                Err(error) => self.failure = Some(format!("cannot connect to {address}: {error}")),
+            }
+        }
+    }
+
+    fn send(&mut self, to: HostId, message: &[u8]) {
+        let mode = self.mode;
+        if let Some(session) = self.connected.get(&to).copied().and_then(|handle| self.stir(handle))
+        {
+            session.messages.send(mode, &mut session.connection, message);
+        }
+    }
+
+    fn flush(&mut self, now: Time, wire: &mut dyn Wire) {
+        if self.stirred.is_empty() {
+            return;
+        }
+        let now = self.instant(now);
+        for handle in self.stirred.drain(..) {
+            let Some(session) = self.sessions.get_mut(&handle) else { continue };
+            let connection = &mut session.connection;
+            while let Some(event) = connection.poll_endpoint_events() {
+                if let Some(answer) = self.endpoint.handle_event(handle, event) {
+                    connection.handle_event(answer);
+                }
+            }
+            session.messages.write(self.mode, connection);
+            // The shaper knows a neighbour by the address that it was given.
+            let address = session.neighbour.map(|host| self.neighbours[&host].into());
+            self.buffer.clear();
+            // One datagram at a time: netem would lose and delay a whole batch as one.
+            while let Some(transmit) = connection.poll_transmit(now, 1, &mut self.buffer) {
+                wire.send(address.unwrap_or(transmit.destination), &self.buffer[..transmit.size]);
+                self.buffer.clear();
+            }
+            (session.timeout, session.stirred) = (connection.poll_timeout(), false);
+        }
+        self.next_timeout = self.sessions.values().filter_map(|session| session.timeout).min();
+    }
+
+    fn handle_datagram(
+        &mut self,
+        now: Time,
+        from: SocketAddr,
+        bytes: &[u8],
+        inbox: &mut Inbox,
+    ) -> bool {
+        let now = self.instant(now);
+        self.buffer.clear();
+        match self.endpoint.handle(now, from, None, None, BytesMut::from(bytes), &mut self.buffer) {
+            Some(DatagramEvent::ConnectionEvent(handle, event)) => {
+                if let Some(session) = self.stir(handle) {
+                    session.connection.handle_event(event);
+                }
+                self.handle_events(handle, inbox);
+                true
+            }
+            Some(DatagramEvent::NewConnection(incoming))
+                if self.unconnected().iter().any(|host| *host < self.me) =>
+            {
+                let accepted = self.endpoint.accept(incoming, now, &mut self.buffer, None);
+                self.strangers += u64::from(accepted.is_ok());
+                accepted.map(|connection| self.add(connection, None)).is_ok()
+            }
+            Some(DatagramEvent::NewConnection(incoming)) => {
+                self.endpoint.ignore(incoming);
+                false
+            }
+            // A stranger gets no answer.
+            Some(DatagramEvent::Response(_)) | None => false,
+        }
+    }
+
+    fn poll_timeout(&self) -> Option<Time> {
+        self.next_timeout.map(|instant| Time(0) + instant.duration_since(self.epoch))
+    }
+
+    fn handle_timeout(&mut self, now: Time) {
+        let now = self.instant(now);
+        for (handle, session) in &mut self.sessions {
+            if session.timeout.is_some_and(|due| due <= now) {
+                session.connection.handle_timeout(now);
+                session.stirred = true;
+                self.stirred.push(*handle);
+            }
+        }
+    }
+
+    fn unconnected(&self) -> Vec<HostId> {
+        self.neighbours.keys().copied().filter(|host| !self.connected.contains_key(host)).collect()
+    }
+
+    fn traffic(&self) -> Traffic {
+        let on_the_wire =
+            |udp: quinn_proto::UdpStats| udp.bytes + udp.datagrams * IP_AND_UDP_HEADERS as u64;
+        let stats = self.connected.values().map(|handle| self.sessions[handle].connection.stats());
+        stats
+            .map(|stats| Traffic {
+                sent: on_the_wire(stats.udp_tx),
+                received: on_the_wire(stats.udp_rx),
+            })
+            .sum()
+    }
+
+    fn strangers(&self) -> u64 {
+        self.strangers
+    }
+
+    fn failure(&self) -> Option<String> {
+        self.failure.clone()
+    }
+}
+
+fn dialler(connection: &Connection) -> Option<HostId> {
+    let handshake =
+        connection.crypto_session().handshake_data()?.downcast::<HandshakeData>().ok()?;
+    credentials::dialler_of(&handshake.server_name?)
+}

@@ -1,0 +1,209 @@
+use std::collections::BTreeMap;
+use std::io::{self, ErrorKind, Read, Write};
+use std::net::SocketAddrV4;
+use std::time::Duration;
+
+use mio::net::TcpStream;
+use mio::{Interest, Registry};
+use paddlebench_netcode::{HostId, Time};
+use paddlebench_results::Traffic;
+use socket2::{Domain, SockRef, Socket, Type};
+
+use super::{Inbox, Neighbourhood, Transport, Wire, framing, tcp_info};
+use crate::Token;
+
+/// What the engine lends so that TCP's sockets join its loop.
+pub(crate) struct Sockets {
+    pub(crate) registry: Registry,
+    /// Tokens from here up are TCP's.
+    pub(crate) first_token: usize,
+    pub(crate) mark: Option<u32>,
+}
+
+/// One connection to each neighbour, with Nagle off. The dialler opens with the trial's token.
+pub(super) struct Tcp {
+    me: HostId,
+    token: Token,
+    neighbours: BTreeMap<HostId, SocketAddrV4>,
+    sockets: Sockets,
+    connections: BTreeMap<mio::Token, Connection>,
+    by_neighbour: BTreeMap<HostId, mio::Token>,
+    unflushed: Vec<mio::Token>,
+    opened: usize,
+    strangers: u64,
+    failure: Option<String>,
+}
+
+struct Connection {
+    stream: TcpStream,
+    neighbour: Option<HostId>,
+    received: Vec<u8>,
+    unsent: Vec<u8>,
+}
+
+impl Tcp {
+    pub(super) fn new(around: &Neighbourhood, sockets: Sockets) -> Self {
+        Self {
+            me: around.me,
+            token: around.token,
+            neighbours: around.neighbours.iter().copied().collect(),
+            sockets,
+            connections: BTreeMap::new(),
+            by_neighbour: BTreeMap::new(),
+            unflushed: Vec::new(),
+            opened: 0,
+            strangers: 0,
+            failure: None,
+        }
+    }
+
+    fn connect(&mut self, neighbour: HostId, address: SocketAddrV4) -> io::Result<()> {
+        let socket = Socket::new(Domain::IPV4, Type::STREAM.nonblocking(), None)?;
+        self.sockets.mark.map_or(Ok(()), |mark| socket.set_mark(mark))?;
+        match socket.connect(&address.into()) {
+            Err(error) if error.raw_os_error() != Some(libc::EINPROGRESS) => return Err(error),
+            _ => {}
+        }
+        let mut greeting = Vec::new();
+        self.token.sign(self.me, &mut greeting);
+        let key = self.adopt(TcpStream::from_std(socket.into()), Some(neighbour), greeting)?;
+        self.by_neighbour.insert(neighbour, key);
+        Ok(())
+    }
+
+    fn adopt(
+        &mut self,
+        mut stream: TcpStream,
+        neighbour: Option<HostId>,
+        unsent: Vec<u8>,
+    ) -> io::Result<mio::Token> {
+        stream.set_nodelay(true)?;
+        // Ending with a reset keeps the kernel from carrying this trial's round-trip time and
+        // congestion threshold over to the next.
+        SockRef::from(&stream).set_linger(Some(Duration::ZERO))?;
+        let key = mio::Token(self.sockets.first_token + self.opened);
+        self.opened += 1;
+        self.sockets.registry.register(
+            &mut stream,
+            key,
+            Interest::READABLE | Interest::WRITABLE,
+        )?;
+        self.connections
+            .insert(key, Connection { stream, neighbour, received: Vec::new(), unsent });
+        Ok(key)
+    }
+
+    fn serve(&mut self, key: mio::Token, inbox: &mut Inbox) -> io::Result<()> {
+        let Some(connection) = self.connections.get_mut(&key) else { return Ok(()) };
+        connection.write()?;
+        let mut chunk = [0; 4096];
+        loop {
+            let size = match connection.stream.read(&mut chunk) {
+                Ok(0) => return Err(ErrorKind::UnexpectedEof.into()),
+                Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(()),
+                size => size?,
+            };
+            connection.received.extend(&chunk[..size]);
+            if connection.neighbour.is_none() && connection.received.len() >= Token::SIGNATURE {
+                let awaited = |host: &HostId| {
+                    self.neighbours.contains_key(host) && !self.by_neighbour.contains_key(host)
+                };
+                let dialler = self.token.verify(&connection.received).map(|(host, _)| host);
+                let dialler = dialler.filter(awaited).ok_or(ErrorKind::PermissionDenied)?;
+                connection.received.drain(..Token::SIGNATURE);
+                connection.neighbour = Some(dialler);
+                self.by_neighbour.insert(dialler, key);
+                self.strangers -= 1;
+            }
+            if let Some(from) = connection.neighbour {
+                framing::unframe(&mut connection.received, |message| inbox.push(from, message));
+            }
+            // A short read emptied the socket, which saves asking again.
+            if size < chunk.len() {
+                return Ok(());
+            }
+        }
+    }
+
+    fn close_on_error(&mut self, key: mio::Token, outcome: io::Result<()>) {
+        if let Err(error) = outcome
+            && let Some(Connection { neighbour: Some(_), .. }) = self.connections.remove(&key)
+        {
+            self.failure.get_or_insert(format!("a TCP connection broke: {error}"));
+        }
+    }
+}
+
+impl Connection {
+    fn write(&mut self) -> io::Result<()> {
+        while !self.unsent.is_empty() {
+            match self.stream.write(&self.unsent) {
+                Err(error) if error.kind() == ErrorKind::WouldBlock => break,
+                size => drop(self.unsent.drain(..size?)),
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Transport for Tcp {
+    fn dial(&mut self, _: Time) {
+        for (neighbour, address) in self.neighbours.clone().split_off(&self.me) {
+            if let Err(error) = self.connect(neighbour, address) {
+                self.failure.get_or_insert(format!("cannot connect to {address}: {error}"));
+            }
+        }
+    }
+
+    fn send(&mut self, to: HostId, message: &[u8]) {
+        let Some(key) = self.by_neighbour.get(&to) else { return };
+        let Some(connection) = self.connections.get_mut(key) else { return };
+        if connection.unsent.is_empty() {
+            self.unflushed.push(*key);
+        }
+        framing::frame(message, &mut connection.unsent);
+    }
+
+    fn flush(&mut self, _: Time, _: &mut dyn Wire) {
+        for index in 0..self.unflushed.len() {
+            let key = self.unflushed[index];
+            let written = self.connections.get_mut(&key).map_or(Ok(()), Connection::write);
+            self.close_on_error(key, written);
+        }
+        self.unflushed.clear();
+    }
+
+    fn handle_connection(&mut self, stream: TcpStream) -> bool {
+        let awaits_someone =
+            self.neighbours.range(..self.me).any(|(host, _)| !self.by_neighbour.contains_key(host));
+        let adopted = awaits_someone && self.adopt(stream, None, Vec::new()).is_ok();
+        self.strangers += u64::from(adopted);
+        adopted
+    }
+
+    fn handle_ready(&mut self, key: mio::Token, inbox: &mut Inbox) {
+        let served = self.serve(key, inbox);
+        self.close_on_error(key, served);
+    }
+
+    fn unconnected(&self) -> Vec<HostId> {
+        let is_up = |host: &HostId| {
+            let connection = self.by_neighbour.get(host).and_then(|key| self.connections.get(key));
+            connection.is_some_and(|connection| connection.unsent.is_empty())
+        };
+        self.neighbours.keys().copied().filter(|host| !is_up(host)).collect()
+    }
+
+    fn traffic(&self) -> Traffic {
+        let known = self.connections.values().filter(|connection| connection.neighbour.is_some());
+        known.map(|connection| tcp_info::traffic(&connection.stream)).sum()
+    }
+
+    fn strangers(&self) -> u64 {
+        self.strangers
+    }
+
+    fn failure(&self) -> Option<String> {
+        self.failure.clone()
+    }
+}

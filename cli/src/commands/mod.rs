@@ -1,0 +1,55 @@
+mod plan;
+mod report;
+mod run;
+mod scenario_args;
+mod site_args;
+
+use std::process::ExitCode;
+
+use anyhow::Context;
+use paddlebench_lab::NetnsHelper;
+
+use crate::exit::Exit;
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    Run(Box<run::Run>),
+    Plan(plan::Plan),
+    Report(report::Report),
+    /// Serve a controller on stdin and stdout
+    #[command(hide = true)]
+    Agent {
+        /// Only so that `ps` shows which host this is
+        #[arg(long)]
+        host: Option<String>,
+    },
+    #[command(name = NetnsHelper::COMMAND, hide = true, subcommand)]
+    NetnsHelper(NetnsHelper),
+}
+
+impl Command {
+    pub(crate) fn execute(self) -> anyhow::Result<ExitCode> {
+        let exit = match self {
+            Self::Run(run) => block_on(run.execute())?,
+            Self::Plan(plan) => plan.execute()?,
+            Self::Report(report) => report.execute()?,
+            Self::Agent { .. } => return Ok(paddlebench_agent::serve()),
+            Self::NetnsHelper(helper) => helper.run().map_or_else(
+                |error| {
+                    // The controller quotes this, and adds the `error:` itself.
+                    crate::terminal::note(&error.to_string());
+                    Exit::Environment
+                },
+                |()| Exit::Fine,
+            ),
+        };
+        Ok(exit.into())
+    }
+}
+
+/// The one worker keeps the control channels alive while this thread computes or prints.
+fn block_on(work: impl Future<Output = anyhow::Result<Exit>>) -> anyhow::Result<Exit> {
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
+    runtime.context("cannot start the runtime")?.block_on(work)
+}

@@ -1,0 +1,169 @@
+use std::path::{Path, PathBuf};
+
+use paddlebench_results::{Folder, RunInfo, Writer};
+use paddlebench_scenario::{Fault, Scenario, Selector};
+
+use super::report;
+use super::scenario_args::ScenarioArgs;
+use super::site_args::SiteArgs;
+use crate::exit::Exit;
+use crate::runner::{self, Bench, Interruption};
+use crate::terminal;
+
+const RESULTS: &str = "results";
+
+/// Run every trial of a scenario, and write a results folder
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  paddlebench run
+  paddlebench run mine.yaml --only network=wan --repeats 5
+  paddlebench run --resume --out results/lan-vs-wan-20261225-120000")]
+pub(crate) struct Run {
+    #[command(flatten)]
+    scenario: ScenarioArgs,
+    /// The results folder; an existing one is never overwritten [default: results/<name>-<time>]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Run the trials that an interrupted run lacks: the one in --out, or the scenario's latest
+    #[arg(long)]
+    resume: bool,
+    #[command(flatten)]
+    site: SiteArgs,
+}
+
+impl Run {
+    pub(super) async fn execute(mut self) -> anyhow::Result<Exit> {
+        let mut interruption = Interruption::listen()?;
+        let (mut writer, earlier) = self.reopen()?.unzip();
+        let (scenario, only) = match &earlier {
+            Some(folder) => self.as_before(folder)?,
+            None => self.scenario.load()?,
+        };
+        if let (None, Some(out)) = (&earlier, &self.out) {
+            Writer::check_vacant(out)?;
+        }
+        let trials = scenario.trials(&only);
+        let agenda = runner::agenda(&trials, earlier.as_ref());
+        let site = self.site.resolve(&scenario, runner::needs_shaping(&trials)).await?;
+        terminal::print(&terminal::heading(&scenario, &trials))?;
+
+        let mut bench = Bench::new(site);
+        let work = async {
+            if !agenda.is_empty() {
+                let run = bench.set_up(&scenario, &only).await?;
+                terminal::print(&terminal::set_up(&scenario, &run))?;
+                let writer = match &mut writer {
+                    Some(writer) => earlier
+                        .as_ref()
+                        .map_or(Ok(()), |folder| same_rig(folder, &run))
+                        .map(|()| writer)?,
+                    none => none.insert(self.create_folder(&scenario, run)?),
+                };
+                bench.run(&agenda, writer).await?;
+            }
+            anyhow::Ok(())
+        };
+        let outcome = interruption.unless(work).await;
+        bench.close().await;
+
+        let concluded = writer.map(|writer| conclude(writer.path())).transpose();
+        match outcome {
+            None => Ok(Exit::Interrupted),
+            Some(outcome) => Ok(outcome.and(concluded)?.unwrap_or(Exit::NoVerdict)),
+        }
+    }
+
+    fn reopen(&self) -> anyhow::Result<Option<(Writer, Folder)>> {
+        let path = match (self.resume, &self.out) {
+            (false, _) => return Ok(None),
+            (true, Some(out)) => out.clone(),
+            (true, None) => latest_folder(&self.scenario.load()?.0)?,
+        };
+        Ok(Some(Writer::resume(&path)?))
+    }
+
+    /// A resumed run is the stored one; whatever the command line adds must agree with it.
+    fn as_before(&mut self, folder: &Folder) -> anyhow::Result<(Scenario, Selector)> {
+        let (scenario, only) = match self.scenario.scenario {
+            Some(_) => self.scenario.load()?,
+            None => self.scenario.adjust(folder.scenario.clone())?,
+        };
+        if scenario.to_json() != folder.scenario.to_json()
+            || ![&folder.only, &Selector::default()].contains(&&only)
+        {
+            let cause =
+                format!("{} was run with another scenario or other flags", folder.path.display());
+            return Err(
+                Fault::new(cause, "to go on as it was, give only `--resume --out DIR`").into()
+            );
+        }
+        if self.site.backend == "auto" {
+            self.site.backend.clone_from(&folder.run.backend);
+        }
+        Ok((scenario, folder.only.clone()))
+    }
+
+    fn create_folder(
+        &self,
+        scenario: &Scenario,
+        run: RunInfo,
+    ) -> Result<Writer, paddlebench_results::Error> {
+        if let Some(out) = &self.out {
+            return Writer::create(out, run);
+        }
+        let name =
+            folder_prefix(scenario) + &jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S").to_string();
+        // Two runs may start in the same second.
+        let mut suffixes = (2..).map(|number: u32| format!("-{number}"));
+        let mut path = Path::new(RESULTS).join(&name);
+        loop {
+            match Writer::create(&path, run.clone()) {
+                Err(error) if error.is_input() => {
+                    path.set_file_name(name.clone() + &suffixes.next().unwrap_or_default())
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+}
+
+fn same_rig(folder: &Folder, now: &RunInfo) -> Result<(), Fault> {
+    let RunInfo { backend, shaper, .. } = &folder.run;
+    if (backend, shaper) == (&now.backend, &now.shaper) {
+        return Ok(());
+    }
+    let cause = format!("{} was run on {backend} with the {shaper} shaper", folder.path.display());
+    Err(Fault::new(cause, "resume it with the same `--backend` and `--shaper`"))
+}
+
+fn conclude(path: &Path) -> anyhow::Result<Exit> {
+    let folder = Folder::open(path)?;
+    report::publish(&folder)?;
+    terminal::print(&format!("\nResults: {}", path.display()))?;
+    if folder.finished().count() < folder.planned_trials() {
+        terminal::note("To run the rest, add --resume and give that folder as --out.");
+    }
+    Ok(if folder.finished().all(|row| row.is("valid")) { Exit::Fine } else { Exit::NoVerdict })
+}
+
+/// A name may hold anything, a folder's name may not.
+fn folder_prefix(scenario: &Scenario) -> String {
+    let safe = |c: char| if c.is_alphanumeric() || c == '-' { c } else { '_' };
+    scenario.name.chars().take(50).map(safe).chain(['-']).collect()
+}
+
+fn latest_folder(scenario: &Scenario) -> Result<PathBuf, Fault> {
+    let prefix = folder_prefix(scenario);
+    let is_ours = |path: &PathBuf| {
+        let time = path.file_name().and_then(|name| name.to_str()?.strip_prefix(&prefix));
+        time.is_some_and(|time| time.chars().all(|c| c.is_ascii_digit() || c == '-'))
+    };
+    let folders =
+        std::fs::read_dir(RESULTS).into_iter().flatten().flatten().map(|entry| entry.path());
+    folders.filter(is_ours).max().ok_or_else(|| {
+        Fault::new(
+            format!("there is no run of {} in {RESULTS}/ to resume", scenario.name),
+            "name its folder with `--out`",
+        )
+    })
+}

@@ -1,0 +1,56 @@
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::Context;
+use paddlebench_scenario::{Fault, Scenario, Selector, Source, units};
+use paddlebench_topologies::BUILT_IN;
+
+/// Which trials are meant.
+#[derive(clap::Args)]
+pub(super) struct ScenarioArgs {
+    /// A scenario file, or the name of a built-in one [default: lan-vs-wan]
+    pub(super) scenario: Option<PathBuf>,
+    /// The measured window of each trial, such as 10s
+    #[arg(long, value_parser = units::positive_time, value_name = "TIME")]
+    duration: Option<Duration>,
+    /// How often to repeat each trial
+    #[arg(long, value_parser = clap::value_parser!(u64).range(1..), value_name = "N")]
+    repeats: Option<u64>,
+    /// The seed of tick phases, bots and shaping
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// Keep only these trials, as in network=wan or transport=tcp; may be repeated
+    #[arg(long, value_name = "KEY=VALUE")]
+    pub(super) only: Vec<String>,
+}
+
+impl ScenarioArgs {
+    pub(super) fn load(&self) -> anyhow::Result<(Scenario, Selector)> {
+        self.adjust(read(self.scenario.as_deref())?)
+    }
+
+    pub(super) fn adjust(&self, mut scenario: Scenario) -> anyhow::Result<(Scenario, Selector)> {
+        scenario.duration = self.duration.unwrap_or(scenario.duration);
+        scenario.seed = self.seed.unwrap_or(scenario.seed);
+        scenario
+            .set_repeats(self.repeats.unwrap_or(scenario.repeats().into()))
+            .context("--repeats")?;
+        let only = Selector::parse(&self.only, &scenario).context("--only")?;
+        Ok((scenario, only))
+    }
+}
+
+/// A file wins over a built-in scenario of the same name; a folder does not.
+pub(super) fn read(given: Option<&Path>) -> anyhow::Result<Scenario> {
+    let name = given.map_or(BUILT_IN[0].0.into(), Path::to_string_lossy);
+    let file = given.filter(|path| path.exists() && !path.is_dir());
+    let source = match (file, BUILT_IN.iter().find(|(known, _)| *known == name)) {
+        (None, Some((name, text))) => Source::new(name, text.as_bytes()),
+        (None, None) if !name.contains(['.', '/']) => {
+            let known = BUILT_IN.iter().map(|(name, _)| name);
+            return Err(Fault::unknown("file or built-in scenario", &name, known).into());
+        }
+        _ => Source::read(given.unwrap_or(Path::new("")))?,
+    };
+    Ok(Scenario::parse(&source)?)
+}

@@ -1,0 +1,117 @@
+//! Runs trials on a lab, one after another.
+
+mod interruption;
+mod probing;
+mod rig;
+mod survey;
+mod trial;
+
+use std::collections::BTreeMap;
+
+use paddlebench_agent::QUIC_SETTINGS;
+use paddlebench_results::{Folder, RunInfo, Writer};
+use paddlebench_scenario::{Scenario, Selector, Trial};
+
+pub(crate) use self::interruption::Interruption;
+use self::rig::Rig;
+pub(crate) use self::rig::Site;
+use crate::terminal::Progress;
+
+/// A trial that is still to be run, and the number of its next attempt.
+pub(crate) type Pending<'a> = (Trial<'a>, u32);
+
+pub(crate) fn agenda<'a>(trials: &[Trial<'a>], earlier: Option<&Folder>) -> Vec<Pending<'a>> {
+    let rows = earlier.iter().flat_map(|folder| &folder.summary);
+    let is_done: BTreeMap<&str, bool> =
+        rows.map(|row| (row.text("trial"), row.is_final())).collect();
+    let pending = |trial: &Trial<'a>| match is_done.get(trial.number.to_string().as_str()) {
+        None => Some((*trial, 1)),
+        Some(false) => Some((*trial, 2)),
+        Some(true) => None,
+    };
+    trials.iter().filter_map(pending).collect()
+}
+
+pub(crate) fn needs_shaping(trials: &[Trial]) -> bool {
+    let networks: BTreeMap<&str, &Trial> =
+        trials.iter().map(|trial| (trial.network.name.as_str(), trial)).collect();
+    networks.values().any(|trial| trial.network.links(&trial.scenario.hosts).any_shaped())
+}
+
+/// Keeps a lab ready, and makes a new one after an agent has died.
+pub(crate) struct Bench {
+    site: Site,
+    rig: Option<Rig>,
+}
+
+impl Bench {
+    pub(crate) fn new(site: Site) -> Self {
+        Self { site, rig: None }
+    }
+
+    pub(crate) async fn set_up(
+        &mut self,
+        scenario: &Scenario,
+        only: &Selector,
+    ) -> anyhow::Result<RunInfo> {
+        let backend = self.site.backend.name.to_owned();
+        let rig = self.rig(scenario).await?;
+        Ok(RunInfo {
+            tool_version: env!("CARGO_PKG_VERSION").to_owned(),
+            started: format!("{:.0}", jiff::Timestamp::now()),
+            backend,
+            shaper: rig.shaper_names(scenario.hosts.ids()),
+            seed: scenario.seed,
+            only: only.conditions(),
+            hosts: rig.describe_hosts(),
+            quic: QUIC_SETTINGS.iter().copied().collect(),
+            scenario: scenario.to_json(),
+        })
+    }
+
+    pub(crate) async fn run(
+        &mut self,
+        agenda: &[Pending<'_>],
+        writer: &mut Writer,
+    ) -> anyhow::Result<()> {
+        let mut progress = Progress::new(agenda.iter().map(|(trial, _)| trial));
+        for (trial, first_attempt) in agenda {
+            for number in *first_attempt.. {
+                progress.begin(trial);
+                let rig = self.rig(trial.scenario).await?;
+                let (attempt, lab_is_sound) =
+                    trial::attempt(rig, trial, number, writer.path()).await?;
+                writer.append(&attempt)?;
+                progress.end(trial, &attempt);
+                if !lab_is_sound {
+                    self.close().await;
+                }
+                if attempt.is_final() {
+                    break;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn close(&mut self) {
+        if let Some(rig) = self.rig.take() {
+            rig.lab.close().await;
+        }
+    }
+
+    async fn rig(&mut self, scenario: &Scenario) -> anyhow::Result<&mut Rig> {
+        match self.rig {
+            Some(ref mut rig) => Ok(rig),
+            None => {
+                // Stored first, so that `close` finds it if a later step fails.
+                let rig = self.rig.insert(Rig::open(&self.site).await?);
+                rig.choose_shapers(&self.site)?;
+                if self.site.backend.has_real_paths {
+                    survey::survey(rig, scenario).await?;
+                }
+                Ok(rig)
+            }
+        }
+    }
+}

@@ -1,0 +1,151 @@
+//! Probing the links that a trial uses: first as they are, then shaped.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use paddlebench_agent::PROBE_PACKET_SIZE;
+use paddlebench_agent::control::{ProbeRound, ProbeSample, Reply, Request};
+use paddlebench_netcode::HostId;
+use paddlebench_netem::Link;
+use paddlebench_results::{DelayCheck, LinkRecord};
+use paddlebench_scenario::{Validity, units};
+
+use super::rig::Rig;
+use super::trial::Cut;
+
+pub(super) type Direction = (HostId, HostId);
+type Samples = BTreeMap<Direction, Vec<ProbeSample>>;
+
+/// Probes per direction where each has the same delay, and where they scatter.
+const FEW: u32 = 9;
+const MANY: u32 = 21;
+const SPACING: Duration = Duration::from_millis(3);
+/// Between any two probes of a round, so that a large mesh does not measure its own load.
+const GAP: Duration = Duration::from_micros(150);
+const PATIENCE: Duration = Duration::from_millis(1500);
+/// A hiccup of the machine can spoil one round; a wrong link spoils them all.
+const ROUNDS: usize = 3;
+
+/// The middle and the spread of one direction's one-way times, in milliseconds.
+#[derive(Clone, Copy)]
+pub(super) struct Measured {
+    pub(super) median: f64,
+    pub(super) interquartile: f64,
+}
+
+/// Measures these edges with no shaping in place, and compares the clocks of `hosts`.
+pub(super) async fn unshaped(
+    rig: &mut Rig,
+    hosts: &[HostId],
+    edges: &[Direction],
+) -> Result<BTreeMap<Direction, Measured>, Cut> {
+    let for_clocks = rig.clocks.pairs_to_probe(hosts);
+    let count = if rig.backend.has_real_paths { MANY } else { FEW };
+    let samples =
+        round(rig, &[edges, &for_clocks].concat(), count, SPACING, rig.longest_path()).await?.1;
+    if let Some((&(from, to), _)) = samples.iter().find(|(_, arrived)| arrived.is_empty()) {
+        return Err(Cut::Invalid(rig.unreachable(from, to, "udp")));
+    }
+    let mut services = BTreeMap::new();
+    if !for_clocks.is_empty() {
+        for (host, reply) in rig.lab.ask_each(hosts, Request::ReadTimeService).await? {
+            if let Reply::TimeService(Some(service)) = reply {
+                services.insert(host, service);
+            }
+        }
+    }
+    rig.clocks.observe(&samples, &services);
+    Ok(measure(rig, &samples))
+}
+
+/// Holds the delay that shaping has added to each link against the model. Loss must still be off.
+pub(super) async fn shaped(
+    rig: &mut Rig,
+    links: &mut [LinkRecord],
+    before: &BTreeMap<Direction, Measured>,
+    validity: &Validity,
+) -> Result<(), Cut> {
+    for _ in 0..ROUNDS {
+        let is_open = |record: &&mut LinkRecord| {
+            record.link.is_shaped() && !record.delay.is_some_and(|check| check.holds())
+        };
+        let mut open: Vec<&mut LinkRecord> = links.iter_mut().filter(is_open).collect();
+        if open.is_empty() {
+            break;
+        }
+        let edges: Vec<Direction> = open.iter().map(|record| (record.from, record.to)).collect();
+        let all = || open.iter().map(|record| record.link);
+        let scatters = rig.backend.has_real_paths || all().any(|link| !link.jitter.is_zero());
+        let count = if scatters { MANY } else { FEW };
+        // Slow enough that probes never queue at a bottleneck.
+        let sending = all()
+            .filter_map(|link| Some(link.bottleneck?.bandwidth.time_for(PROBE_PACKET_SIZE)))
+            .max();
+        let spacing = SPACING.max(2 * sending.unwrap_or_default());
+        let transit = all().map(|link| link.delay + 4 * link.jitter).max().unwrap_or_default();
+        let (spacing, samples) =
+            round(rig, &edges, count, spacing, transit + rig.longest_path()).await?;
+        let after = measure(rig, &samples);
+
+        let mut models: BTreeMap<Link, DelayCheck> = BTreeMap::new();
+        for (record, direction) in open.iter_mut().zip(edges) {
+            let model = || DelayCheck::of_model(&record.link, count, spacing, PROBE_PACKET_SIZE);
+            let model = *models.entry(record.link).or_insert_with(model);
+            let path = before[&direction];
+            record.delay = Some(DelayCheck {
+                measured_ms: after.get(&direction).map(|shaped| shaped.median - path.median),
+                tolerance_ms: model.tolerance_ms
+                    + 2.0 * path.interquartile
+                    + units::millis(validity.link_tolerance),
+                ..model
+            });
+        }
+    }
+    Ok(())
+}
+
+/// Probes both ways along each edge. Gives the spacing that it used, and what arrived.
+async fn round(
+    rig: &mut Rig,
+    edges: &[Direction],
+    count: u32,
+    spacing: Duration,
+    transit: Duration,
+) -> Result<(Duration, Samples), Cut> {
+    let mut peers: BTreeMap<HostId, BTreeSet<HostId>> = BTreeMap::new();
+    for (from, to) in edges.iter().flat_map(|&(a, b)| [(a, b), (b, a)]) {
+        peers.entry(from).or_default().insert(to);
+    }
+    let directions: usize = peers.values().map(BTreeSet::len).sum();
+    let spacing = spacing.max(GAP * directions as u32);
+    rig.probe_rounds += 1;
+    let request = |(host, peers): (HostId, BTreeSet<HostId>)| {
+        let spin = rig.spin(host, peers.len() as f64 / spacing.as_secs_f64());
+        let (number, peers, patience) =
+            (rig.probe_rounds, Vec::from_iter(peers), transit + PATIENCE);
+        (host, Request::Probe(ProbeRound { number, peers, count, spacing, patience, spin }))
+    };
+    let requests: Vec<_> = peers.into_iter().map(request).collect();
+    let mut samples = Samples::new();
+    for (to, reply) in rig.lab.ask(requests).await? {
+        if let Reply::Probes(arrived) = reply {
+            samples.extend(arrived.into_iter().map(|(from, probes)| ((from, to), probes)));
+        }
+    }
+    Ok((spacing, samples))
+}
+
+fn measure(rig: &Rig, samples: &Samples) -> BTreeMap<Direction, Measured> {
+    let measure = |(&(from, to), probes): (&Direction, &Vec<ProbeSample>)| {
+        let clock = rig.clocks.mapping(from, to)?;
+        let mut times: Vec<i64> =
+            probes.iter().map(|probe| probe.received.0 - clock.apply(probe.sent).0).collect();
+        times.sort();
+        let quartile = |quarters: usize| Some(*times.get(times.len() * quarters / 4)? as f64 / 1e6);
+        Some((
+            (from, to),
+            Measured { median: quartile(2)?, interquartile: quartile(3)? - quartile(1)? },
+        ))
+    };
+    samples.iter().filter_map(measure).collect()
+}

@@ -1,0 +1,109 @@
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use paddlebench_lab::{Backend, Clocks, Error, Lab, Order};
+use paddlebench_netcode::HostId;
+use paddlebench_netem::ShaperKind;
+use paddlebench_results::HostInfo;
+
+const NO_SHAPER: &str = "none";
+
+/// Where to run, and with what.
+pub(crate) struct Site {
+    pub(crate) backend: &'static Backend,
+    pub(crate) order: Order,
+    /// `None` takes the best that each host has.
+    pub(crate) shaper: Option<ShaperKind>,
+}
+
+/// An open lab, and what has been learnt about it.
+pub(super) struct Rig {
+    pub(super) backend: &'static Backend,
+    pub(super) lab: Lab,
+    pub(super) clocks: Clocks,
+    pub(super) shapers: BTreeMap<HostId, ShaperKind>,
+    /// The delay that real paths have of their own.
+    pub(super) paths: BTreeMap<(HostId, HostId), Duration>,
+    pub(super) probe_rounds: u32,
+}
+
+impl Rig {
+    pub(super) async fn open(site: &Site) -> Result<Self, Error> {
+        let lab = Lab::open(site.backend, &site.order).await?;
+        let clocks = Clocks::new(lab.hosts());
+        let (shapers, paths) = Default::default();
+        Ok(Self { backend: site.backend, lab, clocks, shapers, paths, probe_rounds: 0 })
+    }
+
+    /// Nothing runs unshaped by accident: a host with no shaper ends the run.
+    pub(super) fn choose_shapers(&mut self, site: &Site) -> Result<(), Error> {
+        for (id, host) in (0..).map(HostId).zip(self.lab.hosts()).filter(|_| site.order.shaped) {
+            let allowed = || {
+                host.facts
+                    .shapers
+                    .iter()
+                    .filter(|(kind, _)| site.shaper.is_none_or(|only| only == *kind))
+            };
+            let Some((kind, _)) = allowed().find(|(_, works)| works.is_ok()) else {
+                let reasons = allowed().filter_map(|(kind, works)| {
+                    Some(format!("\n  {}: {}", kind.name(), works.as_ref().err()?))
+                });
+                return Err(Error::Environment(format!(
+                    "cannot shape the links of {}:{}",
+                    host.name,
+                    reasons.collect::<String>()
+                )));
+            };
+            self.shapers.insert(id, *kind);
+        }
+        Ok(())
+    }
+
+    pub(super) fn shaper_names(&self, hosts: impl IntoIterator<Item = HostId>) -> String {
+        let names: BTreeSet<&str> =
+            hosts.into_iter().filter_map(|host| Some(self.shapers.get(&host)?.name())).collect();
+        if names.is_empty() { NO_SHAPER.to_owned() } else { Vec::from_iter(names).join("+") }
+    }
+
+    pub(super) fn describe_hosts(&self) -> Vec<HostInfo> {
+        let describe = |(id, host): (HostId, &paddlebench_lab::Host)| HostInfo {
+            name: host.name.clone(),
+            address: host.address.to_string(),
+            kernel: host.facts.kernel.clone(),
+            arch: host.facts.arch.clone(),
+            cpus: host.facts.cpus,
+            shaper: self.shaper_names([id]),
+            tcp_congestion: host.facts.tcp_congestion.clone(),
+        };
+        (0..).map(HostId).zip(self.lab.hosts()).map(describe).collect()
+    }
+
+    pub(super) fn path(&self, from: HostId, to: HostId) -> Duration {
+        self.paths.get(&(from, to)).copied().unwrap_or_default()
+    }
+
+    pub(super) fn longest_path(&self) -> Duration {
+        self.paths.values().copied().max().unwrap_or_default()
+    }
+
+    /// How early `host` may wake and spin, if each host on its machine wakes this often a second.
+    /// Spinning buys punctuality only while cores are spare; past that it makes others late.
+    pub(super) fn spin(&self, host: HostId, wakes_per_second: f64) -> Duration {
+        const SPARE_SHARE: f64 = 0.15;
+        const USEFUL: std::ops::Range<Duration> =
+            Duration::from_micros(30)..Duration::from_micros(250);
+        let machine = &self.lab.host(host).facts;
+        let sharers =
+            self.lab.hosts().iter().filter(|other| other.facts.boot_id == machine.boot_id).count();
+        let affordable =
+            SPARE_SHARE * f64::from(machine.cpus) / (sharers as f64 * wakes_per_second.max(1.0));
+        Some(Duration::from_secs_f64(affordable).min(USEFUL.end))
+            .filter(|spin| *spin >= USEFUL.start)
+            .unwrap_or_default()
+    }
+
+    pub(super) fn unreachable(&self, from: HostId, to: HostId, protocol: &str) -> String {
+        let (from, to) = (self.lab.host(from), self.lab.host(to));
+        format!("{} cannot reach {} on {protocol}/{}", from.name, to.name, to.address.port())
+    }
+}

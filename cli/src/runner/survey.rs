@@ -1,0 +1,53 @@
+//! A first look at a network that is not ours: who can reach whom, how far apart they are, and
+//! how their clocks drift.
+
+use std::time::Duration;
+
+use anyhow::bail;
+use paddlebench_netcode::{HostId, Options, Protocol, Seed, Setup, TransportKind, Value};
+use paddlebench_scenario::Scenario;
+
+use super::rig::Rig;
+use super::trial::Cut;
+use super::{probing, trial};
+
+pub(super) async fn survey(rig: &mut Rig, scenario: &Scenario) -> anyhow::Result<()> {
+    match look(rig, scenario).await {
+        Ok(()) => Ok(()),
+        Err(Cut::Invalid(cause)) => {
+            bail!("{cause}; open that port in its firewall, or check its `address`")
+        }
+        Err(Cut::Lab(error)) => Err(error.into()),
+        Err(Cut::Disk(error)) => Err(error.into()),
+    }
+}
+
+async fn look(rig: &mut Rig, scenario: &Scenario) -> Result<(), Cut> {
+    let hosts: Vec<HostId> = scenario.hosts.ids().collect();
+    let mesh = tcp_mesh(scenario);
+    let measured = probing::unshaped(rig, &hosts, &mesh.layout.edges).await?;
+    // Whole milliseconds, so that noise does not pick another tree for each run.
+    let rounded = |median: f64| Duration::from_millis(median.round() as u64);
+    rig.paths =
+        measured.into_iter().map(|(direction, path)| (direction, rounded(path.median))).collect();
+
+    if scenario.points.iter().any(|point| point.options.transport() == TransportKind::Tcp) {
+        trial::connect(rig, "probe", &mesh, Duration::ZERO).await?;
+        rig.lab.ask_each(&hosts, paddlebench_agent::control::Request::Reset).await?;
+    }
+    // The first trial's own probes then give a second fix, and with it the drift.
+    if !rig.clocks.pairs_to_probe(&hosts).is_empty() {
+        tokio::time::sleep((scenario.warmup + scenario.duration) / 10).await;
+    }
+    Ok(())
+}
+
+fn tcp_mesh(scenario: &Scenario) -> Setup {
+    let probe = Protocol::named("probe").expect("it is built in");
+    let mut options = Options::default();
+    options.set("transport", Value::word("tcp"));
+    options.set("players", Value::Count(scenario.hosts.count() as u64));
+    let layout = probe.layout(&options, scenario.hosts.count(), &|_, _| Duration::ZERO);
+    let Scenario { tick_rate, warmup, countdown, .. } = *scenario;
+    Setup { me: HostId(0), layout, options, seed: Seed(0), tick_rate, warmup, countdown }
+}

@@ -1,0 +1,68 @@
+//! Results go to stdout; progress and warnings to stderr. All of it is plain when piped.
+
+mod layout;
+mod progress;
+
+use std::io::{self, Write};
+use std::time::Duration;
+
+use anyhow::Context;
+use console::style;
+use paddlebench_results::{RunInfo, link_in_words};
+use paddlebench_scenario::{Scenario, Trial, units};
+
+pub(crate) use self::layout::{paragraphs, table};
+pub(crate) use self::progress::Progress;
+
+/// A reader that has gone away, such as `head`, is no reason to give up a run.
+pub(crate) fn print(text: &str) -> anyhow::Result<()> {
+    match writeln!(io::stdout(), "{text}") {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        outcome => outcome.context("cannot write to stdout"),
+    }
+}
+
+pub(crate) fn note(text: &str) {
+    let _ = writeln!(io::stderr(), "{text}");
+}
+
+pub(crate) fn error(error: &anyhow::Error) {
+    // Some errors already quote their source.
+    let mut message = String::new();
+    for cause in error.chain().map(ToString::to_string) {
+        if !message.contains(&cause) {
+            message = if message.is_empty() { cause } else { format!("{message}: {cause}") };
+        }
+    }
+    note(&format!("{} {message}", style("error:").red().bold().for_stderr()));
+}
+
+pub(crate) fn heading(scenario: &Scenario, trials: &[Trial]) -> String {
+    format!(
+        "{}: {} hosts at {}, {} trial{} of {}, seed {}, about {}",
+        style(&scenario.name).bold(),
+        scenario.hosts.count(),
+        units::show_rate(scenario.tick_rate),
+        trials.len(),
+        if trials.len() == 1 { "" } else { "s" },
+        units::show_time(scenario.duration),
+        scenario.seed,
+        rough_time(trials.iter().map(Trial::expected_time).sum()),
+    )
+}
+
+pub(crate) fn set_up(scenario: &Scenario, run: &RunInfo) -> String {
+    let networks = scenario.networks.iter().map(|network| {
+        let more = if network.has_exceptions() { ", with exceptions" } else { "" };
+        format!("\n  {}: {}{more}", network.name, link_in_words(&network.usual_link()))
+    });
+    format!("  back end {}, shaper {}{}", run.backend, run.shaper, networks.collect::<String>())
+}
+
+fn rough_time(time: Duration) -> String {
+    match time.as_secs_f64().ceil() as u64 {
+        seconds @ ..120 => format!("{seconds} s"),
+        seconds @ ..7200 => format!("{} min", seconds.div_ceil(60)),
+        seconds => format!("{:.1} h", seconds as f64 / 3600.0),
+    }
+}

@@ -1,0 +1,61 @@
+//! What happens before anything starts.
+
+use crate::rig::{Desk, LOPSIDED};
+
+const PROBE: &str = "workloads: [{ protocol: probe }]";
+
+#[test]
+fn a_bad_scenario_gets_file_line_cause_and_mend() {
+    let desk = Desk::new(&["hosts: 2", "networks:", "  wan: { delay: 40 }", PROBE]);
+    for command in ["run s.yaml", "plan s.yaml"] {
+        let outcome = desk.run(command).exits(2);
+        assert_eq!(
+            outcome.stderr,
+            "error: s.yaml:3:17: `40` can be read in two ways\n     3 |   wan: { delay: 40 }\n  \
+             help: write `40ms` or `40s`\n"
+        );
+    }
+    assert!(!desk.path("results").exists());
+}
+
+#[test]
+fn bad_arguments_exit_2() {
+    let desk = Desk::new(&[LOPSIDED, PROBE]);
+    for (arguments, message) in [
+        ("run missing.yaml", "missing.yaml: cannot read it"),
+        ("run lan-vs-wam", "`lan-vs-wan`"),
+        ("run s.yaml --duration 5", "`5ms` or `5s`"),
+        ("run s.yaml --only network=lan", "no trial has network `lan`"),
+        ("run s.yaml --repeats 999999999", "limit"),
+        ("run s.yaml --resume", "no run of s"),
+        ("report .", "not a results folder"),
+    ] {
+        desk.run(arguments).exits(2).says(message);
+    }
+}
+
+#[test]
+fn an_existing_results_folder_is_never_overwritten() {
+    let desk = Desk::new(&[LOPSIDED, PROBE]);
+    desk.write("out/summary.csv", "mine");
+    desk.run("run s.yaml --out out").exits(2).says("never overwritten");
+    assert_eq!(desk.read("out/summary.csv"), "mine");
+}
+
+#[test]
+fn plan_lists_the_links_the_trials_and_the_time() {
+    let desk = Desk::new(&[LOPSIDED, PROBE]);
+    desk.run("plan s.yaml --repeats 2")
+        .exits(0)
+        .says("s: 2 hosts at 60Hz, 2 trials of 1s, seed 1, about 4 s")
+        .says("wan h1 -> h2 30ms one way wan h2 -> h1 10ms one way")
+        .says("1 probe/quic wan 1 2 probe/quic wan 2");
+}
+
+#[test]
+fn the_default_scenario_has_24_trials_in_under_two_minutes() {
+    let plan = Desk::new(&[]).run("plan --json").exits(0).stdout;
+    let plan: serde_json::Value = serde_json::from_str(&plan).unwrap();
+    assert_eq!(plan["trials"].as_array().unwrap().len(), 24);
+    assert!(plan["expected_seconds"].as_f64().unwrap() < 120.0);
+}

@@ -1,0 +1,8 @@
+//! The product, through its real binary. Tests that need more than Rust are ignored by default,
+//! and sit in a module named for the part that `scripts/provide` gives them.
+#![allow(clippy::unwrap_used)]
+
+mod guest;
+mod input;
+mod netns;
+mod rig;

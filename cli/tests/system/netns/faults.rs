@@ -1,0 +1,87 @@
+use std::time::Instant;
+
+use rustix::process::Signal;
+
+use super::RUN;
+use crate::rig::{Desk, LOPSIDED, PATIENT, eventually, signal, sleep_ms};
+
+/// h3 only relays, between the two players.
+const RELAYED: &str = "hosts: 3\nnetworks: { wan: { delay: 5ms } }\nwarmup: 0.1s
+workloads: [{ protocol: arrow, players: 2, tree: [[h1, h3], [h3, h2]], flush_timeout: 2s }]";
+
+#[test]
+#[ignore = "needs network namespaces"]
+fn a_paused_player_or_relay_shows_in_the_tail_and_voids_the_trial() {
+    for host in ["h1", "h3"] {
+        // With the p99 rule out of the way, this is how a long trial looks.
+        let desk = Desk::new(&[RELAYED, "duration: 3s", "validity: { late_p99: 5s }"]);
+        let mut run = desk.start(RUN);
+        let agent = run.wait_for("back end").agent(host);
+        sleep_ms(1200);
+        signal(agent, Signal::STOP);
+        sleep_ms(500);
+        signal(agent, Signal::CONT);
+        run.finish().says("trying once more");
+        let attempts = desk.rows("out/summary.csv");
+        attempts[0].says("valid", "false").says("invalid_reason", &format!("{host} stalled for"));
+        attempts[0].has("latency_p99_ms", 400.0..).has("undelivered", ..=0.0);
+        attempts[1].says("attempt", "2");
+    }
+}
+
+#[test]
+#[ignore = "needs network namespaces"]
+fn a_killed_agent_ends_its_trial_at_once_by_name() {
+    let desk = Desk::new(&[RELAYED, "duration: 60s", PATIENT]);
+    let mut run = desk.start(RUN);
+    run.wait_for("back end");
+    let started = Instant::now();
+    for said in ["trying once more", "Results:"] {
+        sleep_ms(1500);
+        signal(run.agent("h3"), Signal::KILL);
+        run.wait_for(said);
+    }
+    run.finish().exits(4).says("the agent on h3 died: killed by signal 9");
+    assert!(started.elapsed().as_secs() < 30);
+    assert_eq!(desk.trials("out")[0].text("latency_p50_ms"), "");
+}
+
+#[test]
+#[ignore = "needs network namespaces"]
+fn shaping_that_vanishes_voids_the_trial() {
+    let desk = Desk::new(&[LOPSIDED, "workloads: [{ protocol: probe, transport: udp }]", PATIENT]);
+    let mut run = desk.start(&format!("{RUN} --shaper userspace --duration 2s"));
+    let agent = run.wait_for("back end").agent("h1");
+    sleep_ms(1000);
+    desk.shell(&format!("nsenter -t {agent} -n ip route flush table 28770")).finish().exits(0);
+    run.finish().exits(0);
+    desk.rows("out/summary.csv")[0]
+        .says("invalid_reason", "on h1, the routing through paddlebench0 was changed");
+}
+
+#[test]
+#[ignore = "needs network namespaces"]
+fn an_interrupted_run_keeps_its_trials_and_resumes() {
+    for (death, code) in [(Signal::INT, Some(130)), (Signal::TERM, Some(130)), (Signal::KILL, None)]
+    {
+        let desk = Desk::new(&[LOPSIDED, "workloads: [{ protocol: probe }]\nrepeats: 2", PATIENT]);
+        let mut run = desk.start("run s.yaml --backend netns");
+        let children = run.wait_for("[1/2]").descendants();
+        assert_eq!(children.len(), 3);
+        signal(run.agent("h1"), Signal::STOP);
+        signal(run.pid(), death);
+        assert_eq!(run.finish().code, code);
+        // A namespace with no name goes with its last process.
+        eventually(15, "every child's end", || {
+            children.iter().all(|(pid, _)| !crate::rig::is_alive(*pid))
+        });
+
+        let folder =
+            std::fs::read_dir(desk.path("results")).unwrap().next().unwrap().unwrap().path();
+        let folder = folder.to_str().unwrap();
+        let kept = desk.trials(folder);
+        desk.run("run s.yaml --resume --seed 9").exits(2).says("another scenario or other flags");
+        desk.run("run s.yaml --resume").exits(0).says("2 of 2 trials valid");
+        assert_eq!(desk.trials(folder)[..1], kept);
+    }
+}

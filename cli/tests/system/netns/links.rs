@@ -1,0 +1,90 @@
+use super::RUN;
+use crate::rig::{Desk, LOPSIDED, PATIENT};
+
+#[test]
+#[ignore = "needs network namespaces"]
+fn every_transport_sees_30_ms_one_way_and_10_back() {
+    let transports = "workloads: [{ protocol: probe, transport: [quic, quic-streams, quic-datagram, tcp, udp] }]";
+    // With no warm-up, a connection or neighbour set up in the window would show in the tail.
+    let desk = Desk::new(&[&LOPSIDED.replace("warmup: 0.2s", "warmup: 0s"), transports, PATIENT]);
+    desk.run(RUN).exits(0);
+    let pairs = desk.rows("out/pairs.csv");
+    assert_eq!(pairs.len(), 10);
+    for pair in pairs {
+        let delay = if pair.text("from") == "h1" { 30.0 } else { 10.0 };
+        pair.has("latency_min_ms", delay - 0.05..).has("latency_p50_ms", ..delay + 0.5);
+        pair.has("latency_p90_ms", ..delay + 9.0).has("delivered", 60.0..=60.0);
+    }
+    for trial in desk.trials("out") {
+        trial
+            .has("round_trip_p50_ms", 40.0..41.0)
+            .has("clock_error_ms", ..=0.0)
+            .has("rejected", ..=0.0);
+        assert_eq!([trial.text("order_error"), trial.text("self_latency_p50_ms")], ["", ""]);
+    }
+    // Two packets of 41 IP bytes a tick: an input and an echo.
+    desk.trials("out")[4].has("up_kbps", 38.0..41.0);
+}
+
+#[test]
+#[ignore = "needs network namespaces"]
+fn loss_costs_udp_a_tenth_and_gives_tcp_and_quic_a_tail() {
+    let desk = Desk::new(&[
+        "hosts: 2\nnetworks: { lossy: { delay: 20ms, loss: 10% } }\nwarmup: 0.2s\nduration: 4s",
+        "workloads: [{ protocol: probe, transport: [udp, quic-datagram, tcp, quic, quic-streams] }]",
+        PATIENT,
+    ]);
+    desk.run(RUN).exits(0);
+    let trials = desk.trials("out");
+    for unreliable in &trials[..2] {
+        unreliable
+            .has("expected", 480.0..=480.0)
+            .has("undelivered", 22.0..78.0)
+            .has("latency_p50_ms", ..35.0);
+    }
+    for reliable in &trials[2..] {
+        reliable
+            .has("undelivered", ..=0.0)
+            .has("latency_p99_ms", 55.0..)
+            .has("packets_lost", 15.0..);
+    }
+    trials[3].has("reordered", ..=0.0);
+    trials[4].has("reordered", 0.01..);
+}
+
+#[test]
+#[ignore = "needs network namespaces"]
+fn jitter_reorders_only_when_asked_and_a_bottleneck_is_a_result() {
+    let desk = Desk::new(&[
+        "hosts: 2\nwarmup: 0.5s\nduration: 2s
+networks:
+  bare: {}
+  ordered: { delay: 60ms, jitter: 15ms }
+  shuffled: { delay: 60ms, jitter: 15ms, reorder: true }
+  modem: { delay: 20ms, bandwidth: 48kbit, queue: 10 }
+workloads: [{ protocol: probe, transport: udp, input_size: 161 }]",
+        PATIENT,
+    ]);
+    desk.run(RUN).exits(0);
+    let [bare, ordered, shuffled, modem] = &desk.trials("out")[..] else { panic!() };
+    assert_eq!([bare.text("shaper"), bare.text("packets_lost")], ["none", ""]);
+    ordered.has("reordered", ..=0.0).has("latency_p90_ms", 70.0..);
+    shuffled.has("reordered", 0.05..);
+    modem
+        .has("down_kbps", 46.0..50.0)
+        .has("undelivered", 50.0..)
+        .has("latency_p50_ms", 300.0..370.0);
+}
+
+#[test]
+#[ignore = "needs network namespaces"]
+fn a_trial_with_no_samples_is_tried_twice_and_gives_no_verdict() {
+    let desk = Desk::new(&[
+        "hosts: 2\nnetworks: { cut: { loss: 100% } }\nwarmup: 0s\nduration: 0.3s",
+        "workloads: [{ protocol: probe, transport: udp }]",
+    ]);
+    desk.run(RUN).exits(4).says("no samples");
+    assert_eq!(desk.rows("out/summary.csv").len(), 2);
+    let merged = &desk.rows("out/comparison.csv")[0];
+    assert_eq!([merged.text("valid_repeats"), merged.text("latency_p50_ms")], ["0", ""]);
+}

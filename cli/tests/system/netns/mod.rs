@@ -1,0 +1,9 @@
+//! Real runs in network namespaces, with whichever shaper this kernel allows.
+
+mod faults;
+mod folder;
+mod isolation;
+mod links;
+mod protocols;
+
+const RUN: &str = "run s.yaml --backend netns --out out";

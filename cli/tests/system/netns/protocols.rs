@@ -1,0 +1,45 @@
+use super::RUN;
+use crate::rig::{Desk, PATIENT};
+
+#[test]
+#[ignore = "needs network namespaces"]
+fn order_error_is_zero_above_twice_tmax_and_large_well_below() {
+    let desk = Desk::new(&[
+        "hosts: 7\nnetworks: { wan: { delay: 25ms } }\nwarmup: 0.5s\nduration: 2s",
+        "workloads: [{ protocol: arrow, transport: [quic, tcp], flush_timeout: [25ms, 300ms] }]",
+        PATIENT,
+    ]);
+    desk.run(RUN).exits(0);
+    for trial in desk.trials("out") {
+        trial
+            .has("tmax_ms", 100.0..=100.0)
+            .has("delivered", 5040.0..=5040.0)
+            .has("latency_p50_ms", 50.0..150.0);
+        for (column, large) in [("order_error", 0.7), ("reordered", 0.1), ("disagreement", 0.1)] {
+            match trial.text("flush_timeout_ms") {
+                "25" => trial.has(column, large..),
+                _ => trial.has(column, ..=0.0),
+            };
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs network namespaces"]
+fn clients_get_every_input_in_one_order_even_over_lossy_udp() {
+    let desk = Desk::new(&[
+        "hosts: 5\nnetworks: { wan: { delay: 20ms, loss: 5% } }\nwarmup: 0.3s\nduration: 2s",
+        "workloads: [{ protocol: client-server, transport: udp, players: 3, server: h2 }]",
+        PATIENT,
+    ]);
+    desk.run(RUN).exits(0);
+    let trial = &desk.trials("out")[0];
+    trial.has("delivered", 720.0..=720.0).has("disagreement", ..=0.0).has("max_gap_ms", 49.0..);
+    trial
+        .has("latency_min_ms", 40.0..)
+        .has("latency_p50_ms", 50.0..90.0)
+        .has("round_trip_p50_ms", 50.0..90.0);
+    let senders: Vec<String> =
+        desk.rows("out/pairs.csv").iter().map(|pair| pair.text("from").into()).collect();
+    assert_eq!(senders, ["h1", "h1", "h3", "h3", "h4", "h4"]);
+}

@@ -1,0 +1,103 @@
+//! What the tests stand on.
+
+pub(crate) mod guest;
+mod process;
+mod sheet;
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+pub(crate) use self::process::{Outcome, Running, is_alive, signal};
+pub(crate) use self::sheet::Row;
+
+pub(crate) const BINARY: &str = env!("CARGO_BIN_EXE_paddlebench");
+
+/// For tests that are not about validity: a busy machine must not fail them.
+pub(crate) const PATIENT: &str =
+    "validity: { late_p99: 200ms, late_max: 2s, link_tolerance: 2ms }\n";
+
+/// 30 ms one way and 10 ms back.
+pub(crate) const LOPSIDED: &str = "hosts: 2
+networks: { wan: { delay: 30ms, links: [{ from: h2, to: h1, delay: 10ms }] } }
+warmup: 0.2s
+duration: 1s
+";
+
+/// A folder to work in. Only one test has one at a time, since most of them use real time.
+pub(crate) struct Desk {
+    folder: tempfile::TempDir,
+    _turn: MutexGuard<'static, ()>,
+}
+
+impl Desk {
+    /// With `scenario` as s.yaml.
+    pub(crate) fn new(scenario: &[&str]) -> Self {
+        static TURN: Mutex<()> = Mutex::new(());
+        let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+        let desk = Self { folder: tempfile::tempdir().unwrap(), _turn };
+        desk.write("s.yaml", &scenario.join("\n"));
+        desk
+    }
+
+    pub(crate) fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub(crate) fn write(&self, name: &str, text: &str) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), text).unwrap();
+    }
+
+    pub(crate) fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
+    }
+
+    pub(crate) fn rows(&self, name: &str) -> Vec<Row> {
+        sheet::parse(&self.read(name))
+    }
+
+    /// The last attempt at each trial.
+    pub(crate) fn trials(&self, folder: &str) -> Vec<Row> {
+        let mut rows = self.rows(&format!("{folder}/summary.csv"));
+        rows.retain(|row| row.text("valid") == "true" || row.text("attempt") == "2");
+        rows
+    }
+
+    /// `arguments` are split at spaces.
+    pub(crate) fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(BINARY);
+        command.args(arguments.split_whitespace()).current_dir(self.folder.path());
+        command
+    }
+
+    pub(crate) fn start(&self, arguments: &str) -> Running {
+        Running::start(self.command(arguments))
+    }
+
+    pub(crate) fn run(&self, arguments: &str) -> Outcome {
+        self.start(arguments).finish()
+    }
+
+    /// Runs a script in this folder, with `$PB` as the binary.
+    pub(crate) fn shell(&self, script: &str) -> Running {
+        let mut command = Command::new("sh");
+        command.args(["-ec", script]).env("PB", BINARY).current_dir(self.folder.path());
+        Running::start(command)
+    }
+}
+
+#[track_caller]
+pub(crate) fn eventually(seconds: u64, what: &str, mut holds: impl FnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(seconds);
+    while !holds() {
+        assert!(Instant::now() < deadline, "not within {seconds} s: {what}");
+        sleep_ms(20);
+    }
+}
+
+pub(crate) fn sleep_ms(ms: u64) {
+    std::thread::sleep(Duration::from_millis(ms));
+}

@@ -1,0 +1,242 @@
+//! The offset between two clocks, from packets both ways.
+//!
+//! No packet arrives before it was sent, so each one limits the offset from one side. Nothing
+//! can tell where between the limits the truth lies, since a path's asymmetry is invisible. The
+//! estimate is the middle, and the honest bound is the distance to the limits.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use paddlebench_agent::control::{ProbeSample, TimeService};
+use paddlebench_netcode::Time;
+
+/// How far apart two fixes should be to give the drift.
+const BASELINE: Duration = Duration::from_secs(20);
+/// A smaller change between two fixes is taken for noise.
+const NOISE_NS: i64 = 50_000;
+/// Twice the most that the kernel lets NTP steer a clock.
+const MOST_SKEW: f64 = 1e-3;
+
+/// Turns times on one clock into times on another.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Mapping {
+    at: Time,
+    offset: i64,
+    /// How much faster the other clock runs, as a fraction.
+    pub skew: f64,
+}
+
+impl Mapping {
+    pub fn apply(&self, time: Time) -> Time {
+        Time(time.0 + self.offset_at(time))
+    }
+
+    pub(super) fn inverse(&self) -> Self {
+        Self { at: self.apply(self.at), offset: -self.offset, skew: -self.skew / (1.0 + self.skew) }
+    }
+
+    fn offset_at(&self, time: Time) -> i64 {
+        self.offset + ((time.0 - self.at.0) as f64 * self.skew) as i64
+    }
+}
+
+/// Limits on the far clock less the near one, each with its time on the near clock.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Fix {
+    lower: (i64, Time),
+    upper: (i64, Time),
+}
+
+impl Fix {
+    pub(super) fn of_probes(outward: &[ProbeSample], back: &[ProbeSample]) -> Option<Self> {
+        Some(Self {
+            upper: outward
+                .iter()
+                .map(|probe| (probe.received.0 - probe.sent.0, probe.sent))
+                .min()?,
+            lower: back
+                .iter()
+                .map(|probe| (probe.sent.0 - probe.received.0, probe.received))
+                .max()?,
+        })
+    }
+
+    /// Narrows the limits by the hosts' own time service, unless the probes prove it wrong.
+    pub(super) fn narrowed(self, near: TimeService, far: TimeService) -> Self {
+        let (offset, bound) =
+            (near.to_true - far.to_true, (near.bound + far.bound).as_nanos() as i64);
+        let lower = self.lower.max((offset - bound, near.at));
+        let upper = self.upper.min((offset + bound, near.at));
+        if lower.0 <= upper.0 { Self { lower, upper } } else { self }
+    }
+
+    fn at(&self) -> Time {
+        Time(self.lower.1.0.midpoint(self.upper.1.0))
+    }
+
+    fn middle(&self) -> i64 {
+        self.lower.0.midpoint(self.upper.0)
+    }
+
+    fn width(&self) -> i64 {
+        self.upper.0 - self.lower.0
+    }
+
+    /// The most that `mapping` can have been wrong by at this fix.
+    fn worst_error(&self, mapping: &Mapping) -> i64 {
+        let above = self.upper.0 - mapping.offset_at(self.upper.1);
+        above.max(mapping.offset_at(self.lower.1) - self.lower.0)
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Estimator {
+    fixes: VecDeque<Fix>,
+}
+
+impl Estimator {
+    pub(super) fn add(&mut self, fix: Fix) {
+        self.fixes.push_back(fix);
+        while self.fixes.get(1).is_some_and(|second| fix.at().since(second.at()) > BASELINE) {
+            self.fixes.pop_front();
+        }
+    }
+
+    /// The latest offset, carried forward by the drift seen so far.
+    pub(super) fn mapping(&self) -> Option<Mapping> {
+        let (first, last) = (self.fixes.front()?, self.fixes.back()?);
+        let (moved, elapsed) = (last.middle() - first.middle(), last.at().0 - first.at().0);
+        // Queueing in one direction moves the middle by half as much as it widens the limits.
+        let drifts = moved.abs() > NOISE_NS + (last.width() - first.width()).abs() / 2;
+        let skew = if drifts && elapsed > 0 { moved as f64 / elapsed as f64 } else { 0.0 };
+        Some(Mapping {
+            at: last.at(),
+            offset: last.middle(),
+            skew: skew.clamp(-MOST_SKEW, MOST_SKEW),
+        })
+    }
+
+    /// The most that a trial's times can be wrong by, given the estimator as it was before the
+    /// trial. While the drift is steady the error changes in a straight line, so it is worst at
+    /// one end.
+    pub(super) fn bound_since(&self, before: &Self) -> Option<Duration> {
+        let used = before.mapping()?;
+        let worst =
+            before.fixes.back()?.worst_error(&used).max(self.fixes.back()?.worst_error(&used));
+        Some(Duration::from_nanos(worst.unsigned_abs()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use paddlebench_netcode::Seed;
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+
+    const MS: i64 = 1_000_000;
+
+    #[derive(Clone, Copy, Debug)]
+    struct World {
+        offset: i64,
+        ppm: i64,
+        out_ms: i64,
+        back_ms: i64,
+        jitter_us: i64,
+        seed: u64,
+    }
+
+    const FAIR: World = World {
+        offset: 3 * 3_600_000 * MS,
+        ppm: 0,
+        out_ms: 20,
+        back_ms: 20,
+        jitter_us: 200,
+        seed: 1,
+    };
+
+    impl World {
+        fn far(&self, near: i64) -> Time {
+            Time(near + self.offset + near * self.ppm / 1_000_000)
+        }
+
+        fn fix(&self, at_ms: i64) -> Fix {
+            let noise = |way, at: i64| {
+                (Seed(self.seed).derive(way, at as u64).fraction() * 1e3) as i64 * self.jitter_us
+            };
+            let times = || (0..21).map(|probe| (at_ms + 4 * probe) * MS);
+            let out = |at| ProbeSample {
+                sent: Time(at),
+                received: self.far(at + self.out_ms * MS + noise("out", at)),
+            };
+            let back = |at| ProbeSample {
+                sent: self.far(at),
+                received: Time(at + self.back_ms * MS + noise("back", at)),
+            };
+            Fix::of_probes(
+                &times().map(out).collect::<Vec<_>>(),
+                &times().map(back).collect::<Vec<_>>(),
+            )
+            .unwrap()
+        }
+
+        /// The worst true error and the reported bound, for a trial from 3 s to 33 s.
+        fn trial(&self, narrow: impl Fn(Fix) -> Fix) -> (i64, i64) {
+            let mut estimator = Estimator::default();
+            [0, 2000].into_iter().for_each(|at| estimator.add(narrow(self.fix(at))));
+            let before = estimator.clone();
+            estimator.add(narrow(self.fix(34_000)));
+            let mapping = before.mapping().unwrap();
+            let errors = (3..=33).map(|second| second * 1000 * MS).flat_map(|at| {
+                [
+                    mapping.apply(Time(at)).0 - self.far(at).0,
+                    mapping.inverse().apply(self.far(at)).0 - at,
+                ]
+            });
+            (
+                errors.map(i64::abs).max().unwrap(),
+                estimator.bound_since(&before).unwrap().as_nanos() as i64,
+            )
+        }
+    }
+
+    proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+        #[test]
+        fn the_truth_stays_within_the_bound_under_drift_and_asymmetry(
+            offset in -86_400_000 * MS..86_400_000 * MS,
+            ppm in -500..500i64,
+            out_ms in 0..150i64,
+            back_ms in 0..150i64,
+            jitter_us in 10..5000i64,
+            seed: u64,
+        ) {
+            let (error, bound) = World { offset, ppm, out_ms, back_ms, jitter_us, seed }.trial(|fix| fix);
+            prop_assert!(error <= bound, "{error} ns is beyond {bound} ns");
+        }
+    }
+
+    #[test]
+    fn drift_is_corrected_and_the_bound_is_half_the_round_trip() {
+        // Uncorrected, this drift would come to 9 ms.
+        let (error, bound) = World { ppm: 300, ..FAIR }.trial(|fix| fix);
+        assert!(error < MS / 2, "{error}");
+        assert!((20 * MS..21 * MS).contains(&bound), "{bound}");
+    }
+
+    #[test]
+    fn a_time_service_tightens_the_bound_unless_the_probes_refute_it() {
+        let world = World { out_ms: 30, back_ms: 10, ..FAIR };
+        let with_service = |wrong_by: i64| {
+            world.trial(|fix| {
+                let near =
+                    TimeService { at: fix.at(), to_true: 0, bound: Duration::from_micros(250) };
+                fix.narrowed(near, TimeService { to_true: wrong_by - world.offset, ..near })
+            })
+        };
+        assert_eq!(with_service(MS / 10), (MS / 10, MS / 2));
+        assert_eq!(with_service(500 * MS), world.trial(|fix| fix));
+    }
+}

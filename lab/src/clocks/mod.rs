@@ -1,0 +1,104 @@
+//! How the hosts' clocks stand to each other.
+
+mod estimator;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use paddlebench_agent::control::{ProbeSample, TimeService};
+use paddlebench_netcode::HostId;
+
+pub use self::estimator::Mapping;
+use self::estimator::{Estimator, Fix};
+use crate::Host;
+
+/// A clock goes by the first host that has it.
+type Clock = HostId;
+
+#[derive(Clone, Debug)]
+pub struct Clocks {
+    of_host: Vec<Clock>,
+    /// From the lower clock to the higher.
+    estimators: BTreeMap<(Clock, Clock), Estimator>,
+}
+
+impl Clocks {
+    pub fn new(hosts: &[Host]) -> Self {
+        let mut first = BTreeMap::new();
+        let clock = |(id, host): (HostId, &Host)| {
+            let facts = &host.facts;
+            match facts.boot_id.is_empty() {
+                true => id,
+                false => {
+                    *first.entry((facts.boot_id.clone(), facts.clock_offsets.clone())).or_insert(id)
+                }
+            }
+        };
+        Self {
+            of_host: HostId::all(hosts.len()).zip(hosts).map(clock).collect(),
+            estimators: BTreeMap::new(),
+        }
+    }
+
+    /// Pairs of these hosts that, if probed, relate all their clocks. Empty if they share one.
+    pub fn pairs_to_probe(&self, hosts: &[HostId]) -> Vec<(HostId, HostId)> {
+        let by_clock: BTreeMap<Clock, HostId> =
+            hosts.iter().map(|host| (self.clock(*host), *host)).collect();
+        let hosts: Vec<HostId> = by_clock.into_values().collect();
+        hosts.iter().enumerate().flat_map(|(at, b)| hosts[..at].iter().map(|a| (*a, *b))).collect()
+    }
+
+    /// Takes in one round of unshaped probes, by sender and receiver.
+    pub fn observe(
+        &mut self,
+        probes: &BTreeMap<(HostId, HostId), Vec<ProbeSample>>,
+        services: &BTreeMap<HostId, TimeService>,
+    ) {
+        // Machines restored from one snapshot have one boot id, and different clocks.
+        let impossible = |(&(from, to), samples): (&(HostId, HostId), &Vec<ProbeSample>)| {
+            self.clock(from) == self.clock(to)
+                && samples.iter().any(|probe| probe.received < probe.sent)
+        };
+        if probes.iter().any(impossible) {
+            self.of_host = HostId::all(self.of_host.len()).collect();
+        }
+        let mut by_clock: BTreeMap<(Clock, Clock), Vec<ProbeSample>> = BTreeMap::new();
+        for (&(from, to), samples) in probes {
+            by_clock.entry((self.clock(from), self.clock(to))).or_default().extend(samples);
+        }
+        let services: BTreeMap<Clock, TimeService> =
+            services.iter().map(|(host, service)| (self.clock(*host), *service)).collect();
+        for (&(near, far), outward) in by_clock.iter().filter(|((near, far), _)| near < far) {
+            let Some(fix) =
+                by_clock.get(&(far, near)).and_then(|back| Fix::of_probes(outward, back))
+            else {
+                continue;
+            };
+            let both = services.get(&near).zip(services.get(&far));
+            let fix = both.map_or(fix, |(near, far)| fix.narrowed(*near, *far));
+            self.estimators.entry((near, far)).or_default().add(fix);
+        }
+    }
+
+    /// From `from`'s clock to `to`'s; `None` if they differ and have not been compared.
+    pub fn mapping(&self, from: HostId, to: HostId) -> Option<Mapping> {
+        match (self.clock(from), self.clock(to)) {
+            (from, to) if from == to => Some(Mapping::default()),
+            (from, to) if from < to => self.estimators.get(&(from, to))?.mapping(),
+            (from, to) => Some(self.estimators.get(&(to, from))?.mapping()?.inverse()),
+        }
+    }
+
+    /// The most that a one-way time between two of `hosts` can be wrong by, if it was taken
+    /// with the mappings of `before` and the clocks have been observed again since.
+    pub fn bound_since(&self, before: &Self, hosts: &[HostId]) -> Option<Duration> {
+        self.pairs_to_probe(hosts).into_iter().try_fold(Duration::ZERO, |worst, (a, b)| {
+            let pair = (self.clock(a), self.clock(b));
+            Some(worst.max(self.estimators.get(&pair)?.bound_since(before.estimators.get(&pair)?)?))
+        })
+    }
+
+    fn clock(&self, host: HostId) -> Clock {
+        self.of_host[host.index()]
+    }
+}

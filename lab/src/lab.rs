@@ -1,0 +1,217 @@
+use std::collections::{BTreeMap, VecDeque};
+use std::net::SocketAddrV4;
+use std::time::Duration;
+
+use futures_util::future::{BoxFuture, LocalBoxFuture, join_all};
+use paddlebench_agent::Credentials;
+use paddlebench_agent::control::{
+    self, Broken, Facts, Inbound, Membership, Outbound, Reply, Request,
+};
+use paddlebench_netcode::HostId;
+use tokio::io::{AsyncRead, BufReader};
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+use tokio::time::timeout;
+
+use crate::backend::{Attached, Site};
+use crate::{Backend, Error, Order, greeting};
+
+const TO_GREET: Duration = Duration::from_secs(60);
+/// For an agent that has closed its channel, or been told to, to exit.
+const TO_EXIT: Duration = Duration::from_secs(3);
+
+type News = (HostId, Result<Reply, String>);
+
+pub struct Host {
+    pub name: String,
+    pub address: SocketAddrV4,
+    pub facts: Facts,
+}
+
+/// Hosts with an agent on each, all joined to one run.
+pub struct Lab {
+    names: Vec<String>,
+    hosts: Vec<Host>,
+    requests: Vec<Outbound<Request>>,
+    news: mpsc::UnboundedReceiver<News>,
+    /// Records that came while a closing reply was awaited.
+    set_aside: VecDeque<(HostId, Reply)>,
+    listeners: JoinSet<()>,
+    teardown: LocalBoxFuture<'static, ()>,
+}
+
+impl Lab {
+    pub async fn open(backend: &Backend, order: &Order) -> Result<Self, Error> {
+        let Site { agents, teardown } = (backend.start)(order).await?;
+        let addresses: Vec<_> = agents.iter().map(|agent| agent.address).collect();
+        let (publish, news) = mpsc::unbounded_channel();
+        let mut lab = Self {
+            names: order.hosts.clone(),
+            hosts: Vec::new(),
+            requests: Vec::new(),
+            news,
+            set_aside: VecDeque::new(),
+            listeners: JoinSet::new(),
+            teardown,
+        };
+        let mut outcome = Ok(());
+        for (host, greeted) in
+            HostId::all(agents.len()).zip(join_all(agents.into_iter().map(greet)).await)
+        {
+            match greeted {
+                Ok((inbound, requests, ending)) => {
+                    lab.listeners.spawn(listen(host, inbound, ending, publish.clone()));
+                    lab.requests.push(requests);
+                }
+                Err(cause) => {
+                    outcome = outcome.and(Err(Error::Start { host: lab.name(host), cause }))
+                }
+            }
+        }
+        if outcome.is_ok() {
+            outcome = lab.join(&addresses, order).await;
+        }
+        match outcome {
+            Ok(()) => Ok(lab),
+            Err(error) => {
+                lab.close().await;
+                Err(error)
+            }
+        }
+    }
+
+    pub fn hosts(&self) -> &[Host] {
+        &self.hosts
+    }
+
+    pub fn host(&self, host: HostId) -> &Host {
+        &self.hosts[host.index()]
+    }
+
+    /// Sends each host its request, and waits for all their closing replies.
+    pub async fn ask(
+        &mut self,
+        requests: impl IntoIterator<Item = (HostId, Request)>,
+    ) -> Result<BTreeMap<HostId, Reply>, Error> {
+        let mut asked = 0;
+        for (host, request) in requests {
+            // If the agent is gone, its listener says why.
+            let _ = self.requests[host.index()].send(request);
+            asked += 1;
+        }
+        let mut replies = BTreeMap::new();
+        while replies.len() < asked {
+            match self.receive().await? {
+                record @ (_, Reply::Slice(_) | Reply::Pair(_) | Reply::Drained) => {
+                    self.set_aside.push_back(record)
+                }
+                (host, reply) => drop(replies.insert(host, reply)),
+            }
+        }
+        Ok(replies)
+    }
+
+    pub async fn ask_each(
+        &mut self,
+        hosts: &[HostId],
+        request: Request,
+    ) -> Result<BTreeMap<HostId, Reply>, Error> {
+        self.ask(hosts.iter().map(|host| (*host, request.clone()))).await
+    }
+
+    /// The next record that an agent sends of its own accord. It is safe to cancel.
+    pub async fn next_record(&mut self) -> Result<(HostId, Reply), Error> {
+        match self.set_aside.pop_front() {
+            Some(record) => Ok(record),
+            None => self.receive().await,
+        }
+    }
+
+    /// The records that have come and not been taken.
+    pub fn take_records(&mut self) -> VecDeque<(HostId, Reply)> {
+        std::mem::take(&mut self.set_aside)
+    }
+
+    /// Hangs up, which makes each agent undo its changes and exit, and removes the hosts.
+    pub async fn close(mut self) {
+        self.requests.clear();
+        let _ =
+            timeout(TO_EXIT, async { while self.listeners.join_next().await.is_some() {} }).await;
+        self.listeners.shutdown().await;
+        self.teardown.await;
+    }
+
+    async fn join(&mut self, addresses: &[std::net::Ipv4Addr], order: &Order) -> Result<(), Error> {
+        let everyone: Vec<HostId> = HostId::all(addresses.len()).collect();
+        let facts = self.ask_each(&everyone, Request::Inspect).await?;
+        let ports = self.ask_each(&everyone, Request::Bind(order.ports.clone())).await?;
+        for ((host, facts), port) in facts.into_iter().zip(ports.into_values()) {
+            let (Reply::Facts(facts), Reply::Bound(port)) = (facts, port) else {
+                return Err(Error::Start {
+                    host: self.name(host),
+                    cause: Broken::Garbled.to_string(),
+                });
+            };
+            let address = SocketAddrV4::new(addresses[host.index()], port);
+            self.hosts.push(Host { name: self.name(host), address, facts });
+        }
+        let credentials = Credentials::generate().map_err(Error::cannot("make the run's keys"))?;
+        let addresses: Vec<_> = self.hosts.iter().map(|host| host.address).collect();
+        let join = |me| {
+            let (addresses, credentials) = (addresses.clone(), credentials.clone());
+            (me, Request::Join(Membership { me, addresses, credentials }))
+        };
+        self.ask(everyone.into_iter().map(join)).await.map(drop)
+    }
+
+    async fn receive(&mut self) -> Result<(HostId, Reply), Error> {
+        match self.news.recv().await {
+            Some((host, Ok(Reply::Failed(cause)))) => {
+                Err(Error::Refused { host: self.name(host), cause })
+            }
+            Some((host, Err(cause))) => Err(Error::Died { host: self.name(host), cause }),
+            Some((host, Ok(reply))) => Ok((host, reply)),
+            None => Err(Error::Environment("every agent is gone".to_owned())),
+        }
+    }
+
+    fn name(&self, host: HostId) -> String {
+        self.names[host.index()].clone()
+    }
+}
+
+type Stream = BufReader<Box<dyn AsyncRead + Send + Unpin>>;
+type Ending = BoxFuture<'static, String>;
+
+async fn greet(
+    agent: Attached,
+) -> Result<(Inbound<Stream, Reply>, Outbound<Request>, Ending), String> {
+    let mut stdout = BufReader::new(agent.stdout);
+    match timeout(TO_GREET, greeting::expect_agent(&mut stdout)).await {
+        Ok(Some(version)) => version?,
+        Ok(None) => return Err(last_news(agent.ending, Broken::Closed).await),
+        Err(_) => return Err(format!("it did not answer within {} s", TO_GREET.as_secs())),
+    }
+    let (inbound, requests) = control::open(stdout, agent.stdin);
+    Ok((inbound, requests, agent.ending))
+}
+
+async fn listen(
+    host: HostId,
+    mut inbound: Inbound<Stream, Reply>,
+    ending: Ending,
+    publish: mpsc::UnboundedSender<News>,
+) {
+    let cause = loop {
+        match inbound.receive().await {
+            Ok(reply) => drop(publish.send((host, Ok(reply)))),
+            Err(broken @ (Broken::Silent | Broken::Garbled)) => break broken.to_string(),
+            Err(broken) => break last_news(ending, broken).await,
+        }
+    };
+    let _ = publish.send((host, Err(cause)));
+}
+
+async fn last_news(ending: Ending, broken: Broken) -> String {
+    timeout(TO_EXIT, ending).await.unwrap_or_else(|_| broken.to_string())
+}

@@ -1,0 +1,132 @@
+//! The child processes that enter and wire up the namespaces. Entering a user namespace takes a
+//! process with one thread, which the controller is not.
+
+use std::error::Error;
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io;
+use std::os::fd::AsFd;
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::process::CommandExt;
+
+use paddlebench_netem::Netlink;
+use rtnetlink::packet_route::link::{InfoData, InfoVeth, LinkAttribute};
+use rtnetlink::{LinkBridge, LinkUnspec, LinkVeth};
+use rustix::process::{Signal, getegid, geteuid, set_parent_process_death_signal};
+use rustix::thread::{UnshareFlags, move_into_link_name_space};
+
+use super::{SWITCH_READY, address};
+
+const BRIDGE: &str = "switch";
+const INTERFACE: &str = "eth0";
+const PREFIX_LENGTH: u8 = 16;
+
+#[derive(Clone, Debug, clap::Subcommand)]
+pub enum NetnsHelper {
+    Switch,
+    Host { switch: u32, index: u16, hosts: u16, program: OsString, arguments: Vec<OsString> },
+}
+
+impl NetnsHelper {
+    /// The hidden command under which the controller's binary must offer these.
+    pub const COMMAND: &str = "netns-helper";
+
+    /// Call it before any thread is started.
+    pub fn run(self) -> Result<(), Box<dyn Error>> {
+        match self {
+            Self::Switch => {
+                leave_the_machine().map_err(|error| {
+                    format!(
+                        "cannot make a network namespace: {error}. Run as root, use `--backend docker`, or \
+                         allow user namespaces (on Ubuntu 24.04: `sudo sysctl \
+                         kernel.apparmor_restrict_unprivileged_userns=0`)"
+                    )
+                })?;
+                println!("{SWITCH_READY}");
+                Ok(io::copy(&mut io::stdin(), &mut io::sink()).map(drop)?)
+            }
+            Self::Host { switch, index, hosts, program, arguments } => {
+                join(switch)?;
+                block_on(plug_in(index, hosts))
+                    .map_err(|error| format!("cannot make its namespace: {error}"))?;
+                let error = std::process::Command::new(&program).args(arguments).exec();
+                Err(format!("cannot run {}: {error}", program.display()).into())
+            }
+        }
+    }
+}
+
+/// Root needs no user namespace, and so works where they are forbidden.
+fn leave_the_machine() -> Result<(), Box<dyn Error>> {
+    let (user, group) = (geteuid().as_raw(), getegid().as_raw());
+    if new_network(UnshareFlags::empty()).is_err() {
+        new_network(UnshareFlags::NEWUSER)?;
+        fs::write("/proc/self/setgroups", "deny")?;
+        fs::write("/proc/self/uid_map", format!("0 {user} 1"))?;
+        fs::write("/proc/self/gid_map", format!("0 {group} 1"))?;
+    }
+    set_parent_process_death_signal(Some(Signal::KILL))?;
+    block_on(async {
+        let bridge = LinkBridge::new(BRIDGE).mcast_snooping(false).up().build();
+        Ok(Netlink::open()?.handle().link().add(bridge).execute().await?)
+    })
+}
+
+fn join(switch: u32) -> io::Result<()> {
+    for kind in ["user", "net"] {
+        let theirs = File::open(format!("/proc/{switch}/ns/{kind}"))?;
+        if theirs.metadata()?.ino() != fs::metadata(format!("/proc/self/ns/{kind}"))?.ino() {
+            move_into_link_name_space(theirs.as_fd(), None)?;
+        }
+    }
+    // End of input would do, but a stopped agent never reads it.
+    Ok(set_parent_process_death_signal(Some(Signal::KILL))?)
+}
+
+async fn plug_in(index: u16, hosts: u16) -> Result<(), Box<dyn Error>> {
+    let (switch, bridge) = (Netlink::open()?, interface_index(BRIDGE)?);
+    new_network(UnshareFlags::empty())?;
+    let near_end = LinkUnspec::new_with_name(INTERFACE)
+        .setns_by_pid(std::process::id())
+        .address(hardware_address(index))
+        // netem would lose and delay a batch of TCP segments as one packet.
+        .append_extra_attribute(LinkAttribute::GsoMaxSegs(1));
+    let cable = LinkVeth::new(&format!("host{index}"), INTERFACE)
+        .set_info_data(InfoData::Veth(InfoVeth::Peer(near_end.build())));
+    switch.handle().link().add(cable.controller(bridge).up().build()).execute().await?;
+
+    let own = Netlink::open()?;
+    let (own, interface) = (own.handle(), interface_index(INTERFACE)?);
+    own.address().add(interface, address(index).into(), PREFIX_LENGTH).execute().await?;
+    for name in ["lo", INTERFACE] {
+        own.link().set(LinkUnspec::new_with_name(name).up().build()).execute().await?;
+    }
+    // Learnt entries share one table across all namespaces, which by default 32 hosts fill.
+    for peer in (0..hosts).filter(|peer| *peer != index) {
+        let entry = own.neighbours().add(interface, address(peer).into());
+        entry.link_layer_address(&hardware_address(peer)).execute().await?;
+    }
+    Ok(())
+}
+
+#[allow(unsafe_code)]
+fn new_network(also: UnshareFlags) -> io::Result<()> {
+    // SAFETY: only unsharing the file table is unsafe, and that flag is never given.
+    unsafe { rustix::thread::unshare_unsafe(UnshareFlags::NEWNET | also) }?;
+    // This setting is the new namespace's own. IPv6 would only add chatter, if it is there at all.
+    let _ = fs::write("/proc/sys/net/ipv6/conf/default/disable_ipv6", "1");
+    Ok(())
+}
+
+fn interface_index(name: &str) -> io::Result<u32> {
+    let socket = std::os::unix::net::UnixDatagram::unbound()?;
+    Ok(rustix::net::netdevice::name_to_index(socket, name)?)
+}
+
+fn hardware_address(index: u16) -> Vec<u8> {
+    [&[2, 0][..], &address(index).octets()].concat()
+}
+
+fn block_on(work: impl Future<Output = Result<(), Box<dyn Error>>>) -> Result<(), Box<dyn Error>> {
+    tokio::runtime::Builder::new_current_thread().enable_io().build()?.block_on(work)
+}

@@ -1,0 +1,57 @@
+//! Agents behind a child process of ours.
+
+use std::net::Ipv4Addr;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{ExitStatus, Stdio};
+
+use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::process::{Child, Command};
+
+use crate::Error;
+use crate::backend::Attached;
+
+const LAST_WORDS: usize = 1000;
+
+/// The child gets a process group of its own, so that Ctrl-C reaches only the controller, which
+/// then ends things in order.
+pub(crate) fn spawn(command: &mut Command) -> Result<Child, Error> {
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let action = format!("run {}", command.as_std().get_program().display());
+    command.process_group(0).kill_on_drop(true).spawn().map_err(Error::cannot(&action))
+}
+
+pub(crate) fn attach(command: &mut Command, address: Ipv4Addr) -> Result<Attached, Error> {
+    let mut child = spawn(command)?;
+    let stdin = Box::new(child.stdin.take().expect("it was piped"));
+    let stdout = Box::new(child.stdout.take().expect("it was piped"));
+    let said = tokio::spawn(last_words(child.stderr.take().expect("it was piped")));
+    let ending = Box::pin(async move {
+        let status = child.wait().await.map_or_else(|error| error.to_string(), describe);
+        match said.await.unwrap_or_default() {
+            said if said.is_empty() => status,
+            said => format!("{said} ({status})"),
+        }
+    });
+    Ok(Attached { address, stdout, stdin, ending })
+}
+
+/// Reads a stream to its end, and keeps the last of it as one line.
+pub(crate) async fn last_words(mut stream: impl AsyncRead + Unpin) -> String {
+    let mut said = Vec::new();
+    while stream.read_buf(&mut said).await.is_ok_and(|size| size > 0) {
+        said.drain(..said.len().saturating_sub(LAST_WORDS));
+    }
+    let said = String::from_utf8_lossy(&said);
+    said.split(char::is_control)
+        .map(str::trim)
+        .filter(|line| !line.is_empty())
+        .collect::<Vec<_>>()
+        .join(" ")
+}
+
+fn describe(status: ExitStatus) -> String {
+    match (status.code(), status.signal()) {
+        (Some(code), _) => format!("exit code {code}"),
+        (_, signal) => format!("killed by signal {}", signal.unwrap_or(0)),
+    }
+}

@@ -1,0 +1,80 @@
+//! Ping's client-server game: an authoritative server, and clients that predict their own
+//! paddle and interpolate the rest.
+
+mod client;
+mod message;
+mod server;
+
+use crate::{
+    Delays, HostId, Layout, OptionError, OptionKind, OptionSpec, Options, Protocol, Rate,
+    TransportKind, Value, options,
+};
+
+pub(crate) static PROTOCOL: Protocol = Protocol {
+    name: "client-server",
+    has_receive_queue: false,
+    echoes: false,
+    repairs_loss: true,
+    needs_order: None,
+    options: &[
+        options::players(|_, hosts, _| Some(Value::Count(hosts as u64 - 1))),
+        OptionSpec {
+            key: "server",
+            kind: OptionKind::Host,
+            default: |_, _, _| Some(Value::Host(HostId(0))),
+        },
+        OptionSpec {
+            key: "snapshot_rate",
+            kind: OptionKind::Rate,
+            default: |_, _, tick_rate| Some(Value::Rate(Rate::whole(20).min(tick_rate))),
+        },
+        OptionSpec {
+            key: "snapshot_size",
+            kind: OptionKind::Bytes,
+            default: |_, _, _| Some(Value::Count(0)),
+        },
+        OptionSpec {
+            key: "prediction",
+            kind: OptionKind::Switch,
+            default: |_, _, _| Some(Value::Switch(true)),
+        },
+        OptionSpec {
+            key: "interpolation",
+            kind: OptionKind::Switch,
+            default: |_, _, _| Some(Value::Switch(true)),
+        },
+    ],
+    check,
+    layout,
+    build: |setup| match setup.layout.seat(setup.me) {
+        Some(seat) => Box::new(client::Client::new(setup, seat)),
+        None => Box::new(server::Server::new(setup)),
+    },
+};
+
+fn check(options: &Options, hosts: usize, tick_rate: Rate) -> Result<(), OptionError> {
+    let players = options.count("players");
+    if players >= hosts {
+        let cause = format!("{players} players and a server need {} hosts", players + 1);
+        return Err(OptionError::new("players", cause, "add a host, or lower `players`"));
+    }
+    if options.rate("snapshot_rate") > Some(tick_rate) {
+        let cause = "the server cannot send snapshots faster than it steps".to_owned();
+        let mend = format!("use {}Hz at most, or raise `tick_rate`", tick_rate.hertz());
+        return Err(OptionError::new("snapshot_rate", cause, mend));
+    }
+    let too_big = message::largest_snapshot(players) > TransportKind::DATAGRAM_LIMIT;
+    if too_big && !options.transport().is_reliable() {
+        let cause = format!("a snapshot of {players} players does not fit one packet");
+        return Err(OptionError::new("players", cause, "use a stream transport, or fewer players"));
+    }
+    Ok(())
+}
+
+fn layout(options: &Options, hosts: usize, _: Delays) -> Layout {
+    let server = options.host("server");
+    let others = HostId::all(hosts).filter(|host| *host != server);
+    let players: Vec<HostId> = others.take(options.count("players")).collect();
+    let edges = players.iter().map(|&player| (server, player)).collect();
+    Layout { players, edges, hub: Some(server), tmax: None }
+}

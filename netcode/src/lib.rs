@@ -1,0 +1,25 @@
+//! The paddle game, its bots and the protocols that carry it.
+//!
+//! Nothing here touches a socket, a clock, a runtime or ambient randomness: a [`Peer`] is a
+//! state machine that is told the time, so the same code runs on hosts and in virtual time.
+
+mod arrow;
+mod bot;
+mod client_server;
+mod game;
+mod ids;
+mod options;
+mod peer;
+mod probe;
+mod protocol;
+mod seed;
+mod time;
+mod transport_kind;
+
+pub use ids::{HostId, InputId, Tick};
+pub use options::{OptionError, OptionKind, OptionSpec, Options, Value};
+pub use peer::{Event, Malformed, Outbox, Peer, Setup};
+pub use protocol::{Delays, Layout, PROTOCOLS, Protocol};
+pub use seed::Seed;
+pub use time::{Rate, Time};
+pub use transport_kind::{Congestion, TransportKind};

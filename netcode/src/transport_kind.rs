@@ -1,0 +1,60 @@
+use serde::{Deserialize, Serialize};
+
+/// What carries a protocol's messages between two hosts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum TransportKind {
+    Quic,
+    QuicStreams,
+    QuicDatagram,
+    Tcp,
+    Udp,
+}
+
+impl TransportKind {
+    pub const ALL: [Self; 5] =
+        [Self::Quic, Self::QuicStreams, Self::QuicDatagram, Self::Tcp, Self::Udp];
+    pub const NAMES: &[&str] = &["quic", "quic-streams", "quic-datagram", "tcp", "udp"];
+
+    /// The largest message that fits a QUIC datagram on the smallest path that QUIC allows.
+    pub const DATAGRAM_LIMIT: usize = 1100;
+    pub const MESSAGE_LIMIT: usize = 60_000;
+
+    pub fn name(self) -> &'static str {
+        Self::NAMES[self as usize]
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|kind| kind.name() == name)
+    }
+
+    pub fn is_reliable(self) -> bool {
+        matches!(self, Self::Quic | Self::QuicStreams | Self::Tcp)
+    }
+
+    pub fn is_ordered(self) -> bool {
+        matches!(self, Self::Quic | Self::Tcp)
+    }
+
+    pub fn is_quic(self) -> bool {
+        matches!(self, Self::Quic | Self::QuicStreams | Self::QuicDatagram)
+    }
+}
+
+/// QUIC's congestion controller.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Congestion {
+    #[default]
+    Cubic,
+    NewReno,
+    Bbr,
+}
+
+impl Congestion {
+    pub const NAMES: &[&str] = &["cubic", "new-reno", "bbr"];
+
+    pub fn named(name: &str) -> Option<Self> {
+        let all = [Self::Cubic, Self::NewReno, Self::Bbr];
+        all.into_iter().find(|kind| Self::NAMES[*kind as usize] == name)
+    }
+}

@@ -1,0 +1,139 @@
+use std::net::SocketAddrV4;
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixDatagram};
+
+use serde::{Deserialize, Serialize};
+
+use crate::kernel::{self, KernelShaper};
+use crate::userspace::{self, UserspaceShaper};
+use crate::{Counters, Error, Link, Netlink, Pump};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ShaperKind {
+    Netem,
+    Userspace,
+}
+
+impl ShaperKind {
+    /// In order of preference.
+    pub const ALL: [Self; 2] = [Self::Netem, Self::Userspace];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Netem => "netem",
+            Self::Userspace => "userspace",
+        }
+    }
+
+    /// Finds out whether this shaper works here, and changes nothing.
+    pub async fn check(self, netlink: &Netlink) -> Result<(), Error> {
+        match self {
+            Self::Netem => kernel::check(netlink).await,
+            Self::Userspace => userspace::check(),
+        }
+    }
+}
+
+/// How to shape the run's packets to one peer.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Path {
+    /// The peer's address and data port.
+    pub peer: SocketAddrV4,
+    pub link: Link,
+    pub seed: u64,
+}
+
+/// Shaping that is in place. Call [`Shaper::remove`]: dropping it undoes only what the kernel
+/// ties to the process, and leaves the rest to [`Shaper::clean`].
+pub struct Shaper {
+    executor: Executor,
+    _lock: UnixDatagram,
+}
+
+enum Executor {
+    Kernel(KernelShaper),
+    Userspace(UserspaceShaper),
+}
+
+impl Shaper {
+    /// Shapes what leaves from `port` or goes to a peer's data port. For the user-space shaper
+    /// those sockets must carry [`crate::SOCKET_MARK`], and someone must drive [`Shaper::pump`].
+    pub async fn install(
+        kind: ShaperKind,
+        netlink: &Netlink,
+        port: u16,
+        paths: &[Path],
+    ) -> Result<Self, Error> {
+        let lock = lock()?;
+        remove_leftovers(netlink).await?;
+        let executor = match kind {
+            ShaperKind::Netem => {
+                Executor::Kernel(KernelShaper::install(netlink, port, paths).await?)
+            }
+            ShaperKind::Userspace => {
+                Executor::Userspace(UserspaceShaper::install(netlink, paths).await?)
+            }
+        };
+        Ok(Self { executor, _lock: lock })
+    }
+
+    /// Removes what a killed agent left on this host, and says what that was.
+    pub async fn clean(netlink: &Netlink) -> Result<Vec<String>, Error> {
+        match lock() {
+            Ok(_lock) => remove_leftovers(netlink).await,
+            Err(Error::Busy) => Ok(Vec::new()),
+            Err(error) => Err(error),
+        }
+    }
+
+    pub fn pump(&self) -> Option<Pump> {
+        match &self.executor {
+            Executor::Kernel(_) => None,
+            Executor::Userspace(shaper) => Some(shaper.pump()),
+        }
+    }
+
+    /// Gives the installed paths, in the same order, new links.
+    pub async fn change(&mut self, paths: &[Path]) -> Result<(), Error> {
+        match &mut self.executor {
+            Executor::Kernel(shaper) => shaper.change(paths).await,
+            Executor::Userspace(shaper) => {
+                shaper.pump().change(paths);
+                Ok(())
+            }
+        }
+    }
+
+    /// Checks that the shaping is still as it was set, and gives each path's counters.
+    pub async fn read(&self) -> Result<Vec<Counters>, Error> {
+        match &self.executor {
+            Executor::Kernel(shaper) => shaper.read().await,
+            Executor::Userspace(shaper) => shaper.read().await,
+        }
+    }
+
+    pub async fn remove(self) -> Result<(), Error> {
+        match self.executor {
+            Executor::Kernel(shaper) => shaper.remove().await,
+            Executor::Userspace(shaper) => shaper.remove().await,
+        }
+    }
+}
+
+/// An abstract socket belongs to one network namespace and dies with its process, so whoever
+/// can bind it knows that any shaping of ours here is a dead run's.
+fn lock() -> Result<UnixDatagram, Error> {
+    let bound = SocketAddr::from_abstract_name("paddlebench-shaper")
+        .and_then(|name| UnixDatagram::bind_addr(&name));
+    bound.map_err(|error| match error.kind() {
+        std::io::ErrorKind::AddrInUse => Error::Busy,
+        _ => Error::os("lock the shaper", error),
+    })
+}
+
+async fn remove_leftovers(netlink: &Netlink) -> Result<Vec<String>, Error> {
+    let mut removed = kernel::remove_leftovers(netlink).await?;
+    removed.extend(userspace::remove_rules(netlink).await?);
+    Ok(removed)
+}

@@ -1,0 +1,88 @@
+//! Repeats merged into one figure per point and network.
+
+use std::collections::BTreeMap;
+
+use paddlebench_scenario::{METRICS, Merge, Metric, Network, Point};
+
+use crate::folder::columns;
+use crate::{Folder, Row};
+
+/// One point on one network, over its repeats.
+pub struct Cell<'a> {
+    pub folder: &'a Folder,
+    pub network: &'a Network,
+    pub point: &'a Point,
+    /// The summary row of each valid repeat.
+    pub valid: Vec<&'a Row>,
+    /// Each metric over those.
+    pub merged: Row,
+}
+
+impl Folder {
+    /// The networks of one point stand together.
+    pub fn cells(&self) -> Vec<Cell<'_>> {
+        let mut repeats: BTreeMap<(&str, &str), Vec<&Row>> = BTreeMap::new();
+        for row in self.summary.iter().filter(|row| row.is("valid")) {
+            repeats.entry((row.text("point"), row.text("network"))).or_default().push(row);
+        }
+        let cells = self
+            .scenario
+            .cells()
+            .filter(|(net, point)| self.only.matches(net, point, &self.scenario));
+        cells
+            .map(|(network, point)| {
+                let key = (point.name.as_str(), network.name.as_str());
+                let valid = repeats.remove(&key).unwrap_or_default();
+                Cell { folder: self, network, point, merged: self.merge(&valid), valid }
+            })
+            .collect()
+    }
+
+    pub(crate) fn comparison(&self) -> Vec<Row> {
+        let cells = self.cells();
+        let mut rows = Vec::new();
+        for group in cells.chunk_by(|a, b| a.point.name == b.point.name) {
+            for (index, cell) in group.iter().enumerate() {
+                let mut row = cell.merged.clone();
+                columns::describe(&mut row, cell.point, &self.scenario.hosts);
+                row.set("network", &cell.network.name);
+                row.set("repeats", self.scenario.repeats());
+                row.set("valid_repeats", cell.valid.len());
+                for column in METRICS.iter().map(|metric| metric.column).filter(|_| index > 0) {
+                    let both = cell.merged.number(column).zip(group[0].merged.number(column));
+                    row.set_number(
+                        &format!("{column}_change"),
+                        both.map(|(this, first)| this - first),
+                    );
+                }
+                rows.push(row);
+            }
+        }
+        rows
+    }
+
+    fn merge(&self, trials: &[&Row]) -> Row {
+        let mut row = Row::default();
+        self.histograms(trials).fill(&mut row);
+        METRICS
+            .iter()
+            .for_each(|metric| row.set_number(metric.column, merge_column(metric, trials)));
+        row
+    }
+}
+
+fn merge_column(metric: &Metric, trials: &[&Row]) -> Option<f64> {
+    let values = || trials.iter().filter_map(|row| Some((row.number(metric.column)?, *row)));
+    let mean = |weight: &dyn Fn(&Row) -> f64| {
+        let total: f64 = values().map(|(_, row)| weight(row)).sum();
+        (total > 0.0).then(|| values().map(|(value, row)| value * weight(row)).sum::<f64>() / total)
+    };
+    match metric.merge {
+        Merge::Sum => values().map(|(value, _)| value).reduce(|a, b| a + b),
+        Merge::Max => values().map(|(value, _)| value).reduce(f64::max),
+        Merge::Mean => mean(&|_| 1.0),
+        // A lone player has nobody to deliver to, yet has a receive queue.
+        Merge::WeightedBy(column) => mean(&|row| row.number(column).unwrap_or(0.0).max(1.0)),
+        Merge::Histogram(..) | Merge::WorstPlayer(_) => None,
+    }
+}

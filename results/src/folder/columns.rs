@@ -1,0 +1,77 @@
+//! The header of each CSV file. Columns may be added; none may go or change its meaning.
+
+use paddlebench_netcode::{OptionKind, OptionSpec, PROTOCOLS, Value};
+use paddlebench_scenario::{Hosts, METRICS, Point};
+
+use crate::Row;
+
+const POINT: &str = "point workload network protocol transport players";
+const LATENCY: &str = "expected delivered undelivered latency_min_ms latency_mean_ms latency_p50_ms \
+                       latency_p90_ms latency_p99_ms latency_p999_ms latency_max_ms";
+
+pub(super) fn summary() -> Vec<String> {
+    let head = words(&["trial", POINT, "repeat attempt backend shaper valid invalid_reason"]);
+    [head, options(), words(&["hub"]), metrics("")].concat()
+}
+
+pub(crate) fn comparison() -> Vec<String> {
+    [words(&[POINT, "repeats valid_repeats"]), options(), metrics(""), metrics("_change")].concat()
+}
+
+pub(super) fn pairs() -> Vec<String> {
+    words(&["trial from to network attempt", LATENCY, "reordered ipdv_mean_ms pdv_p99_ms"])
+}
+
+pub(super) fn links() -> Vec<String> {
+    words(&[
+        "trial network from to delay_ms path_delay_ms measured_delay_ms loss measured_loss ok",
+        "attempt jitter_ms bandwidth_kbps expected_delay_ms tolerance_ms packets packets_lost queue_drops",
+    ])
+}
+
+pub(super) fn timeline() -> Vec<String> {
+    words(&["trial second network attempt", LATENCY, "order_error discarded reordered"])
+}
+
+/// Sets the columns that say which point a row is of.
+pub(crate) fn describe(row: &mut Row, point: &Point, hosts: &Hosts) {
+    row.set("point", &point.name);
+    row.set("workload", &point.workload);
+    row.set("protocol", point.protocol.name);
+    for spec in point.protocol.options() {
+        let column = of_option(spec);
+        match point.options.get(spec.key) {
+            Some(Value::Time(time)) => row.set_time(&column, *time),
+            Some(Value::Rate(rate)) => row.set_number(&column, rate.hertz()),
+            _ => row.set(&column, point.option(spec.key, hosts).unwrap_or_default()),
+        }
+    }
+}
+
+fn of_option(spec: &OptionSpec) -> String {
+    let unit = match spec.kind {
+        OptionKind::Time => "_ms",
+        OptionKind::Rate => "_hz",
+        _ => "",
+    };
+    format!("{}{unit}", spec.key)
+}
+
+fn options() -> Vec<String> {
+    let mut columns = words(&[POINT]);
+    let given = columns.len();
+    for column in PROTOCOLS.iter().flat_map(|protocol| protocol.options()).map(of_option) {
+        if !columns.contains(&column) {
+            columns.push(column);
+        }
+    }
+    columns.split_off(given)
+}
+
+fn metrics(suffix: &str) -> Vec<String> {
+    METRICS.iter().map(|metric| format!("{}{suffix}", metric.column)).collect()
+}
+
+fn words(groups: &[&str]) -> Vec<String> {
+    groups.iter().flat_map(|group| group.split_whitespace()).map(str::to_owned).collect()
+}

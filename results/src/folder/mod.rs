@@ -1,0 +1,117 @@
+//! The results folder.
+
+pub(crate) mod columns;
+mod hlog;
+mod run_info;
+mod sheet;
+mod writer;
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use paddlebench_scenario::{Scenario, Selector};
+
+use self::run_info::Manifest;
+pub use self::run_info::{HostInfo, RunInfo};
+pub use self::writer::Writer;
+use crate::histograms::Histograms;
+use crate::{Error, Row};
+
+const SUMMARY: &str = "summary.csv";
+const COMPARISON: &str = "comparison.csv";
+const PAIRS: &str = "pairs.csv";
+const LINKS: &str = "links.csv";
+const TIMELINE: &str = "timeline.csv";
+const LATENCY: &str = "latency.hlog";
+const DETAIL: &str = "detail.hlog";
+
+/// A results folder, read whole and checked.
+#[derive(Debug)]
+pub struct Folder {
+    pub path: PathBuf,
+    pub run: RunInfo,
+    pub scenario: Scenario,
+    pub only: Selector,
+    /// Every attempt.
+    pub summary: Vec<Row>,
+    pub(crate) pairs: Vec<Row>,
+    pub(crate) links: Vec<Row>,
+    pub(crate) timeline: Vec<Row>,
+    histograms: BTreeMap<u32, Vec<hlog::Stored>>,
+}
+
+impl Folder {
+    pub fn open(path: &Path) -> Result<Self, Error> {
+        let Manifest { run, rows, .. } = Manifest::read(path)?;
+        let manifest = path.join(run_info::FILE);
+        let scenario = Scenario::from_json("its scenario", &run.scenario);
+        let scenario = scenario.map_err(|error| Error::damaged(&manifest, error))?;
+        let only =
+            Selector::parse(&run.only, &scenario).map_err(|e| Error::damaged(&manifest, e))?;
+        let load = |file: &str| {
+            let uncounted = || Error::damaged(&manifest, format!("it does not count {file}"));
+            let count = *rows.get(file).ok_or_else(uncounted)?;
+            let path = path.join(file);
+            fs::read(&path)
+                .map_err(|error| Error::damaged(&path, error))
+                .map(|bytes| (path, bytes, count))
+        };
+        let table = |file, needed: &[&str]| {
+            let (path, bytes, count) = load(file)?;
+            sheet::decode(&bytes, count, needed).map_err(|cause| Error::damaged(&path, cause))
+        };
+        let mut histograms: BTreeMap<u32, Vec<hlog::Stored>> = BTreeMap::new();
+        for file in [LATENCY, DETAIL] {
+            let (path, bytes, count) = load(file)?;
+            for stored in
+                hlog::decode(&bytes, count).map_err(|cause| Error::damaged(&path, cause))?
+            {
+                histograms.entry(stored.trial).or_default().push(stored);
+            }
+        }
+        Ok(Self {
+            summary: table(SUMMARY, &["trial", "point", "network", "repeat", "attempt", "valid"])?,
+            pairs: table(PAIRS, &["trial", "from", "to"])?,
+            links: table(LINKS, &["trial", "from", "to", "ok"])?,
+            timeline: table(TIMELINE, &["trial", "second"])?,
+            path: path.to_owned(),
+            run,
+            scenario,
+            only,
+            histograms,
+        })
+    }
+
+    pub fn planned_trials(&self) -> usize {
+        self.scenario.trials(&self.only).len()
+    }
+
+    /// The last attempt of each trial that was finished.
+    pub fn finished(&self) -> impl Iterator<Item = &Row> {
+        self.summary.iter().filter(|row| row.is_final())
+    }
+
+    pub fn write_comparison(&self) -> Result<(), Error> {
+        let bytes = sheet::whole(&columns::comparison(), &self.comparison());
+        replace_file(&self.path.join(COMPARISON), &bytes)
+    }
+
+    /// The merged histograms of the trials that these summary rows are of.
+    pub(crate) fn histograms(&self, trials: &[&Row]) -> Histograms {
+        let mut merged = Histograms::default();
+        let stored =
+            trials.iter().filter_map(|row| self.histograms.get(&row.text("trial").parse().ok()?));
+        for stored in stored.flatten() {
+            merged.add(stored.of, &stored.unpack().unwrap_or_default());
+        }
+        merged
+    }
+}
+
+/// Leaves the old file or the new one, never a part.
+pub(crate) fn replace_file(path: &Path, bytes: &[u8]) -> Result<(), Error> {
+    let draft = path.with_file_name(".draft");
+    let replaced = fs::write(&draft, bytes).and_then(|()| fs::rename(&draft, path));
+    replaced.inspect_err(|_| drop(fs::remove_file(&draft))).map_err(Error::writing(path))
+}

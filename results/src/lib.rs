@@ -1,0 +1,32 @@
+//! What agents record, how it becomes figures, and the results folder that keeps them.
+//!
+//! [`Tally`] turns one trial's records into rows, and [`Writer`] stores them. All that comes
+//! after reads only a [`Folder`].
+
+mod comparison;
+mod distribution;
+mod error;
+mod folder;
+mod histograms;
+mod order;
+mod record;
+mod row;
+mod text;
+mod trial;
+
+pub use comparison::Cell;
+pub use distribution::Distribution;
+pub use error::Error;
+pub use folder::{Folder, HostInfo, RunInfo, Writer};
+pub use order::{OrderLog, Reordering};
+pub use record::{HostRecord, PairRecord, Slice, Traffic};
+pub use row::Row;
+pub use text::{Align, Table, figure, link_in_words, overview};
+pub use trial::{Attempt, Circumstances, DelayCheck, LinkRecord, Tally};
+
+/// Property tests that are quick, and the same on every run.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config { rng_seed, failure_persistence: None, ..Default::default() }
+}

@@ -1,0 +1,157 @@
+//! Order metrics: against the true order, and between players.
+
+use std::collections::BTreeMap;
+
+use paddlebench_netcode::{HostId, InputId, Tick};
+use serde::{Deserialize, Serialize};
+
+/// RFC 4737 §3: an arrival is reordered if one that belongs after it came first.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Reordering {
+    next_expected: u64,
+}
+
+impl Reordering {
+    /// `rank` is the arrival's place in the true order.
+    pub fn is_reordered(&mut self, rank: u64) -> bool {
+        let late = rank < self.next_expected;
+        self.next_expected = self.next_expected.max(rank.saturating_add(1));
+        late
+    }
+}
+
+/// The order in which one player applied some inputs, packed small. Logs can be joined end to end.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct OrderLog(pub(crate) Vec<u8>);
+
+impl OrderLog {
+    /// `tied` inputs took effect together with the one before.
+    pub fn push(&mut self, id: InputId, tied: bool) {
+        let entry = (u32::from(id.origin.0) << 1 | u32::from(tied), id.tick.0);
+        postcard::to_io(&entry, &mut self.0).expect("a Vec takes any entry");
+    }
+
+    /// Each input with the number of its moment, which tied inputs share.
+    fn moments(&self) -> impl Iterator<Item = (InputId, u32)> {
+        let (mut rest, mut moment) = (&self.0[..], 0);
+        std::iter::from_fn(move || {
+            let ((head, tick), after) = postcard::take_from_bytes::<(u32, u32)>(rest).ok()?;
+            rest = after;
+            moment += 1 - (head & 1);
+            Some((InputId { origin: HostId((head >> 1) as u16), tick: Tick(tick) }, moment))
+        })
+    }
+}
+
+/// The share of one player's deliveries that are reordered when another player's order is taken
+/// as true, over every ordered pair of players and the inputs that both applied.
+#[derive(Debug, Default)]
+pub(crate) struct Disagreement {
+    compared: u64,
+    reordered: u64,
+}
+
+impl Disagreement {
+    /// Adds the players' orders of one stretch of inputs.
+    pub(crate) fn add(&mut self, logs: impl IntoIterator<Item = OrderLog>) {
+        // Most players see the very same order, and are compared once for all.
+        let mut witnesses: BTreeMap<OrderLog, u64> = BTreeMap::new();
+        logs.into_iter().for_each(|log| *witnesses.entry(log).or_default() += 1);
+        let mut numbers = BTreeMap::new();
+        let mut number = |(id, moment)| {
+            let next = numbers.len();
+            (*numbers.entry(id).or_insert(next), moment)
+        };
+        let orders: Vec<(Vec<(usize, u32)>, u64)> = witnesses
+            .iter()
+            .map(|(log, count)| (log.moments().map(&mut number).collect(), *count))
+            .collect();
+
+        for (index, (truth, believers)) in orders.iter().enumerate() {
+            let mut ranks = vec![None; numbers.len()];
+            truth.iter().for_each(|&(input, moment)| ranks[input] = Some(moment));
+            for (other, (order, players)) in orders.iter().enumerate() {
+                let pairs = believers * (players - u64::from(index == other));
+                let (mut current, mut passed, mut highest) = (0, 0, 0);
+                for (rank, moment) in
+                    order.iter().filter_map(|&(input, at)| Some((ranks[input]?, at)))
+                {
+                    if moment != current {
+                        (current, passed) = (moment, highest);
+                    }
+                    highest = highest.max(rank);
+                    self.compared += pairs;
+                    self.reordered += pairs * u64::from(rank < passed);
+                }
+            }
+        }
+    }
+
+    pub(crate) fn share(&self) -> Option<f64> {
+        (self.compared > 0).then(|| self.reordered as f64 / self.compared as f64)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn reordered(arrivals: &[u64]) -> Vec<u64> {
+        let mut reordering = Reordering::default();
+        arrivals.iter().copied().filter(|rank| reordering.is_reordered(*rank)).collect()
+    }
+
+    /// Each character is an input; a capital is tied to the one before.
+    fn disagreement(orders: &[&str]) -> Option<f64> {
+        let log = |order: &&str| {
+            let mut log = OrderLog::default();
+            for letter in order.chars() {
+                let tick = Tick(letter.to_ascii_lowercase().into());
+                log.push(InputId { origin: HostId(300), tick }, letter.is_uppercase());
+            }
+            log
+        };
+        let mut disagreement = Disagreement::default();
+        disagreement.add(orders.iter().map(log));
+        disagreement.share()
+    }
+
+    #[test]
+    fn the_examples_of_rfc_4737() {
+        assert_eq!(reordered(&[1, 2, 3, 5, 6, 7, 8, 4, 9, 10]), [4]);
+        assert_eq!(reordered(&[1, 2, 3, 4, 7, 5, 6, 8, 9, 10]), [5, 6]);
+    }
+
+    #[test]
+    fn loss_alone_reorders_nothing() {
+        assert_eq!(reordered(&[1, 3, 7]), [0u64; 0]);
+        assert_eq!(disagreement(&["abcd", "ad", "bcd"]), Some(0.0));
+    }
+
+    #[test]
+    fn disagreement_averages_over_ordered_pairs() {
+        assert_eq!(disagreement(&["abcd", "acbd"]), Some(2.0 / 8.0));
+        assert_eq!(disagreement(&["abcd", "abcd", "acbd"]), Some(4.0 / 24.0));
+        assert_eq!(disagreement(&["ab", "cd"]), None);
+    }
+
+    #[test]
+    fn inputs_applied_together_have_no_order() {
+        assert_eq!(disagreement(&["aBcD", "aCBD", "dCBA"]), Some(0.0));
+        assert_eq!(disagreement(&["aBc", "caB"]), Some(3.0 / 6.0));
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn disagreement_is_zero_exactly_when_orders_are_equal(
+            order in Just(vec!['a', 'b', 'c', 'd']).prop_shuffle(),
+        ) {
+            let order = String::from_iter(order);
+            prop_assert_eq!(disagreement(&["abcd", &order]) == Some(0.0), order == "abcd");
+        }
+    }
+}

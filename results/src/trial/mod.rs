@@ -1,0 +1,203 @@
+//! From one trial's records to its rows.
+
+mod link;
+mod seconds;
+mod validity;
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::Path;
+use std::time::{Duration, SystemTime};
+
+use paddlebench_netcode::{HostId, Layout};
+use paddlebench_scenario::{Series, Statistic, Trial};
+
+pub use self::link::{DelayCheck, LinkRecord};
+use self::seconds::Seconds;
+use crate::folder::columns;
+use crate::histograms::{Histograms, Of, set_latency};
+use crate::{Distribution, HostRecord, PairRecord, Row, Slice, Traffic};
+
+/// Gathers a trial's records as they come in.
+pub struct Tally {
+    seconds: Seconds,
+    sent: BTreeMap<HostId, u64>,
+    /// By sender and receiver: how many arrived, and the row so far.
+    pairs: BTreeMap<(HostId, HostId), (u64, Row)>,
+    hosts: BTreeMap<HostId, HostRecord>,
+    histograms: Histograms,
+}
+
+/// What the controller knows of a trial.
+pub struct Circumstances {
+    pub attempt: u32,
+    pub started: SystemTime,
+    pub backend: String,
+    pub shaper: String,
+    pub layout: Layout,
+    pub links: Vec<LinkRecord>,
+    pub clock_error: Option<Duration>,
+    /// Why the trial was cut short.
+    pub failure: Option<String>,
+}
+
+/// One try at a trial, ready to be stored.
+pub struct Attempt {
+    pub summary: Row,
+    pub(crate) pairs: Vec<Row>,
+    pub(crate) links: Vec<Row>,
+    pub(crate) timeline: Vec<Row>,
+    pub(crate) histograms: Histograms,
+    pub(crate) started: SystemTime,
+    pub(crate) duration: Duration,
+}
+
+impl Attempt {
+    /// An invalid trial is tried once more.
+    pub fn is_final(&self) -> bool {
+        self.summary.is_final()
+    }
+}
+
+impl Row {
+    /// Whether this row of `summary.csv` is its trial's last.
+    pub fn is_final(&self) -> bool {
+        self.is("valid") || self.text("attempt") != "1"
+    }
+}
+
+impl Tally {
+    /// Delivery orders wait in a nameless file in `scratch`, so that memory stays flat.
+    pub fn new(scratch: &Path) -> io::Result<Self> {
+        Ok(Self {
+            seconds: Seconds::new(tempfile::tempfile_in(scratch)?),
+            sent: BTreeMap::new(),
+            pairs: BTreeMap::new(),
+            hosts: BTreeMap::new(),
+            histograms: Histograms::default(),
+        })
+    }
+
+    pub fn add_slice(&mut self, host: HostId, slice: &Slice) -> io::Result<()> {
+        *self.sent.entry(host).or_default() += slice.sent;
+        self.seconds.add(host, slice)
+    }
+
+    pub fn add_pair(&mut self, to: HostId, pair: &PairRecord) {
+        self.histograms.add(Of::All(Series::Latency), &pair.latency);
+        self.histograms.add(Of::Player(to.index()), &pair.latency);
+        self.pairs.insert((pair.from, to), (pair.latency.count(), pair_row(pair)));
+    }
+
+    pub fn add_host(&mut self, host: HostId, mut record: HostRecord) {
+        self.histograms.add(Of::All(Series::Own), &std::mem::take(&mut record.own_latency));
+        self.histograms.add(Of::All(Series::RoundTrip), &std::mem::take(&mut record.round_trip));
+        self.hosts.insert(host, record);
+    }
+
+    pub fn conclude(mut self, trial: &Trial, known: Circumstances) -> io::Result<Attempt> {
+        let mut key = Row::default();
+        key.set("trial", trial.number);
+        key.set("attempt", known.attempt);
+        key.set("network", &trial.network.name);
+        let mut summary = key.clone();
+        columns::describe(&mut summary, trial.point, &trial.scenario.hosts);
+        summary.set("repeat", trial.repeat);
+        summary.set("backend", &known.backend);
+        summary.set("shaper", &known.shaper);
+        if let Some(hub) = known.layout.hub {
+            summary.set("hub", trial.scenario.hosts.name(hub));
+        }
+
+        // Part of a trial's records would make figures that look whole and are not.
+        let (mut pairs, mut timeline) = (Vec::new(), Vec::new());
+        if known.failure.is_none() {
+            let receivers = known.layout.players.len() as u64 - 1;
+            let has_queue = trial.point.protocol.has_receive_queue;
+            timeline = self.seconds.conclude(&key, receivers, has_queue, &mut summary)?;
+            pairs = self.pair_rows(&key, trial);
+            self.histograms.fill(&mut summary);
+            self.set_host_metrics(&mut summary, trial, &known);
+        } else {
+            self.histograms = Histograms::default();
+        }
+        let samples = self.histograms.0.values().map(Distribution::count).sum();
+        let reasons = validity::reasons(trial, &known, &self.hosts, samples);
+        summary.set("valid", reasons.is_empty());
+        summary.set("invalid_reason", reasons.join("; "));
+        Ok(Attempt {
+            links: known.links.iter().map(|link| link.row(&key, &trial.scenario.hosts)).collect(),
+            summary,
+            pairs,
+            timeline,
+            histograms: self.histograms,
+            started: known.started,
+            duration: trial.scenario.duration,
+        })
+    }
+
+    fn pair_rows(&mut self, key: &Row, trial: &Trial) -> Vec<Row> {
+        let finish = |((from, to), (delivered, mut row)): ((HostId, HostId), (u64, Row))| {
+            ["trial", "attempt", "network"]
+                .iter()
+                .for_each(|column| row.set(column, key.text(column)));
+            row.set("from", trial.scenario.hosts.name(from));
+            row.set("to", trial.scenario.hosts.name(to));
+            set_counts(&mut row, self.sent.get(&from).copied().unwrap_or(0), delivered);
+            row
+        };
+        std::mem::take(&mut self.pairs).into_iter().map(finish).collect()
+    }
+
+    fn set_host_metrics(&self, row: &mut Row, trial: &Trial, known: &Circumstances) {
+        let all = || self.hosts.values();
+        let players = || known.layout.players.iter().filter_map(|host| self.hosts.get(host));
+        let worst_p99 = |lateness: fn(&HostRecord) -> &Distribution| {
+            all().filter_map(|host| lateness(host).get(Statistic::PerMille(990))).reduce(f64::max)
+        };
+        let kbps = |bytes: fn(Traffic) -> u64| {
+            let bits = 8 * players().map(|host| bytes(host.traffic)).sum::<u64>();
+            bits as f64
+                / 1e3
+                / trial.scenario.duration.as_secs_f64()
+                / players().count().max(1) as f64
+        };
+        let mut ticks = Distribution::default();
+        all().for_each(|host| ticks.merge(&host.tick_lateness));
+        let shaped = known.links.iter().filter_map(|link| link.window);
+
+        if players().count() > 1 {
+            row.set_time("max_gap_ms", players().map(|host| host.max_gap).max());
+        }
+        row.set_time("tmax_ms", known.layout.tmax);
+        if let Some(lost) = shaped.map(|link| link.lost + link.queue_drops).reduce(|a, b| a + b) {
+            row.set("packets_lost", lost);
+        }
+        row.set_number("tick_late_mean_ms", ticks.get(Statistic::Mean));
+        row.set_number("tick_late_p99_ms", worst_p99(|host| &host.tick_lateness));
+        row.set_number("shaper_late_p99_ms", worst_p99(|host| &host.release_lateness));
+        row.set_number("late_max_ms", all().map(validity::worst_lateness).reduce(f64::max));
+        row.set_time("clock_error_ms", known.clock_error);
+        row.set("negative_latencies", all().map(|host| host.negative_latencies).sum::<u64>());
+        row.set("rejected", all().map(|host| host.rejected).sum::<u64>());
+        row.set_number("up_kbps", kbps(|traffic| traffic.sent));
+        row.set_number("down_kbps", kbps(|traffic| traffic.received));
+    }
+}
+
+fn pair_row(pair: &PairRecord) -> Row {
+    let mut row = Row::default();
+    set_latency(&mut row, &pair.latency);
+    row.set_share("reordered", pair.reordered, pair.latency.count());
+    let (total, steps) = pair.variation;
+    row.set_time("ipdv_mean_ms", (steps > 0).then(|| total.div_f64(steps as f64)));
+    let spread = pair.latency.get(Statistic::PerMille(990)).zip(pair.latency.get(Statistic::Min));
+    row.set_number("pdv_p99_ms", spread.map(|(p99, least)| p99 - least));
+    row
+}
+
+fn set_counts(row: &mut Row, expected: u64, delivered: u64) {
+    row.set("expected", expected);
+    row.set("delivered", delivered);
+    row.set("undelivered", expected.saturating_sub(delivered));
+}

@@ -1,0 +1,68 @@
+//! A resolved scenario, written back in the scenario format itself. Results folders store it
+//! so, which leaves one format to keep readable.
+
+use paddlebench_netcode::Value as OptionValue;
+use serde_json::{Map, Value, json};
+
+use crate::scenario::VERSION;
+use crate::units::{show_rate, show_time};
+use crate::workload::show_value;
+use crate::yaml::Node;
+use crate::{Host, Hosts, InputError, Point, Scenario, Source};
+
+impl Scenario {
+    pub fn to_json(&self) -> Value {
+        let networks = self.networks.iter().map(|net| (net.name.clone(), net.write(&self.hosts)));
+        let mut document = json!({
+            "version": VERSION,
+            "name": self.name,
+            "hosts": self.hosts.all().iter().map(write_host).collect::<Value>(),
+            "networks": networks.collect::<Value>(),
+            "workloads": self.points.iter().map(|point| write_point(point, &self.hosts)).collect::<Value>(),
+            "tick_rate": show_rate(self.tick_rate),
+            "warmup": show_time(self.warmup),
+            "duration": show_time(self.duration),
+            "countdown": show_time(self.countdown),
+            "repeats": self.repeats,
+            "seed": self.seed,
+            "validity": {
+                "late_p99": show_time(self.validity.late_p99),
+                "late_max": show_time(self.validity.late_max),
+                "link_tolerance": show_time(self.validity.link_tolerance),
+            },
+        });
+        if let Some(drain) = self.drain {
+            document["drain"] = show_time(drain).into();
+        }
+        document
+    }
+
+    /// `origin` names where the document came from, for errors.
+    pub fn from_json(origin: &str, document: &Value) -> Result<Self, InputError> {
+        Self::from_node(&Node::from_json(document), &Source::new(origin, b""))
+    }
+}
+
+fn write_host(host: &Host) -> (String, Value) {
+    let region = host.region.iter().map(|region| ("region", region.as_str()));
+    (host.name.clone(), region.collect())
+}
+
+fn write_point(point: &Point, hosts: &Hosts) -> Value {
+    let mut entries = Map::new();
+    entries.insert("protocol".to_owned(), point.protocol.name.into());
+    entries.insert("name".to_owned(), point.workload.as_str().into());
+    for spec in point.protocol.options() {
+        let value = match point.options.get(spec.key) {
+            None => continue,
+            Some(OptionValue::Count(count)) => json!(count),
+            Some(OptionValue::Switch(on)) => json!(on),
+            Some(OptionValue::Edges(edges)) => {
+                edges.iter().map(|(a, b)| json!([hosts.name(*a), hosts.name(*b)])).collect()
+            }
+            Some(other) => show_value(other, hosts).into(),
+        };
+        entries.insert(spec.key.to_owned(), value);
+    }
+    entries.into()
+}

@@ -1,0 +1,69 @@
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::problem::{Problem, Problems};
+use crate::yaml::Node;
+use crate::{Fault, units};
+
+/// A map whose keys are fixed. Unknown and repeated keys are reported as it is read.
+pub(crate) struct Fields<'a> {
+    pub(crate) node: &'a Node,
+    values: BTreeMap<&'static str, &'a Node>,
+}
+
+impl<'a> Fields<'a> {
+    pub(crate) fn read(
+        node: &'a Node,
+        known: &[&'static str],
+        problems: &mut Problems,
+    ) -> Option<Self> {
+        let example = format!("{}: ...", known.first().unwrap_or(&"key"));
+        let mut values = BTreeMap::new();
+        for (key, value) in problems.keep(node.entries(&example))? {
+            let Some(name) = problems.keep(key.value(|text| units::keyword("key", text, known)))
+            else {
+                continue;
+            };
+            if values.insert(name, value).is_some() {
+                problems.add(key.refuse(format!("`{name}` is given twice"), "keep one of the two"));
+            }
+        }
+        Some(Self { node, values })
+    }
+
+    pub(crate) fn get(&self, key: &str) -> Option<&'a Node> {
+        self.values.get(key).copied()
+    }
+
+    pub(crate) fn require(&self, key: &str, example: &str) -> Result<&'a Node, Problem> {
+        let missing =
+            || self.node.refuse(format!("`{key}` is missing"), format!("add `{key}: {example}`"));
+        self.get(key).ok_or_else(missing)
+    }
+
+    /// `None` if the key is absent, or its value is bad and has been reported.
+    pub(crate) fn value<T>(
+        &self,
+        key: &str,
+        problems: &mut Problems,
+        parse: impl FnOnce(&str) -> Result<T, Fault>,
+    ) -> Option<T> {
+        problems.keep(self.get(key)?.value(parse))
+    }
+}
+
+/// Reads names that the user chose, and reports any that repeat.
+pub(crate) struct Names(BTreeSet<String>);
+
+impl Names {
+    pub(crate) fn new() -> Self {
+        Self(BTreeSet::new())
+    }
+
+    pub(crate) fn add(&mut self, node: &Node) -> Result<String, Problem> {
+        let name = node.value(units::name)?;
+        if !self.0.insert(name.clone()) {
+            return Err(node.refuse(format!("`{name}` is given twice"), "rename or remove one"));
+        }
+        Ok(name)
+    }
+}

@@ -1,0 +1,81 @@
+use std::collections::BTreeMap;
+
+use paddlebench_netcode::HostId;
+
+use crate::fields::{Fields, Names};
+use crate::problem::{Problem, Problems};
+use crate::yaml::{Content, Node};
+use crate::{Fault, limits, units};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Host {
+    pub name: String,
+    pub region: Option<String>,
+}
+
+/// A scenario's hosts, in the order given.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Hosts {
+    hosts: Vec<Host>,
+    by_name: BTreeMap<String, HostId>,
+}
+
+impl Hosts {
+    pub fn count(&self) -> usize {
+        self.hosts.len()
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = HostId> + Clone + use<> {
+        HostId::all(self.count())
+    }
+
+    pub fn all(&self) -> &[Host] {
+        &self.hosts
+    }
+
+    pub fn name(&self, host: HostId) -> &str {
+        &self.hosts[host.index()].name
+    }
+
+    pub fn find(&self, name: &str) -> Result<HostId, Fault> {
+        let names = self.hosts.iter().map(|host| &host.name);
+        self.by_name.get(name).copied().ok_or_else(|| Fault::unknown("host", name, names))
+    }
+
+    pub(crate) fn find_all(&self, node: &Node) -> Result<Vec<HostId>, Problem> {
+        if node.items().is_empty() {
+            return Err(node.mismatch("a host or a list of hosts", "name at least one"));
+        }
+        node.items().iter().map(|item| item.value(|name| self.find(name))).collect()
+    }
+
+    pub(crate) fn read(node: &Node, problems: &mut Problems) -> Option<Self> {
+        let mut names = Names::new();
+        let mut host = |name: &Node, details: Option<&Node>| {
+            let fields = details.and_then(|details| Fields::read(details, &["region"], problems));
+            let region = fields.and_then(|fields| fields.value("region", problems, units::name));
+            Some(Host { name: problems.keep(names.add(name))?, region })
+        };
+        let hosts: Vec<Option<Host>> = match &node.content {
+            Content::List(items) => items.iter().map(|name| host(name, None)).collect(),
+            Content::Map(entries) => {
+                entries.iter().map(|(name, more)| host(name, Some(more))).collect()
+            }
+            _ => {
+                let count =
+                    problems.keep(node.value(|text| units::count(text, 2..=limits::HOSTS)))?;
+                (1..=count).map(|n| Some(Host { name: format!("h{n}"), region: None })).collect()
+            }
+        };
+        if !(2..=limits::HOSTS).contains(&(hosts.len() as u64)) {
+            let mend = format!("name from 2 to {} hosts, or give their number", limits::HOSTS);
+            problems
+                .add(node.refuse(format!("a list of {} is outside the limits", hosts.len()), mend));
+            return None;
+        }
+        let hosts: Vec<Host> = hosts.into_iter().collect::<Option<_>>()?;
+        let by_name =
+            hosts.iter().map(|host| host.name.clone()).zip(HostId::all(hosts.len())).collect();
+        Some(Self { hosts, by_name })
+    }
+}

@@ -1,0 +1,28 @@
+//! Reads the files that users write, and turns a scenario into a checked plan of trials.
+//!
+//! It reads files and nothing else. Past this crate, a wrong value cannot be represented.
+
+mod document;
+mod fields;
+mod hosts;
+mod limits;
+mod metric;
+mod network;
+mod plan;
+mod problem;
+mod scenario;
+mod selector;
+mod source;
+pub mod units;
+mod workload;
+mod yaml;
+
+pub use hosts::{Host, Hosts};
+pub use metric::{METRICS, Merge, Metric, Series, Statistic, Unit};
+pub use network::{Links, Network};
+pub use plan::Trial;
+pub use problem::{Fault, InputError};
+pub use scenario::{Scenario, Validity};
+pub use selector::Selector;
+pub use source::Source;
+pub use workload::Point;

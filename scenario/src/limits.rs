@@ -1,0 +1,20 @@
+//! Bounds on input, far above real use. Each is checked before anything is expanded.
+
+use std::time::Duration;
+
+pub(crate) const FILE_BYTES: u64 = 4 << 20;
+pub(crate) const NESTING: usize = 32;
+/// Values in a file, with its aliases expanded.
+pub(crate) const NODES: usize = 250_000;
+pub(crate) const NAME_CHARS: usize = 200;
+pub(crate) const HOSTS: u64 = 1024;
+pub(crate) const NETWORKS: usize = 1000;
+pub(crate) const POINTS: usize = 10_000;
+pub(crate) const TRIALS: u64 = 100_000;
+pub(crate) const HERTZ: f64 = 10_000.0;
+pub(crate) const TIME: Duration = Duration::from_secs(24 * 3600);
+pub(crate) const DELAY: Duration = Duration::from_secs(60);
+/// netem holds jitter as nanoseconds in 31 bits.
+pub(crate) const JITTER: Duration = Duration::from_secs(2);
+/// A file with more errors than this is probably not the kind of file that was meant.
+pub(crate) const PROBLEMS_SHOWN: usize = 20;

@@ -1,0 +1,99 @@
+//! The measured columns of `summary.csv`. Budgets name them, so they are declared here.
+
+use Merge::{Histogram, Max, Mean, Sum, WeightedBy, WorstPlayer};
+use Series::{Latency, Own, RoundTrip};
+use Statistic::PerMille;
+use Unit::{Count, Kbps, Millis, Share};
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Metric {
+    pub column: &'static str,
+    pub unit: Unit,
+    pub merge: Merge,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unit {
+    Millis,
+    /// A fraction from 0 to 1.
+    Share,
+    Count,
+    Kbps,
+}
+
+/// How several trials make one figure.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Merge {
+    Sum,
+    Max,
+    Mean,
+    /// A mean, weighted by another column.
+    WeightedBy(&'static str),
+    Histogram(Series, Statistic),
+    /// The highest of the players' own figures.
+    WorstPlayer(Statistic),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Series {
+    Latency,
+    Own,
+    RoundTrip,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Statistic {
+    Min,
+    Mean,
+    /// A percentile; 1000 is the maximum.
+    PerMille(u32),
+}
+
+const fn metric(column: &'static str, unit: Unit, merge: Merge) -> Metric {
+    Metric { column, unit, merge }
+}
+
+pub static METRICS: &[Metric] = &[
+    metric("expected", Count, Sum),
+    metric("delivered", Count, Sum),
+    metric("undelivered", Count, Sum),
+    metric("latency_min_ms", Millis, Histogram(Latency, Statistic::Min)),
+    metric("latency_mean_ms", Millis, Histogram(Latency, Statistic::Mean)),
+    metric("latency_p50_ms", Millis, Histogram(Latency, PerMille(500))),
+    metric("latency_p90_ms", Millis, Histogram(Latency, PerMille(900))),
+    metric("latency_p99_ms", Millis, Histogram(Latency, PerMille(990))),
+    metric("latency_p999_ms", Millis, Histogram(Latency, PerMille(999))),
+    metric("latency_max_ms", Millis, Histogram(Latency, PerMille(1000))),
+    metric("worst_player_p99_ms", Millis, WorstPlayer(PerMille(990))),
+    metric("self_latency_p50_ms", Millis, Histogram(Own, PerMille(500))),
+    metric("self_latency_p99_ms", Millis, Histogram(Own, PerMille(990))),
+    metric("round_trip_p50_ms", Millis, Histogram(RoundTrip, PerMille(500))),
+    metric("round_trip_p99_ms", Millis, Histogram(RoundTrip, PerMille(990))),
+    metric("max_gap_ms", Millis, Max),
+    metric("order_error", Share, WeightedBy("expected")),
+    metric("discarded", Count, Sum),
+    metric("reordered", Share, WeightedBy("delivered")),
+    metric("disagreement", Share, WeightedBy("delivered")),
+    metric("tmax_ms", Millis, Max),
+    metric("packets_lost", Count, Sum),
+    metric("tick_late_mean_ms", Millis, Mean),
+    metric("tick_late_p99_ms", Millis, Max),
+    metric("shaper_late_p99_ms", Millis, Max),
+    metric("late_max_ms", Millis, Max),
+    metric("clock_error_ms", Millis, Max),
+    metric("negative_latencies", Count, Sum),
+    metric("rejected", Count, Sum),
+    metric("up_kbps", Kbps, Mean),
+    metric("down_kbps", Kbps, Mean),
+];
+
+impl Metric {
+    pub fn of_column(column: &str) -> Option<&'static Self> {
+        METRICS.iter().find(|metric| metric.column == column)
+    }
+
+    /// The column, less its unit.
+    pub fn name(&self) -> &'static str {
+        self.column.trim_end_matches("_ms").trim_end_matches("_kbps")
+    }
+}

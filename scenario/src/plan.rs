@@ -1,0 +1,99 @@
+use std::time::Duration;
+
+use paddlebench_netcode::{HostId, Layout, Seed, Setup, Tick};
+
+use crate::{Links, Network, Point, Scenario, Selector};
+
+/// IP, transport and framing bytes around a message, generously.
+const PACKET_OVERHEAD: usize = 100;
+
+/// One network, one point of a workload, one repeat.
+#[derive(Clone, Copy, Debug)]
+pub struct Trial<'a> {
+    /// From 1, in the order of running.
+    pub number: u32,
+    pub scenario: &'a Scenario,
+    pub network: &'a Network,
+    pub point: &'a Point,
+    /// From 1.
+    pub repeat: u32,
+}
+
+impl Scenario {
+    /// Every point on every network.
+    pub fn cells(&self) -> impl Iterator<Item = (&Network, &Point)> {
+        self.points.iter().flat_map(|point| self.networks.iter().map(move |net| (net, point)))
+    }
+
+    /// Repeats are outermost, so that a slow spell of the machine falls on all cells alike.
+    pub fn trials(&self, only: &Selector) -> Vec<Trial<'_>> {
+        let cells: Vec<_> =
+            self.cells().filter(|(net, point)| only.matches(net, point, self)).collect();
+        let repeats =
+            (1..=self.repeats).flat_map(|repeat| cells.iter().map(move |cell| (repeat, *cell)));
+        let trial = |(number, (repeat, (network, point)))| Trial {
+            number,
+            scenario: self,
+            network,
+            point,
+            repeat,
+        };
+        (1..).zip(repeats).map(trial).collect()
+    }
+}
+
+impl Trial<'_> {
+    /// It depends on the repeat alone, so that repeats pair up across networks, points and runs.
+    pub fn seed(&self) -> Seed {
+        Seed(self.scenario.seed).derive("repeat", self.repeat.into())
+    }
+
+    /// How long after the start a host's first tick is due.
+    pub fn phase(&self, host: HostId) -> Duration {
+        self.scenario
+            .tick_rate
+            .period()
+            .mul_f64(self.seed().derive("phase", host.0.into()).fraction())
+    }
+
+    /// The ticks whose inputs count.
+    pub fn window(&self) -> std::ops::Range<Tick> {
+        let Scenario { tick_rate, warmup, duration, .. } = *self.scenario;
+        tick_rate.first_tick_from(warmup)..tick_rate.first_tick_from(warmup + duration)
+    }
+
+    pub fn setup(&self, me: HostId, layout: Layout) -> Setup {
+        let Scenario { tick_rate, warmup, countdown, .. } = *self.scenario;
+        let options = self.point.options.clone();
+        Setup { me, layout, options, seed: self.seed(), tick_rate, warmup, countdown }
+    }
+
+    /// `path` is the delay that is there before any shaping.
+    pub fn layout(&self, links: &Links, path: impl Fn(HostId, HostId) -> Duration) -> Layout {
+        let delay = |from, to| links.get(from, to).delay + path(from, to);
+        self.point.protocol.layout(&self.point.options, self.scenario.hosts.count(), &delay)
+    }
+
+    /// The longest wait for the window's last inputs. The wait ends as soon as they are all in,
+    /// so it can be generous wherever they are sure to come.
+    pub fn drain(&self, layout: &Layout, links: &Links, longest_path: Duration) -> Duration {
+        let options = &self.point.options;
+        let size =
+            PACKET_OVERHEAD + options.count("input_size").max(options.count("snapshot_size"));
+        let transits =
+            layout.directions().map(|(from, to)| links.get(from, to).longest_transit(size));
+        let hop = transits.max().unwrap_or_default() + longest_path;
+        let lossless = 2 * hop.max(layout.tmax.unwrap_or_default()) + options.time("flush_timeout");
+        let usual = match self.point.protocol.delivers_everything(options.transport()) {
+            true => 2 * lossless + Duration::from_secs(10),
+            false => lossless + Duration::from_millis(200),
+        };
+        self.scenario.drain.unwrap_or(usual)
+    }
+
+    /// Roughly, with probing, connecting and draining.
+    pub fn expected_time(&self) -> Duration {
+        let overhead = Duration::from_millis(400) + 8 * self.network.usual_link().delay;
+        self.scenario.warmup + self.scenario.duration + overhead
+    }
+}

@@ -1,0 +1,130 @@
+use std::fmt;
+
+use crate::{Source, limits};
+
+/// What is wrong with a value, and what would likely mend it.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{cause}; {mend}")]
+pub struct Fault {
+    pub cause: String,
+    pub mend: String,
+}
+
+impl Fault {
+    pub fn new(cause: impl Into<String>, mend: impl Into<String>) -> Self {
+        Self { cause: cause.into(), mend: mend.into() }
+    }
+
+    /// `given` is none of the `known` names for a `what`.
+    pub fn unknown<S: AsRef<str>>(
+        what: &str,
+        given: &str,
+        known: impl IntoIterator<Item = S>,
+    ) -> Self {
+        const LISTED: usize = 24;
+        let known: Vec<S> = known.into_iter().collect();
+        let given = shorten(given, 60);
+        let likeness =
+            |name: &S| strsim::jaro_winkler(&given.to_lowercase(), &name.as_ref().to_lowercase());
+        let nearest = known.iter().rev().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+        let listed: Vec<&str> = known.iter().map(AsRef::as_ref).take(LISTED).collect();
+        let all = listed.join(", ") + if known.len() > LISTED { ", ..." } else { "" };
+        let mend = match nearest {
+            Some(name) if likeness(name) > 0.85 => format!("did you mean `{}`?", name.as_ref()),
+            Some(name) => format!("the nearest is `{}`; known are {all}", name.as_ref()),
+            None => "none is defined".to_owned(),
+        };
+        Self::new(format!("unknown {what} `{given}`"), mend)
+    }
+}
+
+/// A line and a column, from 1. Line 0 stands for the file as a whole.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Place {
+    pub(crate) line: usize,
+    pub(crate) column: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Problem {
+    pub(crate) place: Place,
+    pub(crate) fault: Fault,
+}
+
+/// Gathers a file's problems, so that one reading reports them all.
+#[derive(Default)]
+pub(crate) struct Problems(Vec<Problem>);
+
+impl Problems {
+    pub(crate) fn add(&mut self, problem: Problem) {
+        if self.0.len() <= limits::PROBLEMS_SHOWN && !self.0.contains(&problem) {
+            self.0.push(problem);
+        }
+    }
+
+    pub(crate) fn keep<T>(&mut self, result: Result<T, Problem>) -> Option<T> {
+        result.map_err(|problem| self.add(problem)).ok()
+    }
+
+    pub(crate) fn count(&self) -> usize {
+        self.0.len()
+    }
+
+    /// `value` is `None` only if a problem was added.
+    pub(crate) fn finish<T>(mut self, source: &Source, value: Option<T>) -> Result<T, InputError> {
+        self.0.sort_by_key(|problem| problem.place);
+        value.filter(|_| self.0.is_empty()).ok_or_else(|| InputError::new(source, self.0))
+    }
+}
+
+/// All that is wrong with one file.
+#[derive(Debug, thiserror::Error)]
+pub struct InputError {
+    file: String,
+    /// Each with its line of the file.
+    problems: Vec<(Problem, Option<String>)>,
+}
+
+impl InputError {
+    pub(crate) fn new(source: &Source, problems: Vec<Problem>) -> Self {
+        let with_line = |problem: Problem| {
+            let line = problem.place.line.checked_sub(1).and_then(|n| source.text.lines().nth(n));
+            (problem, line.map(|line| shorten(line.trim_end(), 120)))
+        };
+        Self { file: source.name.clone(), problems: problems.into_iter().map(with_line).collect() }
+    }
+
+    pub(crate) fn of_file(file: &str, fault: Fault) -> Self {
+        Self {
+            file: file.to_owned(),
+            problems: vec![(Problem { place: Place::default(), fault }, None)],
+        }
+    }
+}
+
+impl fmt::Display for InputError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (index, (Problem { place, fault }, text)) in self.problems.iter().enumerate() {
+            if index == limits::PROBLEMS_SHOWN {
+                return write!(f, "\n\n... and more");
+            }
+            write!(f, "{}{}", if index > 0 { "\n\n" } else { "" }, self.file)?;
+            if place.line > 0 {
+                write!(f, ":{}:{}", place.line, place.column)?;
+            }
+            writeln!(f, ": {}", fault.cause)?;
+            if let Some(text) = text {
+                writeln!(f, "{:>6} | {text}", place.line)?;
+            }
+            write!(f, "  help: {}", fault.mend)?;
+        }
+        Ok(())
+    }
+}
+
+/// Makes text safe to quote on a terminal.
+pub(crate) fn shorten(text: &str, most: usize) -> String {
+    let mut chars = text.chars().map(|c| if c.is_control() { ' ' } else { c });
+    let kept: String = chars.by_ref().take(most).collect();
+    if chars.next().is_some() { kept + "..." } else { kept }
+}

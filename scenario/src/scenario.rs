@@ -1,0 +1,149 @@
+use std::path::Path;
+use std::time::Duration;
+
+use paddlebench_netcode::Rate;
+
+use crate::fields::Fields;
+use crate::problem::Problems;
+use crate::yaml::Node;
+use crate::{Fault, Hosts, InputError, Network, Point, Source, limits, units, workload};
+
+/// The newest version of the scenario format.
+pub(crate) const VERSION: u64 = 1;
+
+const KEYS: &[&str] = &[
+    "hosts",
+    "networks",
+    "workloads",
+    "version",
+    "name",
+    "tick_rate",
+    "warmup",
+    "duration",
+    "drain",
+    "countdown",
+    "repeats",
+    "seed",
+    "validity",
+];
+
+/// A scenario with its defaults filled in and its sweeps expanded.
+#[derive(Clone, Debug)]
+pub struct Scenario {
+    pub name: String,
+    pub hosts: Hosts,
+    /// The first is what the others are compared with.
+    pub networks: Vec<Network>,
+    pub points: Vec<Point>,
+    pub tick_rate: Rate,
+    pub warmup: Duration,
+    pub duration: Duration,
+    /// The longest wait for stragglers after the window; by default it follows from the links.
+    pub drain: Option<Duration>,
+    pub countdown: Duration,
+    pub(crate) repeats: u32,
+    pub seed: u64,
+    pub validity: Validity,
+}
+
+/// How far the harness may stray before a trial is invalid.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Validity {
+    pub late_p99: Duration,
+    pub late_max: Duration,
+    /// Allowed between a probed delay and the model's, beyond the sampling noise.
+    pub link_tolerance: Duration,
+}
+
+impl Scenario {
+    pub fn parse(source: &Source) -> Result<Self, InputError> {
+        Self::from_node(&Node::parse(source)?, source)
+    }
+
+    pub fn repeats(&self) -> u32 {
+        self.repeats
+    }
+
+    pub fn set_repeats(&mut self, repeats: u64) -> Result<(), Fault> {
+        let trials = repeats.saturating_mul((self.networks.len() * self.points.len()) as u64);
+        if trials > limits::TRIALS {
+            let cause = format!("{trials} trials are over the limit of {}", limits::TRIALS);
+            return Err(Fault::new(cause, "use fewer repeats, networks or swept values"));
+        }
+        self.repeats = repeats as u32;
+        Ok(())
+    }
+
+    pub(crate) fn from_node(node: &Node, source: &Source) -> Result<Self, InputError> {
+        let mut problems = Problems::default();
+        let scenario = Self::read(node, source, &mut problems);
+        problems.finish(source, scenario)
+    }
+
+    fn read(node: &Node, source: &Source, problems: &mut Problems) -> Option<Self> {
+        let fields = Fields::read(node, KEYS, problems)?;
+        fields.value("version", problems, check_version);
+        let stem = Path::new(&source.name).file_stem().unwrap_or_default().to_string_lossy();
+        let name = fields.value("name", problems, units::name).or(units::name(stem.trim()).ok());
+        let tick_rate = fields.value("tick_rate", problems, units::rate).unwrap_or(Rate::whole(60));
+        let warmup = fields.value("warmup", problems, units::time);
+        let duration = fields.value("duration", problems, units::positive_time);
+        let drain = fields.value("drain", problems, units::time);
+        let countdown = fields.value("countdown", problems, units::time);
+        let repeats =
+            fields.value("repeats", problems, |text| units::count(text, 1..=limits::TRIALS));
+        let seed = fields.value("seed", problems, |text| units::count(text, 0..=u64::MAX));
+        let validity = Validity::read(fields.get("validity"), tick_rate, problems);
+
+        let hosts = problems.keep(fields.require("hosts", "4"));
+        let networks = problems.keep(fields.require("networks", "{ lan: { delay: 0.2ms } }"));
+        let workloads = problems.keep(fields.require("workloads", "[{ protocol: arrow }]"));
+        let hosts = hosts.and_then(|node| Hosts::read(node, problems));
+        let networks = networks.map(|node| Network::read_all(node, hosts.as_ref(), problems));
+        let points = workload::read_points(workloads?, hosts.as_ref()?, tick_rate, problems);
+
+        let mut scenario = Self {
+            name: name.unwrap_or("scenario".to_owned()),
+            hosts: hosts?,
+            networks: networks?,
+            points,
+            tick_rate,
+            warmup: warmup.unwrap_or(Duration::from_secs(1)),
+            duration: duration.unwrap_or(Duration::from_secs(5)),
+            drain,
+            countdown: countdown.unwrap_or(Duration::from_secs(3)),
+            repeats: 1,
+            seed: seed.unwrap_or(1),
+            validity,
+        };
+        let blame = |fault| fields.get("repeats").unwrap_or(node).blame(fault);
+        problems.keep(scenario.set_repeats(repeats.unwrap_or(1)).map_err(blame))?;
+        Some(scenario)
+    }
+}
+
+impl Validity {
+    fn read(node: Option<&Node>, tick_rate: Rate, problems: &mut Problems) -> Self {
+        let keys = ["late_p99", "late_max", "link_tolerance"];
+        let fields = node.and_then(|node| Fields::read(node, &keys, problems));
+        let [late_p99, late_max, link_tolerance] =
+            keys.map(|key| fields.as_ref()?.value(key, problems, units::positive_time));
+        Self {
+            late_p99: late_p99.unwrap_or(tick_rate.period() / 4),
+            late_max: late_max.unwrap_or(Duration::from_millis(100)),
+            link_tolerance: link_tolerance.unwrap_or(Duration::from_micros(500)),
+        }
+    }
+}
+
+fn check_version(text: &str) -> Result<(), Fault> {
+    match units::count(text, 1..=u64::MAX)? {
+        ..=VERSION => Ok(()),
+        newer => Err(Fault::new(
+            format!(
+                "this file is of format version {newer}, and this paddlebench reads up to {VERSION}"
+            ),
+            "upgrade paddlebench",
+        )),
+    }
+}

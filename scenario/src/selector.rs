@@ -1,0 +1,101 @@
+use std::collections::BTreeMap;
+use std::fmt;
+
+use paddlebench_netcode::PROTOCOLS;
+
+use crate::workload::{parse_value, protocol_named, show_value};
+use crate::{Fault, Network, Point, Scenario, units};
+
+/// Picks trials by network, workload, protocol or option. Values of one key are alternatives;
+/// all keys must match.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Selector(BTreeMap<&'static str, Vec<String>>);
+
+impl Selector {
+    /// From `KEY=VALUE` conditions.
+    pub fn parse(conditions: &[String], scenario: &Scenario) -> Result<Self, Fault> {
+        let mut selector = Self::default();
+        for condition in conditions {
+            let (key, value) = condition.split_once('=').ok_or_else(|| {
+                Fault::new(format!("`{condition}` has no `=`"), "write it as in `network=wan`")
+            })?;
+            selector.add(key.trim(), value.trim(), scenario)?;
+        }
+        selector.check(scenario)?;
+        Ok(selector)
+    }
+
+    /// The one spelling of a key that a selector takes.
+    pub fn key(text: &str) -> Result<&'static str, Fault> {
+        let mut keys = vec!["network", "workload", "protocol", "point"];
+        for spec in PROTOCOLS.iter().flat_map(|protocol| protocol.options()) {
+            if !keys.contains(&spec.key) {
+                keys.push(spec.key);
+            }
+        }
+        units::keyword("key", text, &keys)
+    }
+
+    /// What a key holds for one point on one network.
+    pub fn value(
+        key: &str,
+        network: &Network,
+        point: &Point,
+        scenario: &Scenario,
+    ) -> Option<String> {
+        match key {
+            "network" => Some(network.name.clone()),
+            "workload" => Some(point.workload.clone()),
+            "protocol" => Some(point.protocol.name.to_owned()),
+            "point" => Some(point.name.clone()),
+            option => point.option(option, &scenario.hosts),
+        }
+    }
+
+    pub fn matches(&self, network: &Network, point: &Point, scenario: &Scenario) -> bool {
+        self.0.iter().all(|(key, values)| {
+            Self::value(key, network, point, scenario).is_some_and(|value| values.contains(&value))
+        })
+    }
+
+    pub fn conditions(&self) -> Vec<String> {
+        let pairs =
+            self.0.iter().flat_map(|(key, values)| values.iter().map(move |value| (key, value)));
+        pairs.map(|(key, value)| format!("{key}={value}")).collect()
+    }
+
+    pub(crate) fn add(&mut self, key: &str, text: &str, scenario: &Scenario) -> Result<(), Fault> {
+        let key = Self::key(key)?;
+        let mut specs = PROTOCOLS.iter().flat_map(|protocol| protocol.options());
+        let value = match specs.find(|spec| spec.key == key) {
+            Some(spec) => show_value(&parse_value(text, spec, &scenario.hosts)?, &scenario.hosts),
+            None if key == "protocol" => protocol_named(text)?.name.to_owned(),
+            None => text.to_owned(),
+        };
+        let present =
+            scenario.cells().filter_map(|(net, point)| Self::value(key, net, point, scenario));
+        let present: std::collections::BTreeSet<String> = present.collect();
+        if !present.contains(&value) {
+            let Fault { mend, .. } = Fault::unknown(key, &value, present);
+            return Err(Fault::new(format!("no trial has {key} `{value}`"), mend));
+        }
+        self.0.entry(key).or_default().push(value);
+        Ok(())
+    }
+
+    pub(crate) fn check(&self, scenario: &Scenario) -> Result<(), Fault> {
+        if scenario.cells().any(|(network, point)| self.matches(network, point, scenario)) {
+            return Ok(());
+        }
+        Err(Fault::new(
+            format!("no trial has all of {self}"),
+            "`paddlebench plan` lists the trials",
+        ))
+    }
+}
+
+impl fmt::Display for Selector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.conditions().join(", "))
+    }
+}

@@ -1,0 +1,44 @@
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+
+use crate::{Fault, InputError, limits};
+
+/// The text of a file that a user wrote, however their editor saved it.
+#[derive(Clone, Debug)]
+pub struct Source {
+    pub(crate) name: String,
+    pub(crate) text: String,
+}
+
+impl Source {
+    pub fn new(name: &str, bytes: &[u8]) -> Self {
+        let guess = match bytes {
+            [0, _, ..] => UTF_16BE,
+            [_, 0, ..] => UTF_16LE,
+            _ if std::str::from_utf8(bytes).is_ok() => UTF_8,
+            _ => WINDOWS_1252,
+        };
+        // A byte order mark overrules the guess.
+        let (text, _, _) = Encoding::decode(guess, bytes);
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
+        // Text pasted from a web page is indented with no-break spaces.
+        Self { name: name.to_owned(), text: text.replace('\u{a0}', " ") }
+    }
+
+    pub fn read(path: &Path) -> Result<Self, InputError> {
+        let name = path.display().to_string();
+        let refuse = |cause, mend| InputError::of_file(&name, Fault::new(cause, mend));
+        let mut bytes = Vec::new();
+        File::open(path)
+            .and_then(|file| file.take(limits::FILE_BYTES + 1).read_to_end(&mut bytes))
+            .map_err(|error| refuse(format!("cannot read it: {error}"), "check the path"))?;
+        if bytes.len() as u64 > limits::FILE_BYTES {
+            let cause = format!("it is over the limit of {} MiB", limits::FILE_BYTES >> 20);
+            return Err(refuse(cause, "check that this is the file you meant"));
+        }
+        Ok(Self::new(&name, &bytes))
+    }
+}

@@ -1,0 +1,211 @@
+//! Quantities as people type them, and the one way that we write each back.
+//!
+//! What reads two ways is refused, with both spellings offered.
+
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use paddlebench_netcode::{Rate, TransportKind};
+use paddlebench_netem::{Bitrate, Probability};
+
+use crate::problem::shorten;
+use crate::{Fault, limits};
+
+pub fn time(text: &str) -> Result<Duration, Fault> {
+    let (number, unit) = quantity(text, "a time such as `40ms` or `2s`")?;
+    let seconds = match unit.to_lowercase().as_str() {
+        "" if number == 0.0 => 0.0,
+        "" => return Err(two_ways(text, &format!("{number}ms"), &format!("{number}s"))),
+        "m" => return Err(two_ways(text, &format!("{number}ms"), &format!("{number}min"))),
+        "ns" => 1e-9,
+        "us" | "µs" | "μs" | "usec" => 1e-6,
+        "ms" | "msec" | "millisecond" | "milliseconds" => 1e-3,
+        "s" | "sec" | "secs" | "second" | "seconds" => 1.0,
+        "min" | "mins" | "minute" | "minutes" => 60.0,
+        "h" | "hour" | "hours" => 3600.0,
+        _ => {
+            return Err(Fault::unknown("unit of time", &unit, ["ms", "s", "us", "ns", "min", "h"]));
+        }
+    };
+    at_most(Duration::from_nanos((number * seconds * 1e9).round() as u64), limits::TIME)
+}
+
+pub fn positive_time(text: &str) -> Result<Duration, Fault> {
+    Some(time(text)?)
+        .filter(|time| !time.is_zero())
+        .ok_or_else(|| Fault::new("this time cannot be zero", "write one such as `5s`"))
+}
+
+pub(crate) fn at_most(time: Duration, limit: Duration) -> Result<Duration, Fault> {
+    let cause = || format!("this time is over the limit of {}", show_time(limit));
+    (time <= limit).then_some(time).ok_or_else(|| Fault::new(cause(), "check its unit"))
+}
+
+pub fn probability(text: &str) -> Result<Probability, Fault> {
+    let (number, unit) = quantity(text, "a percentage such as `1%`")?;
+    match unit.as_str() {
+        "%" => Probability::new(number / 100.0).ok_or_else(|| {
+            Fault::new(format!("{number}% is more than all"), "write `100%` at most")
+        }),
+        "" if number == 0.0 => Ok(Probability::default()),
+        "" if number <= 1.0 => {
+            Err(two_ways(text, &format!("{number}%"), &format!("{}%", decimal(number * 100.0, 7))))
+        }
+        _ => Err(Fault::new(format!("`{text}` is not a percentage"), format!("write `{number}%`"))),
+    }
+}
+
+pub fn bitrate(text: &str) -> Result<Bitrate, Fault> {
+    let (number, unit) = quantity(text, "a bandwidth such as `20Mbit`")?;
+    let (prefix, scale) = match unit.chars().next() {
+        Some('k' | 'K') => ("k", 1e3),
+        Some('m' | 'M') => ("M", 1e6),
+        Some('g' | 'G') => ("G", 1e9),
+        _ => ("", 1.0),
+    };
+    let rest = &unit[prefix.len()..];
+    let bits = match rest.to_lowercase().as_str() {
+        _ if unit.is_empty() => {
+            return Err(two_ways(text, &format!("{number}kbit"), &format!("{number}Mbit")));
+        }
+        "bit" | "bits" | "bit/s" | "bits/s" => 1.0,
+        "byte/s" | "bytes/s" => 8.0,
+        _ if rest == "B/s" => 8.0,
+        // `bps` is bits to most people and bytes to `tc`.
+        "" | "b" | "bps" | "b/s" => {
+            return Err(two_ways(
+                text,
+                &format!("{number}{prefix}bit"),
+                &format!("{number}{prefix}B/s"),
+            ));
+        }
+        _ => return Err(Fault::unknown("unit", &unit, ["Mbit", "kbit", "Gbit", "MB/s", "kB/s"])),
+    };
+    let total = Some(number * scale * bits).filter(|total| (1e3..=1e12).contains(total));
+    total.and_then(Bitrate::from_bits_per_second).ok_or_else(|| {
+        Fault::new(format!("`{text}` is not from 1kbit to 1000Gbit"), "leave it out for no limit")
+    })
+}
+
+pub(crate) fn rate(text: &str) -> Result<Rate, Fault> {
+    let (number, unit) = quantity(text, "a rate such as `60Hz`")?;
+    let hertz = match unit.to_lowercase().as_str() {
+        "" | "hz" | "/s" => number,
+        "khz" => number * 1e3,
+        _ => return Err(Fault::unknown("unit", &unit, ["Hz", "kHz"])),
+    };
+    Rate::from_hertz(hertz).filter(|_| (1.0..=limits::HERTZ).contains(&hertz)).ok_or_else(|| {
+        let cause = format!("`{text}` is not within the limits of 1Hz to {}Hz", limits::HERTZ);
+        Fault::new(cause, "games mostly run at `60Hz`")
+    })
+}
+
+pub(crate) fn bytes(text: &str) -> Result<u64, Fault> {
+    let (number, unit) = quantity(text, "a size such as `64B`")?;
+    let size = match unit.to_lowercase().as_str() {
+        "" | "b" | "byte" | "bytes" => number,
+        "kb" => number * 1000.0,
+        "kib" => number * 1024.0,
+        _ => return Err(Fault::unknown("unit", &unit, ["B", "kB", "KiB"])),
+    };
+    count(&decimal(size, 6), 0..=TransportKind::MESSAGE_LIMIT as u64)
+}
+
+pub fn count(text: &str, range: RangeInclusive<u64>) -> Result<u64, Fault> {
+    let mend = format!("write a whole number from {} to {}", range.start(), range.end());
+    let shown = shorten(text, 40);
+    match text.trim_end_matches(".0").replace('_', "").parse::<u64>() {
+        Ok(count) if range.contains(&count) => Ok(count),
+        Ok(_) => Err(Fault::new(format!("{shown} is outside the limits"), mend)),
+        Err(_) => Err(Fault::new(format!("`{shown}` is not a count"), mend)),
+    }
+}
+
+pub(crate) fn switch(text: &str) -> Result<bool, Fault> {
+    match text.to_lowercase().as_str() {
+        "true" | "on" | "yes" => Ok(true),
+        "false" | "off" | "no" => Ok(false),
+        _ => Err(Fault::unknown("setting", text, ["true", "false"])),
+    }
+}
+
+/// One of `known`, in any letter case and with any separator.
+pub fn keyword(what: &str, text: &str, known: &[&'static str]) -> Result<&'static str, Fault> {
+    let plain = |word: &str| word.to_lowercase().replace(['-', '_', ' '], "");
+    let given = plain(text);
+    let found = known.iter().find(|word| plain(word) == given);
+    found.copied().ok_or_else(|| Fault::unknown(what, text, known))
+}
+
+pub(crate) fn name(text: &str) -> Result<String, Fault> {
+    if text.is_empty()
+        || text.chars().count() > limits::NAME_CHARS
+        || text.contains(char::is_control)
+    {
+        let mend = format!("use 1 to {} characters on one line", limits::NAME_CHARS);
+        return Err(Fault::new(format!("`{}` cannot be a name", shorten(text, 40)), mend));
+    }
+    Ok(text.to_owned())
+}
+
+/// Splits text into a number that is not negative and its unit.
+pub(crate) fn quantity(text: &str, wanted: &str) -> Result<(f64, String), Fault> {
+    let refuse =
+        |why| Fault::new(format!("`{}` {why}", shorten(text, 40)), format!("write {wanted}"));
+    let compact: String = text.chars().filter(|c| !c.is_whitespace() && *c != '_').collect();
+    let end = compact.rfind(|c: char| c.is_ascii_digit()).map_or(0, |last| last + 1);
+    let (digits, unit) = compact.split_at(end);
+    if let Some((whole, rest)) = digits.split_once(',')
+        && rest.len() == 3
+        && whole != "0"
+    {
+        return Err(two_ways(
+            text,
+            &format!("{whole}{rest}{unit}"),
+            &format!("{whole}.{rest}{unit}"),
+        ));
+    }
+    match digits.replace(',', ".").parse::<f64>() {
+        Ok(number) if number < 0.0 => Err(refuse("is negative")),
+        Ok(number) if number.is_finite() => Ok((number.abs(), unit.to_owned())),
+        _ => Err(refuse("is not a number with a unit")),
+    }
+}
+
+fn two_ways(text: &str, one: &str, other: &str) -> Fault {
+    let cause = format!("`{}` can be read in two ways", shorten(text, 40));
+    Fault::new(cause, format!("write `{one}` or `{other}`"))
+}
+
+/// At most `places` decimals, with no trailing zeros.
+pub fn decimal(number: f64, places: usize) -> String {
+    let text = format!("{number:.places$}");
+    let text = if places > 0 { text.trim_end_matches('0').trim_end_matches('.') } else { &text };
+    if text == "-0" { "0" } else { text }.to_owned()
+}
+
+pub fn millis(time: Duration) -> f64 {
+    time.as_nanos() as f64 / 1e6
+}
+
+pub fn show_time(time: Duration) -> String {
+    match time.as_secs() > 0 && time.subsec_nanos().is_multiple_of(100_000_000) {
+        true => decimal(time.as_secs_f64(), 1) + "s",
+        false => decimal(millis(time), 6) + "ms",
+    }
+}
+
+pub fn show_probability(probability: Probability) -> String {
+    decimal(probability.fraction() * 100.0, 7) + "%"
+}
+
+pub fn show_bitrate(bitrate: Bitrate) -> String {
+    match bitrate.bits_per_second() as f64 {
+        bits if bits >= 1e6 => decimal(bits / 1e6, 6) + "Mbit",
+        bits => decimal(bits / 1e3, 3) + "kbit",
+    }
+}
+
+pub fn show_rate(rate: Rate) -> String {
+    decimal(rate.hertz(), 3) + "Hz"
+}

@@ -1,0 +1,36 @@
+use crate::{assert_says, refusal, with};
+
+#[test]
+fn hosts_trials_rate_and_duration_have_limits() {
+    let base = with("", "protocol: probe, transport: [tcp, udp]");
+    for text in [
+        base.replace("hosts: 3", "hosts: 1000000000"),
+        base.clone() + "repeats: 60000",
+        base.clone() + "tick_rate: 1000kHz",
+        base.clone() + "duration: 1e30s",
+    ] {
+        assert_says(&refusal(text), &["limit"]);
+    }
+}
+
+#[test]
+fn a_sweep_is_counted_before_it_is_expanded() {
+    let list = format!("{:?}", (2..2000).collect::<Vec<_>>());
+    let options =
+        ["players", "queue_limit", "max_degree", "input_size"].map(|key| format!("{key}: {list}"));
+    assert_says(
+        &refusal(with("", &format!("protocol: arrow, {}", options.join(", ")))),
+        &["limit"],
+    );
+}
+
+#[test]
+fn aliases_and_nesting_cannot_blow_up() {
+    let mut text = "a0: &a0 [x, x, x, x, x, x, x, x]\n".to_owned();
+    for level in 1..12 {
+        text +=
+            &format!("a{level}: &a{level} [{}]\n", vec![format!("*a{}", level - 1); 8].join(", "));
+    }
+    assert_says(&refusal(text), &["limits"]);
+    assert_says(&refusal(format!("hosts: {}{}", "[".repeat(100), "]".repeat(100))), &["limits"]);
+}

@@ -1,0 +1,73 @@
+use std::time::Duration;
+
+use paddlebench_scenario::units;
+use proptest::prelude::*;
+
+use crate::format::EXAMPLE;
+use crate::parse;
+
+#[test]
+fn a_file_reads_the_same_however_it_was_saved_or_spelled() {
+    let utf16 = |unit: fn(u16) -> [u8; 2]| {
+        format!("\u{feff}{EXAMPLE}").encode_utf16().flat_map(unit).collect::<Vec<u8>>()
+    };
+    let mut variants = vec![utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)];
+    variants.push([b"# 200 \xb5s\n", EXAMPLE.as_bytes()].concat());
+    for (from, to) in [
+        ("version", "\u{feff}version"),
+        ("\n", "\r\n"),
+        ("\n", "  \n"),
+        ("    ", "\u{a0}\u{a0}\u{a0}\u{a0}"),
+        ("protocol: arrow", "Protocol: ARROW"),
+        ("client-server", "Client_Server"),
+        ("flush_timeout", "flush-timeout"),
+        ("40ms", "40 ms"),
+        ("40ms", "0.04s"),
+        ("0.2ms", "200us"),
+        ("0.2ms", "200µs"),
+        ("20Mbit", "20 Mbit/s"),
+        ("20Mbit", "2.5MB/s"),
+        ("1%", "1 %"),
+        ("    jitter: 4ms\n", "    <<: &shaky { jitter: 4ms, delay: 1ms }\n"),
+    ] {
+        variants.push(EXAMPLE.replace(from, to).into_bytes());
+    }
+    for variant in variants {
+        assert_eq!(parse(&variant).to_json(), parse(EXAMPLE).to_json());
+    }
+}
+
+#[test]
+fn anchors_and_merge_keys_share_settings() {
+    let scenario = parse(
+        "hosts: 2\nnetworks:\n  a: &a { delay: 5ms, loss: 1% }\n  b: { <<: *a, loss: 2% }\n  c: *a\n\
+         workloads: [{ protocol: probe }]",
+    );
+    let [a, b, c] = [0, 1, 2].map(|index| scenario.networks[index].usual_link());
+    assert_eq!((a, a.delay, b.loss.fraction()), (c, b.delay, 0.02));
+}
+
+#[test]
+fn a_name_is_what_was_typed() {
+    let names = ["no", "1", "1.10", "007", "True", "0x1f", "東京", ".inf"];
+    for hosts in [format!("[{}]", names.join(", ")), format!("{{ {}: }}", names.join(": , "))] {
+        let scenario = parse(format!(
+            "hosts: {hosts}\nnetworks: {{ 5: {{ links: [{{ from: no, to: 1.10 }}] }} }}\n\
+             workloads: [{{ protocol: probe }}]"
+        ));
+        assert!(scenario.hosts.all().iter().map(|host| &host.name).eq(names));
+    }
+}
+
+proptest! {
+    #![proptest_config(crate::seeded())]
+
+    #[test]
+    fn what_we_write_reads_back_exactly(nanos in 0..86_400_000_000_000u64, bytes in 125..10_000_000_000u64) {
+        let time = Duration::from_nanos(nanos);
+        prop_assert_eq!(units::time(&units::show_time(time)), Ok(time));
+        let rate = units::bitrate(&format!("{bytes}B/s")).unwrap();
+        prop_assert_eq!(rate.bits_per_second(), 8 * bytes);
+        prop_assert_eq!(units::bitrate(&units::show_bitrate(rate)), Ok(rate));
+    }
+}
