@@ -123,7 +123,8 @@ impl Estimator {
         let used = before.mapping()?;
         let worst =
             before.fixes.back()?.worst_error(&used).max(self.fixes.back()?.worst_error(&used));
-        Some(Duration::from_nanos(worst.unsigned_abs()))
+        // Read on the slower of the two clocks, the same error is a little longer.
+        Some(Duration::from_nanos(worst.unsigned_abs()).mul_f64(1.0 + used.skew.abs()))
     }
 }
 
