@@ -1,12 +1,15 @@
 set positional-arguments
 
+# The agent is a Linux program, so elsewhere the controller runs in a container.
+paddlebench := if os() == "linux" { "cargo run --release --locked --bin paddlebench --" } else { "bash scripts/in-docker" }
+
 # List the recipes
 default:
     @just --list
 
 # Run the benchmark; arguments go to `paddlebench run`
 bench *args:
-    @cargo run --release --locked --bin paddlebench -- run "$@"
+    @{{ paddlebench }} run "$@"
 
 # Install what the tests need, then lint and run them all
 test:

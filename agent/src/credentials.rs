@@ -42,7 +42,7 @@ impl Token {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Credentials {
     pub(crate) probe_token: Token,
-    authority: Vec<u8>,
+    pub(crate) authority: Vec<u8>,
     certificate: Vec<u8>,
     key: Vec<u8>,
 }

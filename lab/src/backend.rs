@@ -3,23 +3,60 @@ use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
 use futures_util::future::{BoxFuture, LocalBoxFuture};
+use paddlebench_scenario::Inventory;
 use tokio::io::{AsyncRead, AsyncWrite};
 
 use crate::Error;
 
 /// Every back end that `--backend` can name.
-pub static BACKENDS: &[&Backend] = &[&crate::netns::BACKEND];
+pub static BACKENDS: &[&Backend] =
+    &[&crate::netns::BACKEND, &crate::docker::BACKEND, &crate::ssh::BACKEND];
+
+type Pending<'a, T> = LocalBoxFuture<'a, Result<T, Error>>;
 
 pub struct Backend {
     pub name: &'static str,
     /// Its hosts are joined by a network that is not ours, with delays and firewalls of its own.
     pub has_real_paths: bool,
-    pub(crate) start: for<'a> fn(&'a Order) -> LocalBoxFuture<'a, Result<Site, Error>>,
+    /// Its hosts are the inventory's machines, which outlive a run.
+    pub needs_inventory: bool,
+    /// Whether `auto` should take it.
+    pub(crate) volunteers: fn() -> LocalBoxFuture<'static, bool>,
+    pub(crate) start: fn(&Order) -> Pending<Site>,
+    pub(crate) sweep: fn(&Order) -> Pending<Vec<String>>,
+    /// What its janitor does.
+    pub(crate) remove_run: fn(&str) -> Pending<()>,
 }
 
 impl Backend {
+    /// A back end whose hosts are local and leave nothing behind.
+    pub(crate) const PLAIN: Self = Self {
+        name: "",
+        has_real_paths: false,
+        needs_inventory: false,
+        volunteers: || Box::pin(async { false }),
+        start: |_| Box::pin(async { Err(Error::Usage("this back end makes no hosts".to_owned())) }),
+        sweep: |_| Box::pin(async { Ok(Vec::new()) }),
+        remove_run: |_| Box::pin(async { Ok(()) }),
+    };
+
     pub fn named(name: &str) -> Option<&'static Self> {
         BACKENDS.iter().copied().find(|backend| backend.name == name)
+    }
+
+    /// Docker where a local daemon answers, else namespaces.
+    pub async fn auto() -> &'static Self {
+        for backend in BACKENDS {
+            if (backend.volunteers)().await {
+                return backend;
+            }
+        }
+        &crate::netns::BACKEND
+    }
+
+    /// Removes what dead runs left, and says what that was.
+    pub async fn sweep(&self, order: &Order) -> Result<Vec<String>, Error> {
+        (self.sweep)(order).await
     }
 }
 
@@ -32,6 +69,8 @@ pub struct Order {
     pub ports: RangeInclusive<u16>,
     /// By default, this program is the agent too.
     pub agent_binary: Option<PathBuf>,
+    pub inventory: Option<Inventory>,
+    pub ssh_config: Option<PathBuf>,
 }
 
 impl Order {
@@ -52,10 +91,10 @@ pub(crate) struct Site {
 }
 
 /// An agent that has been started, and may not have greeted yet.
-pub(crate) struct Attached {
+pub(crate) struct Attached<R = Box<dyn AsyncRead + Send + Unpin>> {
     /// Where the other hosts reach it.
     pub(crate) address: Ipv4Addr,
-    pub(crate) stdout: Box<dyn AsyncRead + Send + Unpin>,
+    pub(crate) stdout: R,
     pub(crate) stdin: Box<dyn AsyncWrite + Send + Unpin>,
     /// Resolves once the agent has ended, to how it did. Dropping it abandons the agent.
     pub(crate) ending: BoxFuture<'static, String>,

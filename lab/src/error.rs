@@ -7,6 +7,11 @@ pub enum Error {
     Environment(String),
     #[error("cannot start the agent on {host}: {cause}")]
     Start { host: String, cause: String },
+    #[error(
+        "shaping needs root on {host}, and `sudo -n` was refused ({refusal}). Log in as root, allow sudo \
+         with no password, or keep to unshaped networks"
+    )]
+    NoRoot { host: String, refusal: String },
     #[error("the agent on {host} died: {cause}")]
     Died { host: String, cause: String },
     #[error("on {host}: {cause}")]
@@ -15,7 +20,8 @@ pub enum Error {
 
 impl Error {
     /// For `map_err`: "cannot `action`: the error".
-    pub(crate) fn cannot<E: std::fmt::Display>(action: &str) -> impl Fn(E) -> Self {
+    pub(crate) fn cannot<E: std::fmt::Display>(action: &str) -> impl Fn(E) -> Self + use<E> {
+        let action = action.to_owned();
         move |error| Self::Environment(format!("cannot {action}: {error}"))
     }
 }

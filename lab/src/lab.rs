@@ -26,6 +26,8 @@ pub struct Host {
     pub name: String,
     pub address: SocketAddrV4,
     pub facts: Facts,
+    /// What a dead run had left here, and is now removed.
+    pub cleaned: Vec<String>,
 }
 
 /// Hosts with an agent on each, all joined to one run.
@@ -144,16 +146,22 @@ impl Lab {
     async fn join(&mut self, addresses: &[std::net::Ipv4Addr], order: &Order) -> Result<(), Error> {
         let everyone: Vec<HostId> = HostId::all(addresses.len()).collect();
         let facts = self.ask_each(&everyone, Request::Inspect).await?;
+        // A dead run's qdisc would shape this run too, even on an unshaped network.
+        let cleaned = self.ask_each(&everyone, Request::Clean).await?.into_values();
         let ports = self.ask_each(&everyone, Request::Bind(order.ports.clone())).await?;
-        for ((host, facts), port) in facts.into_iter().zip(ports.into_values()) {
-            let (Reply::Facts(facts), Reply::Bound(port)) = (facts, port) else {
+        for (((host, facts), port), cleaned) in
+            facts.into_iter().zip(ports.into_values()).zip(cleaned)
+        {
+            let (Reply::Facts(facts), Reply::Bound(port), Reply::Cleaned(cleaned)) =
+                (facts, port, cleaned)
+            else {
                 return Err(Error::Start {
                     host: self.name(host),
                     cause: Broken::Garbled.to_string(),
                 });
             };
             let address = SocketAddrV4::new(addresses[host.index()], port);
-            self.hosts.push(Host { name: self.name(host), address, facts });
+            self.hosts.push(Host { name: self.name(host), address, facts, cleaned });
         }
         let credentials = Credentials::generate().map_err(Error::cannot("make the run's keys"))?;
         let addresses: Vec<_> = self.hosts.iter().map(|host| host.address).collect();

@@ -4,15 +4,22 @@
 //! follows is the same for every back end, and goes through [`Lab`].
 
 mod backend;
+mod bundle;
 mod clocks;
+mod docker;
 mod error;
 mod greeting;
+mod helper;
+mod image;
+mod janitor;
 mod lab;
 mod netns;
+mod owner;
 mod process;
+mod ssh;
 
 pub use backend::{BACKENDS, Backend, Order};
 pub use clocks::{Clocks, Mapping};
 pub use error::Error;
+pub use helper::Helper;
 pub use lab::{Host, Lab};
-pub use netns::helper::NetnsHelper;

@@ -27,12 +27,15 @@ pub(crate) fn attach(command: &mut Command, address: Ipv4Addr) -> Result<Attache
     let said = tokio::spawn(last_words(child.stderr.take().expect("it was piped")));
     let ending = Box::pin(async move {
         let status = child.wait().await.map_or_else(|error| error.to_string(), describe);
-        match said.await.unwrap_or_default() {
-            said if said.is_empty() => status,
-            said => format!("{said} ({status})"),
-        }
+        // A master connection that ssh leaves behind keeps stderr open for good.
+        let said = tokio::time::timeout(std::time::Duration::from_millis(500), said).await;
+        epitaph(said.ok().and_then(Result::ok).unwrap_or_default(), status)
     });
     Ok(Attached { address, stdout, stdin, ending })
+}
+
+pub(crate) fn epitaph(last_words: String, status: String) -> String {
+    if last_words.is_empty() { status } else { format!("{last_words} ({status})") }
 }
 
 /// Reads a stream to its end, and keeps the last of it as one line.

@@ -24,6 +24,8 @@ pub(crate) struct Interface {
     /// Bytes in front of the IP header, which a qdisc counts and `bandwidth` must not.
     pub(crate) header: i32,
     pub(crate) dropped: u64,
+    /// How many TCP segments the kernel may hand down as one packet.
+    pub(crate) batch: u32,
 }
 
 impl Netlink {
@@ -69,6 +71,12 @@ impl Netlink {
         link.map(Interface::from).ok_or(Refusal { code: libc::ENODEV, reason: None })
     }
 
+    pub(crate) async fn set_batch(&self, index: u32, segments: u32) -> Result<(), Refusal> {
+        let link = rtnetlink::LinkUnspec::new_with_index(index)
+            .append_extra_attribute(LinkAttribute::GsoMaxSegs(segments));
+        Ok(self.0.link().set(link.build()).execute().await?)
+    }
+
     pub(crate) async fn interface_toward(&self, peer: Ipv4Addr) -> Result<Interface, Error> {
         let failed = |refusal: Refusal| refusal.to(format!("find a route to {peer}"));
         let query = RouteMessageBuilder::<Ipv4Addr>::new().destination_prefix(peer, 32).build();
@@ -103,12 +111,19 @@ pub(crate) fn source_toward(peer: Ipv4Addr) -> io::Result<Ipv4Addr> {
 impl From<LinkMessage> for Interface {
     fn from(link: LinkMessage) -> Self {
         let header = if link.header.link_layer_type == LinkLayerType::Ether { 14 } else { 0 };
-        let mut interface =
-            Self { index: link.header.index, name: String::new(), mtu: 1500, header, dropped: 0 };
+        let mut interface = Self {
+            index: link.header.index,
+            name: String::new(),
+            mtu: 1500,
+            header,
+            dropped: 0,
+            batch: 1,
+        };
         for attribute in link.attributes {
             match attribute {
                 LinkAttribute::IfName(name) => interface.name = name,
                 LinkAttribute::Mtu(mtu) => interface.mtu = mtu,
+                LinkAttribute::GsoMaxSegs(segments) => interface.batch = segments,
                 LinkAttribute::Stats64(stats) => interface.dropped = stats.tx_dropped,
                 _ => {}
             }

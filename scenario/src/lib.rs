@@ -5,6 +5,7 @@
 mod document;
 mod fields;
 mod hosts;
+mod inventory;
 mod limits;
 mod metric;
 mod network;
@@ -18,6 +19,7 @@ mod workload;
 mod yaml;
 
 pub use hosts::{Host, Hosts};
+pub use inventory::{Inventory, Machine};
 pub use metric::{METRICS, Merge, Metric, Series, Statistic, Unit};
 pub use network::{Links, Network};
 pub use plan::Trial;

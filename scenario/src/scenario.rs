@@ -136,7 +136,7 @@ impl Validity {
     }
 }
 
-fn check_version(text: &str) -> Result<(), Fault> {
+pub(crate) fn check_version(text: &str) -> Result<(), Fault> {
     match units::count(text, 1..=u64::MAX)? {
         ..=VERSION => Ok(()),
         newer => Err(Fault::new(

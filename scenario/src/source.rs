@@ -1,6 +1,6 @@
 use std::fs::File;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 
@@ -26,6 +26,21 @@ impl Source {
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
         // Text pasted from a web page is indented with no-break spaces.
         Self { name: name.to_owned(), text: text.replace('\u{a0}', " ") }
+    }
+
+    /// A file that this one names, which is looked for beside it.
+    pub(crate) fn file_beside(&self, name: &str) -> Result<PathBuf, Fault> {
+        let path = match name.strip_prefix("~/").zip(std::env::home_dir()) {
+            Some((rest, home)) => home.join(rest),
+            None => Path::new(&self.name).with_file_name("").join(name),
+        };
+        let missing = || {
+            Fault::new(
+                format!("there is no file {}", path.display()),
+                "paths count from this file's folder",
+            )
+        };
+        std::path::absolute(&path).ok().filter(|path| path.is_file()).ok_or_else(missing)
     }
 
     pub fn read(path: &Path) -> Result<Self, InputError> {

@@ -22,6 +22,8 @@ pub const GREETING: &str = "paddlebench-agent-ready ";
 pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+control.1");
 /// After this long with no frame, the other end counts as gone.
 pub const SILENCE: Duration = Duration::from_secs(10);
+/// The first hosts of a large lab wait for the last. They have changed nothing yet.
+const FIRST_FRAME: Duration = Duration::from_secs(600);
 const HEARTBEAT: Duration = Duration::from_secs(1);
 const LARGEST_FRAME: usize = 32 << 20;
 
@@ -42,6 +44,7 @@ pub type Outbound<T> = mpsc::UnboundedSender<T>;
 
 pub struct Inbound<R, T> {
     frames: FramedRead<R, LengthDelimitedCodec>,
+    patience: Duration,
     message: PhantomData<fn() -> T>,
 }
 
@@ -53,13 +56,22 @@ pub fn open<R: AsyncRead, In, Out: Serialize + Send + 'static>(
     let codec = || LengthDelimitedCodec::builder().max_frame_length(LARGEST_FRAME).new_codec();
     let (outbound, queue) = mpsc::unbounded_channel();
     tokio::spawn(write_frames(queue, FramedWrite::new(output, codec())));
-    (Inbound { frames: FramedRead::new(input, codec()), message: PhantomData }, outbound)
+    (
+        Inbound {
+            frames: FramedRead::new(input, codec()),
+            patience: FIRST_FRAME,
+            message: PhantomData,
+        },
+        outbound,
+    )
 }
 
 impl<R: AsyncRead + Unpin, T: DeserializeOwned> Inbound<R, T> {
     pub async fn receive(&mut self) -> Result<T, Broken> {
         loop {
-            let frame = timeout(SILENCE, self.frames.next()).await.map_err(|_| Broken::Silent)?;
+            let frame =
+                timeout(self.patience, self.frames.next()).await.map_err(|_| Broken::Silent)?;
+            self.patience = SILENCE;
             let frame = frame.ok_or(Broken::Closed)??;
             if !frame.is_empty() {
                 return postcard::from_bytes(&frame).map_err(|_| Broken::Garbled);
@@ -106,7 +118,8 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn silence_breaks_it_after_ten_seconds() {
-        let (_near, far) = duplex(64);
+        let (mut near, far) = duplex(64);
+        near.write_all(&[0; 4]).await.unwrap();
         let (mut inbound, _) = open::<_, u8, u8>(far, sink());
         let start = Instant::now();
         assert!(matches!(inbound.receive().await, Err(Broken::Silent)));

@@ -91,7 +91,16 @@ impl Session {
             Request::ReadTimeService => {
                 return Ok(Some(Reply::TimeService(TimeService::read().await)));
             }
-            Request::Clean => return Ok(Some(Reply::Cleaned(Shaper::clean(&self.netlink).await?))),
+            Request::Clean => {
+                let stuck = |error| {
+                    format!(
+                        "a dead run left shaping here, which `paddlebench clean` removes: {error}"
+                    )
+                };
+                return Ok(Some(Reply::Cleaned(
+                    Shaper::clean(&self.netlink).await.map_err(stuck)?,
+                )));
+            }
             Request::Start(schedule) => {
                 let window = self.run(|engine| engine.start(schedule)).await?.ok_or(OUT_OF_TURN)?;
                 self.shaping.iter_mut().for_each(|shaping| shaping.read_at(window));

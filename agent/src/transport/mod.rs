@@ -119,3 +119,6 @@ impl Inbox {
         self.bytes.clear();
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -1,3 +1,5 @@
+mod clean;
+mod doctor;
 mod plan;
 mod report;
 mod run;
@@ -7,7 +9,7 @@ mod site_args;
 use std::process::ExitCode;
 
 use anyhow::Context;
-use paddlebench_lab::NetnsHelper;
+use paddlebench_lab::Helper;
 
 use crate::exit::Exit;
 
@@ -16,6 +18,8 @@ pub(crate) enum Command {
     Run(Box<run::Run>),
     Plan(plan::Plan),
     Report(report::Report),
+    Doctor(doctor::Doctor),
+    Clean(clean::Clean),
     /// Serve a controller on stdin and stdout
     #[command(hide = true)]
     Agent {
@@ -23,8 +27,8 @@ pub(crate) enum Command {
         #[arg(long)]
         host: Option<String>,
     },
-    #[command(name = NetnsHelper::COMMAND, hide = true, subcommand)]
-    NetnsHelper(NetnsHelper),
+    #[command(name = Helper::COMMAND, hide = true, subcommand)]
+    Helper(Helper),
 }
 
 impl Command {
@@ -33,8 +37,10 @@ impl Command {
             Self::Run(run) => block_on(run.execute())?,
             Self::Plan(plan) => plan.execute()?,
             Self::Report(report) => report.execute()?,
+            Self::Doctor(doctor) => block_on(doctor.execute())?,
+            Self::Clean(clean) => block_on(clean.execute())?,
             Self::Agent { .. } => return Ok(paddlebench_agent::serve()),
-            Self::NetnsHelper(helper) => helper.run().map_or_else(
+            Self::Helper(helper) => helper.run().map_or_else(
                 |error| {
                     // The controller quotes this, and adds the `error:` itself.
                     crate::terminal::note(&error.to_string());

@@ -30,5 +30,6 @@ pub(super) fn publish(folder: &Folder) -> anyhow::Result<()> {
         terminal::table(&overview::table(&cells)),
         terminal::paragraphs(&notes)
     ))?;
+    overview::warnings(folder).iter().for_each(|warning| terminal::warn(warning));
     Ok(written?)
 }

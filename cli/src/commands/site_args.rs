@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use clap::builder::PossibleValuesParser;
 use paddlebench_lab::{BACKENDS, Backend, Order};
 use paddlebench_netem::ShaperKind;
-use paddlebench_scenario::{Fault, Scenario, units};
+use paddlebench_scenario::{Fault, Inventory, Scenario, Source, units};
 
 use crate::runner::Site;
 
@@ -14,14 +14,27 @@ const AUTO: &str = "auto";
 #[derive(clap::Args)]
 #[command(next_help_heading = "Hosts")]
 pub(super) struct SiteArgs {
-    /// What makes the hosts
+    /// What makes the hosts; auto takes Docker where a local daemon answers, else namespaces
     #[arg(long, default_value = AUTO, value_parser = choices(BACKENDS.iter().map(|backend| backend.name)))]
     pub(super) backend: String,
     /// What shapes the links; auto prefers the kernel's netem
     #[arg(long, default_value = AUTO, value_parser = choices(ShaperKind::ALL.map(ShaperKind::name)))]
     shaper: String,
-    /// The agent to run on the hosts [default: this program]
+    #[command(flatten)]
+    access: AccessArgs,
+}
+
+/// How to get at the hosts.
+#[derive(clap::Args)]
+pub(super) struct AccessArgs {
+    /// Maps the scenario's hosts to machines
     #[arg(long, value_name = "FILE")]
+    inventory: Option<PathBuf>,
+    /// An ssh configuration to use instead of your own
+    #[arg(long, value_parser = existing_file, value_name = "FILE")]
+    ssh_config: Option<PathBuf>,
+    /// The agent to run on the hosts [default: this program]
+    #[arg(long, value_parser = existing_file, value_name = "FILE")]
     agent_binary: Option<PathBuf>,
     /// Each host takes the first free one, for UDP and TCP
     #[arg(long, default_value = "24700-24707", value_parser = ports, value_name = "FIRST-LAST")]
@@ -30,23 +43,43 @@ pub(super) struct SiteArgs {
 
 impl SiteArgs {
     pub(super) async fn resolve(&self, scenario: &Scenario, shaped: bool) -> anyhow::Result<Site> {
-        if let Some(path) = self.agent_binary.as_ref().filter(|path| !path.is_file()) {
-            return Err(Fault::new(
-                format!("{} is not a file", path.display()),
-                "check `--agent-binary`",
-            )
-            .into());
-        }
-        let order = Order {
-            hosts: scenario.hosts.all().iter().map(|host| host.name.clone()).collect(),
-            shaped,
-            ports: self.ports.clone(),
-            agent_binary: self.agent_binary.as_deref().map(std::path::absolute).transpose()?,
+        let hosts = scenario.hosts.all().iter().map(|host| host.name.clone());
+        let order = self.access.order(hosts.collect(), shaped)?;
+        let backend = match Backend::named(&self.backend) {
+            Some(backend) => backend,
+            // Running on the laptop what was meant for the cloud would give wrong numbers.
+            None if order.inventory.is_some() => {
+                return Err(Fault::new(
+                    "`--backend auto` takes no inventory",
+                    "add `--backend ssh`",
+                )
+                .into());
+            }
+            None => Backend::auto().await,
         };
-        let backend = Backend::named(&self.backend).unwrap_or(BACKENDS[0]);
         let shaper = ShaperKind::ALL.into_iter().find(|kind| kind.name() == self.shaper);
         Ok(Site { backend, order, shaper })
     }
+}
+
+impl AccessArgs {
+    pub(super) fn order(&self, hosts: Vec<String>, shaped: bool) -> anyhow::Result<Order> {
+        let inventory =
+            self.inventory.as_deref().map(|path| Inventory::parse(&Source::read(path)?));
+        Ok(Order {
+            hosts,
+            shaped,
+            ports: self.ports.clone(),
+            agent_binary: self.agent_binary.clone(),
+            inventory: inventory.transpose()?,
+            ssh_config: self.ssh_config.clone(),
+        })
+    }
+}
+
+fn existing_file(text: &str) -> Result<PathBuf, Fault> {
+    let path = std::path::absolute(text).ok().filter(|path| path.exists() && !path.is_dir());
+    path.ok_or_else(|| Fault::new("there is no such file", "check the path"))
 }
 
 fn choices(names: impl IntoIterator<Item = &'static str>) -> PossibleValuesParser {

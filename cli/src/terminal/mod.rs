@@ -26,6 +26,10 @@ pub(crate) fn note(text: &str) {
     let _ = writeln!(io::stderr(), "{text}");
 }
 
+pub(crate) fn warn(text: &str) {
+    note(&paragraphs(&[format!("{} {text}", style("warning:").yellow().bold().for_stderr())]));
+}
+
 pub(crate) fn error(error: &anyhow::Error) {
     // Some errors already quote their source.
     let mut message = String::new();

@@ -6,7 +6,7 @@ use indicatif::{ProgressBar, ProgressState, ProgressStyle};
 use paddlebench_results::{Attempt, figure};
 use paddlebench_scenario::{Trial, Unit};
 
-use super::{note, paragraphs, rough_time};
+use super::{note, rough_time};
 
 /// A bar with the time left on a terminal, and a line for each trial anywhere else.
 pub(crate) struct Progress {
@@ -50,7 +50,7 @@ impl Progress {
                 describe(trial),
                 row.text("invalid_reason")
             );
-            self.bar.suspend(|| note(&paragraphs(&[line])));
+            self.bar.suspend(|| note(&line));
         } else if self.bar.is_hidden() {
             let [p50, p99] = ["latency_p50_ms", "latency_p99_ms"]
                 .map(|column| figure(row.number(column), Unit::Millis));

@@ -2,7 +2,9 @@
 //! and sit in a module named for the part that `scripts/provide` gives them.
 #![allow(clippy::unwrap_used)]
 
+mod docker;
 mod guest;
 mod input;
 mod netns;
 mod rig;
+mod ssh;

@@ -3,7 +3,7 @@
 //! No namespace has a name. Each lives only as long as its process, and those end with the
 //! controller, so nothing can be left behind and two runs cannot collide.
 
-pub(crate) mod helper;
+pub(crate) mod wiring;
 
 use std::net::Ipv4Addr;
 
@@ -11,10 +11,10 @@ use tokio::io::BufReader;
 use tokio::process::Command;
 
 use crate::backend::{Site, own_binary};
-use crate::{Backend, Error, NetnsHelper, Order, greeting, process};
+use crate::{Backend, Error, Helper, Order, greeting, process};
 
 pub(crate) static BACKEND: Backend =
-    Backend { name: "netns", has_real_paths: false, start: |order| Box::pin(start(order)) };
+    Backend { name: "netns", start: |order| Box::pin(start(order)), ..Backend::PLAIN };
 
 const SWITCH_READY: &str = "switch-ready";
 
@@ -22,7 +22,7 @@ async fn start(order: &Order) -> Result<Site, Error> {
     let (program, agent) = (own_binary()?, order.agent_binary()?);
     let helper = |role: &str| {
         let mut command = Command::new(&program);
-        command.args([NetnsHelper::COMMAND, role]);
+        command.args([Helper::COMMAND, role]);
         command
     };
     let mut switch = process::spawn(&mut helper("switch"))?;

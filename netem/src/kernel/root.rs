@@ -10,6 +10,8 @@ use crate::{Error, Netlink};
 /// "pb": the handle by which a root qdisc is known to be ours.
 pub(super) const OURS: TcHandle = tc::handle(0x7062, 0);
 
+const USUAL_BATCH: u32 = 65_535;
+
 pub(super) struct Root {
     pub(super) interface: Interface,
     /// What to put back. The kernel puts its own default back by itself.
@@ -22,14 +24,23 @@ impl Root {
         let htb = our_place(interface.index).holding("htb", payload::htb_root());
         let taken = tc::set_qdisc(netlink, htb, tc::REPLACE).await;
         taken.map_err(|no| no.to(format!("add htb to {}", interface.name)))?;
-        Ok(Self { interface, displaced })
+        let root = Self { interface, displaced };
+        // netem would lose and delay a batch of TCP segments as one packet.
+        match netlink.set_batch(root.interface.index, 1).await {
+            Ok(()) => Ok(root),
+            Err(no) => {
+                root.give_back(netlink).await.and(Err(no.to("turn segmentation offload off")))
+            }
+        }
     }
 
     pub(super) async fn give_back(self, netlink: &Netlink) -> Result<(), Error> {
         let ours = our_place(self.interface.index);
+        let batching = netlink.set_batch(self.interface.index, self.interface.batch).await;
+        let batching = batching.map_err(|no| no.to("turn segmentation offload back on"));
         // If someone replaced ours meanwhile, theirs stays.
         if !Qdisc::all(netlink).await?.iter().any(|qdisc| qdisc.place == ours) {
-            return Ok(());
+            return batching;
         }
         let restored = match self.displaced {
             None => tc::delete_qdisc(netlink, ours).await,
@@ -42,7 +53,9 @@ impl Root {
                 tc::set_qdisc(netlink, message, tc::REPLACE).await
             }
         };
-        restored.map_err(|no| no.to(format!("restore the qdisc of {}", self.interface.name)))
+        restored
+            .map_err(|no| no.to(format!("restore the qdisc of {}", self.interface.name)))
+            .and(batching)
     }
 }
 
@@ -53,6 +66,8 @@ pub(crate) async fn remove_leftovers(netlink: &Netlink) -> Result<Vec<String>, E
             let failed = |no: crate::netlink::Refusal| no.to("remove a dead run's qdisc");
             let name = netlink.interface(place.interface).await.map_err(failed)?.name;
             tc::delete_qdisc(netlink, place).await.map_err(failed)?;
+            // What it was is not known any more; a driver with a lower limit refuses the usual one.
+            let _ = netlink.set_batch(place.interface, USUAL_BATCH).await;
             removed.push(format!("the qdisc on {name}"));
         }
     }

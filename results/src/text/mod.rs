@@ -1,6 +1,7 @@
 //! Results in words and tables, whatever they are then shown on.
 
 pub mod overview;
+mod warnings;
 
 use paddlebench_netem::Link;
 use paddlebench_scenario::{Unit, units};

@@ -2,6 +2,7 @@
 
 use paddlebench_scenario::Unit;
 
+pub use super::warnings::warnings;
 use crate::{Cell, Folder, Row, Table, figure};
 
 /// A tail that rests on fewer losses than this moves a lot from run to run.

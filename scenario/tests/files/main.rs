@@ -3,6 +3,7 @@
 
 mod errors;
 mod format;
+mod inventory;
 mod limits;
 mod spellings;
 

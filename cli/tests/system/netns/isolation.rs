@@ -37,3 +37,32 @@ fn an_ordinary_user_can_run_it_where_the_tun_device_allows() {
     as_nobody("666").exits(0);
     desk.rows("out/pairs.csv")[0].has("latency_p50_ms", 30.0..31.0);
 }
+
+#[test]
+#[ignore = "needs network namespaces"]
+fn strangers_are_dropped_and_counted_and_change_nothing() {
+    let desk = Desk::new(&[
+        LOPSIDED,
+        "workloads: [{ protocol: probe, transport: [udp, tcp, quic] }]",
+        PATIENT,
+    ]);
+    // Datagrams that pose as a probe, as UDP data and as QUIC, and a TCP connection.
+    desk.write(
+        "knock.sh",
+        r#"for first in 01 02 43 c3; do printf "\x${first}abcdefgh\0\0%040d" 1 >/dev/udp/198.18.0.2/24700; done
+        echo abcdefghijklmnop >/dev/tcp/198.18.0.2/24700 || true"#,
+    );
+    let mut run = desk.start(&format!("{} --duration 2s", super::RUN));
+    for before in ["back end", "[1/3]", "[2/3]"] {
+        let agent = run.wait_for(before).agent("h1");
+        crate::rig::sleep_ms(1200);
+        desk.shell(&format!("nsenter -t {agent} -n bash knock.sh")).finish().exits(0);
+    }
+    run.finish().exits(0).says("15 datagrams or connections lacked the run's credentials");
+    for trial in desk.trials("out") {
+        trial
+            .has("rejected", 5.0..=5.0)
+            .has("delivered", 240.0..=240.0)
+            .has("latency_min_ms", 9.9..);
+    }
+}

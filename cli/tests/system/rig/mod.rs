@@ -87,6 +87,15 @@ impl Desk {
         command.args(["-ec", script]).env("PB", BINARY).current_dir(self.folder.path());
         Running::start(command)
     }
+
+    /// Runs a script in a private world of namespaces, with the functions of world.sh at hand.
+    /// All that it starts ends with it.
+    pub(crate) fn in_world(&self, script: &str) -> Outcome {
+        self.write(".world.sh", &format!("{}\n{script}", include_str!("world.sh")));
+        let world =
+            "exec unshare --net --mount --pid --fork --kill-child --mount-proc bash .world.sh";
+        self.shell(world).finish().exits(0)
+    }
 }
 
 #[track_caller]

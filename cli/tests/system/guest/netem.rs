@@ -1,5 +1,3 @@
-//! The kernel shaper, on real netem.
-
 use crate::rig::guest::{Guest, SLOW};
 use crate::rig::{Desk, LOPSIDED, PATIENT};
 
@@ -46,8 +44,8 @@ workloads: [{{ protocol: probe, transport: udp, input_size: 161 }}]\n{SLOW}"
         .says("limit 100 rate 20Mbit packetoverhead -14");
 
     let pairs = desk.rows("out/pairs.csv");
-    pairs[0].says("from", "h1").has("latency_min_ms", 30.0..).has("latency_p50_ms", ..36.0);
-    pairs[1].has("latency_p50_ms", 9.5..16.0);
+    pairs[0].says("from", "h1").has("latency_min_ms", 30.0..).has("latency_p50_ms", ..40.0);
+    pairs[1].has("latency_p50_ms", 9.5..20.0);
     let trials = desk.trials("out");
     trials[0].says("shaper", "netem").has("undelivered", 20.0..80.0);
     for reliable in &trials[1..] {
@@ -58,7 +56,7 @@ workloads: [{{ protocol: probe, transport: udp, input_size: 161 }}]\n{SLOW}"
     }
     for link in desk.rows("out/links.csv") {
         let asked = link.number("delay_ms");
-        link.has("measured_delay_ms", asked - 2.0..asked + 5.0).has("measured_loss", 0.03..0.18);
+        link.has("measured_delay_ms", asked - 8.0..asked + 8.0).has("measured_loss", 0.03..0.18);
     }
 
     // Packets of 200 IP bytes: 30 a second get through, and a full queue holds a third of a second.

@@ -2,58 +2,41 @@
 //! process with one thread, which the controller is not.
 
 use std::error::Error;
-use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
-use std::os::unix::process::CommandExt;
 
 use paddlebench_netem::Netlink;
-use rtnetlink::packet_route::link::{InfoData, InfoVeth, LinkAttribute};
+use rtnetlink::packet_route::link::{InfoData, InfoVeth};
 use rtnetlink::{LinkBridge, LinkUnspec, LinkVeth};
 use rustix::process::{Signal, getegid, geteuid, set_parent_process_death_signal};
 use rustix::thread::{UnshareFlags, move_into_link_name_space};
 
 use super::{SWITCH_READY, address};
+use crate::helper::block_on;
 
 const BRIDGE: &str = "switch";
 const INTERFACE: &str = "eth0";
 const PREFIX_LENGTH: u8 = 16;
 
-#[derive(Clone, Debug, clap::Subcommand)]
-pub enum NetnsHelper {
-    Switch,
-    Host { switch: u32, index: u16, hosts: u16, program: OsString, arguments: Vec<OsString> },
+/// Holds the bridge's namespace open until the end of input.
+pub(crate) fn be_switch() -> Result<(), Box<dyn Error>> {
+    leave_the_machine().map_err(|error| {
+        format!(
+            "cannot make a network namespace: {error}. Run as root, use `--backend docker`, or allow \
+             user namespaces (on Ubuntu 24.04: `sudo sysctl \
+             kernel.apparmor_restrict_unprivileged_userns=0`)"
+        )
+    })?;
+    println!("{SWITCH_READY}");
+    Ok(io::copy(&mut io::stdin(), &mut io::sink()).map(drop)?)
 }
 
-impl NetnsHelper {
-    /// The hidden command under which the controller's binary must offer these.
-    pub const COMMAND: &str = "netns-helper";
-
-    /// Call it before any thread is started.
-    pub fn run(self) -> Result<(), Box<dyn Error>> {
-        match self {
-            Self::Switch => {
-                leave_the_machine().map_err(|error| {
-                    format!(
-                        "cannot make a network namespace: {error}. Run as root, use `--backend docker`, or \
-                         allow user namespaces (on Ubuntu 24.04: `sudo sysctl \
-                         kernel.apparmor_restrict_unprivileged_userns=0`)"
-                    )
-                })?;
-                println!("{SWITCH_READY}");
-                Ok(io::copy(&mut io::stdin(), &mut io::sink()).map(drop)?)
-            }
-            Self::Host { switch, index, hosts, program, arguments } => {
-                join(switch)?;
-                block_on(plug_in(index, hosts))
-                    .map_err(|error| format!("cannot make its namespace: {error}"))?;
-                let error = std::process::Command::new(&program).args(arguments).exec();
-                Err(format!("cannot run {}: {error}", program.display()).into())
-            }
-        }
-    }
+pub(crate) fn become_host(switch: u32, index: u16, hosts: u16) -> Result<(), Box<dyn Error>> {
+    join(switch)?;
+    Ok(block_on(plug_in(index, hosts))
+        .map_err(|error| format!("cannot make its namespace: {error}"))?)
 }
 
 /// Root needs no user namespace, and so works where they are forbidden.
@@ -88,9 +71,7 @@ async fn plug_in(index: u16, hosts: u16) -> Result<(), Box<dyn Error>> {
     new_network(UnshareFlags::empty())?;
     let near_end = LinkUnspec::new_with_name(INTERFACE)
         .setns_by_pid(std::process::id())
-        .address(hardware_address(index))
-        // netem would lose and delay a batch of TCP segments as one packet.
-        .append_extra_attribute(LinkAttribute::GsoMaxSegs(1));
+        .address(hardware_address(index));
     let cable = LinkVeth::new(&format!("host{index}"), INTERFACE)
         .set_info_data(InfoData::Veth(InfoVeth::Peer(near_end.build())));
     switch.handle().link().add(cable.controller(bridge).up().build()).execute().await?;
@@ -125,8 +106,4 @@ fn interface_index(name: &str) -> io::Result<u32> {
 
 fn hardware_address(index: u16) -> Vec<u8> {
     [&[2, 0][..], &address(index).octets()].concat()
-}
-
-fn block_on(work: impl Future<Output = Result<(), Box<dyn Error>>>) -> Result<(), Box<dyn Error>> {
-    tokio::runtime::Builder::new_current_thread().enable_io().build()?.block_on(work)
 }

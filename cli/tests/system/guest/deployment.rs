@@ -1,0 +1,87 @@
+use crate::rig::Desk;
+use crate::rig::guest::{Guest, SLOW};
+
+/// The guest is machine 9 of the world, with a two-queue card and so a stock `mq` root.
+const GUEST: &str = "
+    ip link set lo up
+    ip link set eth0 up
+    ip address add 192.0.2.9/32 dev eth0
+    ip route add default via 192.0.2.254 dev eth0 onlink
+    mkdir -p /etc /root /run/sshd
+    printf 'root:x:0:0::/root:/bin/sh\\nsshd:x:1:1::/run/sshd:/bin/false\\n' >/etc/passwd
+    /opt/sshd -D -f /dev/null -h /desk/guest_key -o AuthorizedKeysFile=/desk/login.pub -o StrictModes=no";
+
+const WORLD: &str = r#"
+    machine 1
+    ip tuntap add tap9 mode tap multi_queue
+    plug 9 tap9
+    echo "192.0.2.9 $(cat guest_key.pub)" >>known_hosts
+    echo " IdentityFile $PWD/login" >>ssh_config.vm9
+    eval "$BOOT -smp 2 -netdev tap,id=net,ifname=tap9,script=no,downscript=no,queues=2 \
+        -device virtio-net-pci,netdev=net,mq=on,vectors=6,romfile= >guest.log &"
+    guest() { ssh -F ssh_config -o BatchMode=yes -o ConnectTimeout=2 root@vm9 "PATH=/opt:/bin; $*"; }
+    within 120 guest true
+    state() { guest '/opt/tc qdisc show; /opt/ip -d link show eth0'; }
+    as_before() { [ "$(state)" = "$before" ]; }
+    is_netem() { state | grep -q 'loss 100%'; }
+    AGENT=$(dirname "$PB")/paddlebench-agent
+    start() {
+        "$PB" run s.yaml --backend ssh --inventory inventory.yaml --ssh-config ssh_config \
+            --agent-binary "$AGENT" --only network=cut --duration 60s &
+        within 60 is_netem
+    }
+
+    before=$(state)
+    echo "$before"
+    pb run s.yaml --backend ssh --agent-binary "$AGENT" --only network=wan --out out
+    as_before
+
+    guest /opt/tc qdisc replace dev eth0 root fq_codel target 7ms
+    before=$(state)
+    start
+    kill -KILL $!
+    within 15 as_before
+
+    guest /opt/tc qdisc del dev eth0 root
+    before=$(state)
+    start
+    kill -STOP $!
+    guest 'kill -9 $(ps -o pid,args | awk "/agent --hos[t]/ { print \$1 }")'
+    kill -KILL $!
+    is_netem
+    pb clean --agent-binary "$AGENT"
+    as_before
+
+    guest /opt/tc qdisc replace dev eth0 root handle 5: netem delay 1ms
+    before=$(state)
+    pb run s.yaml --backend ssh --agent-binary "$AGENT" --only network=wan
+    as_before"#;
+
+#[test]
+#[ignore = "needs QEMU and a guest kernel"]
+fn over_ssh_it_shapes_with_netem_and_puts_the_qdisc_back() {
+    let desk = Desk::new(&[
+        "hosts: 2
+networks:
+  wan: { delay: 30ms, links: [{ from: h2, delay: 10ms }] }
+  cut: { loss: 100% }
+workloads: [{ protocol: probe, transport: tcp }]
+duration: 2s",
+        SLOW,
+    ]);
+    desk.write("inventory.yaml", "hosts: { h1: root@vm9, h2: root@vm1 }");
+    desk.shell("for key in login guest_key; do ssh-keygen -q -t ed25519 -N '' -f $key; done")
+        .finish()
+        .exits(0);
+    let modules = "virtio_pci virtio_net sch_netem sch_htb sch_fq_codel cls_u32";
+    let boot = Guest { modules, programs: "/usr/sbin/sshd", script: GUEST }.build(&desk);
+    desk.in_world(&format!("BOOT=\"{boot}\"\n{WORLD}"))
+        .says("qdisc mq 0: dev eth0 root")
+        .says("shaper netem")
+        .says("Removed the qdisc on eth0 of h1")
+        .says("eth0 already has a `netem` qdisc that someone set up")
+        .says("run exit 3");
+    let pairs = desk.rows("out/pairs.csv");
+    pairs[0].has("latency_p50_ms", 28.0..40.0);
+    pairs[1].has("latency_p50_ms", 8.0..20.0);
+}

@@ -1,0 +1,4 @@
+//! The kernel shaper, on real netem.
+
+mod deployment;
+mod netem;

@@ -1,0 +1,75 @@
+use super::{UDP, desk};
+use crate::rig::LOPSIDED;
+
+const PRELUDE: &str = r#"
+    allow_sudo; machine 1; machine 2
+    before=$(network_of 1; network_of 2)
+    is_clean() { ! agents && ! pgrep -x ssh && [ "$(network_of 1; network_of 2)" = "$before" ]; }
+    # Gives $run, once its first trial is done and its second is shaped.
+    start() {
+        set -m
+        "$PB" run s.yaml --backend ssh --inventory inventory.yaml --ssh-config ssh_config --out "$1" 2>"$1.log" &
+        run=$!
+        within 60 grep -F '[1/2]' "$1.log"
+        within 10 is_shaped 2
+    }
+"#;
+
+fn two_trials() -> crate::rig::Desk {
+    desk(&[LOPSIDED, UDP, "repeats: 2"], &["ssh: root@vm1", "ssh: guest@vm2"])
+}
+
+#[test]
+#[ignore = "needs sshd"]
+fn however_the_controller_ends_nothing_is_left_and_the_run_resumes() {
+    let desk = two_trials();
+    let script = r#"
+        for death in INT TERM KILL; do
+            start $death
+            kill -$death $run
+            wait $run || echo "$death exit $?"
+            within 15 is_clean
+        done
+        pb run --resume --out KILL"#;
+    desk.in_world(&[PRELUDE, script].concat())
+        .says("INT exit 130")
+        .says("TERM exit 130")
+        .says("run exit 0");
+    assert_eq!(["INT", "TERM", "KILL"].map(|folder| desk.trials(folder).len()), [1, 1, 2]);
+}
+
+#[test]
+#[ignore = "needs sshd"]
+fn a_dropped_connection_leaves_nothing_and_keeps_finished_trials() {
+    let desk = two_trials();
+    let script = r#"
+        start out
+        nft 'add table cut; add chain cut in { type filter hook input priority 0; }; add rule cut in iif to2 drop
+             add chain cut out { type filter hook output priority 0; }; add rule cut out oif to2 drop'
+        is_alone() { ! agents h2 && ! is_shaped 2; }
+        within 15 is_alone
+        wait $run || echo "run exit $?"
+        within 5 is_clean
+        cat out.log"#;
+    desk.in_world(&[PRELUDE, script].concat()).says("the agent on h2 died").says("run exit 3");
+    desk.trials("out")[0].says("valid", "true");
+}
+
+#[test]
+#[ignore = "needs sshd"]
+fn clean_removes_what_a_killed_agent_left_and_spares_a_live_run() {
+    let script = r#"
+        start out
+        kill -STOP $run
+        pb clean
+        is_shaped 2
+        kill -KILL $(agents h2) $run
+        within 15 eval '! agents'
+        is_shaped 2
+        pb clean
+        within 5 is_clean"#;
+    two_trials()
+        .in_world(&[PRELUDE, script].concat())
+        .says("Nothing was left behind. clean exit 0")
+        .says("Removed a routing rule of h2. clean exit 0");
+}

@@ -1,0 +1,93 @@
+use super::{UDP, desk};
+use crate::rig::LOPSIDED;
+
+#[test]
+#[ignore = "needs sshd"]
+fn awkward_machines_with_clocks_hours_apart_measure_30_ms_one_way_and_10_back() {
+    let desk = desk(
+        &[LOPSIDED, "workloads: [{ protocol: probe, transport: [udp, tcp, quic] }]"],
+        &["ssh: root@vm1", "ssh: guest@vm2, address: 203.0.113.2"],
+    );
+    // vm2 is behind NAT, greets with a banner, and runs nothing from its home or temporary folder.
+    desk.in_world(
+        r#"
+        nft 'add table nat
+             add chain nat in { type nat hook prerouting priority 0; }
+             add chain nat out { type nat hook postrouting priority 0; }
+             add rule nat in ip daddr 203.0.113.2 dnat to 192.0.2.2
+             add rule nat out ip saddr 192.0.2.2 snat to 203.0.113.2'
+        allow_sudo
+        machine 1
+        machine 2 'mkdir /run/noexec
+            mount -t tmpfs -o noexec none /run/noexec
+            mount -t tmpfs none /var/tmp
+            mount -t tmpfs -o noexec none /run/home/guest
+            echo "export TMPDIR=/run/noexec; printf Welcome; echo Mail >&2" >/run/home/guest/.bashrc'
+        before=$(network_of 1; network_of 2)
+        pb run s.yaml --backend ssh --out out
+        [ "$(network_of 1; network_of 2)" = "$before" ]
+
+        cached() { stat -c '%i %y' /run/home1/root/.cache/paddlebench/*/paddlebench; }
+        first=$(cached)
+        pb doctor
+        [ "$(cached)" = "$first" ]
+        truncate -s 1000 /run/home1/root/.cache/paddlebench/*/paddlebench
+        pb clean"#,
+    )
+    .says("run exit 0")
+    .says("✓ ssh h2: Linux")
+    .says("doctor exit 0")
+    .says("clean exit 0");
+    for pair in desk.rows("out/pairs.csv") {
+        let delay = if pair.text("from") == "h1" { 30.0 } else { 10.0 };
+        pair.has("latency_p50_ms", delay - 1.0..delay + 1.0);
+    }
+    for trial in desk.trials("out") {
+        trial.says("backend", "ssh").has("clock_error_ms", 1e-6..1.0);
+    }
+}
+
+#[test]
+#[ignore = "needs sshd"]
+fn hosts_share_a_machine_with_no_root_while_nothing_is_shaped() {
+    let desk = desk(
+        &[
+            "hosts: 3\nnetworks: { real: {}, wan: { delay: 5ms } }\nwarmup: 0.1s\nduration: 0.5s",
+            UDP,
+        ],
+        &["ssh: guest@vm1", "ssh: guest@vm1", "ssh: guest@vm2"],
+    );
+    desk.in_world(
+        "machine 1; machine 2
+        pb run s.yaml --backend ssh --out out --only network=real --ports 5000-5001
+        pb run s.yaml --backend ssh --only network=real --ports 5000
+        pb run s.yaml --backend ssh",
+    )
+    .says("clocks are known only to within")
+    .says("ports 5000-5000 are all in use")
+    .says("h1 and h2 share one machine")
+    .says("run exit 2");
+    desk.trials("out")[0].has("delivered", 180.0..=180.0);
+    assert!(desk.read("out/run.json").contains("192.0.2.1:5001"));
+}
+
+#[test]
+#[ignore = "needs sshd"]
+fn total_loss_spares_ssh_where_a_peer_is_the_controller_or_the_jump_host() {
+    let desk = desk(
+        &[
+            "hosts: 3\nnetworks: { cut: { links: [{ to: h1, loss: 100% }] } }\nwarmup: 0.1s\nduration: 1s",
+            UDP,
+        ],
+        &["ssh: root@vm1", "ssh: root@vm2", "ssh: root@vm3"],
+    );
+    desk.in_world(
+        r#"machine 1; machine 2; machine 3
+        on 1 "$PB" run s.yaml --backend ssh --inventory inventory.yaml --ssh-config ssh_config --out controller
+        echo ' ProxyJump root@vm1' >>ssh_config.vm2
+        pb run s.yaml --backend ssh --out jump"#,
+    );
+    for folder in ["controller", "jump"] {
+        desk.trials(folder)[0].says("valid", "true").has("undelivered", 120.0..=120.0);
+    }
+}

@@ -1,0 +1,133 @@
+use std::collections::HashMap;
+
+use bollard::Docker;
+use bollard::container::{AttachContainerResults, LogOutput};
+use bollard::errors::Error as ApiError;
+use bollard::models::{ContainerCreateBody, DeviceMapping, HostConfig, HostConfigLogConfig};
+use bollard::query_parameters::{
+    AttachContainerOptions, CreateContainerOptions, WaitContainerOptions,
+};
+use futures_util::StreamExt;
+use tokio::io::{AsyncWriteExt, duplex};
+
+use crate::backend::Attached;
+use crate::process::last_words;
+
+const TUN: &str = "/dev/net/tun";
+const PIPE: usize = 64 << 10;
+
+/// What every container of a run has in common.
+pub(super) struct Template<'a> {
+    pub(super) docker: &'a Docker,
+    pub(super) image: String,
+    pub(super) network: String,
+    pub(super) labels: HashMap<String, String>,
+    pub(super) shaped: bool,
+}
+
+impl Template<'_> {
+    pub(super) async fn start(&self, index: usize, host: &str) -> Result<Attached, ApiError> {
+        let name = format!("{}-{}", self.network, index + 1);
+        match self.try_start(&name, host, self.shaped).await {
+            // The kernel shaper does without the device, and the agent says if neither works.
+            Err(error) if error.to_string().contains(TUN) => {
+                self.try_start(&format!("{name}b"), host, false).await
+            }
+            outcome => outcome,
+        }
+    }
+
+    async fn try_start(
+        &self,
+        name: &str,
+        host: &str,
+        with_tun: bool,
+    ) -> Result<Attached, ApiError> {
+        let docker = self.docker;
+        let named = CreateContainerOptions { name: Some(name.to_owned()), ..Default::default() };
+        docker.create_container(Some(named), self.config(host, with_tun)).await?;
+        let streams = AttachContainerOptions {
+            stream: true,
+            stdin: true,
+            stdout: true,
+            stderr: true,
+            ..Default::default()
+        };
+        let AttachContainerResults { mut output, input } =
+            docker.attach_container(name, Some(streams)).await?;
+        docker.start_container(name, None).await?;
+        let removed = Some(WaitContainerOptions { condition: "removed".to_owned() });
+        let (daemon, own_name) = (docker.clone(), name.to_owned());
+        let exit =
+            tokio::spawn(async move { daemon.wait_container(&own_name, removed).next().await });
+
+        let ((stdout, mut to_stdout), (stderr, mut to_stderr)) = (duplex(PIPE), duplex(PIPE));
+        tokio::spawn(async move {
+            while let Some(Ok(chunk)) = output.next().await {
+                let pipe = if matches!(chunk, LogOutput::StdErr { .. }) {
+                    &mut to_stderr
+                } else {
+                    &mut to_stdout
+                };
+                pipe.write_all(chunk.as_ref()).await.ok()?;
+            }
+            Some(())
+        });
+        let said = tokio::spawn(last_words(stderr));
+        let ending = Box::pin(async move {
+            let status = match exit.await {
+                Ok(Some(Err(ApiError::DockerContainerWaitError { code, .. }))) => {
+                    format!("exit code {code}")
+                }
+                Ok(Some(Ok(_))) => "exit code 0".to_owned(),
+                _ => "its container is gone".to_owned(),
+            };
+            crate::process::epitaph(said.await.unwrap_or_default(), status)
+        });
+        // An agent that died at once has no address, and is reported in its own words.
+        let settings = docker
+            .inspect_container(name, None)
+            .await
+            .ok()
+            .and_then(|found| found.network_settings);
+        let address = settings.and_then(|settings| {
+            settings.networks?.remove(&self.network)?.ip_address?.parse().ok()
+        });
+        let address = address.unwrap_or(std::net::Ipv4Addr::LOCALHOST);
+        Ok(Attached { address, stdout: Box::new(stdout), stdin: Box::new(input), ending })
+    }
+
+    fn config(&self, host: &str, with_tun: bool) -> ContainerCreateBody {
+        let words = |words: &[&str]| Some(words.iter().map(|word| word.to_string()).collect());
+        let tun = DeviceMapping {
+            path_on_host: Some(TUN.to_owned()),
+            path_in_container: Some(TUN.to_owned()),
+            cgroup_permissions: Some("rw".to_owned()),
+        };
+        ContainerCreateBody {
+            image: Some(self.image.clone()),
+            cmd: Some(vec![format!("--host={host}")]),
+            labels: Some(self.labels.clone()),
+            // With these, the container ends and goes by itself when the controller does.
+            open_stdin: Some(true),
+            stdin_once: Some(true),
+            attach_stdin: Some(true),
+            host_config: Some(HostConfig {
+                auto_remove: Some(true),
+                network_mode: Some(self.network.clone()),
+                cap_drop: words(&["ALL"]),
+                cap_add: words(if self.shaped { &["NET_ADMIN", "NET_RAW"] } else { &[] }),
+                devices: with_tun.then(|| vec![tun]),
+                security_opt: words(&["no-new-privileges"]),
+                readonly_rootfs: Some(true),
+                // The control channel is stdout, and must not land in a log.
+                log_config: Some(HostConfigLogConfig {
+                    typ: Some("none".to_owned()),
+                    config: None,
+                }),
+                ..Default::default()
+            }),
+            ..Default::default()
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! Removing a run's containers and network, also when the run cannot.
+
+use std::collections::{BTreeSet, HashMap};
+use std::time::{Duration, SystemTime};
+
+use bollard::Docker;
+use bollard::errors::Error as ApiError;
+use bollard::query_parameters::{
+    ListContainersOptions, ListNetworksOptions, RemoveContainerOptions,
+};
+use futures_util::future::join_all;
+
+use super::daemon::Endpoint;
+use crate::{Error, owner};
+
+const RUN: &str = "paddlebench.run";
+const OWNER: &str = "paddlebench.owner";
+const STARTED: &str = "paddlebench.started";
+/// A run whose owner is out of sight has this long to start its first container.
+const STARTING: Duration = Duration::from_secs(10);
+/// Containers that are removing themselves hold on to the network for a moment.
+const TRIES: u32 = 40;
+const PAUSE: Duration = Duration::from_millis(250);
+
+pub(super) fn labels(run: &str) -> HashMap<String, String> {
+    let started = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+    let labels =
+        [(RUN, run.to_owned()), (OWNER, owner::this_process()), (STARTED, started.to_string())];
+    labels.into_iter().map(|(key, value)| (key.to_owned(), value)).collect()
+}
+
+/// Removes what dead runs left, and says what that was.
+pub(super) async fn sweep(docker: &Docker) -> Result<Vec<String>, Error> {
+    let found =
+        Found::list(docker, RUN).await.map_err(Error::cannot("list Docker's containers"))?;
+    let mut dead = BTreeSet::new();
+    for labels in &found.labels {
+        let label = |key: &str| labels.get(key).map_or("", String::as_str);
+        let started = SystemTime::UNIX_EPOCH
+            + Duration::from_secs(label(STARTED).parse::<u32>().unwrap_or(0).into());
+        let seems_alive = || {
+            found.running.contains(label(RUN)) || started.elapsed().unwrap_or_default() < STARTING
+        };
+        if !owner::is_alive(label(OWNER)).unwrap_or_else(seems_alive) {
+            dead.insert(label(RUN));
+        }
+    }
+    let mut removed = Vec::new();
+    for run in dead {
+        remove(docker, run).await?;
+        removed.push(format!("Docker's network and containers of run {run}"));
+    }
+    Ok(removed)
+}
+
+pub(super) async fn remove_run(run: &str) -> Result<(), Error> {
+    remove(&Endpoint::find()?.connect().await?, run).await
+}
+
+async fn remove(docker: &Docker, run: &str) -> Result<(), Error> {
+    let action = format!("remove Docker's containers and network of run {run}");
+    for _ in 0..TRIES {
+        let found =
+            Found::list(docker, &format!("{RUN}={run}")).await.map_err(Error::cannot(&action))?;
+        if found.labels.is_empty() {
+            return Ok(());
+        }
+        let forced = || Some(RemoveContainerOptions { force: true, ..Default::default() });
+        let containers =
+            join_all(found.containers.iter().map(|id| docker.remove_container(id, forced()))).await;
+        let networks = join_all(found.networks.iter().map(|id| docker.remove_network(id))).await;
+        if containers.iter().chain(&networks).any(Result::is_err) {
+            tokio::time::sleep(PAUSE).await;
+        }
+    }
+    Err(Error::cannot(&action)("they are still there"))
+}
+
+#[derive(Default)]
+struct Found {
+    containers: Vec<String>,
+    networks: Vec<String>,
+    labels: Vec<HashMap<String, String>>,
+    /// Runs with a container that is running.
+    running: BTreeSet<String>,
+}
+
+impl Found {
+    async fn list(docker: &Docker, label: &str) -> Result<Self, ApiError> {
+        let filters = || Some(HashMap::from([("label".to_owned(), vec![label.to_owned()])]));
+        let mut found = Self::default();
+        let all = ListContainersOptions { all: true, filters: filters(), ..Default::default() };
+        for container in docker.list_containers(Some(all)).await? {
+            let labels = container.labels.unwrap_or_default();
+            if container.state == Some(bollard::models::ContainerSummaryStateEnum::RUNNING) {
+                found.running.extend(labels.get(RUN).cloned());
+            }
+            found.containers.extend(container.id);
+            found.labels.push(labels);
+        }
+        for network in
+            docker.list_networks(Some(ListNetworksOptions { filters: filters() })).await?
+        {
+            found.networks.extend(network.id);
+            found.labels.extend(network.labels);
+        }
+        Ok(found)
+    }
+}

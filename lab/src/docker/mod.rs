@@ -1,0 +1,109 @@
+//! The `docker` back end: a container per host, on an internal network of the run's own.
+
+mod container;
+mod daemon;
+mod leftovers;
+
+use bollard::Docker;
+use bollard::models::NetworkCreateRequest;
+use bollard::query_parameters::ImportImageOptions;
+use futures_util::{StreamExt, TryStreamExt, stream};
+
+use self::container::Template;
+use self::daemon::Endpoint;
+use crate::backend::Site;
+use crate::bundle::Bundle;
+use crate::janitor::Janitor;
+use crate::{Backend, Error, Order, image, owner};
+
+pub(crate) static BACKEND: Backend = Backend {
+    name: "docker",
+    has_real_paths: false,
+    needs_inventory: false,
+    volunteers: || Box::pin(answers_locally()),
+    start: |order| Box::pin(start(order)),
+    sweep: |_| Box::pin(sweep()),
+    remove_run: |run| Box::pin(leftovers::remove_run(run)),
+};
+
+const STARTED_AT_ONCE: usize = 8;
+
+async fn answers_locally() -> bool {
+    match Endpoint::find() {
+        Ok(endpoint) if endpoint.is_local() => endpoint.connect().await.is_ok(),
+        _ => false,
+    }
+}
+
+/// Where no daemon answers, no run can have left anything.
+async fn sweep() -> Result<Vec<String>, Error> {
+    match Endpoint::find()?.connect().await {
+        Ok(docker) => leftovers::sweep(&docker).await,
+        Err(_) => Ok(Vec::new()),
+    }
+}
+
+async fn start(order: &Order) -> Result<Site, Error> {
+    let docker = Endpoint::find()?.connect().await?;
+    leftovers::sweep(&docker).await?;
+    let image = provide_image(&docker, &Bundle::of(&order.agent_binary()?)?).await?;
+
+    let run = owner::new_run_id()?;
+    let janitor = Janitor::hire(&BACKEND, &run)?;
+    let (network, labels) = (format!("paddlebench-{run}"), leftovers::labels(&run));
+    let template = Template { docker: &docker, image, network, labels, shaped: order.shaped };
+    match populate(&template, &order.hosts).await {
+        Ok(agents) => Ok(Site { agents, teardown: Box::pin(janitor.dismiss()) }),
+        Err(error) => {
+            janitor.dismiss().await;
+            Err(error)
+        }
+    }
+}
+
+async fn populate(
+    template: &Template<'_>,
+    hosts: &[String],
+) -> Result<Vec<crate::backend::Attached>, Error> {
+    let network = NetworkCreateRequest {
+        name: template.network.clone(),
+        internal: Some(true),
+        labels: Some(template.labels.clone()),
+        ..Default::default()
+    };
+    template
+        .docker
+        .create_network(network)
+        .await
+        .map_err(Error::cannot("create a Docker network"))?;
+    let start = async |(index, host): (usize, &String)| {
+        let failed = |error: bollard::errors::Error| Error::Start {
+            host: host.clone(),
+            cause: error.to_string(),
+        };
+        template.start(index, host).await.map_err(failed)
+    };
+    // Every start is seen through, so that none is still on its way when the janitor looks.
+    let started: Vec<_> =
+        stream::iter(hosts.iter().enumerate()).map(start).buffered(STARTED_AT_ONCE).collect().await;
+    started.into_iter().collect()
+}
+
+async fn provide_image(docker: &Docker, bundle: &Bundle) -> Result<String, Error> {
+    let machine =
+        docker.info().await.map_err(Error::cannot("ask Docker about its machine"))?.architecture;
+    let suits = machine.map_or(Ok(()), |machine| bundle.check_arch(&machine));
+    suits.map_err(Error::cannot("run the agent on Docker's machine"))?;
+    let tag = image::tag(bundle);
+    if docker.inspect_image(&tag).await.is_err() {
+        let archive =
+            image::archive(bundle, &tag).map_err(Error::cannot("pack the agent's image"))?;
+        let loading = docker.import_image(
+            ImportImageOptions::default(),
+            bollard::body_full(archive.into()),
+            None,
+        );
+        loading.try_collect::<Vec<_>>().await.map_err(Error::cannot("load the agent's image"))?;
+    }
+    Ok(tag)
+}

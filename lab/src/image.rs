@@ -1,0 +1,52 @@
+//! The agent as a container image, made from its files alone, so that nothing is pulled.
+
+use std::io;
+
+use serde_json::json;
+
+use crate::bundle::{Bundle, sha256};
+
+const FOLDER: &str = "agent";
+
+pub(crate) fn tag(bundle: &Bundle) -> String {
+    format!("paddlebench-agent:{}", bundle.id)
+}
+
+/// In the format of `docker save`.
+pub(crate) fn archive(bundle: &Bundle, tag: &str) -> io::Result<Vec<u8>> {
+    let files =
+        bundle.files.iter().map(|file| (format!("{FOLDER}/{}", file.name), &file.bytes[..]));
+    let layer = tar(files)?;
+    let architecture = match bundle.arch.as_str() {
+        "x86_64" => "amd64",
+        "aarch64" => "arm64",
+        other => other,
+    };
+    let config = json!({
+        "architecture": architecture,
+        "os": "linux",
+        "config": { "Entrypoint": bundle.command(&format!("/{FOLDER}")), "Labels": { "paddlebench.agent": bundle.id } },
+        "rootfs": { "type": "layers", "diff_ids": [format!("sha256:{}", sha256(&layer))] },
+    });
+    let manifest = json!([{ "Config": "config.json", "RepoTags": [tag], "Layers": ["layer.tar"] }]);
+    let (config, manifest) = (config.to_string(), manifest.to_string());
+    let parts = [
+        ("layer.tar", &layer[..]),
+        ("config.json", config.as_bytes()),
+        ("manifest.json", manifest.as_bytes()),
+    ];
+    tar(parts.map(|(name, bytes)| (name.to_owned(), bytes)))
+}
+
+fn tar<'a>(files: impl IntoIterator<Item = (String, &'a [u8])>) -> io::Result<Vec<u8>> {
+    let mut archive = tar::Builder::new(Vec::new());
+    for (name, bytes) in files {
+        let mut header = tar::Header::new_ustar();
+        header.set_size(bytes.len() as u64);
+        header.set_mode(0o755);
+        header.set_uid(0);
+        header.set_gid(0);
+        archive.append_data(&mut header, name, bytes)?;
+    }
+    archive.into_inner()
+}

@@ -1,0 +1,51 @@
+//! Telling a live run's things from a dead one's.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+
+use crate::Error;
+
+pub(crate) fn new_run_id() -> Result<String, Error> {
+    Ok(format!("{:08x}", getrandom::u32().map_err(Error::cannot("name the run"))?))
+}
+
+/// Names this process, for all time and across machines.
+pub(crate) fn this_process() -> String {
+    let pid = std::process::id().to_string();
+    format!("{}.{pid}.{}", process_table(), start_time(&pid).unwrap_or_default())
+}
+
+/// `None` for a process on another machine or in another container, which cannot be seen.
+pub(crate) fn is_alive(owner: &str) -> Option<bool> {
+    let (pid, started) =
+        owner.strip_prefix(&process_table())?.strip_prefix('.')?.split_once('.')?;
+    Some(start_time(pid).is_some_and(|time| time == started))
+}
+
+fn process_table() -> String {
+    let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
+    let namespace = fs::metadata("/proc/self/ns/pid").map_or(0, |namespace| namespace.ino());
+    format!("{}.{namespace}", boot.split('-').next().unwrap_or_default())
+}
+
+/// A process id is used again, but never with the same start time.
+fn start_time(pid: &str) -> Option<String> {
+    let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
+    let mut fields = stat.rsplit_once(") ")?.1.split(' ');
+    fields.next().filter(|state| *state != "Z")?;
+    fields.nth(18).map(str::to_owned)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_owner_is_alive_dead_or_out_of_sight() {
+        let me = this_process();
+        assert_eq!(
+            [&me, &format!("{me}0"), &format!("x{me}")].map(|owner| is_alive(owner)),
+            [Some(true), Some(false), None]
+        );
+    }
+}

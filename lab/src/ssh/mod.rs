@@ -1,0 +1,148 @@
+//! The `ssh` back end: machines that the user already has, reached with the system's own client.
+
+mod shell;
+mod upload;
+
+use std::collections::BTreeMap;
+use std::net::{IpAddr, Ipv4Addr};
+
+use futures_util::{StreamExt, stream};
+use paddlebench_scenario::Machine;
+
+use self::shell::Shell;
+use crate::backend::{Attached, Site};
+use crate::bundle::Bundle;
+use crate::{Backend, Error, Order};
+
+pub(crate) static BACKEND: Backend = Backend {
+    name: "ssh",
+    has_real_paths: true,
+    needs_inventory: true,
+    start: |order| Box::pin(start(order)),
+    ..Backend::PLAIN
+};
+
+/// sshd, on a jump host say, starts to refuse at ten logins in progress.
+const DEPLOYED_AT_ONCE: usize = 8;
+
+struct Target<'a> {
+    host: &'a String,
+    destination: &'a str,
+    address: Ipv4Addr,
+    binary: std::path::PathBuf,
+}
+
+async fn start(order: &Order) -> Result<Site, Error> {
+    let mut targets: Vec<Target> = Vec::new();
+    let mut bundles = BTreeMap::new();
+    for host in &order.hosts {
+        let target = Target::find(host, order).await?;
+        if let Some(twin) =
+            targets.iter().find(|other| order.shaped && other.address == target.address)
+        {
+            return Err(Error::Usage(format!(
+                "{} and {host} share one machine, so their links cannot be shaped; give each its own, or \
+                 keep to unshaped networks with `--only network=NAME`",
+                twin.host
+            )));
+        }
+        if !bundles.contains_key(&target.binary) {
+            bundles.insert(target.binary.clone(), Bundle::of(&target.binary)?);
+        }
+        targets.push(target);
+    }
+    let deploy = async |target: &Target<'_>| {
+        let shell = Shell::open(target.destination, order.ssh_config.as_deref())?;
+        target.deploy(shell, &bundles[&target.binary], order.shaped).await
+    };
+    let shells: Vec<_> =
+        stream::iter(&targets).map(deploy).buffered(DEPLOYED_AT_ONCE).collect().await;
+    let shells: Vec<_> = shells.into_iter().collect::<Result<_, _>>()?;
+
+    // No agent starts unless every machine is fit for one.
+    let mut agents: Vec<Attached> = Vec::new();
+    for (target, (shell, command)) in targets.iter().zip(shells) {
+        agents.push(
+            shell.exec(&command, target.address).await.map_err(|cause| target.failed(cause))?,
+        );
+    }
+    Ok(Site { agents, teardown: Box::pin(async {}) })
+}
+
+impl<'a> Target<'a> {
+    async fn find(host: &'a String, order: &'a Order) -> Result<Self, Error> {
+        let inventory = order
+            .inventory
+            .as_ref()
+            .ok_or(Error::Usage("`--backend ssh` needs `--inventory FILE`".into()))?;
+        let Machine { ssh, address, agent_binary, .. } =
+            inventory.machine(host).map_err(|fault| Error::Usage(fault.to_string()))?;
+        let no_ssh = || {
+            Error::Usage(format!(
+                "{host} has no `ssh` in the inventory; add one such as `ssh: user@vm.example.com`"
+            ))
+        };
+        let destination = ssh.as_deref().ok_or_else(no_ssh)?;
+        let name = match address {
+            Some(address) => address.clone(),
+            None => configured_name(destination, order).await?,
+        };
+        let found = tokio::net::lookup_host((name.as_str(), 0)).await.into_iter().flatten();
+        let address = found.map(|found| found.ip()).find_map(|address| match address {
+            IpAddr::V4(address) => Some(address),
+            IpAddr::V6(_) => None,
+        });
+        let cause = format!(
+            "`{name}` has no IPv4 address; check the name, or give this host's `address` in the inventory"
+        );
+        let address = address.ok_or_else(|| Error::Start { host: host.clone(), cause })?;
+        let binary = agent_binary.clone().map_or_else(|| order.agent_binary(), Ok)?;
+        Ok(Self { host, destination, address, binary })
+    }
+
+    /// Gives the shell, ready to start the agent, and the command that will.
+    async fn deploy(
+        &self,
+        mut shell: Shell,
+        bundle: &Bundle,
+        shaped: bool,
+    ) -> Result<(Shell, String), Error> {
+        let failed = |cause| self.failed(cause);
+        let facts = shell.ask(r#"say "$(uname -s) $(uname -m) $(id -u)""#).await.map_err(failed)?;
+        let ["Linux", machine, user] = facts.split(' ').collect::<Vec<_>>()[..] else {
+            return Err(failed(format!("it is no Linux machine ({facts})")));
+        };
+        bundle.check_arch(machine).map_err(failed)?;
+        let mut words = Vec::new();
+        if shaped && user != "0" {
+            let try_sudo =
+                "if said=$(sudo -n true 2>&1 </dev/null); then say; else say ${said:-no}; fi";
+            let refusal = shell.ask(try_sudo).await.map_err(failed)?;
+            if !refusal.is_empty() {
+                return Err(Error::NoRoot { host: self.host.clone(), refusal });
+            }
+            words.extend(["sudo", "-n"].map(str::to_owned));
+        }
+        words.extend(bundle.command(&upload::provide(&mut shell, bundle).await.map_err(failed)?));
+        words.push(format!("--host={}", self.host));
+        Ok((shell, words.iter().map(|word| upload::quote(word)).collect::<Vec<_>>().join(" ")))
+    }
+
+    fn failed(&self, cause: String) -> Error {
+        Error::Start { host: format!("{} ({})", self.host, self.destination), cause }
+    }
+}
+
+/// The name that ssh itself would connect to, after the user's configuration.
+async fn configured_name(destination: &str, order: &Order) -> Result<String, Error> {
+    let mut command = shell::ssh(order.ssh_config.as_deref());
+    let output =
+        command.args(["-G", "--", destination]).output().await.map_err(Error::cannot("run ssh"))?;
+    let settings = String::from_utf8_lossy(&output.stdout);
+    let name = settings.lines().find_map(|line| line.strip_prefix("hostname "));
+    name.map(str::to_owned).ok_or_else(|| {
+        Error::cannot("read ssh's settings")(
+            String::from_utf8_lossy(&output.stderr).trim().to_owned(),
+        )
+    })
+}

@@ -1,0 +1,96 @@
+//! A shell on a machine, driven through the system's ssh.
+//!
+//! The remote command is plain `sh`, whatever the login shell, and scripts go to its stdin. It is
+//! sent nothing new until it has answered, so it can never read ahead into an upload or the
+//! control channel.
+
+use std::ffi::OsString;
+use std::net::Ipv4Addr;
+use std::path::Path;
+use std::time::Duration;
+
+use tokio::io::{AsyncRead, AsyncWriteExt, BufReader};
+use tokio::process::Command;
+use tokio::time::timeout;
+
+use crate::backend::Attached;
+use crate::{Error, greeting, process};
+
+const ANSWER: &str = "paddlebench-says ";
+const TO_ANSWER: Duration = Duration::from_secs(60);
+const CHUNK: usize = 64 << 10;
+
+/// All else is the user's own configuration. Nothing here weakens the check of host keys.
+const OPTIONS: &[&str] = &[
+    // A prompt would hang a run that starts many at once.
+    "BatchMode=yes",
+    "ConnectTimeout=10",
+    "ServerAliveInterval=3",
+    "ServerAliveCountMax=3",
+    "RemoteCommand=none",
+    // Several sessions would fight over a forwarded port.
+    "ClearAllForwardings=yes",
+];
+
+pub(super) struct Shell(Attached<BufReader<Box<dyn AsyncRead + Send + Unpin>>>);
+
+pub(super) fn ssh(config: Option<&Path>) -> Command {
+    let mut command = Command::new("ssh");
+    command.args(config.iter().flat_map(|config| [OsString::from("-F"), config.into()]));
+    command
+}
+
+impl Shell {
+    pub(super) fn open(destination: &str, config: Option<&Path>) -> Result<Self, Error> {
+        let mut command = ssh(config);
+        command.args(OPTIONS.iter().flat_map(|option| ["-o", option])).args([
+            "-T",
+            "--",
+            destination,
+            "sh",
+        ]);
+        let Attached { address, stdout, stdin, ending } =
+            process::attach(&mut command, Ipv4Addr::UNSPECIFIED)?;
+        Ok(Self(Attached { address, stdout: BufReader::new(stdout), stdin, ending }))
+    }
+
+    /// Runs a script that calls `say` once, and gives what it said.
+    pub(super) async fn ask(&mut self, script: &str) -> Result<String, String> {
+        // The newline ends any banner that lacks one.
+        let say = format!("say() {{ printf '\\n{ANSWER}%s\\n' \"$*\"; }}");
+        self.send(format!("{{ {say}\n{script}\n}}\n").as_bytes()).await?;
+        self.answer().await
+    }
+
+    pub(super) async fn answer(&mut self) -> Result<String, String> {
+        match timeout(TO_ANSWER, greeting::skip_to(&mut self.0.stdout, ANSWER)).await {
+            Ok(Some(answer)) => Ok(answer),
+            _ => Err(self.why().await),
+        }
+    }
+
+    pub(super) async fn send(&mut self, bytes: &[u8]) -> Result<(), String> {
+        for chunk in bytes.chunks(CHUNK) {
+            if !matches!(timeout(TO_ANSWER, self.0.stdin.write_all(chunk)).await, Ok(Ok(()))) {
+                return Err(self.why().await);
+            }
+        }
+        Ok(())
+    }
+
+    /// Replaces the shell with the agent.
+    pub(super) async fn exec(
+        mut self,
+        command: &str,
+        address: Ipv4Addr,
+    ) -> Result<Attached, String> {
+        self.send(format!("exec {command}\n").as_bytes()).await?;
+        let Attached { stdout, stdin, ending, .. } = self.0;
+        Ok(Attached { address, stdout: Box::new(stdout), stdin, ending })
+    }
+
+    async fn why(&mut self) -> String {
+        let ending = timeout(Duration::from_secs(3), &mut self.0.ending).await;
+        ending.unwrap_or_else(|_| format!("its shell gave no answer in {} s", TO_ANSWER.as_secs()))
+    }
+}

@@ -1,0 +1,66 @@
+//! Where a run's figures may not mean what they seem to.
+
+use std::collections::BTreeMap;
+
+use paddlebench_scenario::Unit;
+
+use crate::{Folder, Row, figure};
+
+/// A path's own delay is worth a word above this, and above this share of the delay asked for.
+const NOTABLE_PATH_MS: f64 = 2.0;
+const NOTABLE_SHARE: f64 = 0.1;
+
+pub fn warnings(folder: &Folder) -> Vec<String> {
+    misnamed_networks(folder)
+        .into_iter()
+        .chain(loose_clocks(folder))
+        .chain(strangers(folder))
+        .collect()
+}
+
+/// An unshaped network claims nothing, unless its name says that it is local.
+fn misnamed_networks(folder: &Folder) -> Vec<String> {
+    let path = |link: &Row| link.number("path_delay_ms").unwrap_or(0.0);
+    let mut worst: BTreeMap<&str, &Row> = BTreeMap::new();
+    for link in &folder.links {
+        let (network, asked) = (link.text("network"), link.number("delay_ms").unwrap_or(0.0));
+        let mut words = network.split(|c: char| !c.is_alphabetic()).map(str::to_lowercase);
+        let claims = asked > 0.0 || words.any(|word| word == "lan" || word == "local");
+        let longest = worst.get(network).map_or(NOTABLE_PATH_MS, |link| path(link));
+        if claims && path(link) > longest.max(NOTABLE_SHARE * asked) {
+            worst.insert(network, link);
+        }
+    }
+    let warn = |(network, link): (&str, &Row)| {
+        let [asked, own] =
+            ["delay_ms", "path_delay_ms"].map(|column| figure(link.number(column), Unit::Millis));
+        format!(
+            "Network `{network}` is not what its name says: from {} to {} it asks for {asked}, and the real \
+             path adds {own} of its own.",
+            link.text("from"),
+            link.text("to"),
+        )
+    };
+    worst.into_iter().map(warn).collect()
+}
+
+fn loose_clocks(folder: &Folder) -> Option<String> {
+    let valid = folder.summary.iter().filter(|row| row.is("valid"));
+    let both =
+        valid.filter_map(|row| row.number("clock_error_ms").zip(row.number("latency_p50_ms")));
+    let large = both.filter(|(error, median)| *error > NOTABLE_SHARE * median);
+    let (error, median) = large.max_by(|a, b| (a.0 / a.1).total_cmp(&(b.0 / b.1)))?;
+    Some(format!(
+        "The hosts' clocks are known only to within {}, beside a median latency of {}. Trust round_trip, \
+         which needs no clock, or run chrony on the hosts.",
+        figure(Some(error), Unit::Millis),
+        figure(Some(median), Unit::Millis),
+    ))
+}
+
+fn strangers(folder: &Folder) -> Option<String> {
+    let count: f64 = folder.summary.iter().filter_map(|row| row.number("rejected")).sum();
+    (count > 0.0).then(|| {
+        format!("{count} datagrams or connections lacked the run's credentials, and were dropped.")
+    })
+}

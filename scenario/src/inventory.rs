@@ -1,0 +1,111 @@
+use std::path::PathBuf;
+
+use crate::fields::{Fields, Names};
+use crate::problem::Problems;
+use crate::yaml::{Content, Node};
+use crate::{Fault, InputError, Source, units};
+
+/// Where a scenario's hosts are. It is a file of its own so that one scenario runs anywhere.
+#[derive(Clone, Debug)]
+pub struct Inventory {
+    file: String,
+    machines: Vec<(String, Machine)>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Machine {
+    /// As `ssh` takes it.
+    pub ssh: Option<String>,
+    /// Where the other hosts reach it: an IPv4 address or a name.
+    pub address: Option<String>,
+    pub agent_binary: Option<PathBuf>,
+}
+
+impl Inventory {
+    pub fn parse(source: &Source) -> Result<Self, InputError> {
+        let (node, mut problems) = (Node::parse(source)?, Problems::default());
+        let machines = read_machines(&node, source, &mut problems);
+        problems
+            .finish(source, machines.map(|machines| Self { file: source.name.clone(), machines }))
+    }
+
+    pub fn hosts(&self) -> Vec<String> {
+        self.machines.iter().map(|(host, _)| host.clone()).collect()
+    }
+
+    pub fn machine(&self, host: &str) -> Result<&Machine, Fault> {
+        let found = self.machines.iter().find(|(name, _)| name == host);
+        found.map(|(_, machine)| machine).ok_or_else(|| {
+            let mend = format!(
+                "add it beside {}; several hosts may name one machine",
+                self.hosts().join(", ")
+            );
+            Fault::new(
+                format!("{} has no host `{host}`, which the scenario needs", self.file),
+                mend,
+            )
+        })
+    }
+}
+
+fn read_machines(
+    node: &Node,
+    source: &Source,
+    problems: &mut Problems,
+) -> Option<Vec<(String, Machine)>> {
+    const EXAMPLE: &str = "h1: { ssh: user@vm1.example.com }";
+    let fields = Fields::read(node, &["hosts", "version"], problems)?;
+    fields.value("version", problems, crate::scenario::check_version);
+    let hosts = problems.keep(fields.require("hosts", &format!("{{ {EXAMPLE} }}")))?;
+    let entries = problems.keep(hosts.entries(EXAMPLE))?;
+    if entries.is_empty() {
+        problems.add(hosts.refuse("there is no host", format!("add one, as in `{EXAMPLE}`")));
+    }
+    let mut names = Names::new();
+    let read = |(name, node): &(Node, Node)| {
+        Some((problems.keep(names.add(name))?, Machine::read(node, source, problems)?))
+    };
+    Some(entries.iter().filter_map(read).collect())
+}
+
+impl Machine {
+    fn read(node: &Node, source: &Source, problems: &mut Problems) -> Option<Self> {
+        if matches!(node.content, Content::Text(_)) {
+            return Some(Self {
+                ssh: Some(problems.keep(node.value(destination))?),
+                ..Self::default()
+            });
+        }
+        let fields = Fields::read(node, &["ssh", "address", "agent_binary"], problems)?;
+        Some(Self {
+            ssh: fields.value("ssh", problems, destination),
+            address: fields.value("address", problems, address),
+            agent_binary: fields.value("agent_binary", problems, |text| source.file_beside(text)),
+        })
+    }
+}
+
+fn destination(text: &str) -> Result<String, Fault> {
+    let text = units::name(text)?;
+    if text.starts_with('-') || text.contains(char::is_whitespace) {
+        let mend = "write `user@host` or `ssh://user@host:port`, and put options in your ssh configuration";
+        return Err(Fault::new(format!("`{text}` is more than a destination"), mend));
+    }
+    if !text.starts_with("ssh://") && text.matches(':').count() == 1 {
+        return Err(Fault::new(
+            "ssh takes no port after a plain name",
+            format!("write `ssh://{text}`"),
+        ));
+    }
+    Ok(text)
+}
+
+fn address(text: &str) -> Result<String, Fault> {
+    let text = units::name(text)?;
+    let is_name = text.contains(char::is_alphabetic) && !text.contains([':', '/', ' ', '@']);
+    if !is_name && text.parse::<std::net::Ipv4Addr>().is_err() {
+        let mend = "write one such as `203.0.113.10`, with no port; IPv6 is not supported";
+        return Err(Fault::new(format!("`{text}` is no IPv4 address or host name"), mend));
+    }
+    Ok(text)
+}

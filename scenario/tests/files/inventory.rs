@@ -1,0 +1,31 @@
+use paddlebench_scenario::{Inventory, Source};
+
+use crate::assert_says;
+
+fn parse(hosts: &str) -> Result<Inventory, String> {
+    let text = format!("\u{feff}Hosts:\r\n  {hosts}\r\n");
+    Inventory::parse(&Source::new("vms.yaml", text.as_bytes())).map_err(|error| error.to_string())
+}
+
+#[test]
+fn a_destination_alone_is_a_machine() {
+    let [long, short] = ["no: { SSH: me@vm.example.com }", "no: me@vm.example.com"]
+        .map(|text| parse(text).unwrap());
+    assert_eq!(long.machine("no").unwrap().ssh.as_deref(), Some("me@vm.example.com"));
+    assert_eq!(long.machine("no"), short.machine("no"));
+    assert_says(&long.machine("h2").unwrap_err().cause, &["vms.yaml has no host `h2`"]);
+}
+
+#[test]
+fn a_bad_machine_names_its_line_and_mend() {
+    for (machine, part) in [
+        ("ssh: -oProxyCommand=x", "more than a destination"),
+        ("ssh: 'vm.example.com:2222'", "`ssh://vm.example.com:2222`"),
+        ("address: 203.0.113.300", "no IPv4 address"),
+        ("address: '2001:db8::1'", "IPv6"),
+        ("adress: 203.0.113.1", "`address`"),
+        ("agent_binary: missing", "there is no file missing"),
+    ] {
+        assert_says(&parse(&format!("h1: {{ {machine} }}")).unwrap_err(), &["vms.yaml:2:", part]);
+    }
+}
