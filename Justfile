@@ -14,3 +14,12 @@ bench *args:
 # Install what the tests need, then lint and run them all
 test:
     @scripts/test
+
+# Run topologies/ci.yaml against $BASELINE, recording one first if there is none
+gate *args:
+    @PADDLEBENCH="{{ paddlebench }}" scripts/gate "$@"
+
+# Count the gate's verdicts with and without a regression, idle and busy
+bench-gate runs="20":
+    @cargo build --release --locked --bin paddlebench
+    @scripts/bench-gate "$1"

@@ -7,4 +7,4 @@ macro_rules! scenarios {
 }
 
 /// Each scenario's name and text. The first is the default.
-pub const BUILT_IN: &[(&str, &str)] = scenarios!["lan-vs-wan", "cloud"];
+pub const BUILT_IN: &[(&str, &str)] = scenarios!["lan-vs-wan", "ci", "cloud"];

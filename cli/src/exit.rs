@@ -13,6 +13,7 @@ Exit codes:
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Exit {
     Fine = 0,
+    BudgetFailed = 1,
     BadInput = 2,
     Environment = 3,
     NoVerdict = 4,

@@ -41,7 +41,9 @@ impl Bundle {
         let mut files = vec![agent];
         let mut loader = None;
         // Another architecture's libraries are not here to send, so its host has to have them.
-        if let Some(interpreter) = interpreter.filter(|path| Path::new(path).exists()) {
+        if let Some(interpreter) =
+            interpreter.filter(|path| arch == std::env::consts::ARCH && Path::new(path).exists())
+        {
             for (name, path) in libraries(&interpreter, binary)? {
                 files.push(File::read(&name, Path::new(&path))?);
             }

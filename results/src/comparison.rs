@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use paddlebench_scenario::{METRICS, Merge, Metric, Network, Point};
 
 use crate::folder::columns;
+use crate::gate::interval::Interval;
 use crate::{Folder, Row};
 
 /// One point on one network, over its repeats.
@@ -16,6 +17,44 @@ pub struct Cell<'a> {
     pub valid: Vec<&'a Row>,
     /// Each metric over those.
     pub merged: Row,
+}
+
+impl Cell<'_> {
+    pub(crate) fn title(&self) -> String {
+        format!("{} on {}", self.point.label, self.network.name)
+    }
+
+    pub(crate) fn network_index(&self) -> usize {
+        self.folder
+            .scenario
+            .networks
+            .iter()
+            .position(|network| network.name == self.network.name)
+            .unwrap_or(0)
+    }
+
+    /// The same point in another run; failing that, the one whose fixed options alone differ.
+    pub(crate) fn twin_among<'b>(
+        &self,
+        others: impl Iterator<Item = &'b Cell<'b>> + Clone,
+    ) -> Option<&'b Cell<'b>> {
+        let exact = others.clone().find(|other| other.point.name == self.point.name);
+        exact.or_else(|| others.clone().find(|other| other.point.label == self.point.label))
+    }
+
+    /// The 95% interval's radius for a column, or for its change from `first`, repeat by repeat.
+    pub(crate) fn uncertainty(&self, column: &str, first: Option<&Self>) -> Option<f64> {
+        let value = |row: &&Row| {
+            let Some(first) = first else { return row.number(column) };
+            let paired =
+                first.valid.iter().find(|other| other.text("repeat") == row.text("repeat"))?;
+            Some(row.number(column)? - paired.number(column)?)
+        };
+        Some(
+            Interval::of_mean(&self.valid.iter().filter_map(value).collect::<Vec<_>>(), 0.0)?
+                .radius,
+        )
+    }
 }
 
 impl Folder {
@@ -55,6 +94,11 @@ impl Folder {
                         both.map(|(this, first)| this - first),
                     );
                 }
+                for column in columns::WITH_INTERVALS {
+                    row.set_number(&format!("{column}_ci95"), cell.uncertainty(column, None));
+                    let of_change = cell.uncertainty(column, Some(&group[0])).filter(|_| index > 0);
+                    row.set_number(&format!("{column}_change_ci95"), of_change);
+                }
                 rows.push(row);
             }
         }
@@ -71,7 +115,7 @@ impl Folder {
     }
 }
 
-fn merge_column(metric: &Metric, trials: &[&Row]) -> Option<f64> {
+pub(crate) fn merge_column(metric: &Metric, trials: &[&Row]) -> Option<f64> {
     let values = || trials.iter().filter_map(|row| Some((row.number(metric.column)?, *row)));
     let mean = |weight: &dyn Fn(&Row) -> f64| {
         let total: f64 = values().map(|(_, row)| weight(row)).sum();

@@ -25,6 +25,7 @@ impl Scenario {
             "countdown": show_time(self.countdown),
             "repeats": self.repeats,
             "seed": self.seed,
+            "budgets": self.budgets.iter().map(crate::Budget::write).collect::<Value>(),
             "validity": {
                 "late_p99": show_time(self.validity.late_p99),
                 "late_max": show_time(self.validity.late_max),

@@ -2,6 +2,8 @@
 //!
 //! It reads files and nothing else. Past this crate, a wrong value cannot be represented.
 
+mod advice;
+mod budget;
 mod document;
 mod fields;
 mod hosts;
@@ -18,6 +20,8 @@ pub mod units;
 mod workload;
 mod yaml;
 
+pub use advice::{Advice, FEW_LOSSES};
+pub use budget::{Budget, Reference, Requirement};
 pub use hosts::{Host, Hosts};
 pub use inventory::{Inventory, Machine};
 pub use metric::{METRICS, Merge, Metric, Series, Statistic, Unit};

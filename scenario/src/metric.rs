@@ -5,6 +5,8 @@ use Series::{Latency, Own, RoundTrip};
 use Statistic::PerMille;
 use Unit::{Count, Kbps, Millis, Share};
 
+use crate::{Fault, units};
+
 #[derive(Debug, PartialEq, Eq)]
 pub struct Metric {
     pub column: &'static str,
@@ -88,8 +90,15 @@ pub static METRICS: &[Metric] = &[
 ];
 
 impl Metric {
-    pub fn of_column(column: &str) -> Option<&'static Self> {
-        METRICS.iter().find(|metric| metric.column == column)
+    /// By its column, with or without the unit.
+    pub fn named(text: &str) -> Result<&'static Self, Fault> {
+        let is_it = |metric: &&Self| {
+            units::keyword("metric", text, &[metric.column, metric.name()]).is_ok()
+        };
+        METRICS
+            .iter()
+            .find(is_it)
+            .ok_or_else(|| Fault::unknown("metric", text, METRICS.iter().map(Self::name)))
     }
 
     /// The column, less its unit.

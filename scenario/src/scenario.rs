@@ -6,12 +6,12 @@ use paddlebench_netcode::Rate;
 use crate::fields::Fields;
 use crate::problem::Problems;
 use crate::yaml::Node;
-use crate::{Fault, Hosts, InputError, Network, Point, Source, limits, units, workload};
+use crate::{Budget, Fault, Hosts, InputError, Network, Point, Source, limits, units, workload};
 
 /// The newest version of the scenario format.
 pub(crate) const VERSION: u64 = 1;
 
-const KEYS: &[&str] = &[
+pub(crate) const KEYS: &[&str] = &[
     "hosts",
     "networks",
     "workloads",
@@ -25,6 +25,7 @@ const KEYS: &[&str] = &[
     "repeats",
     "seed",
     "validity",
+    "budgets",
 ];
 
 /// A scenario with its defaults filled in and its sweeps expanded.
@@ -44,6 +45,7 @@ pub struct Scenario {
     pub(crate) repeats: u32,
     pub seed: u64,
     pub validity: Validity,
+    pub budgets: Vec<Budget>,
 }
 
 /// How far the harness may stray before a trial is invalid.
@@ -115,9 +117,14 @@ impl Scenario {
             repeats: 1,
             seed: seed.unwrap_or(1),
             validity,
+            budgets: Vec::new(),
         };
         let blame = |fault| fields.get("repeats").unwrap_or(node).blame(fault);
         problems.keep(scenario.set_repeats(repeats.unwrap_or(1)).map_err(blame))?;
+        // Beside a broken network or workload, every budget on it would seem broken too.
+        if let Some(list) = fields.get("budgets").filter(|_| problems.count() == 0) {
+            scenario.budgets = Budget::read_all(list, &scenario, problems);
+        }
         Some(scenario)
     }
 }

@@ -64,6 +64,16 @@ impl Selector {
         pairs.map(|(key, value)| format!("{key}={value}")).collect()
     }
 
+    /// Lets `key` have this one value only.
+    pub fn narrow(&mut self, key: &str, text: &str, scenario: &Scenario) -> Result<(), Fault> {
+        self.0.remove(key);
+        self.add(key, text, scenario)
+    }
+
+    pub(crate) fn write(&self) -> serde_json::Value {
+        self.0.iter().map(|(key, values)| (*key, values.clone())).collect()
+    }
+
     pub(crate) fn add(&mut self, key: &str, text: &str, scenario: &Scenario) -> Result<(), Fault> {
         let key = Self::key(key)?;
         let mut specs = PROTOCOLS.iter().flat_map(|protocol| protocol.options());
@@ -97,5 +107,38 @@ impl Selector {
 impl fmt::Display for Selector {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.conditions().join(", "))
+    }
+}
+
+impl Scenario {
+    /// The one cell that is like this one but for `key`, which there holds `value`.
+    pub fn counterpart(
+        &self,
+        (network, point): (&Network, &Point),
+        key: &str,
+        value: &str,
+    ) -> Option<(&Network, &Point)> {
+        let spans_workloads = ["workload", "protocol"].contains(&key);
+        let is_kin = |(other_network, other): &(&Network, &Point)| {
+            (key == "network" || other_network.name == network.name)
+                && (spans_workloads || other.workload == point.workload)
+                && Selector::value(key, other_network, other, self).as_deref() == Some(value)
+        };
+        let mut kin: Vec<_> = self.cells().filter(is_kin).collect();
+        // Only options that tell the candidates apart have to agree.
+        for option in point.protocol.options().map(|spec| spec.key).filter(|option| *option != key)
+        {
+            let ours = point.options.get(option);
+            if ours.is_some()
+                && kin
+                    .windows(2)
+                    .any(|two| two[0].1.options.get(option) != two[1].1.options.get(option))
+            {
+                kin.retain(|(_, other)| {
+                    other.options.get(option).is_none_or(|theirs| Some(theirs) == ours)
+                });
+            }
+        }
+        kin.pop().filter(|_| kin.is_empty())
     }
 }

@@ -1,5 +1,8 @@
+mod check;
 mod clean;
+mod compare;
 mod doctor;
+mod gate_args;
 mod plan;
 mod report;
 mod run;
@@ -18,6 +21,8 @@ pub(crate) enum Command {
     Run(Box<run::Run>),
     Plan(plan::Plan),
     Report(report::Report),
+    Check(check::Check),
+    Compare(compare::Compare),
     Doctor(doctor::Doctor),
     Clean(clean::Clean),
     /// Serve a controller on stdin and stdout
@@ -37,6 +42,8 @@ impl Command {
             Self::Run(run) => block_on(run.execute())?,
             Self::Plan(plan) => plan.execute()?,
             Self::Report(report) => report.execute()?,
+            Self::Check(check) => check.execute()?,
+            Self::Compare(compare) => compare.execute()?,
             Self::Doctor(doctor) => block_on(doctor.execute())?,
             Self::Clean(clean) => block_on(clean.execute())?,
             Self::Agent { .. } => return Ok(paddlebench_agent::serve()),

@@ -3,7 +3,7 @@ use std::time::Duration;
 use paddlebench_netcode::HostId;
 use paddlebench_netem::Link;
 use paddlebench_results::{Table, link_in_words};
-use paddlebench_scenario::{Network, Scenario, Trial, units};
+use paddlebench_scenario::{Advice, Network, Scenario, Trial, units};
 use serde_json::{Value, json};
 
 use super::scenario_args::ScenarioArgs;
@@ -76,7 +76,19 @@ fn as_text(scenario: &Scenario, trials: &[Trial]) -> String {
         let [number, repeat] = [trial.number, trial.repeat].map(|number| number.to_string());
         vec![number, trial.point.label.clone(), trial.network.name.clone(), repeat]
     }));
-    [terminal::heading(scenario, trials), terminal::table(&links), terminal::table(&list)]
+    let Advice { duration, duration_reason, repeats, repeats_reason } = scenario.advice(trials);
+    let advice = terminal::paragraphs(&[
+        format!(
+            "Recommended duration: at least {}, for {duration_reason} (now {}).",
+            units::show_time(duration),
+            units::show_time(scenario.duration)
+        ),
+        format!(
+            "Recommended repeats: at least {repeats}, {repeats_reason} (now {}).",
+            scenario.repeats()
+        ),
+    ]);
+    [terminal::heading(scenario, trials), terminal::table(&links), terminal::table(&list), advice]
         .join("\n\n")
 }
 
@@ -106,7 +118,9 @@ fn as_json(scenario: &Scenario, trials: &[Trial]) -> Value {
             "repeat": trial.repeat,
         })
     };
+    let advice = scenario.advice(trials);
     json!({
+        "recommended": { "duration_seconds": advice.duration.as_secs(), "repeats": advice.repeats },
         "scenario": scenario.to_json(),
         "expected_seconds": trials.iter().map(Trial::expected_time).sum::<Duration>().as_secs_f64(),
         "trials": trials.iter().map(trial).collect::<Value>(),

@@ -5,7 +5,7 @@ use paddlebench_results::{Folder, overview};
 use crate::exit::Exit;
 use crate::terminal;
 
-/// Print a stored run's table again
+/// Print a stored run's table again, and write its report.html
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  paddlebench report results/lan-vs-wan-20261225-120000")]
 pub(crate) struct Report {
@@ -15,21 +15,24 @@ pub(crate) struct Report {
 
 impl Report {
     pub(super) fn execute(self) -> anyhow::Result<Exit> {
-        publish(&Folder::open(&self.dir)?)?;
+        let folder = Folder::open(&self.dir)?;
+        let verdict = folder.verdict()?;
+        print_overview(&folder)?;
+        terminal::print(&terminal::verdict(&verdict))?;
+        let report = folder.publish(&verdict)?;
+        terminal::print(&format!("\nReport: {}", report.display()))?;
         Ok(Exit::Fine)
     }
 }
 
-/// Writes the files that derive from the folder's others, and prints the closing table.
-pub(super) fn publish(folder: &Folder) -> anyhow::Result<()> {
-    let written = folder.write_comparison();
+pub(super) fn print_overview(folder: &Folder) -> anyhow::Result<()> {
     let cells = folder.cells();
     let notes = [overview::cautions(folder, &cells), overview::health(folder)].concat();
     terminal::print(&format!(
-        "\n{}\n\n{}",
+        "\n{}\n\n{}\n",
         terminal::table(&overview::table(&cells)),
         terminal::paragraphs(&notes)
     ))?;
     overview::warnings(folder).iter().for_each(|warning| terminal::warn(warning));
-    Ok(written?)
+    Ok(())
 }

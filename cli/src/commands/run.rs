@@ -1,8 +1,9 @@
 use std::path::{Path, PathBuf};
 
-use paddlebench_results::{Folder, RunInfo, Writer};
+use paddlebench_results::{Folder, RunInfo, Verdict, Writer};
 use paddlebench_scenario::{Fault, Scenario, Selector};
 
+use super::gate_args::GateArgs;
 use super::report;
 use super::scenario_args::ScenarioArgs;
 use super::site_args::SiteArgs;
@@ -14,10 +15,13 @@ const RESULTS: &str = "results";
 
 /// Run every trial of a scenario, and write a results folder
 #[derive(clap::Args)]
-#[command(after_help = "Examples:
+#[command(
+    args_override_self = true,
+    after_help = "Examples:
   paddlebench run
   paddlebench run mine.yaml --only network=wan --repeats 5
-  paddlebench run --resume --out results/lan-vs-wan-20261225-120000")]
+  paddlebench run --resume --out results/lan-vs-wan-20261225-120000"
+)]
 pub(crate) struct Run {
     #[command(flatten)]
     scenario: ScenarioArgs,
@@ -27,8 +31,13 @@ pub(crate) struct Run {
     /// Run the trials that an interrupted run lacks: the one in --out, or the scenario's latest
     #[arg(long)]
     resume: bool,
+    /// Only measure, as when recording a baseline
+    #[arg(long)]
+    no_budgets: bool,
     #[command(flatten)]
     site: SiteArgs,
+    #[command(flatten)]
+    gate: GateArgs,
 }
 
 impl Run {
@@ -42,6 +51,7 @@ impl Run {
         if let (None, Some(out)) = (&earlier, &self.out) {
             Writer::check_vacant(out)?;
         }
+        let baseline = self.gate.baseline()?;
         let trials = scenario.trials(&only);
         let agenda = runner::agenda(&trials, earlier.as_ref());
         let site = self.site.resolve(&scenario, runner::needs_shaping(&trials)).await?;
@@ -66,11 +76,30 @@ impl Run {
         let outcome = interruption.unless(work).await;
         bench.close().await;
 
-        let concluded = writer.map(|writer| conclude(writer.path())).transpose();
+        let concluded =
+            writer.map(|writer| self.conclude(writer.path(), baseline.as_ref())).transpose();
         match outcome {
             None => Ok(Exit::Interrupted),
             Some(outcome) => Ok(outcome.and(concluded)?.unwrap_or(Exit::NoVerdict)),
         }
+    }
+
+    fn conclude(&self, path: &Path, baseline: Option<&Folder>) -> anyhow::Result<Exit> {
+        let folder = Folder::open(path)?;
+        let budgets = if self.no_budgets { &[][..] } else { &folder.scenario.budgets };
+        let verdict = Verdict::of(&folder, budgets, baseline);
+        let published = folder.publish(&verdict);
+        report::print_overview(&folder)?;
+        let exit = self.gate.announce(&folder, &verdict);
+        terminal::print(&format!(
+            "\nResults: {}\nReport:  {}",
+            path.display(),
+            published?.display()
+        ))?;
+        if folder.finished().count() < folder.planned_trials() {
+            terminal::note("To run the rest, add --resume and give that folder as --out.");
+        }
+        exit
     }
 
     fn reopen(&self) -> anyhow::Result<Option<(Writer, Folder)>> {
@@ -134,16 +163,6 @@ fn same_rig(folder: &Folder, now: &RunInfo) -> Result<(), Fault> {
     }
     let cause = format!("{} was run on {backend} with the {shaper} shaper", folder.path.display());
     Err(Fault::new(cause, "resume it with the same `--backend` and `--shaper`"))
-}
-
-fn conclude(path: &Path) -> anyhow::Result<Exit> {
-    let folder = Folder::open(path)?;
-    report::publish(&folder)?;
-    terminal::print(&format!("\nResults: {}", path.display()))?;
-    if folder.finished().count() < folder.planned_trials() {
-        terminal::note("To run the rest, add --resume and give that folder as --out.");
-    }
-    Ok(if folder.finished().all(|row| row.is("valid")) { Exit::Fine } else { Exit::NoVerdict })
 }
 
 /// A name may hold anything, a folder's name may not.

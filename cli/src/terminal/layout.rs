@@ -35,7 +35,7 @@ pub(crate) fn table(table: &Table) -> String {
 /// Each on its own line, wrapped with a hanging indent.
 pub(crate) fn paragraphs(paragraphs: &[String]) -> String {
     let options = textwrap::Options::new(WIDTH)
-        .subsequent_indent(GUTTER)
+        .subsequent_indent("    ")
         .break_words(false)
         .word_splitter(textwrap::WordSplitter::NoHyphenation);
     paragraphs.iter().map(|text| textwrap::fill(text, &options)).collect::<Vec<_>>().join("\n")

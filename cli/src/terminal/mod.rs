@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use console::style;
-use paddlebench_results::{RunInfo, link_in_words};
+use paddlebench_results::{Outcome, RunInfo, Verdict, link_in_words};
 use paddlebench_scenario::{Scenario, Trial, units};
 
 pub(crate) use self::layout::{paragraphs, table};
@@ -61,6 +61,29 @@ pub(crate) fn set_up(scenario: &Scenario, run: &RunInfo) -> String {
         format!("\n  {}: {}{more}", network.name, link_in_words(&network.usual_link()))
     });
     format!("  back end {}, shaper {}{}", run.backend, run.shaper, networks.collect::<String>())
+}
+
+pub(crate) fn verdict(verdict: &Verdict) -> String {
+    let paint = |outcome, text: &str| match outcome {
+        Outcome::Passed => style(text).green().to_string(),
+        Outcome::NoVerdict => style(text).yellow().to_string(),
+        Outcome::Failed => style(text).red().to_string(),
+    };
+    let mut lines = Vec::new();
+    for checks in verdict.checks.chunk_by(|a, b| a.budget == b.budget) {
+        lines.push(style(&checks[0].budget).bold().to_string());
+        for check in checks {
+            lines.push(format!(
+                "  {} {}: {}",
+                paint(check.outcome, check.outcome.mark()),
+                check.subject,
+                check.seen
+            ));
+        }
+    }
+    lines.extend(verdict.notes.iter().cloned());
+    lines.push(paint(verdict.outcome, &verdict.sentence()));
+    paragraphs(&lines)
 }
 
 fn rough_time(time: Duration) -> String {

@@ -2,9 +2,12 @@
 //! and sit in a module named for the part that `scripts/provide` gives them.
 #![allow(clippy::unwrap_used)]
 
+mod browser;
 mod docker;
 mod guest;
 mod input;
+mod java;
 mod netns;
 mod rig;
 mod ssh;
+mod stored;

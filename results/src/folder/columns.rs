@@ -9,13 +9,26 @@ const POINT: &str = "point workload network protocol transport players";
 const LATENCY: &str = "expected delivered undelivered latency_min_ms latency_mean_ms latency_p50_ms \
                        latency_p90_ms latency_p99_ms latency_p999_ms latency_max_ms";
 
+pub(crate) const WITH_INTERVALS: [&str; 5] =
+    ["latency_mean_ms", "latency_p50_ms", "latency_p90_ms", "latency_p99_ms", "order_error"];
+
 pub(super) fn summary() -> Vec<String> {
     let head = words(&["trial", POINT, "repeat attempt backend shaper valid invalid_reason"]);
     [head, options(), words(&["hub"]), metrics("")].concat()
 }
 
 pub(crate) fn comparison() -> Vec<String> {
-    [words(&[POINT, "repeats valid_repeats"]), options(), metrics(""), metrics("_change")].concat()
+    let intervals = WITH_INTERVALS
+        .iter()
+        .flat_map(|column| [format!("{column}_ci95"), format!("{column}_change_ci95")]);
+    [
+        words(&[POINT, "repeats valid_repeats"]),
+        options(),
+        metrics(""),
+        metrics("_change"),
+        intervals.collect(),
+    ]
+    .concat()
 }
 
 pub(super) fn pairs() -> Vec<String> {

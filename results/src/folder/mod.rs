@@ -16,10 +16,12 @@ use self::run_info::Manifest;
 pub use self::run_info::{HostInfo, RunInfo};
 pub use self::writer::Writer;
 use crate::histograms::Histograms;
-use crate::{Error, Row};
+use crate::{Error, Row, Verdict, report};
 
 const SUMMARY: &str = "summary.csv";
 const COMPARISON: &str = "comparison.csv";
+const VERDICT: &str = "verdict.json";
+const REPORT: &str = "report.html";
 const PAIRS: &str = "pairs.csv";
 const LINKS: &str = "links.csv";
 const TIMELINE: &str = "timeline.csv";
@@ -92,9 +94,27 @@ impl Folder {
         self.summary.iter().filter(|row| row.is_final())
     }
 
-    pub fn write_comparison(&self) -> Result<(), Error> {
-        let bytes = sheet::whole(&columns::comparison(), &self.comparison());
-        replace_file(&self.path.join(COMPARISON), &bytes)
+    /// The verdict that the run gave, which may have had a baseline; else one on the folder alone.
+    pub fn verdict(&self) -> Result<Verdict, Error> {
+        let path = self.path.join(VERDICT);
+        match fs::read(&path) {
+            Ok(bytes) => {
+                serde_json::from_slice(&bytes).map_err(|error| Error::damaged(&path, error))
+            }
+            Err(_) => Ok(Verdict::of(self, &self.scenario.budgets, None)),
+        }
+    }
+
+    /// Writes the files that derive from the others, and gives the report's path.
+    pub fn publish(&self, verdict: &Verdict) -> Result<PathBuf, Error> {
+        for (file, bytes) in [
+            (COMPARISON, sheet::whole(&columns::comparison(), &self.comparison())),
+            (VERDICT, serde_json::to_vec_pretty(verdict).expect("the keys are strings")),
+            (REPORT, report::page(self, verdict).into_bytes()),
+        ] {
+            replace_file(&self.path.join(file), &bytes)?;
+        }
+        Ok(self.path.join(REPORT))
     }
 
     /// The merged histograms of the trials that these summary rows are of.

@@ -80,8 +80,10 @@ impl Writer {
             additions.push(table(TIMELINE, columns::timeline(), &attempt.timeline));
             additions.extend(histogram_lines(attempt));
         }
-        // It would be out of date if the run never got to write it again.
-        let _ = fs::remove_file(self.path.join(COMPARISON));
+        // They would be out of date if the run never got to write them again.
+        for derived in [COMPARISON, super::VERDICT, super::REPORT] {
+            let _ = fs::remove_file(self.path.join(derived));
+        }
 
         let mut manifest = self.manifest.clone();
         let mut grown = Vec::new();

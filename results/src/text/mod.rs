@@ -30,8 +30,9 @@ impl Table {
 
 /// A figure with its unit, to the three digits that histograms keep.
 pub fn figure(value: Option<f64>, unit: Unit) -> String {
+    // The nudge keeps 9.999 from reading as 10.00.
     let digits = |value: f64| {
-        let places = if value == 0.0 { 0.0 } else { 2.0 - value.abs().log10().floor() };
+        let places = if value == 0.0 { 0.0 } else { 2.0 - (value.abs() * 1.0005).log10().floor() };
         format!("{value:.*}", places.clamp(0.0, 4.0) as usize)
     };
     match (value, unit) {
@@ -55,4 +56,26 @@ pub fn link_in_words(link: &Link) -> String {
     ];
     let parts: Vec<String> = parts.into_iter().flatten().collect();
     if parts.is_empty() { "unshaped".to_owned() } else { parts.join(", ") }
+}
+
+/// A signed difference, with its uncertainty where there is one.
+pub(crate) fn change(by: f64, radius: Option<f64>, unit: Unit) -> String {
+    if by.is_nan() {
+        return figure(None, unit);
+    }
+    // An interval is not known to three digits.
+    let rough = |radius: f64| {
+        let radius = if unit == Unit::Share { radius * 100.0 } else { radius };
+        units::decimal(radius, (1.0 - radius.max(1e-3).log10().floor()).max(0.0) as usize)
+    };
+    let spread = radius.map(|radius| format!(" ± {}", rough(radius))).unwrap_or_default();
+    format!("{}{}{spread}", if by >= 0.0 { "+" } else { "" }, figure(Some(by), unit))
+}
+
+/// The least to the greatest, or one figure if they read the same.
+pub(crate) fn range(values: impl Iterator<Item = f64> + Clone, unit: Unit) -> String {
+    match [f64::min, f64::max].map(|pick| figure(values.clone().reduce(pick), unit)) {
+        [least, greatest] if least == greatest => least,
+        [least, greatest] => format!("{least} to {greatest}"),
+    }
 }

@@ -1,13 +1,37 @@
 //! A run at a glance: the networks side by side, the harness's health, and what to be wary of.
 
-use paddlebench_scenario::Unit;
+use paddlebench_scenario::{FEW_LOSSES, Unit};
 
 pub use super::warnings::warnings;
 use crate::{Cell, Folder, Row, Table, figure};
 
-/// A tail that rests on fewer losses than this moves a lot from run to run.
-const FEW_LOSSES: f64 = 30.0;
 const LISTED: usize = 5;
+
+/// The first network against the slowest other one.
+pub(crate) fn sentence(cells: &[Cell]) -> String {
+    let median = |cell: &&Cell| cell.merged.number("latency_p50_ms");
+    let mut measured = cells.iter().filter(|cell| median(cell).is_some());
+    let Some(first) = measured.next() else {
+        return "No trial was valid, so there is no answer.".to_owned();
+    };
+    let others = measured.filter(|cell| cell.network.name != first.network.name);
+    let slowest =
+        others.max_by(|a, b| median(a).unwrap_or(0.0).total_cmp(&median(b).unwrap_or(0.0)));
+    let on = |network: &str| {
+        let there = cells.iter().filter(|cell| cell.network.name == network);
+        ["latency_p50_ms", "latency_p99_ms"].map(|column| {
+            super::range(there.clone().filter_map(|cell| cell.merged.number(column)), Unit::Millis)
+        })
+    };
+    let [p50, p99] = on(&first.network.name);
+    let opening = format!(
+        "On {}, an input reaches the other players in a median of {p50}, with a p99 of {p99}",
+        first.network.name
+    );
+    let Some(slowest) = slowest else { return opening + "." };
+    let [p50, p99] = on(&slowest.network.name);
+    format!("{opening}; on {} it takes {p50}, with a p99 of {p99}.", slowest.network.name)
+}
 
 pub fn table(cells: &[Cell]) -> Table {
     let titles =
@@ -18,7 +42,7 @@ pub fn table(cells: &[Cell]) -> Table {
             let get = |column| cell.merged.number(column);
             let change = get("latency_p50_ms").zip(group[0].merged.number("latency_p50_ms"));
             let change = change.filter(|_| index > 0).map(|(this, first)| this - first);
-            let sign = if change.is_some_and(|change| change >= 0.0) { "+" } else { "" };
+            let radius = cell.uncertainty("latency_p50_ms", Some(&group[0]));
             table.rows.push(vec![
                 if index == 0 { cell.point.label.clone() } else { String::new() },
                 cell.network.name.clone(),
@@ -26,7 +50,7 @@ pub fn table(cells: &[Cell]) -> Table {
                 figure(get("latency_p99_ms"), Unit::Millis),
                 figure(get("latency_max_ms"), Unit::Millis)
                     + if rests_on_few_losses(cell) { "*" } else { "" },
-                sign.to_owned() + &figure(change, Unit::Millis),
+                super::change(change.unwrap_or(f64::NAN), radius, Unit::Millis),
                 figure(get("undelivered"), Unit::Count),
                 figure(get("order_error"), Unit::Share),
             ]);

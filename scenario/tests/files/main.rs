@@ -1,6 +1,7 @@
 //! Files as users write them.
 #![allow(clippy::unwrap_used)]
 
+mod budgets;
 mod errors;
 mod format;
 mod inventory;

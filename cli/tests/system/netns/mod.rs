@@ -2,6 +2,7 @@
 
 mod faults;
 mod folder;
+mod gate;
 mod isolation;
 mod links;
 mod protocols;

@@ -42,6 +42,15 @@ impl Desk {
         desk
     }
 
+    /// With a results folder of format 1 as `old`: lan-vs-wan, with three repeats of 1 s.
+    pub(crate) fn with_fixture() -> Self {
+        let desk = Self::new(&[]);
+        desk.shell(concat!("cp -r ", env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-1 old"))
+            .finish()
+            .exits(0);
+        desk
+    }
+
     pub(crate) fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
     }

@@ -1,0 +1,40 @@
+use std::path::PathBuf;
+
+use paddlebench_results::{Folder, Verdict};
+use paddlebench_scenario::{Budget, Fault, Source};
+
+use super::gate_args::GateArgs;
+use crate::exit::Exit;
+
+/// Judge a stored run against budgets; the folder is not changed
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  paddlebench check results/new --baseline results/main --junit junit.xml
+  paddlebench check results/new --budgets budgets.yaml")]
+pub(crate) struct Check {
+    /// A results folder
+    dir: PathBuf,
+    /// A file with a `budgets:` list [default: the run's own budgets]
+    #[arg(long, value_name = "FILE")]
+    budgets: Option<PathBuf>,
+    #[command(flatten)]
+    gate: GateArgs,
+}
+
+impl Check {
+    pub(super) fn execute(self) -> anyhow::Result<Exit> {
+        let folder = Folder::open(&self.dir)?;
+        let budgets = match &self.budgets {
+            Some(path) => Budget::parse_all(&Source::read(path)?, &folder.scenario)?,
+            None => folder.scenario.budgets.clone(),
+        };
+        if budgets.is_empty() {
+            return Err(Fault::new(
+                "there are no budgets to judge",
+                "give some with `--budgets FILE`",
+            )
+            .into());
+        }
+        self.gate.announce(&folder, &Verdict::of(&folder, &budgets, self.gate.baseline()?.as_ref()))
+    }
+}

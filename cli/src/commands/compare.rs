@@ -1,0 +1,66 @@
+use std::path::Path;
+
+use paddlebench_results::{Contrast, Folder, Side};
+use paddlebench_scenario::{Fault, Metric};
+
+use crate::exit::Exit;
+use crate::terminal;
+
+/// Set two runs side by side, or the values of one option
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  paddlebench compare results/laptop:lan results/cloud:real
+  paddlebench compare results/laptop --by transport")]
+pub(crate) struct Compare {
+    /// A results folder, or one network of it
+    #[arg(value_name = "DIR[:NETWORK]")]
+    first: String,
+    /// Another
+    #[arg(value_name = "DIR[:NETWORK]", required_unless_present = "by", conflicts_with = "by")]
+    second: Option<String>,
+    /// Compare along this option, or along network, workload or protocol
+    #[arg(long, value_name = "KEY")]
+    by: Option<String>,
+    /// What to compare; may be repeated
+    #[arg(long, value_parser = Metric::named, default_values = ["latency_p50", "latency_p99", "undelivered", "order_error"])]
+    metric: Vec<&'static Metric>,
+}
+
+impl Compare {
+    pub(super) fn execute(self) -> anyhow::Result<Exit> {
+        let (mut folder, network) = open(&self.first)?;
+        let contrast = match (&self.second, &self.by) {
+            (Some(second), _) => {
+                let (other, other_network) = open(second)?;
+                let a = Side { name: self.first.clone(), folder: &folder, network };
+                Contrast::of_runs(
+                    &a,
+                    &Side { name: second.clone(), folder: &other, network: other_network },
+                    &self.metric,
+                )?
+            }
+            (None, by) => {
+                network.map_or(Ok::<_, Fault>(()), |network| {
+                    folder.only.narrow("network", network, &folder.scenario)
+                })?;
+                Contrast::along(&folder, by.as_deref().unwrap_or_default(), &self.metric)?
+            }
+        };
+        terminal::print(&format!(
+            "{}\n\n{}",
+            terminal::table(&contrast.table),
+            terminal::paragraphs(&contrast.notes)
+        ))?;
+        Ok(Exit::Fine)
+    }
+}
+
+/// Both a path and a network's name may hold a colon, so it splits where a folder ends.
+fn open(argument: &str) -> anyhow::Result<(Folder, Option<&str>)> {
+    let splits =
+        argument.rmatch_indices(':').map(|(at, _)| (&argument[..at], Some(&argument[at + 1..])));
+    let found =
+        [(argument, None)].into_iter().chain(splits).find(|(path, _)| Path::new(path).is_dir());
+    let (path, network) = found.unwrap_or((argument, None));
+    Ok((Folder::open(Path::new(path))?, network))
+}

@@ -1,0 +1,51 @@
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use paddlebench_results::{Folder, Outcome, Verdict, overview};
+
+use crate::exit::Exit;
+use crate::terminal;
+
+/// What budgets are held against, and where the verdict goes.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Budgets")]
+pub(super) struct GateArgs {
+    /// The results folder that `baseline` in a budget stands for
+    #[arg(long, value_name = "DIR")]
+    baseline: Option<PathBuf>,
+    /// Also write the verdict as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+    /// Also write it as Markdown, for a job summary or a pull request
+    #[arg(long, value_name = "FILE")]
+    markdown: Option<PathBuf>,
+}
+
+impl GateArgs {
+    pub(super) fn baseline(&self) -> anyhow::Result<Option<Folder>> {
+        self.baseline.as_deref().map(Folder::open).transpose().context("--baseline")
+    }
+
+    pub(super) fn announce(&self, folder: &Folder, verdict: &Verdict) -> anyhow::Result<Exit> {
+        terminal::print(&terminal::verdict(verdict))?;
+        if let Some(path) = &self.junit {
+            write(path, &verdict.junit()?)?;
+        }
+        if let Some(path) = &self.markdown {
+            write(path, verdict.markdown(&overview::table(&folder.cells())).as_bytes())?;
+        }
+        Ok(match verdict.outcome {
+            Outcome::Passed => Exit::Fine,
+            Outcome::NoVerdict => Exit::NoVerdict,
+            Outcome::Failed => Exit::BudgetFailed,
+        })
+    }
+}
+
+fn write(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
+    let written = path
+        .parent()
+        .map_or(Ok(()), std::fs::create_dir_all)
+        .and_then(|()| std::fs::write(path, bytes));
+    written.with_context(|| format!("cannot write {}", path.display()))
+}

@@ -1,0 +1,123 @@
+//! The report in headless Chromium, driven over its DevTools pipe.
+
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Child, ChildStdout, Command, Stdio};
+
+use serde_json::{Value, json};
+
+use crate::rig::Desk;
+
+struct Browser {
+    child: Child,
+    answers: BufReader<ChildStdout>,
+    session: Value,
+    events: Vec<Value>,
+}
+
+impl Browser {
+    /// In a network namespace of its own, where Chromium's own background requests go nowhere.
+    fn open(desk: &Desk) -> Self {
+        let script = "exec timeout 120 unshare --net chromium --headless --no-sandbox --disable-gpu \
+                      --user-data-dir=profile --remote-debugging-pipe 3<&0 4>&1 >/dev/null 2>&1";
+        let mut command = Command::new("sh");
+        command
+            .args(["-c", script])
+            .current_dir(desk.path(""))
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped());
+        let mut child = command.spawn().unwrap();
+        let answers = BufReader::new(child.stdout.take().unwrap());
+        let mut browser = Self { child, answers, session: Value::Null, events: Vec::new() };
+        let target =
+            browser.call("Target.createTarget", json!({ "url": "about:blank" }))["targetId"].take();
+        browser.session = browser.call("Target.attachToTarget", json!({ "targetId": target, "flatten": true }))["sessionId"].take();
+        for domain in ["Page", "Network", "Log", "Runtime"] {
+            browser.call(&format!("{domain}.enable"), json!({}));
+        }
+        browser
+    }
+
+    fn next(&mut self) -> Value {
+        let mut message = Vec::new();
+        self.answers.read_until(0, &mut message).unwrap();
+        serde_json::from_slice(&message[..message.len().saturating_sub(1)]).unwrap()
+    }
+
+    fn call(&mut self, method: &str, params: Value) -> Value {
+        let mut request = json!({ "id": 1, "method": method, "params": params });
+        if !self.session.is_null() {
+            request["sessionId"] = self.session.clone();
+        }
+        write!(self.child.stdin.as_ref().unwrap(), "{request}\0").unwrap();
+        loop {
+            match self.next() {
+                mut answer if answer["id"] == 1 => return answer["result"].take(),
+                event => self.events.push(event),
+            }
+        }
+    }
+
+    fn evaluate(&mut self, expression: &str) -> Value {
+        let params =
+            json!({ "expression": expression, "returnByValue": true, "awaitPromise": true });
+        self.call("Runtime.evaluate", params)["result"]["value"].take()
+    }
+
+    /// Loads a file, and gives the console's messages and the requests other than for the file.
+    fn complaints(&mut self, path: &std::path::Path) -> Vec<Value> {
+        let url = format!("file://{}", path.display());
+        self.events.clear();
+        self.call("Page.navigate", json!({ "url": url }));
+        while self.evaluate("document.readyState == 'complete' && location.href") != url.as_str() {
+            crate::rig::sleep_ms(50);
+        }
+        self.evaluate("new Promise(done => setTimeout(done, 300))");
+        let is_complaint = |event: &Value| match event["method"].as_str() {
+            Some("Network.requestWillBeSent") => event["params"]["request"]["url"] != url.as_str(),
+            Some("Log.entryAdded" | "Runtime.exceptionThrown" | "Runtime.consoleAPICalled") => true,
+            _ => false,
+        };
+        self.events.drain(..).filter(is_complaint).collect()
+    }
+}
+
+impl Drop for Browser {
+    fn drop(&mut self) {
+        // Chromium exits when its pipe closes.
+        drop(self.child.stdin.take());
+        let _ = self.child.wait();
+    }
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn the_report_loads_with_no_error_and_no_request_in_light_and_dark() {
+    let desk = Desk::with_fixture();
+    desk.run("report old").exits(0);
+    desk.write("control.html", "<img src=missing.png><svg><rect width=x /></svg>");
+    let mut browser = Browser::open(&desk);
+    assert!(browser.complaints(&desk.path("control.html")).len() >= 2);
+
+    for (scheme, ink) in [("light", "rgb(28, 33, 40)"), ("dark", "rgb(230, 237, 243)")] {
+        let features = json!({ "features": [{ "name": "prefers-color-scheme", "value": scheme }] });
+        browser.call("Emulation.setEmulatedMedia", features);
+        assert_eq!(browser.complaints(&desk.path("old/report.html")), Vec::<Value>::new());
+        assert_eq!(
+            browser.evaluate("getComputedStyle(document.querySelector('svg text')).fill"),
+            ink
+        );
+    }
+    let text = browser.evaluate("document.body.textContent");
+    for part in [
+        "99%",
+        "latency (ms)",
+        "Median latency of each pair",
+        "Arrow's tree",
+        "order error by transport",
+        "time (s)",
+        "asked (ms)",
+    ] {
+        assert!(text.as_str().unwrap().contains(part), "{part}");
+    }
+    assert_eq!(browser.evaluate("document.documentElement.scrollWidth <= innerWidth"), true);
+}

@@ -1,0 +1,166 @@
+//! Two runs, or the values of one option, side by side.
+
+use paddlebench_scenario::{Fault, Metric, Selector};
+
+use super::differences;
+use super::interval::Interval;
+use super::sample::Sample;
+use crate::{Cell, Folder, Table, figure};
+
+/// A folder, or one network of it.
+pub struct Side<'a> {
+    pub name: String,
+    pub folder: &'a Folder,
+    pub network: Option<&'a str>,
+}
+
+pub struct Contrast {
+    pub table: Table,
+    pub notes: Vec<String>,
+}
+
+impl Contrast {
+    pub fn of_runs(a: &Side, b: &Side, metrics: &[&Metric]) -> Result<Self, Fault> {
+        let (ours, theirs) = (a.cells()?, b.cells()?);
+        let has_one_network =
+            |cells: &[Cell]| cells.iter().all(|cell| cell.network.name == cells[0].network.name);
+        let any_network = has_one_network(&ours) && has_one_network(&theirs);
+        let mut contrast = Self::new(["A", "B"]);
+        for cell in &ours {
+            let beside = theirs
+                .iter()
+                .filter(|other| any_network || other.network.name == cell.network.name);
+            if let Some(other) = cell.twin_among(beside) {
+                let title = if any_network { cell.point.label.clone() } else { cell.title() };
+                contrast.add(title, [(cell, "A"), (other, "B")], metrics);
+            }
+        }
+        if contrast.table.rows.is_empty() {
+            let mend = "name a network on each side, as in `DIR:lan DIR:wan`, and check that both ran the same workloads";
+            return Err(Fault::new(
+                "these runs have no valid workload and network in common",
+                mend,
+            ));
+        }
+        contrast.notes.extend([format!("A is {}; B is {}.", a.name, b.name)]);
+        contrast.notes.extend(differences::between(a.folder, b.folder, "B"));
+        Ok(contrast)
+    }
+
+    /// Each other value of `key` against its first.
+    pub fn along(folder: &Folder, key: &str, metrics: &[&Metric]) -> Result<Self, Fault> {
+        let (key, scenario, cells) = (Selector::key(key)?, &folder.scenario, folder.cells());
+        let value = |cell: &Cell| Selector::value(key, cell.network, cell.point, scenario);
+        let mut contrast = Self::new(["first", "other"]);
+        for cell in &cells {
+            let spans_workloads = ["workload", "protocol"].contains(&key);
+            let mut kin = cells
+                .iter()
+                .filter(|other| spans_workloads || other.point.workload == cell.point.workload);
+            let (Some(first), Some(this)) = (kin.find_map(value), value(cell)) else { continue };
+            let Some((network, point)) =
+                scenario.counterpart((cell.network, cell.point), key, &first)
+            else {
+                continue;
+            };
+            let reference = cells
+                .iter()
+                .find(|other| other.network.name == network.name && other.point.name == point.name);
+            if let Some(reference) = reference.filter(|_| first != this) {
+                contrast.add(
+                    format!("{}: {first} against {this}", reference.title()),
+                    [(reference, &first), (cell, &this)],
+                    metrics,
+                );
+            }
+        }
+        if contrast.table.rows.is_empty() {
+            return Err(Fault::new(
+                format!("no valid trials of this run differ in `{key}` alone"),
+                "choose an option that it sweeps",
+            ));
+        }
+        Ok(contrast)
+    }
+
+    fn new([a, b]: [&str; 2]) -> Self {
+        let note = "± is the 95% interval over repeats. A side is named only where the difference is beyond that, the \
+                    harness's lateness and the clocks' error.";
+        Self {
+            table: Table::new(&["workload", "metric", a, b, "difference", "lower"], 2),
+            notes: vec![note.to_owned()],
+        }
+    }
+
+    fn add(
+        &mut self,
+        mut title: String,
+        [(a, a_name), (b, b_name)]: [(&Cell, &str); 2],
+        metrics: &[&Metric],
+    ) {
+        for metric in metrics {
+            let show = |value| figure(Some(value), metric.unit);
+            let row = match [a, b].map(|cell| Sample::of(cell, metric, true)) {
+                [Ok(a), Ok(b)]
+                    if [a.pooled, b.pooled] == [0.0; 2]
+                        && metric.unit == paddlebench_scenario::Unit::Count =>
+                {
+                    continue;
+                }
+                [Ok(a), Ok(b)] => {
+                    let interval = b.less(1.0, &a);
+                    let lower = match interval {
+                        Some(it)
+                            if it.centre - it.radius
+                                > b.lateness + a.clock_error + b.clock_error =>
+                        {
+                            a_name
+                        }
+                        Some(it)
+                            if -it.centre - it.radius
+                                > a.lateness + a.clock_error + b.clock_error =>
+                        {
+                            b_name
+                        }
+                        Some(_) => "cannot tell",
+                        None if a.is_finite() && b.is_finite() => "too few repeats",
+                        None => "cannot tell",
+                    };
+                    let difference = match interval {
+                        Some(Interval { centre, radius }) => {
+                            crate::text::change(centre, Some(radius), metric.unit)
+                        }
+                        None => crate::text::change(b.mean() - a.mean(), None, metric.unit),
+                    };
+                    [show(a.mean()), show(b.mean()), difference, lower.to_owned()]
+                }
+                _ if [a, b].iter().any(|cell| cell.merged.number(metric.column).is_none()) => {
+                    continue;
+                }
+                _ => {
+                    let [a, b] =
+                        [a, b].map(|cell| figure(cell.merged.number(metric.column), metric.unit));
+                    [a, b, "-".to_owned(), "too few samples".to_owned()]
+                }
+            };
+            self.table.rows.push(
+                [std::mem::take(&mut title), metric.name().to_owned()]
+                    .into_iter()
+                    .chain(row)
+                    .collect(),
+            );
+        }
+    }
+}
+
+impl Side<'_> {
+    fn cells(&self) -> Result<Vec<Cell<'_>>, Fault> {
+        let names = || self.folder.scenario.networks.iter().map(|network| &network.name[..]);
+        if let Some(network) = self.network.filter(|network| names().all(|name| name != *network)) {
+            return Err(Fault::unknown("network", network, names()));
+        }
+        let mut cells = self.folder.cells();
+        cells.retain(|cell| self.network.is_none_or(|network| cell.network.name == network));
+        Ok(cells)
+    }
+}

@@ -1,0 +1,50 @@
+use paddlebench_scenario::units;
+
+use crate::{Folder, link_in_words};
+
+/// How `other`'s set-up differs from `this` one's. `name` is the subject of each sentence.
+pub(super) fn between(this: &Folder, other: &Folder, name: &str) -> Vec<String> {
+    let settings = |folder: &Folder| {
+        let scenario = &folder.scenario;
+        [
+            ("back end", folder.run.backend.clone()),
+            ("shaper", folder.run.shaper.clone()),
+            ("number of hosts", scenario.hosts.count().to_string()),
+            ("tick rate", units::show_rate(scenario.tick_rate)),
+            ("duration", units::show_time(scenario.duration)),
+            ("seed, so repeats are not paired", scenario.seed.to_string()),
+        ]
+    };
+    let pairs =
+        settings(this).into_iter().zip(settings(other)).filter(|(ours, theirs)| ours != theirs);
+    let mut notes: Vec<String> = pairs
+        .map(|((what, ours), (_, theirs))| {
+            format!("{name} has another {what}: {theirs}, not {ours}.")
+        })
+        .collect();
+
+    let (hosts, their_hosts) = (&this.scenario.hosts, &other.scenario.hosts);
+    let shared = || hosts.ids().take(their_hosts.count());
+    for network in &this.scenario.networks {
+        let Some(theirs) =
+            other.scenario.networks.iter().find(|theirs| theirs.name == network.name)
+        else {
+            continue;
+        };
+        let (ours, theirs) = (network.links(hosts), theirs.links(their_hosts));
+        let mut directions = shared().flat_map(|from| shared().map(move |to| (from, to)));
+        if let Some((from, to)) =
+            directions.find(|&(from, to)| ours.get(from, to) != theirs.get(from, to))
+        {
+            notes.push(format!(
+                "{name} has other links on {}: from {} to {}, {}, not {}.",
+                network.name,
+                hosts.name(from),
+                hosts.name(to),
+                link_in_words(&theirs.get(from, to)),
+                link_in_words(&ours.get(from, to)),
+            ));
+        }
+    }
+    notes
+}

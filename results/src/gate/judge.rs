@@ -1,0 +1,112 @@
+//! Whether one cell keeps one requirement.
+
+use paddlebench_scenario::{Merge, Requirement, Statistic};
+
+use super::Outcome;
+use super::interval::Interval;
+use super::sample::Sample;
+use crate::figure;
+
+/// An outcome, and the value seen with the reason.
+pub(super) type Ruling = (Outcome, String);
+
+pub(super) fn absolute(requirement: &Requirement, sample: &Sample) -> Ruling {
+    let metric = requirement.metric;
+    let show = |value| figure(Some(value), metric.unit);
+    let values = sample.values();
+    let excess = |value: f64| sign(requirement) * (value - requirement.offset);
+    // A count or an extreme that broke its bound once has broken it; that is no noise.
+    let each_counts = matches!(
+        metric.merge,
+        Merge::Sum | Merge::Max | Merge::Histogram(_, Statistic::Min | Statistic::PerMille(1000))
+    );
+    let worst = values
+        .iter()
+        .copied()
+        .max_by(|a, b| excess(*a).total_cmp(&excess(*b)))
+        .unwrap_or(sample.pooled);
+    let seen = if each_counts { worst } else { sample.pooled };
+    let interval = Interval::of_mean(&values, 0.0).filter(|_| !each_counts);
+
+    let mut range = (excess(seen), excess(seen));
+    if !each_counts && seen.is_finite() {
+        // Either all repeats agree, or their interval does.
+        let best = values.iter().map(|value| excess(*value)).fold(f64::INFINITY, f64::min);
+        let bounds =
+            interval.map(|it| (excess(it.centre) - it.radius, excess(it.centre) + it.radius));
+        let (low, high) = bounds.unwrap_or((best, excess(worst)));
+        range = (range.0.min(best.max(low)), range.1.max(excess(worst).min(high)));
+    }
+    let (outcome, why) = decide(requirement, range, sample, None);
+    let spread =
+        interval.map(|interval| format!(" ± {}", show(interval.radius))).unwrap_or_default();
+    (outcome, format!("{}{spread}{why}", show(seen)))
+}
+
+pub(super) fn relative(
+    requirement: &Requirement,
+    sample: &Sample,
+    reference: &Sample,
+    name: &str,
+) -> Ruling {
+    let show = |value| figure(Some(value), requirement.metric.unit);
+    let (this, that) = (sample.mean(), reference.mean());
+    let interval = sample.less(requirement.factor, reference);
+    let spread =
+        interval.map(|interval| format!(" ± {}", show(interval.radius))).unwrap_or_default();
+    let (outcome, why) = match interval {
+        Some(Interval { centre, radius }) => {
+            let excess = sign(requirement) * (centre - requirement.offset);
+            decide(requirement, (excess - radius, excess + radius), sample, Some(reference))
+        }
+        None if sample.pooled.is_infinite() && reference.is_finite() && requirement.is_ceiling => {
+            (Outcome::Failed, String::new())
+        }
+        None if !sample.is_finite() || !reference.is_finite() => {
+            (Outcome::NoVerdict, "; some repeats left too much undelivered".to_owned())
+        }
+        None => (Outcome::NoVerdict, "; too few repeats to tell a change from noise".to_owned()),
+    };
+    let limit = show(requirement.limit(that));
+    (outcome, format!("{}{spread}, limit {limit} ({name} {}){why}", show(this), show(that)))
+}
+
+/// `low` to `high` is how far past the limit the value may be; below zero it is within.
+fn decide(
+    requirement: &Requirement,
+    (low, high): (f64, f64),
+    sample: &Sample,
+    reference: Option<&Sample>,
+) -> Ruling {
+    let breaks = |excess: f64| excess > 0.0 || (excess == 0.0 && !requirement.allows_equal);
+    let of_reference =
+        |part: fn(&Sample) -> f64| reference.map_or(0.0, |it| requirement.factor.abs() * part(it));
+    let clocks = sample.clock_error + of_reference(|it| it.clock_error);
+    // Lateness only ever adds: to this value, and through the reference to the limit.
+    let (excuse, flattery) = match requirement.is_ceiling {
+        true => (sample.lateness, of_reference(|it| it.usual_lateness)),
+        false => (of_reference(|it| it.lateness), sample.usual_lateness),
+    };
+    let doubt = |amount: f64, what: &str| {
+        let amount = figure(Some(amount), requirement.metric.unit);
+        (Outcome::NoVerdict, format!("; lateness or clock error of up to {amount} could {what}"))
+    };
+    if breaks(low - excuse - clocks) {
+        (Outcome::Failed, String::new())
+    } else if breaks(low) {
+        doubt(excuse + clocks, "explain the excess")
+    } else if breaks(high) {
+        (
+            Outcome::NoVerdict,
+            "; the limit is within the noise, so use more or longer repeats".to_owned(),
+        )
+    } else if breaks(high + flattery + clocks) {
+        doubt(flattery + clocks, "hide an excess")
+    } else {
+        (Outcome::Passed, String::new())
+    }
+}
+
+fn sign(requirement: &Requirement) -> f64 {
+    if requirement.is_ceiling { 1.0 } else { -1.0 }
+}

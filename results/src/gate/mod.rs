@@ -1,0 +1,196 @@
+//! Judging budgets. A budget passes or fails only where the data can tell; else it has no verdict.
+
+mod compare;
+mod differences;
+mod export;
+pub(crate) mod interval;
+mod judge;
+mod sample;
+
+use std::collections::BTreeMap;
+
+use paddlebench_scenario::{Budget, Reference};
+use serde::{Deserialize, Serialize};
+
+pub use self::compare::{Contrast, Side};
+use self::judge::Ruling;
+use self::sample::Sample;
+use crate::{Cell, Folder};
+
+/// From best to worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Passed,
+    NoVerdict,
+    Failed,
+}
+
+impl Outcome {
+    pub fn mark(self) -> &'static str {
+        ["✓", "?", "✗"][self as usize]
+    }
+
+    pub fn word(self) -> &'static str {
+        ["passed", "no verdict", "failed"][self as usize]
+    }
+}
+
+/// One budget on one point and network.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Check {
+    pub budget: String,
+    pub subject: String,
+    pub outcome: Outcome,
+    /// The value seen, and the reason where there is no verdict.
+    pub seen: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Verdict {
+    pub scenario: String,
+    pub outcome: Outcome,
+    pub checks: Vec<Check>,
+    /// Trials that stayed invalid or were never run.
+    pub trials_lacking: usize,
+    /// How the baseline differs from this run in its set-up.
+    pub notes: Vec<String>,
+}
+
+impl Verdict {
+    pub fn of(folder: &Folder, budgets: &[Budget], baseline: Option<&Folder>) -> Self {
+        let (cells, baseline_cells) = (folder.cells(), baseline.map(Folder::cells));
+        let court = Court {
+            cells: cells
+                .iter()
+                .map(|cell| ((&cell.network.name[..], &cell.point.name[..]), cell))
+                .collect(),
+            baseline: baseline_cells.as_deref(),
+        };
+        let checks: Vec<Check> =
+            budgets.iter().flat_map(|budget| court.hear(budget, folder)).collect();
+        let valid: usize = cells.iter().map(|cell| cell.valid.len()).sum();
+        let trials_lacking = folder.planned_trials().saturating_sub(valid);
+        let of_trials = if trials_lacking > 0 { Outcome::NoVerdict } else { Outcome::Passed };
+        Self {
+            scenario: folder.scenario.name.clone(),
+            outcome: checks.iter().map(|check| check.outcome).fold(of_trials, Outcome::max),
+            checks,
+            trials_lacking,
+            notes: baseline
+                .map(|baseline| differences::between(folder, baseline, "The baseline"))
+                .unwrap_or_default(),
+        }
+    }
+
+    pub fn sentence(&self) -> String {
+        if self.checks.is_empty() && self.trials_lacking == 0 {
+            return "Every trial is valid. No budgets were set.".to_owned();
+        }
+        let count = |outcome| self.checks.iter().filter(|check| check.outcome == outcome).count();
+        let parts = [
+            (count(Outcome::Passed), "passed"),
+            (count(Outcome::Failed), "failed"),
+            (count(Outcome::NoVerdict), "with no verdict"),
+        ];
+        let parts = parts.iter().filter(|(count, _)| *count > 0);
+        let mut parts: Vec<String> = parts
+            .map(|(count, what)| format!("{count} of {} checks {what}", self.checks.len()))
+            .collect();
+        if parts.is_empty() {
+            parts.push("no budgets were set".to_owned());
+        }
+        parts.push(match self.trials_lacking {
+            0 => "every trial is valid".to_owned(),
+            1 => "1 trial is invalid or was not run".to_owned(),
+            count => format!("{count} trials are invalid or were not run"),
+        });
+        format!("Verdict: {}; {}.", self.outcome.word(), parts.join(", "))
+    }
+}
+
+struct Court<'a> {
+    /// By network and point.
+    cells: BTreeMap<(&'a str, &'a str), &'a Cell<'a>>,
+    baseline: Option<&'a [Cell<'a>]>,
+}
+
+impl Court<'_> {
+    fn hear(&self, budget: &Budget, folder: &Folder) -> Vec<Check> {
+        let check = |subject, (outcome, seen)| Check {
+            budget: budget.text.clone(),
+            subject,
+            outcome,
+            seen,
+        };
+        let cells = budget
+            .cells(&folder.scenario)
+            .filter_map(|(net, point)| self.cells.get(&(&net.name[..], &point.name[..])));
+        let rule = |cell: &&Cell| {
+            let ruling = self.rule(budget, cell).unwrap_or_else(|why| (Outcome::NoVerdict, why));
+            check(cell.title(), qualify(ruling, cell))
+        };
+        let mut checks: Vec<Check> = cells.map(rule).collect();
+        if checks.is_empty() {
+            checks.push(check(
+                budget.selector.to_string(),
+                (Outcome::NoVerdict, "`--only` left out all its trials".to_owned()),
+            ));
+        }
+        checks
+    }
+
+    fn rule(&self, budget: &Budget, cell: &Cell) -> Result<Ruling, String> {
+        let requirement = &budget.requirement;
+        let sample = Sample::of(cell, requirement.metric, requirement.reference.is_some())?;
+        let (name, other) = match &requirement.reference {
+            None => return Ok(judge::absolute(requirement, &sample)),
+            Some(Reference::Baseline) => {
+                let cells =
+                    self.baseline.ok_or("there is no baseline; give one with `--baseline DIR`")?;
+                (
+                    "baseline",
+                    cell.twin_among(
+                        cells.iter().filter(|other| other.network.name == cell.network.name),
+                    ),
+                )
+            }
+            Some(Reference::Sibling { key, name }) => {
+                let found = cell.folder.scenario.counterpart((cell.network, cell.point), key, name);
+                (
+                    &name[..],
+                    found.and_then(|(net, point)| {
+                        self.cells.get(&(&net.name[..], &point.name[..])).copied()
+                    }),
+                )
+            }
+        };
+        let other = other.ok_or_else(|| format!("{name} has no such trials"))?;
+        let reference =
+            Sample::of(other, requirement.metric, true).map_err(|why| format!("{name}: {why}"))?;
+        let (outcome, mut seen) = judge::relative(requirement, &sample, &reference, name);
+        if name == "baseline" && other.point.name != cell.point.name {
+            seen += &format!("; the baseline ran {}", other.point.name);
+        }
+        Ok((outcome, seen))
+    }
+}
+
+/// Adds what must stand beside any figure: what never arrived, and repeats that are missing.
+fn qualify((mut outcome, mut seen): Ruling, cell: &Cell) -> Ruling {
+    let count = |column| cell.merged.number(column).unwrap_or(0.0);
+    if count("undelivered") > 0.0 {
+        let late = if cell.point.options.transport().is_reliable() {
+            ", which count as infinitely late"
+        } else {
+            ""
+        };
+        seen += &format!("; {} of {} undelivered{late}", count("undelivered"), count("expected"));
+    }
+    let repeats = cell.folder.scenario.repeats() as usize;
+    if outcome == Outcome::Passed && cell.valid.len() < repeats {
+        outcome = Outcome::NoVerdict;
+        seen += &format!("; only {} of {repeats} repeats are valid", cell.valid.len());
+    }
+    (outcome, seen)
+}

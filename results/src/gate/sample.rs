@@ -1,0 +1,152 @@
+//! One metric of one cell, repeat by repeat.
+
+use std::collections::BTreeMap;
+
+use paddlebench_scenario::{Merge, Metric, Series, Statistic, Unit};
+
+use super::interval::Interval;
+use crate::{Cell, Distribution, Row};
+
+/// Fewer samples than this make no median either.
+const FEWEST_SAMPLES: u64 = 10;
+/// Histograms keep three digits, so equal repeats do not prove that there is no noise.
+const RESOLUTION: f64 = 5e-4;
+
+pub(crate) struct Sample {
+    /// Over all valid repeats together.
+    pub(crate) pooled: f64,
+    pub(crate) by_repeat: BTreeMap<u32, f64>,
+    /// How much too high the harness's lateness could have made it, and how much it likely did.
+    pub(crate) lateness: f64,
+    pub(crate) usual_lateness: f64,
+    /// How far off, either way, the clocks could have put it.
+    pub(crate) clock_error: f64,
+    seed: u64,
+    unit: Unit,
+}
+
+impl Sample {
+    /// With `each_repeat`, every repeat on its own must have enough samples for the percentile.
+    pub(crate) fn of(cell: &Cell, metric: &Metric, each_repeat: bool) -> Result<Self, String> {
+        if cell.valid.is_empty() {
+            return Err("no valid trial".to_owned());
+        }
+        let missing = || format!("it has no {}", metric.name());
+        let (pooled, mut fewest) = value(cell, metric, &cell.valid).ok_or_else(missing)?;
+        let mut by_repeat = BTreeMap::new();
+        for row in &cell.valid {
+            let (value, samples) = value(cell, metric, &[row]).ok_or_else(missing)?;
+            by_repeat.insert(row.number("repeat").unwrap_or(0.0) as u32, value);
+            fewest = if each_repeat { fewest.min(samples) } else { fewest };
+        }
+        let (series, statistic) = source(metric).unzip();
+        if let Some(Statistic::PerMille(share @ ..1000)) = statistic {
+            let needed = FEWEST_SAMPLES.max(1000 / u64::from(1000 - share));
+            if fewest < needed {
+                return Err(format!(
+                    "{fewest} samples are too few for {}, which needs {needed}",
+                    metric.name()
+                ));
+            }
+        }
+
+        let worst =
+            |column| cell.valid.iter().filter_map(|row| row.number(column)).fold(0.0, f64::max);
+        let is_extreme =
+            metric.column == "max_gap_ms" || matches!(statistic, Some(Statistic::PerMille(991..)));
+        let (tick, shaper) = match series {
+            _ if is_extreme => (worst("late_max_ms"), 0.0),
+            Some(_) => (worst("tick_late_p99_ms"), worst("shaper_late_p99_ms")),
+            None => (0.0, 0.0),
+        };
+        Ok(Self {
+            pooled,
+            by_repeat,
+            // The sender can be late, and then on each of two hops a shaper and a receiver.
+            lateness: if is_extreme { tick } else { tick + 2.0 * (shaper + tick) },
+            usual_lateness: if series.is_some() { worst("tick_late_mean_ms") } else { 0.0 },
+            clock_error: if series == Some(Series::Latency) {
+                worst("clock_error_ms")
+            } else {
+                0.0
+            },
+            seed: cell.folder.scenario.seed,
+            unit: metric.unit,
+        })
+    }
+
+    pub(crate) fn values(&self) -> Vec<f64> {
+        self.by_repeat.values().copied().collect()
+    }
+
+    pub(crate) fn mean(&self) -> f64 {
+        self.by_repeat.values().sum::<f64>() / self.by_repeat.len() as f64
+    }
+
+    /// This less `factor` times `other`. Repeats with one seed had the same phases, so they are
+    /// paired, and the spread between phases drops out. `None` with too few repeats.
+    pub(crate) fn less(&self, factor: f64, other: &Self) -> Option<Interval> {
+        let floor = if self.unit == Unit::Millis { RESOLUTION * self.pooled.abs() } else { 0.0 };
+        if self.seed != other.seed {
+            let scaled: Vec<f64> = other.values().iter().map(|value| factor * value).collect();
+            return Interval::of_difference(&self.values(), &scaled, floor);
+        }
+        let pairs = self
+            .by_repeat
+            .iter()
+            .filter_map(|(repeat, this)| Some(this - factor * other.by_repeat.get(repeat)?));
+        Interval::of_mean(&pairs.collect::<Vec<_>>(), floor)
+    }
+
+    pub(crate) fn is_finite(&self) -> bool {
+        self.by_repeat.values().all(|value| value.is_finite())
+    }
+}
+
+fn source(metric: &Metric) -> Option<(Series, Statistic)> {
+    match metric.merge {
+        Merge::Histogram(series, statistic) => Some((series, statistic)),
+        Merge::WorstPlayer(statistic) => Some((Series::Latency, statistic)),
+        _ => None,
+    }
+}
+
+/// The metric over these trials, and how many samples it rests on. What a reliable transport
+/// never delivered is not lost but infinitely late.
+fn value(cell: &Cell, metric: &Metric, trials: &[&Row]) -> Option<(f64, u64)> {
+    let Some((series, statistic)) = source(metric) else {
+        return crate::comparison::merge_column(metric, trials).map(|value| (value, u64::MAX));
+    };
+    let histograms = cell.folder.histograms(trials);
+    let players = cell.point.options.count("players") as u64;
+    let to_others = trials.iter().filter_map(|row| row.number("expected")).sum::<f64>() as u64;
+    let due = match series {
+        _ if !cell.point.options.transport().is_reliable() => 0,
+        Series::Latency => to_others,
+        Series::RoundTrip if cell.point.protocol.echoes => to_others,
+        Series::Own | Series::RoundTrip => to_others / (players - 1).max(1),
+    };
+    if matches!(metric.merge, Merge::WorstPlayer(_)) {
+        let each = histograms
+            .players()
+            .filter_map(|player| with_missing(player, due / players, statistic));
+        return each.reduce(|a, b| (a.0.max(b.0), a.1.min(b.1)));
+    }
+    // An empty series is one that this protocol does not have, or latency with nothing delivered.
+    let seen =
+        histograms.series(series).filter(|seen| seen.count() > 0 || series == Series::Latency)?;
+    with_missing(seen, due, statistic)
+}
+
+fn with_missing(seen: &Distribution, due: u64, statistic: Statistic) -> Option<(f64, u64)> {
+    let total = due.max(seen.count());
+    let value = match statistic {
+        _ if total == seen.count() => seen.get(statistic)?,
+        Statistic::Min => seen.get(statistic).unwrap_or(f64::INFINITY),
+        Statistic::Mean => f64::INFINITY,
+        Statistic::PerMille(share) => {
+            seen.at_rank((total * u64::from(share)).div_ceil(1000)).unwrap_or(f64::INFINITY)
+        }
+    };
+    Some((value, total))
+}

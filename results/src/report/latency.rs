@@ -1,0 +1,137 @@
+//! Latency by percentile, and along each swept option.
+
+use std::collections::BTreeMap;
+
+use maud::Markup;
+use paddlebench_netcode::Value;
+use paddlebench_scenario::{Series, units};
+
+use super::chart::{Plot, Stroke, Trace};
+use crate::Cell;
+
+/// On HdrHistogram's axis, where each step to the right adds a nine.
+pub(super) fn by_percentile(cells: &[Cell]) -> Vec<Markup> {
+    const STEPS: [&str; 7] = ["0%", "90%", "99%", "99.9%", "99.99%", "99.999%", "99.9999%"];
+    const PER_NINE: u32 = 16;
+    let trace = |cell: &Cell| {
+        let histograms = cell.folder.histograms(&cell.valid);
+        let latency = histograms.series(Series::Latency)?;
+        let count = latency.count() as f64;
+        let nines = (0..=6 * PER_NINE).map(|step| f64::from(step) / f64::from(PER_NINE));
+        let at = |nines: f64| {
+            Some((
+                nines,
+                latency.at_rank((count * (1.0 - 0.1f64.powf(nines))).ceil().max(1.0) as u64)?,
+            ))
+        };
+        let points = nines.take_while(|nines| *nines <= count.log10()).filter_map(at).collect();
+        Some(Trace {
+            name: cell.network.name.clone(),
+            colour: cell.network_index(),
+            stroke: Stroke::Line,
+            points,
+        })
+    };
+    let plot = |group: &[Cell]| {
+        let traces: Vec<Trace> = group.iter().filter_map(trace).collect();
+        let farthest = traces
+            .iter()
+            .filter_map(|trace| trace.points.last())
+            .fold(1.0, |far, point| point.0.max(far));
+        let steps =
+            STEPS.iter().take(farthest.ceil() as usize + 1).map(|step| step.to_string()).collect();
+        Plot {
+            title: group[0].point.label.clone(),
+            x: "percentile",
+            y: "latency (ms)",
+            steps,
+            traces,
+        }
+        .render()
+    };
+    cells.chunk_by(|a, b| a.point.name == b.point.name).filter_map(plot).collect()
+}
+
+pub(super) fn by_option(cells: &[Cell]) -> Vec<Markup> {
+    // By workload and option, then by what else tells the points apart.
+    let mut sweeps: BTreeMap<(&str, &str, String), Vec<&Cell>> = BTreeMap::new();
+    for workload in cells.chunk_by(|a, b| a.point.workload == b.point.workload) {
+        let varies = |key: &&str| {
+            let mut values = workload.iter().filter_map(|cell| cell.point.options.get(key));
+            values.next().is_some_and(|first| values.any(|value| value != first))
+        };
+        let swept: Vec<&str> =
+            workload[0].point.protocol.options().map(|spec| spec.key).filter(varies).collect();
+        for (cell, key) in
+            workload.iter().flat_map(|cell| swept.iter().map(move |key| (cell, *key)))
+        {
+            let setting = |other: &&str| {
+                Some(format!(
+                    ", {other}={}",
+                    cell.point.option(other, &cell.folder.scenario.hosts)?
+                ))
+            };
+            let rest = swept.iter().filter(|other| **other != key).filter_map(setting).collect();
+            sweeps.entry((&cell.point.workload, key, rest)).or_default().push(cell);
+        }
+    }
+    sweeps
+        .iter()
+        .flat_map(|((workload, key, rest), cells)| sweep(&format!("{workload}{rest}"), key, cells))
+        .collect()
+}
+
+fn sweep(title: &str, key: &str, cells: &[&Cell]) -> Vec<Markup> {
+    let (mut steps, mut unit) = (Vec::new(), "");
+    let mut by_network: BTreeMap<usize, Vec<(f64, &Cell)>> = BTreeMap::new();
+    for cell in cells {
+        let (x, its_unit) = match cell.point.options.get(key) {
+            None => continue,
+            Some(Value::Time(time)) => (units::millis(*time), " (ms)"),
+            Some(Value::Rate(rate)) => (rate.hertz(), " (Hz)"),
+            Some(Value::Count(count)) => {
+                (*count as f64, if key.ends_with("_size") { " (bytes)" } else { "" })
+            }
+            Some(_) => {
+                let word = cell.point.option(key, &cell.folder.scenario.hosts).unwrap_or_default();
+                steps.extend((!steps.contains(&word)).then(|| word.clone()));
+                (steps.iter().position(|step| *step == word).unwrap_or(0) as f64, "")
+            }
+        };
+        unit = its_unit;
+        by_network.entry(cell.network_index()).or_default().push((x, cell));
+    }
+    by_network.retain(|_, line| line.len() > 1);
+    by_network.values_mut().for_each(|line| line.sort_by(|a, b| a.0.total_cmp(&b.0)));
+    let traces = |column: &'static str, suffix: &'static str, scale: f64, stroke| {
+        by_network.iter().map(move |(colour, line)| Trace {
+            name: format!("{}{suffix}", line[0].1.network.name),
+            colour: *colour,
+            stroke,
+            points: line
+                .iter()
+                .filter_map(|(x, cell)| Some((*x, scale * cell.merged.number(column)?)))
+                .collect(),
+        })
+    };
+    let latency = traces("latency_p50_ms", " p50", 1.0, Stroke::Line).chain(traces(
+        "latency_p99_ms",
+        " p99",
+        1.0,
+        Stroke::Dashed,
+    ));
+    let x = format!("{key}{unit}");
+    let plot = |what: &str, y, traces| {
+        Plot { title: format!("{title}: {what} by {key}"), x: &x, y, steps: steps.clone(), traces }
+            .render()
+    };
+    let plots = [
+        plot("latency", "latency (ms)", latency.collect()),
+        plot(
+            "order error",
+            "order error (%)",
+            traces("order_error", "", 100.0, Stroke::Line).collect(),
+        ),
+    ];
+    plots.into_iter().flatten().collect()
+}

@@ -1,0 +1,120 @@
+//! `report.html`: one file, with no script and nothing to fetch. The answer comes first.
+
+mod chart;
+mod close_up;
+mod harness;
+mod latency;
+mod topology;
+
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+use paddlebench_scenario::units;
+
+use crate::{Align, Cell, Folder, Table, Verdict, link_in_words, overview};
+
+/// Charts beyond these are folded away, so that a large sweep stays easy to scroll past.
+const OPEN_CHARTS: usize = 12;
+const OPEN_CLOSE_UPS: usize = 2;
+const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:";
+
+pub(crate) fn page(folder: &Folder, verdict: &Verdict) -> String {
+    let cells = folder.cells();
+    let sweeps = latency::by_option(&cells);
+    let (close_ups, left_out) = close_up::sections(&cells);
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                meta http-equiv="Content-Security-Policy" content=(POLICY);
+                link rel="icon" href="data:,";
+                title { (folder.scenario.name) " · paddlebench" }
+                style { (PreEscaped(include_str!("style.css"))) }
+            }
+            body {
+                (answer(folder, &cells, verdict))
+                h2 #percentiles { "Latency by percentile" }
+                p.soft { "From when an input was due until another player's game applied it, over all valid repeats." }
+                (charts(&latency::by_percentile(&cells)))
+                @if !sweeps.is_empty() {
+                    h2 #options { "Swept options" }
+                    (charts(&sweeps))
+                }
+                h2 #trials { "Pairs, topology and timeline" }
+                @if left_out > 0 {
+                    p.soft { "These have the highest p99. The other " (left_out) " are in pairs.csv, links.csv and timeline.csv." }
+                }
+                @for (index, (title, figures)) in close_ups.iter().enumerate() {
+                    details open[index < OPEN_CLOSE_UPS] { summary { (title) } (charts(figures)) }
+                }
+                h2 #links { "Links, as asked for and as measured" }
+                p.soft { "Jitter that keeps packets in order adds to the measured delay; the check allows for that." }
+                (table(&harness::links_table(folder)))
+                (charts(&harness::links_charts(folder)))
+                h2 #health { "The harness's health" }
+                ul { @for line in overview::health(folder) { li { (line) } } }
+                (charts(harness::lateness_chart(folder).as_slice()))
+                (table(&harness::invalid_attempts(folder)))
+                (table(&harness::hosts(folder)))
+            }
+        }
+    };
+    page.into_string()
+}
+
+fn answer(folder: &Folder, cells: &[Cell], verdict: &Verdict) -> Markup {
+    let (scenario, run) = (&folder.scenario, &folder.run);
+    let cautions =
+        [overview::cautions(folder, cells), overview::warnings(folder), verdict.notes.clone()]
+            .concat();
+    html! {
+        h1 { (scenario.name) }
+        div.soft {
+            (scenario.hosts.count()) " hosts at " (units::show_rate(scenario.tick_rate)) " · " (scenario.repeats())
+            " × " (units::show_time(scenario.duration)) " · " (run.backend) ", shaper " (run.shaper) " · seed " (run.seed)
+            " · " (run.started) " · paddlebench " (run.tool_version)
+        }
+        p.answer { (overview::sentence(cells)) }
+        (table(&overview::table(cells)))
+        div.soft {
+            @for network in &scenario.networks {
+                span.key {
+                    b { (network.name) } ": " (link_in_words(&network.usual_link()))
+                    @if network.has_exceptions() { ", with exceptions" }
+                }
+            }
+        }
+        p class={ "verdict " (verdict.outcome.word()) } { (verdict.outcome.mark()) " " (verdict.sentence()) }
+        (table(&verdict.table()))
+        @for caution in cautions { p.caution { (caution) } }
+        nav {
+            a href="#percentiles" { "Percentiles" }
+            a href="#trials" { "Pairs and timelines" }
+            a href="#links" { "Links" }
+            a href="#health" { "Health" }
+        }
+    }
+}
+
+fn charts(figures: &[Markup]) -> Markup {
+    let (open, folded) = figures.split_at(figures.len().min(OPEN_CHARTS));
+    html! {
+        div.charts { @for figure in open { (figure) } }
+        @if !folded.is_empty() {
+            details { summary { (folded.len()) " more" } div.charts { @for figure in folded { (figure) } } }
+        }
+    }
+}
+
+fn table(table: &Table) -> Markup {
+    html! {
+        @if !table.rows.is_empty() {
+            div.scroll { table {
+                tr { @for (title, align) in &table.columns { th.right[*align == Align::Right] { (title) } } }
+                @for row in &table.rows {
+                    tr { @for (cell, (_, align)) in row.iter().zip(&table.columns) { td.right[*align == Align::Right] { (cell) } } }
+                }
+            } }
+        }
+    }
+}

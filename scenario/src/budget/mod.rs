@@ -1,0 +1,117 @@
+mod requirement;
+
+use serde_json::{Value, json};
+
+pub use self::requirement::{Reference, Requirement};
+use crate::fields::Fields;
+use crate::problem::{Problem, Problems};
+use crate::yaml::{Content, Node};
+use crate::{Fault, InputError, Network, Point, Scenario, Selector, Source};
+
+/// A bound on one metric, which every selected point must keep on every selected network.
+#[derive(Clone, Debug)]
+pub struct Budget {
+    /// As the user wrote it.
+    pub text: String,
+    pub requirement: Requirement,
+    pub selector: Selector,
+}
+
+impl Budget {
+    /// Reads a file that holds a `budgets:` list; it may be a whole scenario.
+    pub fn parse_all(source: &Source, scenario: &Scenario) -> Result<Vec<Self>, InputError> {
+        let (node, mut problems) = (Node::parse(source)?, Problems::default());
+        let list = match node.content {
+            Content::List(_) => Some(&node),
+            _ => Fields::read(&node, crate::scenario::KEYS, &mut problems).and_then(|fields| {
+                problems.keep(fields.require("budgets", "[{ require: latency_p99 < 400ms }]"))
+            }),
+        };
+        let budgets = list.map(|list| Self::read_all(list, scenario, &mut problems));
+        problems.finish(source, budgets)
+    }
+
+    /// What it is to be judged on. A network or workload is not held against itself.
+    pub fn cells<'a>(
+        &self,
+        scenario: &'a Scenario,
+    ) -> impl Iterator<Item = (&'a Network, &'a Point)> {
+        scenario.cells().filter(move |(network, point)| {
+            let is_reference = matches!(&self.requirement.reference, Some(Reference::Sibling { key, name })
+                if Selector::value(key, network, point, scenario).as_ref() == Some(name));
+            !is_reference && self.selector.matches(network, point, scenario)
+        })
+    }
+
+    pub(crate) fn read_all(list: &Node, scenario: &Scenario, problems: &mut Problems) -> Vec<Self> {
+        list.items().iter().filter_map(|node| Self::read(node, scenario, problems)).collect()
+    }
+
+    pub(crate) fn write(&self) -> Value {
+        json!({ "require": self.text, "where": self.selector.write() })
+    }
+
+    fn read(node: &Node, scenario: &Scenario, problems: &mut Problems) -> Option<Self> {
+        let (require, conditions) = match node.content {
+            Content::Text(_) => (node, None),
+            _ => {
+                let fields = Fields::read(node, &["require", "where"], problems)?;
+                (
+                    problems.keep(fields.require("require", "latency_p99 < 400ms"))?,
+                    fields.get("where"),
+                )
+            }
+        };
+        let requirement = problems.keep(require.value(|text| Requirement::parse(text, scenario)));
+        let selector =
+            conditions.map_or(Ok(Selector::default()), |node| read_selector(node, scenario));
+        let text = require.text().ok()?.split_whitespace().collect::<Vec<_>>().join(" ");
+        let budget = Self { text, selector: problems.keep(selector)?, requirement: requirement? };
+        problems.keep(budget.check(scenario).map_err(|fault| require.blame(fault)))?;
+        Some(budget)
+    }
+
+    fn check(&self, scenario: &Scenario) -> Result<(), Fault> {
+        let Some(Reference::Sibling { key, name }) = &self.requirement.reference else {
+            return Ok(());
+        };
+        if self.cells(scenario).next().is_none() {
+            let cause =
+                format!("this budget selects nothing but the {key} `{name}` that it compares with");
+            return Err(Fault::new(cause, format!("select another {key} in `where`")));
+        }
+        // A workload's points are the same on every network, so each is checked once.
+        let mut checked = std::collections::BTreeSet::new();
+        for cell in self
+            .cells(scenario)
+            .filter(|(_, point)| *key != "network" && checked.insert(&point.name))
+        {
+            if scenario.counterpart(cell, key, name).is_none() {
+                let cause = format!("no one point of `{name}` matches `{}`", cell.1.label);
+                return Err(Fault::new(cause, "sweep the same options in both workloads"));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn read_selector(node: &Node, scenario: &Scenario) -> Result<Selector, Problem> {
+    let mut selector = Selector::default();
+    let mut seen = Vec::new();
+    for (key, values) in node.entries("{ network: wan }")? {
+        let name = key.value(Selector::key)?;
+        if seen.contains(&name) || values.items().is_empty() {
+            return Err(key.refuse(
+                format!("`{name}` must be given once, with a value"),
+                "for several, use a list",
+            ));
+        }
+        seen.push(name);
+        values
+            .items()
+            .iter()
+            .try_for_each(|value| value.value(|text| selector.add(name, text, scenario)))?;
+    }
+    selector.check(scenario).map_err(|fault| node.blame(fault))?;
+    Ok(selector)
+}

@@ -1,0 +1,167 @@
+//! `latency_p99 < 400ms`, `latency_p50 <= baseline + 10% + 1ms`, `up < 2 * workload main`.
+
+use crate::{Fault, Metric, Scenario, Unit, units};
+
+/// The metric must stay on one side of `factor` × the reference + `offset`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Requirement {
+    pub metric: &'static Metric,
+    pub is_ceiling: bool,
+    pub allows_equal: bool,
+    pub reference: Option<Reference>,
+    pub factor: f64,
+    /// In the metric's unit.
+    pub offset: f64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Reference {
+    Baseline,
+    /// Another network or workload of the same run.
+    Sibling {
+        key: &'static str,
+        name: String,
+    },
+}
+
+impl Requirement {
+    pub(super) fn parse(text: &str, scenario: &Scenario) -> Result<Self, Fault> {
+        let text = text.replace('≤', "<=").replace('≥', ">=").replace('×', "*");
+        let no_bound = || {
+            Fault::new(
+                "this is not a bound",
+                "write it with `<`, `<=`, `>` or `>=`, as in `latency_p99 < 400ms`",
+            )
+        };
+        let (name, rest) = text.split_at(text.find(['<', '>']).ok_or_else(no_bound)?);
+        let metric = Metric::named(name.trim())?;
+        let (is_ceiling, allows_equal) = (rest.starts_with('<'), rest[1..].starts_with('='));
+        let limit = rest[1 + usize::from(allows_equal)..].trim();
+        let mut requirement =
+            Self { metric, is_ceiling, allows_equal, reference: None, factor: 1.0, offset: 0.0 };
+
+        let multiple = limit
+            .split_once('*')
+            .and_then(|(factor, rest)| Some((factor_of(factor).ok()?, rest.trim())));
+        let (factor, rest) = multiple.unwrap_or((1.0, limit));
+        match find_reference(rest, scenario) {
+            // A network may be called `5`, but `< 5` is a number.
+            _ if amount(limit, metric.unit).is_ok() => {
+                requirement.offset = amount(limit, metric.unit)?
+            }
+            Ok((reference, allowances)) => {
+                (requirement.reference, requirement.factor) = (Some(reference), factor);
+                requirement.allow(allowances)?;
+            }
+            Err(_)
+                if multiple.is_none()
+                    && limit.starts_with(|c: char| c.is_ascii_digit() || "-.".contains(c)) =>
+            {
+                amount(limit, metric.unit)?;
+            }
+            Err(fault) => return Err(fault),
+        }
+        Ok(requirement)
+    }
+
+    pub fn limit(&self, reference: f64) -> f64 {
+        self.factor * reference + self.offset
+    }
+
+    fn allow(&mut self, mut terms: &str) -> Result<(), Fault> {
+        const OPERATORS: [char; 3] = ['+', '-', '*'];
+        while let Some(operator) = terms.chars().next() {
+            let rest = &terms[operator.len_utf8()..];
+            let (term, after) = rest.split_at(rest.find(OPERATORS).unwrap_or(rest.len()));
+            let (term, sign) = (term.trim(), if operator == '-' { -1.0 } else { 1.0 });
+            match (operator, term.strip_suffix('%')) {
+                ('*', _) if self.offset == 0.0 => self.factor *= factor_of(term)?,
+                ('*', _) => {
+                    return Err(Fault::new(
+                        "a factor comes after an addition",
+                        "put the factor first",
+                    ));
+                }
+                (_, Some(percent)) if self.metric.unit == Unit::Share => {
+                    let share = sign * factor_of(percent)? / 100.0;
+                    let [times, plus] =
+                        [1.0 + share, share.abs()].map(|number| units::decimal(number, 9));
+                    let mend = format!(
+                        "write `* {times}` for a part of the value, or `{operator} {plus}` for points"
+                    );
+                    return Err(Fault::new(
+                        format!("`{operator} {term}` of a share can be read in two ways"),
+                        mend,
+                    ));
+                }
+                (_, Some(percent)) => self.factor += sign * factor_of(percent)? / 100.0,
+                (_, None) => self.offset += sign * amount(term, self.metric.unit)?,
+            }
+            terms = after;
+        }
+        Ok(())
+    }
+}
+
+/// Names may hold any character, so the known ones are tried rather than the text split.
+fn find_reference<'a>(text: &'a str, scenario: &Scenario) -> Result<(Reference, &'a str), Fault> {
+    let mut spellings = vec![("baseline".to_owned(), Reference::Baseline)];
+    let networks = scenario.networks.iter().map(|network| ("network", &network.name));
+    let workloads = scenario.points.iter().map(|point| ("workload", &point.workload));
+    for (key, name) in networks.chain(workloads).collect::<std::collections::BTreeSet<_>>() {
+        let forms = [
+            name.clone(),
+            format!("{key} {name}"),
+            format!("{key}:{name}"),
+            format!("{key}({name})"),
+        ];
+        spellings.extend(forms.map(|form| (form, Reference::Sibling { key, name: name.clone() })));
+    }
+    let rest_after = |(spelling, reference): &(String, Reference)| {
+        let (head, rest) = text.split_at_checked(spelling.len())?;
+        let same = head == spelling
+            || (*reference == Reference::Baseline && head.eq_ignore_ascii_case(spelling));
+        let rest = rest.trim_start();
+        (same && (rest.is_empty() || rest.starts_with(['+', '-', '*'])))
+            .then(|| (reference.clone(), rest))
+    };
+    let mut found: Vec<_> = spellings.iter().filter_map(rest_after).collect();
+    found.sort_by_key(|(_, rest)| rest.len());
+    match &found[..] {
+        [(_, a), (Reference::Sibling { name, .. }, b), ..] if a == b => Err(Fault::new(
+            format!("`{name}` names two things"),
+            format!("write `network {name}` or `workload {name}`, or rename one"),
+        )),
+        [longest, ..] => Ok(longest.clone()),
+        [] => {
+            let given = text.split(['+', '*']).next().unwrap_or_default().trim();
+            let known = spellings
+                .iter()
+                .map(|(spelling, _)| spelling)
+                .filter(|form| !form.contains([':', '(']));
+            Err(Fault::unknown("limit", given, known))
+        }
+    }
+}
+
+fn amount(text: &str, unit: Unit) -> Result<f64, Fault> {
+    match unit {
+        Unit::Millis => units::time(text).map(units::millis),
+        Unit::Kbps => units::bitrate(text).map(|rate| rate.bits_per_second() as f64 / 1e3),
+        Unit::Count => factor_of(text),
+        // The CSV has shares as fractions, so a fraction may be copied from it.
+        Unit::Share => match factor_of(text) {
+            Ok(fraction) if fraction < 1.0 => Ok(fraction),
+            _ => units::probability(text).map(|share| share.fraction()),
+        },
+    }
+}
+
+fn factor_of(text: &str) -> Result<f64, Fault> {
+    match units::quantity(text, "a plain number")? {
+        (number, unit) if unit.is_empty() => Ok(number),
+        (number, _) => {
+            Err(Fault::new(format!("`{}` takes no unit", text.trim()), format!("write `{number}`")))
+        }
+    }
+}
