@@ -23,3 +23,13 @@ gate *args:
 bench-gate runs="20":
     @cargo build --release --locked --bin paddlebench
     @scripts/bench-gate "$1"
+
+# Run the two papers' experiments into results/papers-<time>; arguments go to each `run`
+papers *args:
+    #!/usr/bin/env bash
+    set -eu
+    out=results/papers-$(date -u +%Y%m%d-%H%M%S)
+    for name in arrow-timeout arrow-flush arrow-peers baselines ping-modem ping-lag; do
+        {{ paddlebench }} run "$name" --out "$out/$name" "$@" || [ $? = 4 ]
+    done
+    {{ paddlebench }} tune "$out/arrow-flush"

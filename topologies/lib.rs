@@ -7,4 +7,14 @@ macro_rules! scenarios {
 }
 
 /// Each scenario's name and text. The first is the default.
-pub const BUILT_IN: &[(&str, &str)] = scenarios!["lan-vs-wan", "ci", "cloud"];
+pub const BUILT_IN: &[(&str, &str)] = scenarios![
+    "lan-vs-wan",
+    "ci",
+    "cloud",
+    "arrow-timeout",
+    "arrow-flush",
+    "arrow-peers",
+    "baselines",
+    "ping-modem",
+    "ping-lag"
+];

@@ -57,8 +57,10 @@ impl Credentials {
             let new_key = || KeyPair::generate_for(&rcgen::PKCS_ED25519);
             let authority = CertifiedIssuer::self_signed(authority, new_key()?)?;
             let key = new_key()?;
-            let certificate =
-                CertificateParams::new([format!("*.{DOMAIN}")])?.signed_by(&key, &authority)?;
+            let mut certificate = CertificateParams::new([format!("*.{DOMAIN}")])?;
+            // A random serial number is now and then a byte shorter.
+            certificate.serial_number = Some(1.into());
+            let certificate = certificate.signed_by(&key, &authority)?;
             Ok::<_, rcgen::Error>(Self {
                 probe_token,
                 authority: authority.der().to_vec(),

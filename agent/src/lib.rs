@@ -11,10 +11,12 @@ mod engine;
 mod facts;
 mod node;
 mod service;
+mod simulation;
 mod time_service;
 mod transport;
 
 pub use credentials::{Credentials, Token};
 pub use engine::PROBE_PACKET_SIZE;
 pub use service::serve;
+pub use simulation::{Simulation, World};
 pub use transport::QUIC_SETTINGS;

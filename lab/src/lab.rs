@@ -104,9 +104,10 @@ impl Lab {
         let mut replies = BTreeMap::new();
         while replies.len() < asked {
             match self.receive().await? {
-                record @ (_, Reply::Slice(_) | Reply::Pair(_) | Reply::Drained) => {
-                    self.set_aside.push_back(record)
-                }
+                record @ (
+                    _,
+                    Reply::Slice(_) | Reply::Pair(_) | Reply::Drained | Reply::Frame(_),
+                ) => self.set_aside.push_back(record),
                 (host, reply) => drop(replies.insert(host, reply)),
             }
         }

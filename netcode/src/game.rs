@@ -19,7 +19,7 @@ const BALL_SPEED: i32 = 390;
 const SERVE_SIDEWAYS: i32 = 275;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum Keys {
+pub enum Keys {
     #[default]
     Idle,
     Left,
@@ -68,6 +68,7 @@ impl Ball {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Happening {
     Released,
+    Returned,
     Scored { team: usize },
 }
 
@@ -140,6 +141,7 @@ impl World {
             if self.paddles.iter().skip(defenders).step_by(2).any(covers) {
                 let face = ball.y.clamp(*faces.start(), *faces.end());
                 (ball.y, ball.dy) = (2 * face - ball.y, -ball.dy);
+                return Some(Happening::Returned);
             }
         }
         (!(0..=STAGE).contains(&ball.y)).then(|| self.award(1 - defenders))
@@ -151,27 +153,6 @@ impl World {
         self.ball = Ball::HOME;
         self.steps_to_serve = self.countdown;
         Happening::Scored { team }
-    }
-}
-
-/// One peer's copy of the game: a function of the inputs, in the order delivered.
-#[derive(Debug, PartialEq, Eq)]
-pub(crate) struct Replica {
-    pub(crate) world: World,
-    inputs: usize,
-}
-
-impl Replica {
-    pub(crate) fn new(world: World) -> Self {
-        Self { world, inputs: 0 }
-    }
-
-    pub(crate) fn apply(&mut self, seat: usize, keys: Keys) {
-        self.world.keys[seat] = keys;
-        self.inputs += 1;
-        if self.inputs.is_multiple_of(self.world.paddles.len()) {
-            self.world.step();
-        }
     }
 }
 
@@ -223,20 +204,8 @@ mod tests {
         let mut world = World::new(2, Seed(1), 1, 180);
         world.step();
         world.ball = Ball { dy: -390, ..Ball::HOME };
-        assert!((0..60).all(|_| world.step().is_none()));
+        assert_eq!(Vec::from_iter((0..60).filter_map(|_| world.step())), [Happening::Returned]);
         assert_eq!(world.ball.dy, 390);
-    }
-
-    #[test]
-    fn replicas_agree_on_equal_orders_and_part_on_different_ones() {
-        let play = |inputs: &[(usize, Keys)]| {
-            let mut replica = Replica::new(World::new(2, Seed(1), 1, 1));
-            inputs.iter().for_each(|&(seat, keys)| replica.apply(seat, keys));
-            replica
-        };
-        let [a, b, c, d] = [(0, Keys::Left), (1, Keys::Left), (0, Keys::Idle), (1, Keys::Idle)];
-        assert_eq!(play(&[a, b, c, d]), play(&[a, b, c, d]));
-        assert_ne!(play(&[a, b, c, d]), play(&[a, c, b, d]));
     }
 
     #[test]

@@ -4,19 +4,25 @@
 //! state machine that is told the time, so the same code runs on hosts and in virtual time.
 
 mod arrow;
+mod baselines;
 mod bot;
 mod client_server;
 mod game;
 mod ids;
+mod observation;
 mod options;
 mod peer;
 mod probe;
 mod protocol;
+mod replica;
 mod seed;
 mod time;
 mod transport_kind;
 
+pub use arrow::receive_queue::{Flush, Left, QueuePolicy, ReceiveQueue};
+pub use game::Keys;
 pub use ids::{HostId, InputId, Tick};
+pub use observation::{Checksum, Controls, Frame, Gauge};
 pub use options::{OptionError, OptionKind, OptionSpec, Options, Value};
 pub use peer::{Event, Malformed, Outbox, Peer, Setup};
 pub use protocol::{Delays, Layout, PROTOCOLS, Protocol};

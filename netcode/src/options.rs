@@ -34,6 +34,8 @@ pub enum OptionKind {
     },
     Bytes,
     Time,
+    /// A time, or one of these rules for finding it.
+    TimeOr(&'static [&'static str]),
     Rate,
     Switch,
     Word(&'static [&'static str]),

@@ -4,7 +4,9 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::{HostId, InputId, Layout, Options, Rate, Seed, Tick, Time};
+use crate::{
+    Checksum, Controls, Frame, Gauge, HostId, InputId, Layout, Options, Rate, Seed, Tick, Time,
+};
 
 /// One host's part in a protocol.
 pub trait Peer: Send {
@@ -24,6 +26,11 @@ pub trait Peer: Send {
     }
 
     fn handle_timeout(&mut self, _now: Time, _out: &mut Outbox) {}
+
+    /// Lets the peer ask, once a tick, which of its links are queueing.
+    fn check_congestion(&mut self, _is_congested: &dyn Fn(HostId) -> bool) {}
+
+    fn handle_controls(&mut self, _controls: Controls) {}
 }
 
 /// All that a peer knows when a trial starts.
@@ -39,7 +46,19 @@ pub struct Setup {
     pub countdown: Duration,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+impl Setup {
+    /// The longest wait in the receive queue, with its rule worked out; zero with no such queue.
+    pub fn flush_timeout(&self) -> Duration {
+        match self.options.word("flush_timeout") {
+            // The least gap between one player's messages: every player sends once a tick.
+            "min-gap" => self.tick_rate.period(),
+            "auto" => self.layout.tmax.unwrap_or_default().mul_f64(2.04) + Duration::from_millis(1),
+            _ => self.options.time("flush_timeout"),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Event {
     /// This host's player made an input.
     Sent(InputId),
@@ -51,12 +70,36 @@ pub enum Event {
         /// It took effect together with the one before, so the two have no order.
         tied: bool,
     },
-    /// The receive queue was full.
+    /// The receive queue was full, or discards what it flushes.
     Discarded(InputId),
     /// This input is known to come next in the protocol's total order.
     Ordered(InputId),
     /// An echo or a server confirmed this host's own input.
     Confirmed(Tick),
+    /// This host's own input will be on its screen this long from now.
+    Shown {
+        tick: Tick,
+        after: Duration,
+    },
+    /// No input will come for this tick of that player's.
+    Skipped(InputId),
+    /// A message came to the receive queue; its predecessors follow, the nearest first.
+    Arrived(InputId),
+    Follows(InputId),
+    /// A sample of the time since this input was due, less some of it.
+    Reached {
+        gauge: Gauge,
+        id: InputId,
+        less: Duration,
+    },
+    Measured {
+        gauge: Gauge,
+        tick: Tick,
+        value: f64,
+    },
+    /// This peer's own copy of the game took this step.
+    Stepped(Tick, Checksum),
+    Frame(Tick, Frame),
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -99,6 +142,14 @@ impl Outbox {
         self.bytes.resize(self.bytes.len().max(start + size), 0);
         let range = start..self.bytes.len();
         self.sends.extend(to.into_iter().map(|host| (host, range.clone())));
+    }
+
+    pub(crate) fn measure(&mut self, gauge: Gauge, tick: Tick, value: f64) {
+        self.report(Event::Measured { gauge, tick, value });
+    }
+
+    pub(crate) fn measure_time(&mut self, gauge: Gauge, tick: Tick, time: Duration) {
+        self.measure(gauge, tick, time.as_secs_f64() * 1e3);
     }
 
     pub(crate) fn report(&mut self, event: Event) {

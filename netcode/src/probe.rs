@@ -5,33 +5,18 @@ use serde::{Deserialize, Serialize};
 
 use crate::peer::decode;
 use crate::protocol::every_host;
-use crate::{
-    Event, HostId, InputId, Layout, Malformed, OptionError, Outbox, Peer, Protocol, Tick, Time,
-    options,
-};
+use crate::{Event, HostId, InputId, Malformed, Outbox, Peer, Protocol, Tick, Time, options};
 
 pub(crate) static PROTOCOL: Protocol = Protocol {
     name: "probe",
-    has_receive_queue: false,
     echoes: true,
-    repairs_loss: false,
-    needs_order: None,
     options: &[options::players(every_host)],
-    check: |options, _, _| match options.count("players") {
-        1 => {
-            Err(OptionError::new("players", "one host has nobody to probe".into(), "use 2 or more"))
-        }
-        _ => Ok(()),
-    },
-    layout: |options, _, _| {
-        let players: Vec<HostId> = HostId::all(options.count("players")).collect();
-        let edges = players.iter().flat_map(|&b| HostId::all(b.index()).map(move |a| (a, b)));
-        Layout { edges: edges.collect(), players, hub: None, tmax: None }
-    },
+    check: crate::protocol::needs_company,
     build: |setup| {
         let others = setup.layout.neighbours(setup.me);
         Box::new(Probe { me: setup.me, others, size: setup.options.count("input_size") })
     },
+    ..Protocol::PLAIN
 };
 
 #[derive(Serialize, Deserialize)]

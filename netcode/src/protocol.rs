@@ -6,8 +6,14 @@ use crate::options::SHARED;
 use crate::{HostId, OptionError, OptionSpec, Options, Peer, Rate, Setup, TransportKind, Value};
 
 /// Every protocol that a scenario can name.
-pub static PROTOCOLS: &[&Protocol] =
-    &[&crate::probe::PROTOCOL, &crate::arrow::PROTOCOL, &crate::client_server::PROTOCOL];
+pub static PROTOCOLS: &[&Protocol] = &[
+    &crate::probe::PROTOCOL,
+    &crate::arrow::PROTOCOL,
+    &crate::client_server::PROTOCOL,
+    &crate::baselines::sequencer::PROTOCOL,
+    &crate::baselines::flood::PROTOCOL,
+    &crate::baselines::lockstep::PROTOCOL,
+];
 
 /// The one-way delay from one host to another.
 pub type Delays<'a> = &'a dyn Fn(HostId, HostId) -> Duration;
@@ -31,6 +37,19 @@ pub struct Protocol {
 }
 
 impl Protocol {
+    /// What most protocols have in common.
+    pub(crate) const PLAIN: Self = Self {
+        name: "",
+        has_receive_queue: false,
+        echoes: false,
+        repairs_loss: false,
+        needs_order: None,
+        options: &[],
+        check: |_, _, _| Ok(()),
+        layout: mesh,
+        build: |_| unreachable!("every protocol builds its own peers"),
+    };
+
     pub fn named(name: &str) -> Option<&'static Self> {
         PROTOCOLS.iter().copied().find(|protocol| protocol.name == name)
     }
@@ -101,6 +120,24 @@ pub(crate) fn every_host(_: &Options, hosts: usize, _: Rate) -> Option<Value> {
     Some(Value::Count(hosts as u64))
 }
 
+pub(crate) fn needs_company(options: &Options, _: usize, _: Rate) -> Result<(), OptionError> {
+    match options.count("players") {
+        1 => Err(OptionError::new(
+            "players",
+            "one player has nobody to send to".into(),
+            "use 2 or more",
+        )),
+        _ => Ok(()),
+    }
+}
+
+/// Every player talks to every other.
+pub(crate) fn mesh(options: &Options, _: usize, _: Delays) -> Layout {
+    let players: Vec<HostId> = HostId::all(options.count("players")).collect();
+    let edges = players.iter().flat_map(|&b| HostId::all(b.index()).map(move |a| (a, b)));
+    Layout { edges: edges.collect(), players, hub: None, tmax: None }
+}
+
 /// Who plays, and which hosts talk to each other.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Layout {
@@ -130,6 +167,11 @@ impl Layout {
         hosts.sort();
         hosts.dedup();
         hosts
+    }
+
+    /// Tmax under other delays than those that the tree was made for.
+    pub fn tmax_under(&self, delays: Delays) -> Option<Duration> {
+        self.tmax.and_then(|_| crate::arrow::tree::tmax(&self.edges, delays))
     }
 
     /// Which paddle a host plays.

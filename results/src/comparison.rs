@@ -123,6 +123,7 @@ pub(crate) fn merge_column(metric: &Metric, trials: &[&Row]) -> Option<f64> {
     };
     match metric.merge {
         Merge::Sum => values().map(|(value, _)| value).reduce(|a, b| a + b),
+        Merge::Min => values().map(|(value, _)| value).reduce(f64::min),
         Merge::Max => values().map(|(value, _)| value).reduce(f64::max),
         Merge::Mean => mean(&|_| 1.0),
         // A lone player has nobody to deliver to, yet has a receive queue.

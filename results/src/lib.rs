@@ -3,6 +3,7 @@
 //! [`Tally`] turns one trial's records into rows, and [`Writer`] stores them. All that comes
 //! after reads only a [`Folder`].
 
+mod arrivals;
 mod comparison;
 mod distribution;
 mod error;
@@ -15,17 +16,20 @@ mod report;
 mod row;
 mod text;
 mod trial;
+mod tune;
 
+pub use arrivals::ArrivalLog;
 pub use comparison::Cell;
 pub use distribution::Distribution;
 pub use error::Error;
 pub use folder::{Folder, HostInfo, RunInfo, Writer};
 pub use gate::{Check, Contrast, Outcome, Side, Verdict};
 pub use order::{OrderLog, Reordering};
-pub use record::{HostRecord, PairRecord, Slice, Traffic};
+pub use record::{HostRecord, PairRecord, Reading, Slice, Traffic};
 pub use row::Row;
 pub use text::{Align, Table, figure, link_in_words, overview};
 pub use trial::{Attempt, Circumstances, DelayCheck, LinkRecord, Tally};
+pub use tune::Tuning;
 
 /// Property tests that are quick, and the same on every run.
 #[cfg(test)]

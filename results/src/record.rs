@@ -1,11 +1,12 @@
 //! What an agent reports of a trial. All of it concerns inputs that were due in the window.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
-use paddlebench_netcode::HostId;
+use paddlebench_netcode::{Checksum, Frame, Gauge, HostId, Tick};
 use serde::{Deserialize, Serialize};
 
-use crate::{Distribution, OrderLog};
+use crate::{ArrivalLog, Distribution, OrderLog};
 
 /// What one host saw of the inputs due in one second. Slices are sent as the trial goes, which
 /// keeps an agent's memory flat; stragglers make a further slice for their second.
@@ -21,6 +22,38 @@ pub struct Slice {
     pub discarded: u64,
     pub reordered: u64,
     pub order: OrderLog,
+    pub gauges: BTreeMap<Gauge, Reading>,
+    /// The first second's also has the warm-up's.
+    pub checksums: Vec<(Tick, Checksum)>,
+    pub frames: Vec<(Tick, Frame)>,
+    /// All that came to the receive queue since this host's last slice, whenever it was due.
+    pub arrivals: ArrivalLog,
+}
+
+/// The samples of one gauge.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Reading {
+    pub(crate) sum: f64,
+    pub(crate) count: u64,
+    pub(crate) max: f64,
+}
+
+impl Reading {
+    pub fn add(&mut self, value: f64) {
+        self.merge(Self { sum: value, count: 1, max: value });
+    }
+
+    pub(crate) fn merge(&mut self, other: Self) {
+        *self = Self {
+            sum: self.sum + other.sum,
+            count: self.count + other.count,
+            max: self.max.max(other.max),
+        };
+    }
+
+    pub(crate) fn mean(&self) -> f64 {
+        self.sum / self.count as f64
+    }
 }
 
 /// What one host received from one sender.

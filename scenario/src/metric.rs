@@ -1,9 +1,9 @@
 //! The measured columns of `summary.csv`. Budgets name them, so they are declared here.
 
-use Merge::{Histogram, Max, Mean, Sum, WeightedBy, WorstPlayer};
+use Merge::{Histogram, Max, Mean, Min, Sum, WeightedBy, WorstPlayer};
 use Series::{Latency, Own, RoundTrip};
 use Statistic::PerMille;
-use Unit::{Count, Kbps, Millis, Share};
+use Unit::{Count, Kbps, Millis, Pixels, Share};
 
 use crate::{Fault, units};
 
@@ -21,12 +21,14 @@ pub enum Unit {
     Share,
     Count,
     Kbps,
+    Pixels,
 }
 
 /// How several trials make one figure.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Merge {
     Sum,
+    Min,
     Max,
     Mean,
     /// A mean, weighted by another column.
@@ -77,6 +79,28 @@ pub static METRICS: &[Metric] = &[
     metric("reordered", Share, WeightedBy("delivered")),
     metric("disagreement", Share, WeightedBy("delivered")),
     metric("tmax_ms", Millis, Max),
+    metric("measured_tmax_ms", Millis, Max),
+    metric("latency_bound_ms", Millis, Max),
+    metric("aggregation_mean_ms", Millis, WeightedBy("delivered")),
+    metric("find_mean_ms", Millis, WeightedBy("delivered")),
+    metric("flood_mean_ms", Millis, WeightedBy("delivered")),
+    metric("queue_mean_ms", Millis, WeightedBy("delivered")),
+    metric("entropy_mean", Count, Mean),
+    metric("entropy_max", Count, Max),
+    metric("divergence_trivial", Count, Sum),
+    metric("divergence_score", Count, Sum),
+    metric("divergence_began_ms", Millis, Min),
+    metric("stall_mean_ms", Millis, Mean),
+    metric("stall_max_ms", Millis, Max),
+    metric("own_paddle_delay_ms", Millis, Mean),
+    metric("correction_mean_px", Pixels, Mean),
+    metric("correction_max_px", Pixels, Max),
+    metric("ball_error_mean_px", Pixels, Mean),
+    metric("ball_error_max_px", Pixels, Max),
+    metric("starved_frames", Share, Mean),
+    metric("frozen_frames", Share, Mean),
+    metric("strokes", Count, Sum),
+    metric("miss_rate", Share, WeightedBy("strokes")),
     metric("packets_lost", Count, Sum),
     metric("tick_late_mean_ms", Millis, Mean),
     metric("tick_late_p99_ms", Millis, Max),
@@ -103,6 +127,6 @@ impl Metric {
 
     /// The column, less its unit.
     pub fn name(&self) -> &'static str {
-        self.column.trim_end_matches("_ms").trim_end_matches("_kbps")
+        self.column.trim_end_matches("_ms").trim_end_matches("_kbps").trim_end_matches("_px")
     }
 }

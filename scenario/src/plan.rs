@@ -48,6 +48,10 @@ impl Trial<'_> {
         Seed(self.scenario.seed).derive("repeat", self.repeat.into())
     }
 
+    pub fn link_seed(&self, from: HostId, to: HostId) -> u64 {
+        self.seed().derive("from", from.0.into()).derive("to", to.0.into()).0
+    }
+
     /// How long after the start a host's first tick is due.
     pub fn phase(&self, host: HostId) -> Duration {
         self.scenario
@@ -83,7 +87,10 @@ impl Trial<'_> {
         let transits =
             layout.directions().map(|(from, to)| links.get(from, to).longest_transit(size));
         let hop = transits.max().unwrap_or_default() + longest_path;
-        let lossless = 2 * hop.max(layout.tmax.unwrap_or_default()) + options.time("flush_timeout");
+        let lossless = 2 * hop.max(layout.tmax.unwrap_or_default())
+            + self.setup(HostId(0), layout.clone()).flush_timeout()
+            + options.time("input_delay")
+            + 2 * options.time("aggregate") * layout.edges.len().min(32) as u32;
         let usual = match self.point.protocol.delivers_everything(options.transport()) {
             true => 2 * lossless + Duration::from_secs(10),
             false => lossless + Duration::from_millis(200),

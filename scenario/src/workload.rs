@@ -222,6 +222,10 @@ pub(crate) fn parse_value(text: &str, spec: &OptionSpec, hosts: &Hosts) -> Resul
         OptionKind::Count { min, max } => Value::Count(units::count(text, min..=max)?),
         OptionKind::Bytes => Value::Count(units::bytes(text)?),
         OptionKind::Time => Value::Time(units::time(text)?),
+        OptionKind::TimeOr(rules) if text.starts_with(char::is_alphabetic) => {
+            Value::word(units::keyword("rule", text, rules)?)
+        }
+        OptionKind::TimeOr(_) => Value::Time(units::time(text)?),
         OptionKind::Rate => Value::Rate(units::rate(text)?),
         OptionKind::Switch => Value::Switch(units::switch(text)?),
         OptionKind::Host => Value::Host(hosts.find(text)?),

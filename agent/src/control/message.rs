@@ -2,7 +2,7 @@ use std::net::SocketAddrV4;
 use std::ops::{Range, RangeInclusive};
 use std::time::Duration;
 
-use paddlebench_netcode::{HostId, Setup, Tick, Time};
+use paddlebench_netcode::{Controls, Frame, HostId, Setup, Tick, Time};
 use paddlebench_netem::{Counters, Path, ShaperKind};
 use paddlebench_results::{HostRecord, PairRecord, Slice};
 use serde::{Deserialize, Serialize};
@@ -33,6 +33,8 @@ pub enum Request {
     ReadTimeService,
     /// `Slice`s follow as the trial goes, and `Drained` once the window's inputs are all in.
     Start(Schedule),
+    /// Puts a person in the bot's place; a `Frame` then follows each tick.
+    Steer(Controls),
     Stop,
     /// Answered by the last `Slice`s, the `Pair`s, and then `Record`.
     Collect,
@@ -54,6 +56,7 @@ pub enum Reply {
     TimeService(Option<TimeService>),
     Slice(Box<Slice>),
     Drained,
+    Frame(Frame),
     Cleaned(Vec<String>),
     Pair(Box<PairRecord>),
     /// With the counters of each shaped path, in the order given.

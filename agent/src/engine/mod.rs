@@ -119,6 +119,10 @@ impl Engine {
         Some(self.node.as_mut()?.start(schedule))
     }
 
+    pub(crate) fn steer(&mut self, controls: paddlebench_netcode::Controls) {
+        self.node.iter_mut().for_each(|node| node.handle_controls(controls));
+    }
+
     pub(crate) fn stop(&mut self) {
         (self.spin, self.awaits_drain) = (Duration::ZERO, false);
         self.node.iter_mut().for_each(Node::stop);
@@ -221,6 +225,7 @@ impl Engine {
         let Some(node) = &mut self.node else { return };
         let now = clock::now();
         node.advance(now, &mut self.port);
+        node.poll_frame().into_iter().for_each(|frame| reply(Reply::Frame(frame)));
         while let Some(slice) = node.poll_slice(now) {
             reply(Reply::Slice(Box::new(slice)));
         }

@@ -8,13 +8,15 @@ mod true_order;
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use paddlebench_netcode::{HostId, Outbox, Peer, Protocol, Setup, Tick, Time};
+use paddlebench_netcode::{
+    Controls, Event, Frame, HostId, Outbox, Peer, Protocol, Setup, Tick, Time,
+};
 use paddlebench_results::{HostRecord, PairRecord, Slice, Traffic};
 
 use self::recorder::Recorder;
 use self::timetable::Timetable;
 use crate::control::{Membership, Preparation, Schedule};
-use crate::transport::{self, Inbox, Neighbourhood, Sockets, Transport, Wire};
+use crate::transport::{self, Inbox, Neighbourhood, RoundTrip, Sockets, Transport, Wire};
 
 pub(crate) struct Node {
     protocol: &'static Protocol,
@@ -24,6 +26,8 @@ pub(crate) struct Node {
     inbox: Inbox,
     outbox: Outbox,
     play: Option<Play>,
+    /// The latest frame, where a person is at the controls.
+    screen: Option<Option<Frame>>,
     rejected: u64,
     failure: Option<String>,
 }
@@ -67,6 +71,7 @@ impl Node {
             inbox: Inbox::default(),
             outbox: Outbox::default(),
             play: None,
+            screen: None,
             rejected: 0,
             failure: None,
         })
@@ -155,6 +160,15 @@ impl Node {
         self.transport.flush(now, wire);
     }
 
+    pub(crate) fn handle_controls(&mut self, controls: Controls) {
+        self.screen.get_or_insert(None);
+        self.peer.handle_controls(controls);
+    }
+
+    pub(crate) fn poll_frame(&mut self) -> Option<Frame> {
+        self.screen.as_mut()?.take()
+    }
+
     pub(crate) fn poll_slice(&mut self, now: Time) -> Option<Slice> {
         self.play.as_mut()?.recorder.poll_slice(now)
     }
@@ -176,7 +190,16 @@ impl Node {
         } else if tick == play.timetable.window.end {
             play.recorder.note_traffic(play.traffic_before, self.transport.traffic());
         }
+        self.peer.check_congestion(&|host| {
+            self.transport.round_trip(host).is_some_and(RoundTrip::is_inflated)
+        });
         self.peer.handle_tick(now, tick, &mut self.outbox);
+        if let Some(screen) = &mut self.screen {
+            *screen = self.outbox.events().iter().find_map(|event| match event {
+                Event::Frame(_, frame) => Some(*frame),
+                _ => None,
+            });
+        }
         self.empty_outbox(now);
     }
 

@@ -105,6 +105,7 @@ impl Session {
                 let window = self.run(|engine| engine.start(schedule)).await?.ok_or(OUT_OF_TURN)?;
                 self.shaping.iter_mut().for_each(|shaping| shaping.read_at(window));
             }
+            Request::Steer(controls) => self.run(move |engine| engine.steer(controls)).await?,
             Request::Stop => self.run(Engine::stop).await?,
             Request::Collect => return self.collect().await.map(Some),
             Request::Reset => {

@@ -9,6 +9,7 @@ mod udp;
 
 use std::net::{SocketAddr, SocketAddrV4};
 use std::ops::Range;
+use std::time::Duration;
 
 use paddlebench_netcode::{Congestion, HostId, Seed, Time, TransportKind};
 use paddlebench_results::Traffic;
@@ -62,6 +63,10 @@ pub(crate) trait Transport: Send {
 
     fn unconnected(&self) -> Vec<HostId>;
 
+    fn round_trip(&self, _neighbour: HostId) -> Option<RoundTrip> {
+        None
+    }
+
     /// Since the start.
     fn traffic(&self) -> Traffic;
 
@@ -73,6 +78,20 @@ pub(crate) trait Transport: Send {
     /// Why a connection to a neighbour broke.
     fn failure(&self) -> Option<String> {
         None
+    }
+}
+
+/// A connection's own estimate.
+#[derive(Clone, Copy)]
+pub(crate) struct RoundTrip {
+    smoothed: Duration,
+    least: Duration,
+}
+
+impl RoundTrip {
+    /// Packets are queueing somewhere on the way.
+    pub(crate) fn is_inflated(self) -> bool {
+        self.smoothed > self.least * 3 / 2 + Duration::from_millis(5)
     }
 }
 

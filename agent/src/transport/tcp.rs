@@ -9,7 +9,8 @@ use paddlebench_netcode::{HostId, Time};
 use paddlebench_results::Traffic;
 use socket2::{Domain, SockRef, Socket, Type};
 
-use super::{Inbox, Neighbourhood, Transport, Wire, framing, tcp_info};
+use super::tcp_info::TcpInfo;
+use super::{Inbox, Neighbourhood, Transport, Wire, framing};
 use crate::Token;
 
 /// What the engine lends so that TCP's sockets join its loop.
@@ -194,9 +195,16 @@ impl Transport for Tcp {
         self.neighbours.keys().copied().filter(|host| !is_up(host)).collect()
     }
 
+    fn round_trip(&self, neighbour: HostId) -> Option<super::RoundTrip> {
+        Some(
+            TcpInfo::of(&self.connections.get(self.by_neighbour.get(&neighbour)?)?.stream)
+                .round_trip(),
+        )
+    }
+
     fn traffic(&self) -> Traffic {
         let known = self.connections.values().filter(|connection| connection.neighbour.is_some());
-        known.map(|connection| tcp_info::traffic(&connection.stream)).sum()
+        known.map(|connection| TcpInfo::of(&connection.stream).traffic()).sum()
     }
 
     fn strangers(&self) -> u64 {

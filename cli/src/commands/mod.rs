@@ -4,10 +4,12 @@ mod compare;
 mod doctor;
 mod gate_args;
 mod plan;
+mod play;
 mod report;
 mod run;
 mod scenario_args;
 mod site_args;
+mod tune;
 
 use std::process::ExitCode;
 
@@ -23,6 +25,8 @@ pub(crate) enum Command {
     Report(report::Report),
     Check(check::Check),
     Compare(compare::Compare),
+    Tune(tune::Tune),
+    Play(play::Play),
     Doctor(doctor::Doctor),
     Clean(clean::Clean),
     /// Serve a controller on stdin and stdout
@@ -44,6 +48,8 @@ impl Command {
             Self::Report(report) => report.execute()?,
             Self::Check(check) => check.execute()?,
             Self::Compare(compare) => compare.execute()?,
+            Self::Tune(tune) => tune.execute()?,
+            Self::Play(play) => block_on(play.execute())?,
             Self::Doctor(doctor) => block_on(doctor.execute())?,
             Self::Clean(clean) => block_on(clean.execute())?,
             Self::Agent { .. } => return Ok(paddlebench_agent::serve()),

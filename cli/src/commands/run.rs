@@ -55,9 +55,9 @@ impl Run {
         let trials = scenario.trials(&only);
         let agenda = runner::agenda(&trials, earlier.as_ref());
         let site = self.site.resolve(&scenario, runner::needs_shaping(&trials)).await?;
+        let mut bench = Bench::new(site, &trials)?;
         terminal::print(&terminal::heading(&scenario, &trials))?;
 
-        let mut bench = Bench::new(site);
         let work = async {
             if !agenda.is_empty() {
                 let run = bench.set_up(&scenario, &only).await?;

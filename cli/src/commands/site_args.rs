@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use clap::builder::PossibleValuesParser;
 use paddlebench_lab::{BACKENDS, Backend, Order};
 use paddlebench_netem::ShaperKind;
+use paddlebench_results::RunInfo;
 use paddlebench_scenario::{Fault, Inventory, Scenario, Source, units};
 
 use crate::runner::Site;
@@ -15,7 +16,7 @@ const AUTO: &str = "auto";
 #[command(next_help_heading = "Hosts")]
 pub(super) struct SiteArgs {
     /// What makes the hosts; auto takes Docker where a local daemon answers, else namespaces
-    #[arg(long, default_value = AUTO, value_parser = choices(BACKENDS.iter().map(|backend| backend.name)))]
+    #[arg(long, default_value = AUTO, value_parser = choices(BACKENDS.iter().map(|backend| backend.name).chain([RunInfo::SIMULATED])))]
     pub(super) backend: String,
     /// What shapes the links; auto prefers the kernel's netem
     #[arg(long, default_value = AUTO, value_parser = choices(ShaperKind::ALL.map(ShaperKind::name)))]
@@ -42,7 +43,15 @@ pub(super) struct AccessArgs {
 }
 
 impl SiteArgs {
-    pub(super) async fn resolve(&self, scenario: &Scenario, shaped: bool) -> anyhow::Result<Site> {
+    /// `None` for the simulator, which has no hosts.
+    pub(super) async fn resolve(
+        &self,
+        scenario: &Scenario,
+        shaped: bool,
+    ) -> anyhow::Result<Option<Site>> {
+        if self.backend == RunInfo::SIMULATED {
+            return Ok(None);
+        }
         let hosts = scenario.hosts.all().iter().map(|host| host.name.clone());
         let order = self.access.order(hosts.collect(), shaped)?;
         let backend = match Backend::named(&self.backend) {
@@ -58,7 +67,7 @@ impl SiteArgs {
             None => Backend::auto().await,
         };
         let shaper = ShaperKind::ALL.into_iter().find(|kind| kind.name() == self.shaper);
-        Ok(Site { backend, order, shaper })
+        Ok(Some(Site { backend, order, shaper }))
     }
 }
 

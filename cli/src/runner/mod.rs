@@ -1,8 +1,11 @@
 //! Runs trials on a lab, one after another.
 
 mod interruption;
+mod live;
 mod probing;
+mod records;
 mod rig;
+mod sim;
 mod survey;
 mod trial;
 
@@ -10,9 +13,10 @@ use std::collections::BTreeMap;
 
 use paddlebench_agent::QUIC_SETTINGS;
 use paddlebench_results::{Folder, RunInfo, Writer};
-use paddlebench_scenario::{Scenario, Selector, Trial};
+use paddlebench_scenario::{Fault, Scenario, Selector, Trial};
 
 pub(crate) use self::interruption::Interruption;
+pub(crate) use self::live::Live;
 use self::rig::Rig;
 pub(crate) use self::rig::Site;
 use crate::terminal::Progress;
@@ -40,13 +44,17 @@ pub(crate) fn needs_shaping(trials: &[Trial]) -> bool {
 
 /// Keeps a lab ready, and makes a new one after an agent has died.
 pub(crate) struct Bench {
-    site: Site,
+    /// `None` for the simulator.
+    site: Option<Site>,
     rig: Option<Rig>,
 }
 
 impl Bench {
-    pub(crate) fn new(site: Site) -> Self {
-        Self { site, rig: None }
+    pub(crate) fn new(site: Option<Site>, trials: &[Trial]) -> Result<Self, Fault> {
+        if site.is_none() {
+            sim::check(trials)?;
+        }
+        Ok(Self { site, rig: None })
     }
 
     pub(crate) async fn set_up(
@@ -54,16 +62,22 @@ impl Bench {
         scenario: &Scenario,
         only: &Selector,
     ) -> anyhow::Result<RunInfo> {
-        let backend = self.site.backend.name.to_owned();
-        let rig = self.rig(scenario).await?;
+        let (backend, shaper, hosts) = match self.rig(scenario).await? {
+            Some(rig) => {
+                (rig.backend.name, rig.shaper_names(scenario.hosts.ids()), rig.describe_hosts())
+            }
+            None => {
+                (RunInfo::SIMULATED, RunInfo::SIMULATED.to_owned(), sim::describe_hosts(scenario))
+            }
+        };
         Ok(RunInfo {
             tool_version: env!("CARGO_PKG_VERSION").to_owned(),
             started: format!("{:.0}", jiff::Timestamp::now()),
-            backend,
-            shaper: rig.shaper_names(scenario.hosts.ids()),
+            backend: backend.to_owned(),
+            shaper,
             seed: scenario.seed,
             only: only.conditions(),
-            hosts: rig.describe_hosts(),
+            hosts,
             quic: QUIC_SETTINGS.iter().copied().collect(),
             scenario: scenario.to_json(),
         })
@@ -78,9 +92,10 @@ impl Bench {
         for (trial, first_attempt) in agenda {
             for number in *first_attempt.. {
                 progress.begin(trial);
-                let rig = self.rig(trial.scenario).await?;
-                let (attempt, lab_is_sound) =
-                    trial::attempt(rig, trial, number, writer.path()).await?;
+                let (attempt, lab_is_sound) = match self.rig(trial.scenario).await? {
+                    Some(rig) => trial::attempt(rig, trial, number, writer.path()).await?,
+                    None => (sim::attempt(trial, number, writer.path()).await?, true),
+                };
                 writer.append(&attempt)?;
                 progress.end(trial, &attempt);
                 if !lab_is_sound {
@@ -100,18 +115,15 @@ impl Bench {
         }
     }
 
-    async fn rig(&mut self, scenario: &Scenario) -> anyhow::Result<&mut Rig> {
-        match self.rig {
-            Some(ref mut rig) => Ok(rig),
-            None => {
-                // Stored first, so that `close` finds it if a later step fails.
-                let rig = self.rig.insert(Rig::open(&self.site).await?);
-                rig.choose_shapers(&self.site)?;
-                if self.site.backend.has_real_paths {
-                    survey::survey(rig, scenario).await?;
-                }
-                Ok(rig)
+    async fn rig(&mut self, scenario: &Scenario) -> anyhow::Result<Option<&mut Rig>> {
+        if let (Some(site), None) = (&self.site, &self.rig) {
+            // Stored first, so that `close` finds it if a later step fails.
+            let rig = self.rig.insert(Rig::open(site).await?);
+            rig.choose_shapers(site)?;
+            if site.backend.has_real_paths {
+                survey::survey(rig, scenario).await?;
             }
         }
+        Ok(self.rig.as_mut())
     }
 }

@@ -1,6 +1,6 @@
 //! One attempt at one trial, step by step.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::io;
 use std::path::Path as FilePath;
 use std::time::{Duration, SystemTime};
@@ -15,6 +15,7 @@ use paddlebench_scenario::{Links, Trial};
 use tokio::time::{Instant, timeout_at};
 
 use super::probing;
+use super::records::{self, Records};
 use super::rig::Rig;
 
 /// Why a trial did not reach its end.
@@ -36,23 +37,9 @@ pub(super) async fn attempt(
     scratch: &FilePath,
 ) -> anyhow::Result<(Attempt, bool)> {
     let on_disk = || format!("cannot keep a trial's records in {}", scratch.display());
-    let links = trial.network.links(&trial.scenario.hosts);
-    let layout = trial.layout(&links, |from, to| rig.path(from, to));
-    let shaping = layout.directions().filter(|(from, to)| links.get(*from, *to).is_shaped());
-    let known = Circumstances {
-        attempt: number,
-        started: SystemTime::now(),
-        backend: rig.backend.name.to_owned(),
-        shaper: rig.shaper_names(shaping.map(|(from, _)| from)),
-        layout: layout.clone(),
-        links: Vec::new(),
-        clock_error: None,
-        failure: None,
-    };
-    let tally = Tally::new(scratch).with_context(on_disk)?;
-    let mut steps = Steps { rig, trial, hosts: layout.hosts(), links, known, tally };
+    let mut steps = Steps::new(rig, trial, number, scratch).with_context(on_disk)?;
     let outcome = steps.take().await;
-    let Steps { mut known, tally, .. } = steps;
+    let Records { mut known, tally } = steps.records;
     known.failure = match outcome {
         Ok(()) => None,
         Err(cut @ (Cut::Invalid(_) | Cut::Lab(paddlebench_lab::Error::Died { .. }))) => {
@@ -96,19 +83,40 @@ pub(super) async fn connect(
     Ok(())
 }
 
-struct Steps<'a> {
-    rig: &'a mut Rig,
+pub(super) struct Steps<'a> {
+    pub(super) rig: &'a mut Rig,
     trial: &'a Trial<'a>,
     hosts: Vec<HostId>,
     links: Links,
-    known: Circumstances,
-    tally: Tally,
+    records: Records,
 }
 
-impl Steps<'_> {
-    async fn take(&mut self) -> Result<(), Cut> {
+impl<'a> Steps<'a> {
+    pub(super) fn new(
+        rig: &'a mut Rig,
+        trial: &'a Trial<'a>,
+        number: u32,
+        scratch: &FilePath,
+    ) -> io::Result<Self> {
+        let links = trial.network.links(&trial.scenario.hosts);
+        let layout = trial.layout(&links, |from, to| rig.path(from, to));
+        let shaping = layout.directions().filter(|(from, to)| links.get(*from, *to).is_shaped());
+        let known = Circumstances {
+            attempt: number,
+            started: SystemTime::now(),
+            backend: rig.backend.name.to_owned(),
+            shaper: rig.shaper_names(shaping.map(|(from, _)| from)),
+            layout: layout.clone(),
+            links: Vec::new(),
+            clock_error: None,
+            failure: None,
+        };
+        let records = Records { known, tally: Tally::new(scratch)? };
+        Ok(Self { rig, trial, hosts: layout.hosts(), links, records })
+    }
+
+    pub(super) async fn prepare(&mut self) -> Result<(), Cut> {
         self.shape().await?;
-        let clocks_used = self.rig.clocks.clone();
         self.connect().await?;
         // Loss comes on last, so that probes and handshakes never wait for a lost packet.
         let mut lossy = self.paths(|link| link);
@@ -117,38 +125,49 @@ impl Steps<'_> {
             .lab
             .ask(lossy.into_iter().map(|(host, paths)| (host, Request::Reshape(paths))))
             .await?;
-        self.play().await?;
+        Ok(())
+    }
+
+    async fn take(&mut self) -> Result<(), Cut> {
+        self.prepare().await?;
+        let clocks_used = self.rig.clocks.clone();
+        let deadline = self.start().await?;
+        self.listen(deadline).await?;
         self.collect().await?;
         self.rig.lab.ask_each(&self.hosts, Request::Reset).await?;
 
-        let players = &self.known.layout.players;
+        let players = &self.records.known.layout.players;
         probing::unshaped(self.rig, players, &[]).await?;
-        self.known.clock_error = self.rig.clocks.bound_since(&clocks_used, players);
+        self.records.known.clock_error = self.rig.clocks.bound_since(&clocks_used, players);
         Ok(())
     }
 
     async fn shape(&mut self) -> Result<(), Cut> {
-        let before = probing::unshaped(self.rig, &self.hosts, &self.known.layout.edges).await?;
-        let record = |(from, to)| {
-            let (link, path_delay_ms) = (self.links.get(from, to), before[&(from, to)].median);
-            LinkRecord { from, to, link, path_delay_ms, delay: None, window: None, whole: None }
-        };
-        self.known.links =
-            BTreeSet::from_iter(self.known.layout.directions()).into_iter().map(record).collect();
+        let before =
+            probing::unshaped(self.rig, &self.hosts, &self.records.known.layout.edges).await?;
+        self.records.known.links =
+            records::of_links(&self.records.known.layout, &self.links, |direction| {
+                before[&direction].median
+            });
         let shape = |(host, paths)| (host, Request::Shape(self.rig.shapers[&host], paths));
         let requests: Vec<_> = self.paths(Link::lossless).into_iter().map(shape).collect();
         self.rig.lab.ask(requests).await?;
-        probing::shaped(self.rig, &mut self.known.links, &before, &self.trial.scenario.validity)
-            .await
+        probing::shaped(
+            self.rig,
+            &mut self.records.known.links,
+            &before,
+            &self.trial.scenario.validity,
+        )
+        .await
     }
 
     /// Each host's shaped directions, in the order of the link records.
-    fn paths(&self, adjust: impl Fn(Link) -> Link) -> BTreeMap<HostId, Vec<Path>> {
+    pub(super) fn paths(&self, adjust: impl Fn(Link) -> Link) -> BTreeMap<HostId, Vec<Path>> {
         let mut paths: BTreeMap<HostId, Vec<Path>> = BTreeMap::new();
         for LinkRecord { from, to, link, .. } in
-            self.known.links.iter().filter(|record| record.link.is_shaped())
+            self.records.known.links.iter().filter(|record| record.link.is_shaped())
         {
-            let seed = self.trial.seed().derive("from", from.0.into()).derive("to", to.0.into()).0;
+            let seed = self.trial.link_seed(*from, *to);
             let path = Path { peer: self.rig.lab.host(*to).address, link: adjust(*link), seed };
             paths.entry(*from).or_default().push(path);
         }
@@ -161,12 +180,13 @@ impl Steps<'_> {
             let sending = link.bottleneck.map(|neck| neck.bandwidth.time_for(HANDSHAKE_BYTES));
             link.delay + 4 * link.jitter + sending.unwrap_or_default()
         };
-        let transit = self.known.links.iter().map(transit).max().unwrap_or_default();
-        let setup = self.trial.setup(HostId(0), self.known.layout.clone());
+        let transit = self.records.known.links.iter().map(transit).max().unwrap_or_default();
+        let setup = self.trial.setup(HostId(0), self.records.known.measured_layout());
         connect(self.rig, self.trial.point.protocol.name, &setup, transit).await
     }
 
-    async fn play(&mut self) -> Result<(), Cut> {
+    /// Gives the time at which the drain is over at the latest.
+    pub(super) async fn start(&mut self) -> Result<Instant, Cut> {
         let asked = Instant::now();
         let clocks = self.rig.lab.ask_each(&self.hosts, Request::ReadClock).await?;
         let Some((reference, Reply::Clock(reading))) = clocks.into_iter().next() else {
@@ -182,19 +202,23 @@ impl Steps<'_> {
             requests.ok_or(Cut::Invalid("the hosts' clocks could not be compared".to_owned()))?;
 
         let scenario = self.trial.scenario;
-        let drain = self.trial.drain(&self.known.layout, &self.links, self.rig.longest_path());
+        let drain =
+            self.trial.drain(&self.records.known.layout, &self.links, self.rig.longest_path());
         let until_last_tick = scenario.warmup + scenario.duration + 4 * scenario.tick_rate.period();
         let deadline = Instant::now() + notice + until_last_tick + drain;
-        self.known.started = SystemTime::now() + notice + scenario.warmup;
+        self.records.known.started = SystemTime::now() + notice + scenario.warmup;
         self.rig.lab.ask(requests).await?;
+        Ok(deadline)
+    }
 
+    async fn listen(&mut self, deadline: Instant) -> Result<(), Cut> {
         let mut draining = self.hosts.len();
         while draining > 0
             && let Ok(record) = timeout_at(deadline, self.rig.lab.next_record()).await
         {
             match record? {
                 (_, Reply::Drained) => draining -= 1,
-                (host, record) => self.file(host, record)?,
+                (host, record) => self.records.file(host, record)?,
             }
         }
         self.rig.lab.ask_each(&self.hosts, Request::Stop).await?;
@@ -227,9 +251,10 @@ impl Steps<'_> {
 
     /// Roughly, for an average host: its ticks, and its shaper's releases.
     fn wakes_per_second(&self) -> f64 {
-        let released = self.known.links.iter().filter(|record| record.link.is_shaped()).count();
+        let released =
+            self.records.known.links.iter().filter(|record| record.link.is_shaped()).count();
         let per_link = match self.trial.point.protocol.has_receive_queue {
-            true => self.known.layout.players.len() as f64,
+            true => self.records.known.layout.players.len() as f64,
             false => 2.0,
         };
         self.trial.scenario.tick_rate.hertz()
@@ -242,28 +267,8 @@ impl Steps<'_> {
         for hosts in self.hosts.clone().chunks(batch) {
             let closing = self.rig.lab.ask_each(hosts, Request::Collect).await?;
             for (host, record) in self.rig.lab.take_records().into_iter().chain(closing) {
-                self.file(host, record)?;
+                self.records.file(host, record)?;
             }
-        }
-        Ok(())
-    }
-
-    fn file(&mut self, host: HostId, record: Reply) -> io::Result<()> {
-        match record {
-            Reply::Slice(slice) => self.tally.add_slice(host, &slice)?,
-            Reply::Pair(pair) => self.tally.add_pair(host, &pair),
-            Reply::Record(record, counters) => {
-                self.tally.add_host(host, *record);
-                let shaped = self
-                    .known
-                    .links
-                    .iter_mut()
-                    .filter(|link| link.from == host && link.link.is_shaped());
-                for (link, counted) in shaped.zip(counters) {
-                    (link.window, link.whole) = (Some(counted.window), Some(counted.whole));
-                }
-            }
-            _ => {}
         }
         Ok(())
     }

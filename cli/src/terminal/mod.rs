@@ -2,6 +2,7 @@
 
 mod layout;
 mod progress;
+mod stage;
 
 use std::io::{self, Write};
 use std::time::Duration;
@@ -13,6 +14,7 @@ use paddlebench_scenario::{Scenario, Trial, units};
 
 pub(crate) use self::layout::{paragraphs, table};
 pub(crate) use self::progress::Progress;
+pub(crate) use self::stage::Stage;
 
 /// A reader that has gone away, such as `head`, is no reason to give up a run.
 pub(crate) fn print(text: &str) -> anyhow::Result<()> {

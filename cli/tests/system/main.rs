@@ -9,5 +9,7 @@ mod input;
 mod java;
 mod netns;
 mod rig;
+mod sim;
 mod ssh;
 mod stored;
+mod terminal;

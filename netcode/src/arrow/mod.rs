@@ -1,8 +1,9 @@
 //! Arrow ordered multicast (Herlihy and Mohan, ICDCS 2003).
 
+mod edges;
 mod peer;
-mod receive_queue;
-mod tree;
+pub(crate) mod receive_queue;
+pub(crate) mod tree;
 mod tree_search;
 
 use std::time::Duration;
@@ -20,13 +21,40 @@ pub(crate) static PROTOCOL: Protocol = Protocol {
         options::players(every_host),
         OptionSpec {
             key: "flush_timeout",
-            kind: OptionKind::Time,
+            kind: OptionKind::TimeOr(&["min-gap", "auto"]),
             default: |_, _, _| Some(Value::Time(Duration::from_millis(150))),
         },
         OptionSpec {
             key: "flush",
-            kind: OptionKind::Word(&["all", "stale"]),
+            kind: OptionKind::Word(&["all", "stale", "partial"]),
             default: |_, _, _| Some(Value::word("all")),
+        },
+        OptionSpec {
+            key: "max_entropy",
+            kind: OptionKind::Count { min: 0, max: 1_000_000 },
+            default: |options, _, _| {
+                (options.word("flush") == "partial").then_some(Value::Count(2))
+            },
+        },
+        OptionSpec {
+            key: "queue",
+            kind: OptionKind::Word(&["paper", "tails"]),
+            default: |_, _, _| Some(Value::word("paper")),
+        },
+        OptionSpec {
+            key: "on_flush",
+            kind: OptionKind::Word(&["deliver", "discard"]),
+            default: |_, _, _| Some(Value::word("deliver")),
+        },
+        OptionSpec {
+            key: "predecessor_window",
+            kind: OptionKind::Count { min: 1, max: 64 },
+            default: |_, _, _| Some(Value::Count(1)),
+        },
+        OptionSpec {
+            key: "aggregate",
+            kind: OptionKind::TimeOr(&["auto"]),
+            default: |_, _, _| Some(Value::Time(Duration::ZERO)),
         },
         OptionSpec {
             key: "queue_limit",

@@ -1,45 +1,29 @@
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
-
-use super::receive_queue::{Flush, Left, ReceiveQueue};
+use super::edges::{Edges, Message, Predecessors};
+use super::receive_queue::{Left, QueuePolicy, ReceiveQueue};
 use super::tree;
-use crate::bot::{Bot, View};
-use crate::game::{Keys, Replica, World};
+use crate::game::Keys;
 use crate::peer::decode;
-use crate::{Event, HostId, InputId, Layout, Malformed, Outbox, Peer, Setup, Tick, Time};
-
-#[derive(Serialize, Deserialize)]
-enum Message {
-    Find {
-        id: InputId,
-        keys: Keys,
-    },
-    /// The first message of all has no predecessor.
-    Flood {
-        id: InputId,
-        keys: Keys,
-        predecessor: Option<InputId>,
-    },
-}
+use crate::replica::Replica;
+use crate::{Event, Gauge, HostId, InputId, Malformed, Outbox, Peer, Setup, Tick, Time};
 
 pub(super) struct ArrowPeer {
     me: HostId,
-    neighbours: Vec<HostId>,
+    edges: Edges,
     /// The arrow: a neighbour, or this peer when the order ends here.
     link: HostId,
-    last: Option<InputId>,
-    size: usize,
+    /// This peer's latest message, and what is known to come before it.
+    last: Predecessors,
+    window: usize,
     /// A mere relay has no game, and so no queue.
     player: Option<Player>,
 }
 
 struct Player {
-    layout: Layout,
-    seat: usize,
-    bot: Bot,
+    me: HostId,
     game: Replica,
-    queue: ReceiveQueue<InputId, Keys>,
+    queue: ReceiveQueue<InputId, (Keys, Time)>,
     /// The true order, pieced together for the record; it never affects a delivery.
     chain_end: Option<InputId>,
     successors: BTreeMap<Option<InputId>, InputId>,
@@ -47,74 +31,93 @@ struct Player {
 
 impl ArrowPeer {
     pub(super) fn new(setup: &Setup) -> Self {
-        let options = &setup.options;
-        let flush = if options.word("flush") == "stale" { Flush::Stale } else { Flush::All };
-        let player = setup.layout.seat(setup.me).map(|seat| Player {
-            layout: setup.layout.clone(),
-            seat,
-            bot: Bot::new(setup.seed, seat),
-            game: Replica::new(World::for_trial(setup)),
-            queue: ReceiveQueue::new(
-                options.time("flush_timeout"),
-                flush,
-                options.count("queue_limit"),
-            ),
+        let player = Replica::new(setup).map(|game| Player {
+            me: setup.me,
+            game,
+            queue: ReceiveQueue::new(QueuePolicy::of(setup)),
             chain_end: None,
             successors: BTreeMap::new(),
         });
         Self {
             me: setup.me,
-            neighbours: setup.layout.neighbours(setup.me),
+            edges: Edges::new(setup),
             link: tree::toward_root(&setup.layout, setup.me),
-            last: None,
-            size: options.count("input_size"),
+            last: Predecessors::new(),
+            window: setup.options.count("predecessor_window"),
             player,
         }
     }
 
-    fn find(&mut self, now: Time, from: HostId, id: InputId, keys: Keys, out: &mut Outbox) {
-        if self.link == self.me {
-            self.flood(now, self.me, (id, keys, self.last), out);
-        } else {
-            out.send([self.link], &Message::Find { id, keys }, self.size);
-        }
-        self.link = from;
-    }
-
-    fn flood(
+    /// Gives the predecessors if the FIND ended here.
+    fn find(
         &mut self,
         now: Time,
         from: HostId,
-        (id, keys, predecessor): (InputId, Keys, Option<InputId>),
+        mut message: Message,
         out: &mut Outbox,
-    ) {
-        let onward = self.neighbours.iter().copied().filter(|host| *host != from);
-        out.send(onward, &Message::Flood { id, keys, predecessor }, self.size);
-        if let Some(player) = &mut self.player {
-            player.extend_chain(id, predecessor, out);
-            player.queue.handle_arrival(now, id, predecessor, keys);
-            player.apply(out);
+    ) -> Option<Predecessors> {
+        let link = std::mem::replace(&mut self.link, from);
+        if link != self.me {
+            self.edges.send(now, |host| host == link, &message, out);
+            return None;
         }
+        out.report(Event::Reached { gauge: Gauge::Find, id: message.id, less: message.held() });
+        message.predecessors = Some(self.last.clone());
+        self.flood(now, self.me, &message, out);
+        message.predecessors
+    }
+
+    fn flood(&mut self, now: Time, from: HostId, message: &Message, out: &mut Outbox) {
+        self.edges.send(now, |host| host != from, message, out);
+        let predecessors = message.predecessors.as_deref().unwrap_or_default();
+        if self.last.first() == Some(&message.id) {
+            self.learn(predecessors);
+        }
+        if let Some(player) = &mut self.player {
+            player.receive(now, message, predecessors, out);
+        }
+    }
+
+    fn learn(&mut self, predecessors: &[InputId]) {
+        self.last
+            .extend(predecessors.iter().copied().take(self.window.saturating_sub(self.last.len())));
     }
 }
 
 impl Player {
-    fn extend_chain(&mut self, id: InputId, predecessor: Option<InputId>, out: &mut Outbox) {
-        self.successors.insert(predecessor, id);
+    fn receive(
+        &mut self,
+        now: Time,
+        message: &Message,
+        predecessors: &[InputId],
+        out: &mut Outbox,
+    ) {
+        let id = message.id;
+        out.report(Event::Arrived(id));
+        predecessors.iter().for_each(|earlier| out.report(Event::Follows(*earlier)));
+        if id.origin != self.me {
+            out.report(Event::Reached { gauge: Gauge::Transit, id, less: message.held() });
+            out.measure_time(Gauge::Held, id.tick, message.held());
+        }
+        self.successors.insert(predecessors.first().copied(), id);
         while let Some(next) = self.successors.remove(&self.chain_end) {
             out.report(Event::Ordered(next));
             self.chain_end = Some(next);
         }
+        self.queue.handle_arrival(now, id, predecessors, (message.keys, now));
+        self.apply(now, out);
     }
 
-    fn apply(&mut self, out: &mut Outbox) {
-        while let Some((id, keys, left)) = self.queue.poll_departure() {
+    fn apply(&mut self, now: Time, out: &mut Outbox) {
+        while let Some((id, (keys, arrived), left)) = self.queue.poll_departure() {
             if left == Left::Discarded {
                 out.report(Event::Discarded(id));
-            } else if let Some(seat) = self.layout.seat(id.origin) {
-                self.game.apply(seat, keys);
-                out.report(Event::Delivered { id, forced: left == Left::Forced, tied: false });
+                continue;
             }
+            if id.origin != self.me {
+                out.measure_time(Gauge::Queued, id.tick, now.since(arrived));
+            }
+            self.game.deliver(id, keys, [left == Left::Forced, false], out);
         }
     }
 }
@@ -122,11 +125,11 @@ impl Player {
 impl Peer for ArrowPeer {
     fn handle_tick(&mut self, now: Time, tick: Tick, out: &mut Outbox) {
         let Some(player) = &mut self.player else { return };
-        let keys = player.bot.play(View::of(&player.game.world, player.seat));
-        let id = InputId { origin: self.me, tick };
-        out.report(Event::Sent(id));
-        self.find(now, self.me, id, keys, out);
-        self.last = Some(id);
+        out.measure(Gauge::Entropy, tick, player.queue.entropy() as f64);
+        let (id, keys) = player.game.play(tick, out);
+        let predecessors = self.find(now, self.me, Message::find(id, keys), out);
+        self.last = Predecessors::from_slice(&[id]);
+        self.learn(&predecessors.unwrap_or_default());
     }
 
     fn handle_message(
@@ -136,23 +139,28 @@ impl Peer for ArrowPeer {
         bytes: &[u8],
         out: &mut Outbox,
     ) -> Result<(), Malformed> {
-        match decode(bytes)? {
-            Message::Find { id, keys } => self.find(now, from, id, keys, out),
-            Message::Flood { id, keys, predecessor } => {
-                self.flood(now, from, (id, keys, predecessor), out);
-            }
+        let message: Message = decode(bytes)?;
+        match message.predecessors {
+            None => drop(self.find(now, from, message, out)),
+            Some(_) => self.flood(now, from, &message, out),
         }
         Ok(())
     }
 
     fn poll_timeout(&self) -> Option<Time> {
-        self.player.as_ref()?.queue.poll_timeout()
+        let flush = self.player.as_ref().and_then(|player| player.queue.poll_timeout());
+        flush.into_iter().chain(self.edges.poll_timeout()).min()
     }
 
     fn handle_timeout(&mut self, now: Time, out: &mut Outbox) {
+        self.edges.handle_timeout(now, out);
         if let Some(player) = &mut self.player {
             player.queue.handle_timeout(now);
-            player.apply(out);
+            player.apply(now, out);
         }
+    }
+
+    fn check_congestion(&mut self, is_congested: &dyn Fn(HostId) -> bool) {
+        self.edges.check_congestion(is_congested);
     }
 }

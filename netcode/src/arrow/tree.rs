@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::tree_search;
 use crate::{Delays, HostId, Layout, OptionError, Options, Value};
 
-pub(super) type Edge = (HostId, HostId);
+pub(crate) type Edge = (HostId, HostId);
 
 pub(super) fn check(options: &Options, hosts: usize) -> Result<(), OptionError> {
     let Some(edges) = given_edges(options, hosts) else { return Ok(()) };
@@ -34,9 +34,14 @@ pub(super) fn layout(options: &Options, hosts: usize, delays: Delays) -> Layout 
     Layout {
         players: HostId::all(options.count("players")).collect(),
         hub: HostId::all(hosts).min_by_key(reach),
-        tmax: HostId::all(hosts).map(|host| reach(&host)).max(),
+        tmax: tmax(&edges, delays),
         edges,
     }
+}
+
+pub(crate) fn tmax(edges: &[Edge], delays: Delays) -> Option<Duration> {
+    let neighbours = adjacency(edges, edges.len() + 1);
+    HostId::all(neighbours.len()).map(|host| farthest(&neighbours, host, delays)).max()
 }
 
 /// Where a peer's arrow points at the start.

@@ -1,119 +1,130 @@
 use std::collections::VecDeque;
+use std::time::Duration;
 
-use super::message::{FromServer, Moves, Snapshot};
+use super::message::{FromClient, FromServer, Snapshot};
+use super::screen::Screen;
 use crate::bot::{Bot, View};
-use crate::game::{Ball, Keys, Paddle};
+use crate::game::Keys;
 use crate::peer::decode;
-use crate::{Event, HostId, InputId, Malformed, Outbox, Peer, Rate, Setup, Tick, Time};
+use crate::{Controls, Event, HostId, InputId, Malformed, Outbox, Peer, Setup, Tick, Time};
 
 /// The most inputs that one packet repeats, which keeps it within a datagram.
-const MOST_REPEATED: usize = 1000;
-/// No snapshot confirms more inputs of one player than this at once.
-const MOST_CONFIRMED: u32 = 1 << 20;
+const MOST_REPEATED: usize = 200;
+/// No snapshot moves on by more of one player's ticks than this.
+const LONGEST_STRIDE: u32 = 1 << 20;
 
 pub(super) struct Client {
     server: HostId,
     players: Vec<HostId>,
     seat: usize,
     bot: Bot,
-    tick_rate: Rate,
+    /// A person's keys, which take the bot's place.
+    steered: Option<Keys>,
+    screen: Screen,
     input_size: usize,
     repeats_inputs: bool,
-    predicts: bool,
-    interpolates: bool,
-    /// The inputs from `latest`'s first missing one on.
-    unconfirmed: VecDeque<Keys>,
-    predicted: Paddle,
-    latest: Snapshot,
-    latest_arrival: Time,
-    previous: Snapshot,
-    /// Snapshots and events from before this server step are stale.
+    sends_changes: bool,
+    last_keys: Option<Keys>,
+    unconfirmed: VecDeque<(Tick, Keys)>,
+    /// By seat, the first tick that this game has not heard of.
+    awaited: Vec<Tick>,
+    /// Events from before this server step are stale.
     newest_step: Tick,
 }
 
 impl Client {
     pub(super) fn new(setup: &Setup, seat: usize) -> Self {
-        let seats = vec![(Paddle::HOME, Tick(0)); setup.layout.players.len()];
-        let opening = Snapshot { step: Tick(0), score: [0, 0], ball: Ball::HOME, seats };
         Self {
             server: setup.options.host("server"),
             players: setup.layout.players.clone(),
             seat,
             bot: Bot::new(setup.seed, seat),
-            tick_rate: setup.tick_rate,
+            steered: None,
+            screen: Screen::new(setup, seat),
             input_size: setup.options.count("input_size"),
             repeats_inputs: !setup.options.transport().is_ordered(),
-            predicts: setup.options.is_on("prediction"),
-            interpolates: setup.options.is_on("interpolation"),
+            sends_changes: setup.options.word("send") == "on-change",
+            last_keys: None,
             unconfirmed: VecDeque::new(),
-            predicted: Paddle::HOME,
-            previous: opening.clone(),
-            latest: opening,
-            latest_arrival: Time(0),
+            awaited: vec![Tick(0); setup.layout.players.len()],
             newest_step: Tick(0),
         }
     }
 
-    /// The screen. Interpolation glides from the previous snapshot to the latest over the
-    /// time between them, which puts it one snapshot behind.
-    fn view(&self, now: Time) -> View {
-        let (from, to) = (&self.previous, &self.latest);
-        let span = self.tick_rate.offset(Tick(to.step.0 - from.step.0)).as_nanos() as i128;
-        let elapsed = now.since(self.latest_arrival).as_nanos() as i128;
-        let glides = self.interpolates && elapsed < span && from.score == to.score;
-        let between = |from: i32, to: i32| match glides {
-            true => {
-                (i128::from(from) + (i128::from(to) - i128::from(from)) * elapsed / span) as i32
-            }
-            false => to,
+    fn send(&self, is_new: bool, out: &mut Outbox) {
+        let count = if self.repeats_inputs { self.unconfirmed.len() } else { is_new.into() };
+        let inputs =
+            self.unconfirmed.range(self.unconfirmed.len() - count..).copied().take(MOST_REPEATED);
+        let Some((first, _)) = inputs.clone().next() else { return };
+        let message = match self.sends_changes {
+            true => FromClient::Changes(inputs.collect()),
+            false => FromClient::Held { first, keys: inputs.map(|(_, keys)| keys).collect() },
         };
-        let confirmed = between(from.seats[self.seat].0.centre(), to.seats[self.seat].0.centre());
-        View {
-            paddle: if self.predicts { self.predicted.centre() } else { confirmed },
-            ball: Ball {
-                x: between(from.ball.x, to.ball.x),
-                y: between(from.ball.y, to.ball.y),
-                ..to.ball
-            },
-        }
+        out.send([self.server], &message, self.input_size);
     }
 
     fn handle_snapshot(
         &mut self,
         now: Time,
-        snapshot: Snapshot,
+        mut snapshot: Snapshot,
         out: &mut Outbox,
     ) -> Result<(), Malformed> {
-        let mut news = Vec::with_capacity(self.players.len());
-        for ((_, before), (_, after)) in self.latest.seats.iter().zip(&snapshot.seats) {
-            let count = after.0.checked_sub(before.0).filter(|count| *count <= MOST_CONFIRMED);
-            news.push(before.0..before.0 + count.ok_or(Malformed)?);
-        }
-        if snapshot.seats.len() != self.players.len()
-            || news[self.seat].len() > self.unconfirmed.len()
-        {
+        if snapshot.seats.len() != self.players.len() {
             return Err(Malformed);
         }
+        // Each is a seat, and the inputs of it that are new.
+        let mut news = Vec::new();
+        if self.sends_changes {
+            news.extend(
+                snapshot
+                    .changes
+                    .drain(..)
+                    .map(|(seat, tick)| (usize::from(seat), tick.0..tick.next().0)),
+            );
+        } else {
+            news.extend(
+                snapshot
+                    .seats
+                    .iter()
+                    .zip(&self.awaited)
+                    .map(|((_, until), from)| from.0..until.0)
+                    .enumerate(),
+            );
+        }
+        self.screen.handle_snapshot(now, snapshot);
 
         let mut tied = false;
-        for (&origin, ticks) in self.players.iter().zip(&news) {
-            for tick in ticks.clone().map(Tick) {
-                out.report(Event::Delivered { id: InputId { origin, tick }, forced: false, tied });
-                tied = true;
+        for (seat, ticks) in news {
+            let awaited = self.awaited.get_mut(seat).ok_or(Malformed)?;
+            if ticks.end.saturating_sub(awaited.0) > LONGEST_STRIDE {
+                return Err(Malformed);
+            }
+            let first = std::mem::replace(awaited, Tick(ticks.end).max(*awaited));
+            let origin = self.players[seat];
+            for id in (first.0..ticks.end).map(|tick| InputId { origin, tick: Tick(tick) }) {
+                if id.tick.0 < ticks.start {
+                    out.report(Event::Skipped(id));
+                    continue;
+                }
+                out.report(Event::Delivered {
+                    id,
+                    forced: false,
+                    tied: std::mem::replace(&mut tied, true),
+                });
+                if seat == self.seat {
+                    self.confirm(id, out);
+                }
             }
         }
-        for tick in news[self.seat].clone().map(Tick) {
-            self.unconfirmed.pop_front();
-            out.report(Event::Confirmed(tick));
-        }
-
-        self.predicted = snapshot.seats[self.seat].0;
-        for keys in &self.unconfirmed {
-            self.predicted.step(*keys);
-        }
-        self.previous = std::mem::replace(&mut self.latest, snapshot);
-        self.latest_arrival = now;
         Ok(())
+    }
+
+    fn confirm(&mut self, id: InputId, out: &mut Outbox) {
+        self.unconfirmed.retain(|(tick, _)| *tick > id.tick);
+        out.report(Event::Confirmed(id.tick));
+        if !self.screen.predicts {
+            out.report(Event::Shown { tick: id.tick, after: self.screen.lag() });
+        }
     }
 
     fn is_news(&mut self, step: Tick) -> bool {
@@ -124,17 +135,23 @@ impl Client {
 
 impl Peer for Client {
     fn handle_tick(&mut self, now: Time, tick: Tick, out: &mut Outbox) {
-        let keys = self.bot.play(self.view(now));
-        self.predicted.step(keys);
-        self.unconfirmed.push_back(keys);
-        let moves = if self.repeats_inputs {
-            let keys = self.unconfirmed.iter().copied().take(MOST_REPEATED).collect();
-            Moves { first: self.latest.seats[self.seat].1, keys }
-        } else {
-            Moves { first: tick, keys: vec![keys] }
+        let view = View {
+            paddle: self.screen.paddle(now, self.seat).unwrap_or(0),
+            ball: self.screen.ball(now),
         };
-        out.report(Event::Sent(InputId { origin: self.players[self.seat], tick }));
-        out.send([self.server], &moves, self.input_size);
+        let keys = self.steered.unwrap_or_else(|| self.bot.play(view));
+        let frame = self.screen.draw(now, tick, keys, out);
+        out.report(Event::Frame(tick, frame));
+
+        let is_new = self.last_keys.replace(keys) != Some(keys) || !self.sends_changes;
+        if is_new {
+            self.unconfirmed.push_back((tick, keys));
+            out.report(Event::Sent(InputId { origin: self.players[self.seat], tick }));
+            if self.screen.predicts {
+                out.report(Event::Shown { tick, after: Duration::ZERO });
+            }
+        }
+        self.send(is_new, out);
     }
 
     fn handle_message(
@@ -149,66 +166,22 @@ impl Peer for Client {
                 return Err(Malformed);
             }
             FromServer::Scored { step, score } if self.is_news(step) => {
-                (self.latest.score, self.latest.ball) = (score, Ball::HOME);
-                self.predicted = Paddle::HOME;
+                self.screen.handle_score(score)
             }
             FromServer::BallReleased { step, ball } if self.is_news(step) => {
-                self.latest.ball = ball
+                self.screen.latest.ball = ball
             }
-            FromServer::Sync(snapshot) if snapshot.step >= self.latest.step => {
-                self.is_news(snapshot.step);
-                self.handle_snapshot(now, snapshot, out)?;
+            FromServer::Sync(snapshot) if self.is_news(snapshot.step) => {
+                self.handle_snapshot(now, snapshot, out)?
             }
             _ => {}
         }
         Ok(())
     }
-}
 
-#[cfg(test)]
-mod tests {
-    use std::time::Duration;
-
-    use super::*;
-    use crate::{Options, Seed, Value};
-
-    fn client(option: &str, on: bool) -> Client {
-        let (protocol, tick_rate) = (&super::super::PROTOCOL, Rate::whole(60));
-        let mut options = Options::default();
-        options.set(option, Value::Switch(on));
-        let options = protocol.resolve(options, 2, tick_rate).unwrap();
-        let layout = protocol.layout(&options, 2, &|_, _| Duration::ZERO);
-        let (warmup, countdown) = (Duration::ZERO, Duration::ZERO);
-        let setup =
-            Setup { me: HostId(1), layout, options, seed: Seed(1), tick_rate, warmup, countdown };
-        Client::new(&setup, 0)
-    }
-
-    fn snapshot(step: u32, ball_x: i32, confirmed: u32) -> Snapshot {
-        let ball = Ball { x: ball_x, ..Ball::HOME };
-        let seats = vec![(Paddle::HOME, Tick(confirmed))];
-        Snapshot { step: Tick(step), score: [0, 0], ball, seats }
-    }
-
-    #[test]
-    fn interpolation_glides_between_snapshots_50_ms_behind() {
-        for (on, expected) in [(true, [1000, 1500, 2000, 2000]), (false, [2000; 4])] {
-            let mut client = client("interpolation", on);
-            let out = &mut Outbox::default();
-            client.handle_snapshot(Time(0), snapshot(3, 1000, 0), out).unwrap();
-            client.handle_snapshot(Time(50_000_000), snapshot(6, 2000, 0), out).unwrap();
-            let seen = [50, 75, 100, 200].map(|ms| client.view(Time(ms * 1_000_000)).ball.x);
-            assert_eq!(seen, expected);
-        }
-    }
-
-    #[test]
-    fn prediction_replays_the_inputs_that_a_snapshot_lacks() {
-        for (on, moved) in [(true, 80 + 160), (false, 0)] {
-            let mut client = client("prediction", on);
-            client.unconfirmed.extend([Keys::Left, Keys::Right, Keys::Right]);
-            client.handle_snapshot(Time(0), snapshot(3, 0, 1), &mut Outbox::default()).unwrap();
-            assert_eq!(client.view(Time(0)).paddle - Paddle::HOME.centre(), moved);
-        }
+    fn handle_controls(&mut self, controls: Controls) {
+        self.steered = Some(controls.keys);
+        (self.screen.predicts, self.screen.interpolates) =
+            (controls.prediction, controls.interpolation);
     }
 }

@@ -3,11 +3,13 @@ use serde::{Deserialize, Serialize};
 use crate::Tick;
 use crate::game::{Ball, Keys, Paddle};
 
-/// Ping's move left and move right: the keys held at consecutive ticks.
+/// Ping's move left and move right.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Moves {
-    pub(super) first: Tick,
-    pub(super) keys: Vec<Keys>,
+pub(super) enum FromClient {
+    /// The keys held at consecutive ticks.
+    Held { first: Tick, keys: Vec<Keys> },
+    /// Presses and releases.
+    Changes(Vec<(Tick, Keys)>),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -24,11 +26,15 @@ pub(super) struct Snapshot {
     pub(super) step: Tick,
     pub(super) score: [u32; 2],
     pub(super) ball: Ball,
-    /// Each player's paddle, and the first of that player's inputs that it does not include.
+    /// Each player's paddle, and the first of that player's ticks that it does not include.
     pub(super) seats: Vec<(Paddle, Tick)>,
+    /// Where only changes are sent, the recent ones that it includes, by seat.
+    pub(super) changes: Vec<(u16, Tick)>,
 }
 
-/// An upper bound on the encoded size.
+pub(super) const CHANGE_SIZE: usize = 6;
+
+/// An upper bound on the encoded size, with no changes.
 pub(super) fn largest_snapshot(players: usize) -> usize {
-    32 + 8 * players
+    34 + 8 * players
 }

@@ -3,6 +3,7 @@
 
 mod client;
 mod message;
+mod screen;
 mod server;
 
 use crate::{
@@ -42,6 +43,16 @@ pub(crate) static PROTOCOL: Protocol = Protocol {
             key: "interpolation",
             kind: OptionKind::Switch,
             default: |_, _, _| Some(Value::Switch(true)),
+        },
+        OptionSpec {
+            key: "reconcile",
+            kind: OptionKind::Word(&["replay", "smooth", "reset"]),
+            default: |options, _, _| options.is_on("prediction").then(|| Value::word("replay")),
+        },
+        OptionSpec {
+            key: "send",
+            kind: OptionKind::Word(&["every-tick", "on-change"]),
+            default: |_, _, _| Some(Value::word("every-tick")),
         },
     ],
     check,

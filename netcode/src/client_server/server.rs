@@ -1,16 +1,33 @@
-use super::message::{FromServer, Moves, Snapshot};
+use std::collections::VecDeque;
+
+use super::message::{self, FromClient, FromServer, Snapshot};
 use crate::game::{Happening, World};
 use crate::peer::decode;
-use crate::{HostId, Layout, Malformed, Outbox, Peer, Rate, Setup, Tick, Time};
+use crate::replica::report_stroke;
+use crate::{
+    Event, Frame, HostId, Layout, Malformed, Outbox, Peer, Rate, Setup, Tick, Time, TransportKind,
+};
+
+/// How many snapshots repeat a change where some may be lost.
+const REPEATS: u8 = 10;
 
 pub(super) struct Server {
     layout: Layout,
     world: World,
-    /// Per seat, the first input that has not arrived.
-    awaited: Vec<Tick>,
+    seats: Vec<Seat>,
+    /// Each with the number of snapshots that are still to name it.
+    changes: VecDeque<(u8, (u16, Tick))>,
+    is_ordered: bool,
     tick_rate: Rate,
     snapshot_rate: Rate,
     snapshot_size: usize,
+}
+
+#[derive(Clone, Default)]
+struct Seat {
+    /// The first of the player's ticks that the world does not include.
+    awaited: Tick,
+    last_change: Option<Tick>,
 }
 
 impl Server {
@@ -18,16 +35,56 @@ impl Server {
         Self {
             layout: setup.layout.clone(),
             world: World::for_trial(setup),
-            awaited: vec![Tick(0); setup.layout.players.len()],
+            seats: vec![Seat::default(); setup.layout.players.len()],
+            changes: VecDeque::new(),
+            is_ordered: setup.options.transport().is_ordered(),
             tick_rate: setup.tick_rate,
             snapshot_rate: setup.options.rate("snapshot_rate").unwrap_or(setup.tick_rate),
             snapshot_size: setup.options.count("snapshot_size"),
         }
     }
+
+    fn snapshot(&mut self, step: Tick) -> Snapshot {
+        let World { ball, score, .. } = self.world;
+        let seats = self
+            .world
+            .paddles
+            .iter()
+            .zip(&self.seats)
+            .map(|(paddle, seat)| (*paddle, seat.awaited));
+        let limit = if self.is_ordered {
+            TransportKind::MESSAGE_LIMIT
+        } else {
+            TransportKind::DATAGRAM_LIMIT
+        };
+        let room = limit.saturating_sub(message::largest_snapshot(self.seats.len()))
+            / message::CHANGE_SIZE;
+        let newest = self.changes.iter().skip(self.changes.len().saturating_sub(room));
+        let snapshot = Snapshot {
+            step,
+            score,
+            ball,
+            seats: seats.collect(),
+            changes: newest.map(|it| it.1).collect(),
+        };
+        self.changes.iter_mut().for_each(|(left, _)| *left -= 1);
+        self.changes.retain(|(left, _)| *left > 0);
+        snapshot
+    }
 }
 
 impl Peer for Server {
     fn handle_tick(&mut self, _: Time, step: Tick, out: &mut Outbox) {
+        let happening = self.world.step();
+        // A player who sends only changes is taken to hold the same keys for one more tick.
+        for seat in self.seats.iter_mut().filter(|seat| seat.last_change.is_some()) {
+            seat.awaited = seat.awaited.next();
+        }
+        report_stroke(happening, step, out);
+        out.report(Event::Frame(step, Frame::from(&self.world)));
+        let snapshot =
+            self.snapshot_rate.falls_on(step, self.tick_rate).then(|| self.snapshot(step));
+
         let everyone = || self.layout.players.iter().copied();
         if step == Tick(0) {
             for (seat, player) in (0..).zip(everyone()) {
@@ -35,20 +92,17 @@ impl Peer for Server {
             }
             out.send(everyone(), &FromServer::Started, 0);
         }
-        let happening = self.world.step();
         let World { ball, score, .. } = self.world;
         match happening {
             Some(Happening::Released) => {
-                out.send(everyone(), &FromServer::BallReleased { step, ball }, 0);
+                out.send(everyone(), &FromServer::BallReleased { step, ball }, 0)
             }
             Some(Happening::Scored { .. }) => {
-                out.send(everyone(), &FromServer::Scored { step, score }, 0);
+                out.send(everyone(), &FromServer::Scored { step, score }, 0)
             }
-            None => {}
+            Some(Happening::Returned) | None => {}
         }
-        if self.snapshot_rate.falls_on(step, self.tick_rate) {
-            let seats = self.world.paddles.iter().copied().zip(self.awaited.iter().copied());
-            let snapshot = Snapshot { step, score, ball, seats: seats.collect() };
+        if let Some(snapshot) = snapshot {
             out.send(everyone(), &FromServer::Sync(snapshot), self.snapshot_size);
         }
     }
@@ -60,13 +114,27 @@ impl Peer for Server {
         bytes: &[u8],
         _: &mut Outbox,
     ) -> Result<(), Malformed> {
-        let seat = self.layout.seat(from).ok_or(Malformed)?;
-        let moves: Moves = decode(bytes)?;
+        let index = self.layout.seat(from).ok_or(Malformed)?;
+        let (seat, held) = (&mut self.seats[index], &mut self.world.keys[index]);
         // Clients repeat from their oldest unconfirmed input, so there is never a gap.
-        let known = self.awaited[seat].0.checked_sub(moves.first.0).ok_or(Malformed)?;
-        for keys in moves.keys.into_iter().skip(known as usize) {
-            self.world.keys[seat] = keys;
-            self.awaited[seat] = self.awaited[seat].next();
+        match decode(bytes)? {
+            FromClient::Held { first, keys } => {
+                let known = seat.awaited.0.checked_sub(first.0).ok_or(Malformed)?;
+                for keys in keys.into_iter().skip(known as usize) {
+                    (*held, seat.awaited) = (keys, seat.awaited.next());
+                }
+            }
+            FromClient::Changes(changes) => {
+                for (tick, keys) in changes {
+                    if Some(tick) > seat.last_change {
+                        (*held, seat.awaited, seat.last_change) = (keys, tick, Some(tick));
+                        self.changes.push_back((
+                            if self.is_ordered { 1 } else { REPEATS },
+                            (index as u16, tick),
+                        ));
+                    }
+                }
+            }
         }
         Ok(())
     }

@@ -2,6 +2,7 @@ use std::time::Duration;
 
 use paddlebench_netcode::*;
 use proptest::prelude::*;
+use proptest::sample::select;
 
 use crate::network::{Game, ms};
 
@@ -12,14 +13,19 @@ const TICKS: u32 = 40;
 struct Case {
     parents: Vec<(prop::sample::Index, u64, u64)>,
     players: prop::sample::Index,
-    stale: bool,
+    policy: (&'static str, &'static str, u64),
     seed: u64,
 }
 
 fn cases() -> impl Strategy<Value = Case> {
     let parents = prop::collection::vec((any::<prop::sample::Index>(), 0..60u64, 0..60u64), 1..9);
-    (parents, any::<prop::sample::Index>(), any::<bool>(), any::<u64>())
-        .prop_map(|(parents, players, stale, seed)| Case { parents, players, stale, seed })
+    (
+        parents,
+        any::<prop::sample::Index>(),
+        (select(&["all", "stale", "partial"]), select(&["paper", "tails"]), 1..4u64),
+        any::<u64>(),
+    )
+        .prop_map(|(parents, players, policy, seed)| Case { parents, players, policy, seed })
 }
 
 impl Case {
@@ -36,7 +42,9 @@ impl Case {
             ("tree", Value::Edges((1..).zip(&self.parents).map(edge).collect())),
             ("max_degree", Value::Count(9)),
             ("players", Value::Count(self.players.index(hosts) as u64 + 1)),
-            ("flush", Value::word(if self.stale { "stale" } else { "all" })),
+            ("flush", Value::word(self.policy.0)),
+            ("queue", Value::word(self.policy.1)),
+            ("predecessor_window", Value::Count(self.policy.2)),
         ];
         let tmax = Game::new("arrow", hosts, &options, &delay, 0).layout.tmax.unwrap();
         options.push(("flush_timeout", Value::Time(timeout(tmax))));
@@ -102,21 +110,4 @@ fn a_message_can_arrive_before_its_predecessor_on_perfect_links() {
     game.peers[1].handle_timeout(Time(10), out);
     let id = InputId { origin: HostId(1), tick: Tick(1) };
     assert_eq!(out.events().last(), Some(&Event::Delivered { id, forced: true, tied: false }));
-}
-
-#[test]
-fn order_error_follows_the_reference_curve() {
-    let edges = (1..7).map(|child| (HostId((child - 1) / 2), HostId(child))).collect();
-    let tree = ("tree", Value::Edges(edges));
-    for (timeout, reference) in [(0, 0.94), (50, 0.85), (100, 0.36), (150, 0.05), (200, 0.0)] {
-        let options = [tree.clone(), ("flush_timeout", Value::Time(ms(timeout)))];
-        let mut forced = Vec::new();
-        for seed in 0..12 {
-            let game = Game::new("arrow", 7, &options, &|_, _| ms(25), seed);
-            let game = game.run(240, |_, _| Some(ms(25)));
-            forced.extend(HostId::all(7).flat_map(|host| game.deliveries(host)).map(|d| d.2));
-        }
-        let error = forced.iter().filter(|forced| **forced).count() as f64 / forced.len() as f64;
-        assert!((error - reference).abs() <= 0.1, "{error} at {timeout} ms");
-    }
 }

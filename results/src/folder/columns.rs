@@ -14,7 +14,7 @@ pub(crate) const WITH_INTERVALS: [&str; 5] =
 
 pub(super) fn summary() -> Vec<String> {
     let head = words(&["trial", POINT, "repeat attempt backend shaper valid invalid_reason"]);
-    [head, options(), words(&["hub"]), metrics("")].concat()
+    [head, options(), words(&["hub bound_held"]), metrics("")].concat()
 }
 
 pub(crate) fn comparison() -> Vec<String> {
@@ -43,7 +43,15 @@ pub(super) fn links() -> Vec<String> {
 }
 
 pub(super) fn timeline() -> Vec<String> {
-    words(&["trial second network attempt", LATENCY, "order_error discarded reordered"])
+    words(&[
+        "trial second network attempt",
+        LATENCY,
+        "order_error discarded reordered entropy_mean entropy_max",
+    ])
+}
+
+pub(super) fn replay() -> Vec<String> {
+    words(&["trial frame ball_x ball_y paddle_1 paddle_2 paddle_3 paddle_4"])
 }
 
 /// Sets the columns that say which point a row is of.
@@ -55,6 +63,9 @@ pub(crate) fn describe(row: &mut Row, point: &Point, hosts: &Hosts) {
         let column = of_option(spec);
         match point.options.get(spec.key) {
             Some(Value::Time(time)) => row.set_time(&column, *time),
+            Some(Value::Word(rule)) if matches!(spec.kind, OptionKind::TimeOr(_)) => {
+                row.set(&rule_of(spec), rule)
+            }
             Some(Value::Rate(rate)) => row.set_number(&column, rate.hertz()),
             _ => row.set(&column, point.option(spec.key, hosts).unwrap_or_default()),
         }
@@ -63,17 +74,26 @@ pub(crate) fn describe(row: &mut Row, point: &Point, hosts: &Hosts) {
 
 fn of_option(spec: &OptionSpec) -> String {
     let unit = match spec.kind {
-        OptionKind::Time => "_ms",
+        OptionKind::Time | OptionKind::TimeOr(_) => "_ms",
         OptionKind::Rate => "_hz",
         _ => "",
     };
     format!("{}{unit}", spec.key)
 }
 
+fn rule_of(spec: &OptionSpec) -> String {
+    format!("{}_rule", spec.key)
+}
+
 fn options() -> Vec<String> {
     let mut columns = words(&[POINT]);
     let given = columns.len();
-    for column in PROTOCOLS.iter().flat_map(|protocol| protocol.options()).map(of_option) {
+    let of_spec = |spec| {
+        [of_option(spec)]
+            .into_iter()
+            .chain(matches!(spec.kind, OptionKind::TimeOr(_)).then(|| rule_of(spec)))
+    };
+    for column in PROTOCOLS.iter().flat_map(|protocol| protocol.options()).flat_map(of_spec) {
         if !columns.contains(&column) {
             columns.push(column);
         }

@@ -3,7 +3,7 @@
 pub(crate) mod columns;
 mod hlog;
 mod run_info;
-mod sheet;
+pub(crate) mod sheet;
 mod writer;
 
 use std::collections::BTreeMap;
@@ -25,6 +25,7 @@ const REPORT: &str = "report.html";
 const PAIRS: &str = "pairs.csv";
 const LINKS: &str = "links.csv";
 const TIMELINE: &str = "timeline.csv";
+const REPLAY: &str = "replay.csv";
 const LATENCY: &str = "latency.hlog";
 const DETAIL: &str = "detail.hlog";
 
@@ -40,6 +41,7 @@ pub struct Folder {
     pub(crate) pairs: Vec<Row>,
     pub(crate) links: Vec<Row>,
     pub(crate) timeline: Vec<Row>,
+    pub(crate) replay: Vec<Row>,
     histograms: BTreeMap<u32, Vec<hlog::Stored>>,
 }
 
@@ -77,6 +79,11 @@ impl Folder {
             pairs: table(PAIRS, &["trial", "from", "to"])?,
             links: table(LINKS, &["trial", "from", "to", "ok"])?,
             timeline: table(TIMELINE, &["trial", "second"])?,
+            replay: if rows.contains_key(REPLAY) {
+                table(REPLAY, &["trial", "frame"])?
+            } else {
+                Vec::new()
+            },
             path: path.to_owned(),
             run,
             scenario,
@@ -112,7 +119,7 @@ impl Folder {
             (VERDICT, serde_json::to_vec_pretty(verdict).expect("the keys are strings")),
             (REPORT, report::page(self, verdict).into_bytes()),
         ] {
-            replace_file(&self.path.join(file), &bytes)?;
+            replace_file(&self.path.join(file), &bytes[..])?;
         }
         Ok(self.path.join(REPORT))
     }
@@ -130,8 +137,10 @@ impl Folder {
 }
 
 /// Leaves the old file or the new one, never a part.
-pub(crate) fn replace_file(path: &Path, bytes: &[u8]) -> Result<(), Error> {
+pub(crate) fn replace_file(path: &Path, mut content: impl std::io::Read) -> Result<(), Error> {
     let draft = path.with_file_name(".draft");
-    let replaced = fs::write(&draft, bytes).and_then(|()| fs::rename(&draft, path));
+    let written =
+        fs::File::create(&draft).and_then(|mut file| std::io::copy(&mut content, &mut file));
+    let replaced = written.and_then(|_| fs::rename(&draft, path));
     replaced.inspect_err(|_| drop(fs::remove_file(&draft))).map_err(Error::writing(path))
 }

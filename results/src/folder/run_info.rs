@@ -25,7 +25,16 @@ pub struct RunInfo {
     pub scenario: serde_json::Value,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+impl RunInfo {
+    /// The back end, and the shaper, of a run in virtual time.
+    pub const SIMULATED: &str = "sim";
+
+    pub(crate) fn is_simulated(&self) -> bool {
+        self.backend == Self::SIMULATED
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct HostInfo {
     pub name: String,
     pub address: String,

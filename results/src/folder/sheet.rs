@@ -17,7 +17,7 @@ pub(super) fn encode(columns: &[String], rows: &[Row]) -> Vec<u8> {
     writer.into_inner().expect("a Vec takes any row")
 }
 
-pub(super) fn whole(columns: &[String], rows: &[Row]) -> Vec<u8> {
+pub(crate) fn whole(columns: &[String], rows: &[Row]) -> Vec<u8> {
     [header(columns), encode(columns, rows)].concat()
 }
 

@@ -30,7 +30,7 @@ impl Writer {
         Self::check_vacant(path)?;
         let mut manifest = Manifest::new(run);
         for (file, header) in headers() {
-            super::replace_file(&path.join(file), &header)?;
+            super::replace_file(&path.join(file), &header[..])?;
             manifest.rows.insert(file.to_owned(), 0);
         }
         manifest.write(path)?;
@@ -48,8 +48,9 @@ impl Writer {
             (PAIRS, columns::pairs(), &folder.pairs),
             (LINKS, columns::links(), &folder.links),
             (TIMELINE, columns::timeline(), &folder.timeline),
+            (super::REPLAY, columns::replay(), &folder.replay),
         ] {
-            super::replace_file(&path.join(file), &sheet::whole(&columns, rows))?;
+            super::replace_file(&path.join(file), &sheet::whole(&columns, rows)[..])?;
         }
         let manifest = Manifest::read(path)?;
         for file in [LATENCY, DETAIL] {
@@ -78,7 +79,13 @@ impl Writer {
             additions.push(table(PAIRS, columns::pairs(), &attempt.pairs));
             additions.push(table(LINKS, columns::links(), &attempt.links));
             additions.push(table(TIMELINE, columns::timeline(), &attempt.timeline));
+            additions.push(table(super::REPLAY, columns::replay(), &attempt.replay));
             additions.extend(histogram_lines(attempt));
+            if let Some(arrivals) = &attempt.arrivals {
+                let path = crate::arrivals::path(&self.path, attempt.summary.text("trial"));
+                path.parent().map_or(Ok(()), fs::create_dir_all).map_err(Error::writing(&path))?;
+                super::replace_file(&path, arrivals)?;
+            }
         }
         // They would be out of date if the run never got to write them again.
         for derived in [COMPARISON, super::VERDICT, super::REPORT] {
@@ -106,12 +113,13 @@ impl Writer {
     }
 }
 
-fn headers() -> [(&'static str, Vec<u8>); 6] {
+fn headers() -> [(&'static str, Vec<u8>); 7] {
     [
         (SUMMARY, sheet::header(&columns::summary())),
         (PAIRS, sheet::header(&columns::pairs())),
         (LINKS, sheet::header(&columns::links())),
         (TIMELINE, sheet::header(&columns::timeline())),
+        (super::REPLAY, sheet::header(&columns::replay())),
         (LATENCY, hlog::HEADER.into()),
         (DETAIL, hlog::HEADER.into()),
     ]

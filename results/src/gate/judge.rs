@@ -18,7 +18,10 @@ pub(super) fn absolute(requirement: &Requirement, sample: &Sample) -> Ruling {
     // A count or an extreme that broke its bound once has broken it; that is no noise.
     let each_counts = matches!(
         metric.merge,
-        Merge::Sum | Merge::Max | Merge::Histogram(_, Statistic::Min | Statistic::PerMille(1000))
+        Merge::Sum
+            | Merge::Min
+            | Merge::Max
+            | Merge::Histogram(_, Statistic::Min | Statistic::PerMille(1000))
     );
     let worst = values
         .iter()

@@ -41,32 +41,32 @@ pub(super) fn figure(title: &str, note: Markup, picture: Markup) -> Markup {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Stroke {
+pub(crate) enum Stroke {
     Line,
     Dashed,
     Dots,
 }
 
-pub(super) struct Trace {
-    pub(super) name: String,
-    pub(super) colour: usize,
-    pub(super) stroke: Stroke,
-    pub(super) points: Vec<(f64, f64)>,
+pub(crate) struct Trace {
+    pub(crate) name: String,
+    pub(crate) colour: usize,
+    pub(crate) stroke: Stroke,
+    pub(crate) points: Vec<(f64, f64)>,
 }
 
 /// Traces on two axes. Each axis title carries its unit.
-pub(super) struct Plot<'a> {
-    pub(super) title: String,
-    pub(super) x: &'a str,
-    pub(super) y: &'a str,
+pub(crate) struct Plot<'a> {
+    pub(crate) title: String,
+    pub(crate) x: &'a str,
+    pub(crate) y: &'a str,
     /// Labels for x = 0, 1, 2 and so on, in place of numbers.
-    pub(super) steps: Vec<String>,
-    pub(super) traces: Vec<Trace>,
+    pub(crate) steps: Vec<String>,
+    pub(crate) traces: Vec<Trace>,
 }
 
 impl Plot<'_> {
     /// Nothing, if no trace has a point.
-    pub(super) fn render(mut self) -> Option<Markup> {
+    pub(crate) fn render(mut self) -> Option<Markup> {
         self.traces.retain(|trace| !trace.points.is_empty());
         let legend = html! {
             @for trace in &self.traces {

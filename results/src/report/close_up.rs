@@ -65,6 +65,14 @@ fn section(cell: &Cell) -> (String, Vec<Markup>) {
         Some(topology::figure(cell, trial, &links)),
         over_time("Latency over time", "latency (ms)", latency),
         over_time("Order over time", "share of deliveries (%)", order),
+        over_time(
+            "Entropy over time",
+            "sequences queued",
+            vec![
+                trace("mean", "entropy_mean", 1.0, 0, Stroke::Line),
+                trace("most", "entropy_max", 1.0, 1, Stroke::Dashed),
+            ],
+        ),
     ];
     (
         format!("{}, repeat {}", cell.title(), trial.text("repeat")),

@@ -1,9 +1,10 @@
 //! `report.html`: one file, with no script and nothing to fetch. The answer comes first.
 
-mod chart;
+pub(crate) mod chart;
 mod close_up;
 mod harness;
 mod latency;
+mod replay;
 mod topology;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
@@ -18,8 +19,43 @@ const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src dat
 
 pub(crate) fn page(folder: &Folder, verdict: &Verdict) -> String {
     let cells = folder.cells();
+    let replays = replay::rallies(&cells);
     let sweeps = latency::by_option(&cells);
     let (close_ups, left_out) = close_up::sections(&cells);
+    let body = html! {
+        (answer(folder, &cells, verdict))
+        h2 #percentiles { "Latency by percentile" }
+        p.soft { "From when an input was due until another player's game applied it, over all valid repeats." }
+        (charts(&latency::by_percentile(&cells)))
+        @if !sweeps.is_empty() {
+            h2 #options { "Swept options" }
+            (charts(&sweeps))
+        }
+        @if !replays.is_empty() {
+            h2 #replay { "A rally, as the first player saw it" }
+            @for (title, screens) in &replays { b { (title) } div.screens { @for screen in screens { (screen) } } }
+        }
+        h2 #trials { "Pairs, topology and timeline" }
+        @if left_out > 0 {
+            p.soft { "These have the highest p99. The other " (left_out) " are in pairs.csv, links.csv and timeline.csv." }
+        }
+        @for (index, (title, figures)) in close_ups.iter().enumerate() {
+            details open[index < OPEN_CLOSE_UPS] { summary { (title) } (charts(figures)) }
+        }
+        h2 #links { "Links, as asked for and as measured" }
+        p.soft { "Jitter that keeps packets in order adds to the measured delay; the check allows for that." }
+        (table(&harness::links_table(folder)))
+        (charts(&harness::links_charts(folder)))
+        h2 #health { "The harness's health" }
+        ul { @for line in overview::health(folder) { li { (line) } } }
+        (charts(harness::lateness_chart(folder).as_slice()))
+        (table(&harness::invalid_attempts(folder)))
+        (table(&harness::hosts(folder)))
+    };
+    document(&folder.scenario.name, body)
+}
+
+pub(crate) fn document(title: &str, body: Markup) -> String {
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -28,35 +64,10 @@ pub(crate) fn page(folder: &Folder, verdict: &Verdict) -> String {
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 meta http-equiv="Content-Security-Policy" content=(POLICY);
                 link rel="icon" href="data:,";
-                title { (folder.scenario.name) " · paddlebench" }
+                title { (title) " · paddlebench" }
                 style { (PreEscaped(include_str!("style.css"))) }
             }
-            body {
-                (answer(folder, &cells, verdict))
-                h2 #percentiles { "Latency by percentile" }
-                p.soft { "From when an input was due until another player's game applied it, over all valid repeats." }
-                (charts(&latency::by_percentile(&cells)))
-                @if !sweeps.is_empty() {
-                    h2 #options { "Swept options" }
-                    (charts(&sweeps))
-                }
-                h2 #trials { "Pairs, topology and timeline" }
-                @if left_out > 0 {
-                    p.soft { "These have the highest p99. The other " (left_out) " are in pairs.csv, links.csv and timeline.csv." }
-                }
-                @for (index, (title, figures)) in close_ups.iter().enumerate() {
-                    details open[index < OPEN_CLOSE_UPS] { summary { (title) } (charts(figures)) }
-                }
-                h2 #links { "Links, as asked for and as measured" }
-                p.soft { "Jitter that keeps packets in order adds to the measured delay; the check allows for that." }
-                (table(&harness::links_table(folder)))
-                (charts(&harness::links_charts(folder)))
-                h2 #health { "The harness's health" }
-                ul { @for line in overview::health(folder) { li { (line) } } }
-                (charts(harness::lateness_chart(folder).as_slice()))
-                (table(&harness::invalid_attempts(folder)))
-                (table(&harness::hosts(folder)))
-            }
+            body { (body) }
         }
     };
     page.into_string()
@@ -96,7 +107,7 @@ fn answer(folder: &Folder, cells: &[Cell], verdict: &Verdict) -> Markup {
     }
 }
 
-fn charts(figures: &[Markup]) -> Markup {
+pub(crate) fn charts(figures: &[Markup]) -> Markup {
     let (open, folded) = figures.split_at(figures.len().min(OPEN_CHARTS));
     html! {
         div.charts { @for figure in open { (figure) } }
@@ -106,7 +117,7 @@ fn charts(figures: &[Markup]) -> Markup {
     }
 }
 
-fn table(table: &Table) -> Markup {
+pub(crate) fn table(table: &Table) -> Markup {
     html! {
         @if !table.rows.is_empty() {
             div.scroll { table {

@@ -41,6 +41,7 @@ pub fn figure(value: Option<f64>, unit: Unit) -> String {
         (Some(value), Unit::Millis) => digits(value) + " ms",
         (Some(value), Unit::Share) => digits(value * 100.0) + "%",
         (Some(value), Unit::Count) => units::decimal(value, 1),
+        (Some(value), Unit::Pixels) => digits(value) + " px",
         (Some(value), Unit::Kbps) => digits(value) + " kbit/s",
     }
 }

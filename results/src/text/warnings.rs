@@ -11,8 +11,13 @@ const NOTABLE_PATH_MS: f64 = 2.0;
 const NOTABLE_SHARE: f64 = 0.1;
 
 pub fn warnings(folder: &Folder) -> Vec<String> {
-    misnamed_networks(folder)
+    let simulated = folder
+        .run
+        .is_simulated()
+        .then(|| "These results are simulated: no packet crossed a real link.".to_owned());
+    simulated
         .into_iter()
+        .chain(misnamed_networks(folder))
         .chain(loose_clocks(folder))
         .chain(strangers(folder))
         .collect()

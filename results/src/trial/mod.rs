@@ -1,5 +1,6 @@
 //! From one trial's records to its rows.
 
+mod games;
 mod link;
 mod seconds;
 mod validity;
@@ -20,6 +21,7 @@ use crate::{Distribution, HostRecord, PairRecord, Row, Slice, Traffic};
 
 /// Gathers a trial's records as they come in.
 pub struct Tally {
+    scratch: std::path::PathBuf,
     seconds: Seconds,
     sent: BTreeMap<HostId, u64>,
     /// By sender and receiver: how many arrived, and the row so far.
@@ -41,12 +43,32 @@ pub struct Circumstances {
     pub failure: Option<String>,
 }
 
+impl Circumstances {
+    /// The layout, with Tmax as the probes found it.
+    pub fn measured_layout(&self) -> Layout {
+        let measured = |link: &LinkRecord| {
+            let added = link.delay.and_then(|check| check.measured_ms);
+            let ms = link.path_delay_ms
+                + added.unwrap_or(paddlebench_scenario::units::millis(link.link.delay));
+            ((link.from, link.to), Duration::from_secs_f64(ms.max(0.0) / 1e3))
+        };
+        let delays: BTreeMap<_, _> = self.links.iter().map(measured).collect();
+        let tmax = self
+            .layout
+            .tmax_under(&|from, to| delays.get(&(from, to)).copied().unwrap_or_default());
+        Layout { tmax, ..self.layout.clone() }
+    }
+}
+
 /// One try at a trial, ready to be stored.
 pub struct Attempt {
     pub summary: Row,
     pub(crate) pairs: Vec<Row>,
     pub(crate) links: Vec<Row>,
     pub(crate) timeline: Vec<Row>,
+    pub(crate) replay: Vec<Row>,
+    /// Compressed, in a nameless file.
+    pub(crate) arrivals: Option<std::fs::File>,
     pub(crate) histograms: Histograms,
     pub(crate) started: SystemTime,
     pub(crate) duration: Duration,
@@ -70,6 +92,7 @@ impl Tally {
     /// Delivery orders wait in a nameless file in `scratch`, so that memory stays flat.
     pub fn new(scratch: &Path) -> io::Result<Self> {
         Ok(Self {
+            scratch: scratch.to_owned(),
             seconds: Seconds::new(tempfile::tempfile_in(scratch)?),
             sent: BTreeMap::new(),
             pairs: BTreeMap::new(),
@@ -110,13 +133,17 @@ impl Tally {
         }
 
         // Part of a trial's records would make figures that look whole and are not.
-        let (mut pairs, mut timeline) = (Vec::new(), Vec::new());
+        let (mut pairs, mut timeline, mut replay, mut arrivals) = Default::default();
         if known.failure.is_none() {
-            let receivers = known.layout.players.len() as u64 - 1;
-            let has_queue = trial.point.protocol.has_receive_queue;
-            timeline = self.seconds.conclude(&key, receivers, has_queue, &mut summary)?;
+            let mut games = games::Games::new(trial, &known.layout);
+            timeline = self.seconds.conclude(&key, trial, &mut games, &mut summary)?;
+            replay = games.conclude(&key, &mut summary);
+            if trial.point.protocol.has_receive_queue {
+                arrivals = Some(self.seconds.pack_arrivals(tempfile::tempfile_in(&self.scratch)?)?);
+            }
             pairs = self.pair_rows(&key, trial);
             self.histograms.fill(&mut summary);
+            set_bound(&mut summary, trial, &known);
             self.set_host_metrics(&mut summary, trial, &known);
         } else {
             self.histograms = Histograms::default();
@@ -130,6 +157,8 @@ impl Tally {
             summary,
             pairs,
             timeline,
+            replay,
+            arrivals,
             histograms: self.histograms,
             started: known.started,
             duration: trial.scenario.duration,
@@ -182,6 +211,22 @@ impl Tally {
         row.set("rejected", all().map(|host| host.rejected).sum::<u64>());
         row.set_number("up_kbps", kbps(|traffic| traffic.sent));
         row.set_number("down_kbps", kbps(|traffic| traffic.received));
+    }
+}
+
+/// The paper's bound on latency, from the links as they were measured.
+fn set_bound(summary: &mut Row, trial: &Trial, known: &Circumstances) {
+    let layout = known.measured_layout();
+    let Some(tmax) = layout.tmax else { return };
+    let timeout = trial.setup(HostId(0), layout).flush_timeout();
+    summary.set_time("flush_timeout_ms", timeout);
+    summary.set_time("measured_tmax_ms", tmax);
+    summary.set_time("latency_bound_ms", 2 * tmax + timeout);
+    // A histogram gives a maximum up to a thousandth too high.
+    if let Some((max, bound)) =
+        summary.number("latency_max_ms").zip(summary.number("latency_bound_ms"))
+    {
+        summary.set("bound_held", max <= bound * 1.001);
     }
 }
 

@@ -3,12 +3,28 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 
-use paddlebench_netcode::HostId;
+use paddlebench_netcode::{Gauge, HostId};
+use paddlebench_scenario::Trial;
 
+use super::games::Games;
 use super::set_counts;
 use crate::histograms::set_latency;
 use crate::order::Disagreement;
-use crate::{Distribution, OrderLog, Row, Slice};
+use crate::{Distribution, OrderLog, Reading, Row, Slice};
+
+/// The columns of each gauge's mean and maximum.
+const GAUGES: [(Gauge, &str, Option<&str>); 10] = [
+    (Gauge::Find, "find_mean_ms", None),
+    (Gauge::Held, "aggregation_mean_ms", None),
+    (Gauge::Queued, "queue_mean_ms", None),
+    (Gauge::Entropy, "entropy_mean", Some("entropy_max")),
+    (Gauge::Stall, "stall_mean_ms", Some("stall_max_ms")),
+    (Gauge::OwnPaddle, "own_paddle_delay_ms", None),
+    (Gauge::Correction, "correction_mean_px", Some("correction_max_px")),
+    (Gauge::Starved, "starved_frames", None),
+    (Gauge::Frozen, "frozen_frames", None),
+    (Gauge::Miss, "miss_rate", None),
+];
 
 /// A trial's slices, kept on disk until it is over. Working on them sooner would take CPU from
 /// the agents that share this machine.
@@ -27,6 +43,7 @@ struct Totals {
     forced: u64,
     discarded: u64,
     reordered: u64,
+    gauges: BTreeMap<Gauge, Reading>,
 }
 
 impl Seconds {
@@ -46,10 +63,12 @@ impl Seconds {
     pub(super) fn conclude(
         &self,
         key: &Row,
-        receivers: u64,
-        has_queue: bool,
+        trial: &Trial,
+        games: &mut Games,
         summary: &mut Row,
     ) -> io::Result<Vec<Row>> {
+        let receivers = trial.point.options.count("players") as u64 - 1;
+        let has_queue = trial.point.protocol.has_receive_queue;
         let mut timeline = Vec::new();
         let mut whole = Totals::default();
         let mut disagreement = Disagreement::default();
@@ -58,14 +77,14 @@ impl Seconds {
             let mut latency = Distribution::default();
             let mut orders: BTreeMap<HostId, OrderLog> = BTreeMap::new();
             for &(host, offset, length) in slices {
-                let mut bytes = vec![0; length as usize];
-                self.spool.read_exact_at(&mut bytes, offset)?;
-                let slice: Slice = postcard::from_bytes(&bytes).map_err(io::Error::other)?;
+                let slice = self.read(offset, length)?;
+                games.add(host, &slice);
                 totals.add(&slice);
                 whole.add(&slice);
                 latency.merge(&slice.latency);
                 orders.entry(host).or_default().0.extend(slice.order.0);
             }
+            games.end_second();
             disagreement.add(orders.into_values());
             let mut row = key.clone();
             row.set("second", second);
@@ -77,6 +96,22 @@ impl Seconds {
         summary.set_number("disagreement", disagreement.share());
         Ok(timeline)
     }
+
+    /// Writes every host's arrivals to `file`, in the order that they came, and rewinds it.
+    pub(super) fn pack_arrivals(&self, file: File) -> io::Result<File> {
+        let mut slices: Vec<_> = self.index.values().flatten().collect();
+        slices.sort();
+        let logs = slices
+            .into_iter()
+            .map(|&(host, offset, length)| Ok((host, self.read(offset, length)?.arrivals)));
+        crate::arrivals::pack(logs, file)
+    }
+
+    fn read(&self, offset: u64, length: u32) -> io::Result<Slice> {
+        let mut bytes = vec![0; length as usize];
+        self.spool.read_exact_at(&mut bytes, offset)?;
+        postcard::from_bytes(&bytes).map_err(io::Error::other)
+    }
 }
 
 impl Totals {
@@ -87,11 +122,31 @@ impl Totals {
         self.forced += slice.forced;
         self.discarded += slice.discarded;
         self.reordered += slice.reordered;
+        slice
+            .gauges
+            .iter()
+            .for_each(|(gauge, reading)| self.gauges.entry(*gauge).or_default().merge(*reading));
     }
 
     fn fill(&self, row: &mut Row, receivers: u64, has_queue: bool) {
         set_counts(row, self.sent * receivers, self.delivered);
         row.set_share("reordered", self.reordered, self.applied);
+        let mean = |gauge| self.gauges.get(&gauge).map(Reading::mean);
+        for (gauge, mean_column, max_column) in GAUGES {
+            row.set_number(mean_column, mean(gauge));
+            max_column.into_iter().for_each(|column| {
+                row.set_number(column, self.gauges.get(&gauge).map(|it| it.max))
+            });
+        }
+        // Every input has as many receivers as any other, so the means subtract.
+        row.set_number(
+            "flood_mean_ms",
+            mean(Gauge::Transit).zip(mean(Gauge::Find)).map(|(both, find)| both - find),
+        );
+        row.set_number(
+            "strokes",
+            self.gauges.get(&Gauge::Miss).map(|strokes| strokes.count as f64),
+        );
         if has_queue {
             row.set_share(
                 "order_error",

@@ -234,6 +234,11 @@ impl Transport for Quic {
         self.neighbours.keys().copied().filter(|host| !self.connected.contains_key(host)).collect()
     }
 
+    fn round_trip(&self, neighbour: HostId) -> Option<super::RoundTrip> {
+        let connection = &self.sessions.get(self.connected.get(&neighbour)?)?.connection;
+        Some(super::RoundTrip { smoothed: connection.rtt(), least: connection.min_rtt() })
+    }
+
     fn traffic(&self) -> Traffic {
         let on_the_wire =
             |udp: quinn_proto::UdpStats| udp.bytes + udp.datagrams * IP_AND_UDP_HEADERS as u64;

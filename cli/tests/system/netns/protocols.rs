@@ -43,3 +43,31 @@ fn clients_get_every_input_in_one_order_even_over_lossy_udp() {
         desk.rows("out/pairs.csv").iter().map(|pair| pair.text("from").into()).collect();
     assert_eq!(senders, ["h1", "h1", "h3", "h3", "h4", "h4"]);
 }
+
+#[test]
+#[ignore = "needs network namespaces"]
+fn the_simulator_and_tune_both_predict_real_runs() {
+    let desk = Desk::new(&[
+        "hosts: 4\nnetworks: { wan: { delay: 40ms } }\nwarmup: 0.5s\nduration: 2s
+workloads:
+  - { protocol: arrow, flush_timeout: [200ms, 20ms, 60ms] }
+  - { protocol: client-server }
+  - { protocol: lockstep }",
+        PATIENT,
+    ]);
+    desk.run(RUN).exits(0);
+    desk.run("run s.yaml --backend sim --out sim").exits(0);
+    desk.run("tune out").exits(0);
+    let (real, curves) = (desk.trials("out"), desk.rows("out/tune.csv"));
+    for (real, simulated) in real.iter().zip(desk.trials("sim")) {
+        let median = simulated.number("latency_p50_ms");
+        real.has("latency_p50_ms", 0.85 * median..1.15 * median);
+    }
+    for (trial, step) in [(1, 4), (2, 12)] {
+        let predicted = curves[step]
+            .says("flush_timeout_ms", real[trial].text("flush_timeout_ms"))
+            .number("order_error");
+        real[trial].has("order_error", predicted - 0.1..predicted + 0.1);
+    }
+    real[0].has("divergence_trivial", ..=0.0).has("measured_tmax_ms", 80.0..84.0);
+}

@@ -1,8 +1,8 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use paddlebench_netcode::{Event, HostId, InputId, Layout, Protocol, Tick, Time};
-use paddlebench_results::{Distribution, HostRecord, PairRecord, Slice, Traffic};
+use paddlebench_netcode::{Event, Gauge, HostId, InputId, Layout, Protocol, Tick, Time};
+use paddlebench_results::{ArrivalLog, Distribution, HostRecord, PairRecord, Slice, Traffic};
 
 use super::Records;
 use super::timetable::Timetable;
@@ -20,6 +20,7 @@ pub(super) struct Recorder {
     /// Deliveries, discards and echoes of the window's inputs that are still to come.
     awaited: u64,
     echoes: bool,
+    arrivals: ArrivalLog,
     last_news: Option<Time>,
     /// Counts the moments at which inputs took effect.
     moment: u64,
@@ -58,6 +59,7 @@ impl Recorder {
             host: HostRecord::default(),
             awaited: u64::from(plays) * per_tick * timetable.window_ticks(),
             echoes: protocol.echoes,
+            arrivals: ArrivalLog::default(),
             last_news: None,
             moment: 0,
             books: Books { timetable, slices: BTreeMap::new(), senders },
@@ -68,7 +70,7 @@ impl Recorder {
         let books = &mut self.books;
         match event {
             Event::Sent(id) => {
-                if let Some((slice, _)) = books.slice(id) {
+                if let Some((slice, _)) = books.slice(id.tick) {
                     slice.sent += 1;
                 }
             }
@@ -82,7 +84,7 @@ impl Recorder {
             }
             Event::Discarded(id) => {
                 self.true_order.handle_departure(id, false, |late| books.count_reordered(late));
-                if let Some((slice, _)) = books.slice(id) {
+                if let Some((slice, _)) = books.slice(id.tick) {
                     slice.discarded += 1;
                     self.awaited = self.awaited.saturating_sub(1);
                 }
@@ -92,6 +94,42 @@ impl Recorder {
                 self.awaited = self.awaited.saturating_sub(self.echoes.into());
             }
             Event::Confirmed(_) => {}
+            Event::Skipped(id) => {
+                self.awaited =
+                    self.awaited.saturating_sub(books.timetable.window.contains(&id.tick).into());
+            }
+            Event::Shown { tick, after } => {
+                books.measure_time(
+                    Gauge::OwnPaddle,
+                    tick,
+                    now.since(books.timetable.own_due(tick)) + after,
+                );
+            }
+            Event::Reached { gauge, id, less } if id.origin.index() < books.timetable.hosts() => {
+                books.measure_time(
+                    gauge,
+                    id.tick,
+                    now.since(books.timetable.due(id)).saturating_sub(less),
+                );
+            }
+            Event::Measured { gauge, tick, value } => books.measure(gauge, tick, value),
+            Event::Arrived(id) if id.origin.index() < books.timetable.hosts() => {
+                let start = books.timetable.own_due(Tick(0));
+                self.arrivals.push(id, now.since(start), now.since(books.timetable.due(id)));
+            }
+            Event::Follows(id) => self.arrivals.push_predecessor(id),
+            Event::Reached { .. } | Event::Arrived(_) => {}
+            Event::Stepped(step, checksum) => {
+                let filed_under = step.max(books.timetable.window.start);
+                books
+                    .slice(filed_under)
+                    .into_iter()
+                    .for_each(|(slice, _)| slice.checksums.push((step, checksum)));
+            }
+            Event::Frame(tick, frame) => books
+                .slice(tick)
+                .into_iter()
+                .for_each(|(slice, _)| slice.frames.push((tick, frame))),
         }
     }
 
@@ -127,12 +165,15 @@ impl Recorder {
     pub(super) fn poll_slice(&mut self, now: Time) -> Option<Slice> {
         let oldest = self.books.slices.first_entry()?;
         let is_over = now >= self.books.timetable.end_of_second(*oldest.key()) + LINGER;
-        is_over.then(|| oldest.remove().0)
+        is_over.then(|| Slice { arrivals: self.arrivals.take(), ..oldest.remove().0 })
     }
 
     pub(super) fn finish(mut self) -> Records {
         self.true_order.judge(true, |late| self.books.count_reordered(late));
         self.note_news(Time(i64::MAX));
+        if let Some((slice, _)) = self.books.slice(self.books.timetable.window.start) {
+            slice.arrivals = self.arrivals.take();
+        }
         Records {
             slices: self.books.slices.into_values().map(|(slice, _)| slice).collect(),
             pairs: self.books.senders.into_iter().flatten().map(|(pair, _)| pair).collect(),
@@ -146,7 +187,7 @@ impl Recorder {
             self.note_news(now);
         }
         let due = self.books.timetable.due(id);
-        let Some((slice, logged)) = self.books.slice(id) else { return };
+        let Some((slice, logged)) = self.books.slice(id.tick) else { return };
         let latency = now.since(due);
         self.awaited = self.awaited.saturating_sub(1);
         self.host.negative_latencies += u64::from(now < due);
@@ -178,13 +219,23 @@ impl Recorder {
 
 impl Books {
     /// `None` for an input outside the window.
-    fn slice(&mut self, id: InputId) -> Option<&mut (Slice, u64)> {
-        let second = self.timetable.second(id.tick)?;
+    fn slice(&mut self, tick: Tick) -> Option<&mut (Slice, u64)> {
+        let second = self.timetable.second(tick)?;
         Some(self.slices.entry(second).or_insert_with(|| (Slice { second, ..Slice::default() }, 0)))
     }
 
+    fn measure(&mut self, gauge: Gauge, tick: Tick, value: f64) {
+        if let Some((slice, _)) = self.slice(tick) {
+            slice.gauges.entry(gauge).or_default().add(value);
+        }
+    }
+
+    fn measure_time(&mut self, gauge: Gauge, tick: Tick, time: Duration) {
+        self.measure(gauge, tick, time.as_secs_f64() * 1e3);
+    }
+
     fn count_reordered(&mut self, id: InputId) {
-        let Some((slice, _)) = self.slice(id) else { return };
+        let Some((slice, _)) = self.slice(id.tick) else { return };
         slice.reordered += 1;
         if let Some(Some((pair, _))) = self.senders.get_mut(id.origin.index()) {
             pair.reordered += 1;
@@ -193,79 +244,4 @@ impl Books {
 }
 
 #[cfg(test)]
-mod tests {
-    use paddlebench_netcode::Rate;
-    use paddlebench_scenario::Statistic;
-
-    use super::*;
-    use crate::control::{Origin, Schedule};
-
-    const MS: i64 = 1_000_000;
-
-    /// Host 0 of two, at 10 Hz, with ticks 10 to 14 in the window.
-    fn recorder(protocol: &str) -> Recorder {
-        let players = vec![HostId(0), HostId(1)];
-        let layout = Layout { players, edges: Vec::new(), hub: None, tmax: None };
-        let origins = vec![Origin::default(); 2];
-        let schedule = Schedule { origins, window: Tick(10)..Tick(15), spin: Duration::ZERO };
-        let timetable = Timetable::new(HostId(0), Rate::whole(10), schedule);
-        Recorder::new(Protocol::named(protocol).unwrap(), &layout, timetable)
-    }
-
-    fn input(tick: u32) -> InputId {
-        InputId { origin: HostId(1), tick: Tick(tick) }
-    }
-
-    fn deliver(recorder: &mut Recorder, tick: u32, latency_ms: i64) {
-        let event = Event::Delivered { id: input(tick), forced: false, tied: false };
-        recorder.handle_event(Time((i64::from(tick) * 100 + latency_ms) * MS), event);
-    }
-
-    #[test]
-    fn the_delay_variation_example_of_rfc_5481() {
-        let mut recorder = recorder("probe");
-        (10..).zip([20, 10, 20, 25, 20]).for_each(|(tick, ms)| deliver(&mut recorder, tick, ms));
-        let pair = recorder.finish().pairs.remove(0);
-        assert_eq!(pair.variation, (Duration::from_millis(10 + 10 + 5 + 5), 4));
-        let least = pair.latency.get(Statistic::Min).unwrap();
-        let pdv = [200, 400, 600, 800, 1000]
-            .map(|at| pair.latency.get(Statistic::PerMille(at)).unwrap() - least);
-        assert_eq!(pdv.map(f64::round), [0.0, 10.0, 10.0, 10.0, 15.0]);
-    }
-
-    #[test]
-    fn inputs_count_by_when_they_were_due_not_when_they_came() {
-        let mut recorder = recorder("probe");
-        [(9, 150), (15, 1), (14, 900)]
-            .into_iter()
-            .for_each(|(tick, ms)| deliver(&mut recorder, tick, ms));
-        let pair = recorder.finish().pairs.remove(0);
-        assert_eq!((pair.latency.count(), pair.reordered), (1, 1));
-        assert_eq!(pair.latency.get(Statistic::Mean).map(f64::round), Some(900.0));
-    }
-
-    #[test]
-    fn an_impossible_latency_is_counted_and_not_dropped() {
-        let mut recorder = recorder("probe");
-        deliver(&mut recorder, 10, -5);
-        let records = recorder.finish();
-        assert_eq!((records.host.negative_latencies, records.pairs[0].latency.count()), (1, 1));
-    }
-
-    #[test]
-    fn silence_to_the_end_of_the_window_is_a_gap() {
-        let mut recorder = recorder("probe");
-        deliver(&mut recorder, 11, 20);
-        assert_eq!(recorder.finish().host.max_gap, Duration::from_millis(380));
-    }
-
-    #[test]
-    fn a_forced_delivery_is_judged_once_its_place_is_known() {
-        let mut recorder = recorder("arrow");
-        [11, 13, 10, 12].into_iter().for_each(|tick| deliver(&mut recorder, tick, 500));
-        for tick in [11, 10, 12, 13] {
-            recorder.handle_event(Time(0), Event::Ordered(input(tick)));
-        }
-        assert_eq!(recorder.finish().slices[0].reordered, 2);
-    }
-}
+mod tests;

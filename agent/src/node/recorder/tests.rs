@@ -1,0 +1,74 @@
+use paddlebench_netcode::Rate;
+use paddlebench_scenario::Statistic;
+
+use super::*;
+use crate::control::{Origin, Schedule};
+
+const MS: i64 = 1_000_000;
+
+/// Host 0 of two, at 10 Hz, with ticks 10 to 14 in the window.
+fn recorder(protocol: &str) -> Recorder {
+    let players = vec![HostId(0), HostId(1)];
+    let layout = Layout { players, edges: Vec::new(), hub: None, tmax: None };
+    let origins = vec![Origin::default(); 2];
+    let schedule = Schedule { origins, window: Tick(10)..Tick(15), spin: Duration::ZERO };
+    let timetable = Timetable::new(HostId(0), Rate::whole(10), schedule);
+    Recorder::new(Protocol::named(protocol).unwrap(), &layout, timetable)
+}
+
+fn input(tick: u32) -> InputId {
+    InputId { origin: HostId(1), tick: Tick(tick) }
+}
+
+fn deliver(recorder: &mut Recorder, tick: u32, latency_ms: i64) {
+    let event = Event::Delivered { id: input(tick), forced: false, tied: false };
+    recorder.handle_event(Time((i64::from(tick) * 100 + latency_ms) * MS), event);
+}
+
+#[test]
+fn the_delay_variation_example_of_rfc_5481() {
+    let mut recorder = recorder("probe");
+    (10..).zip([20, 10, 20, 25, 20]).for_each(|(tick, ms)| deliver(&mut recorder, tick, ms));
+    let pair = recorder.finish().pairs.remove(0);
+    assert_eq!(pair.variation, (Duration::from_millis(10 + 10 + 5 + 5), 4));
+    let least = pair.latency.get(Statistic::Min).unwrap();
+    let pdv = [200, 400, 600, 800, 1000]
+        .map(|at| pair.latency.get(Statistic::PerMille(at)).unwrap() - least);
+    assert_eq!(pdv.map(f64::round), [0.0, 10.0, 10.0, 10.0, 15.0]);
+}
+
+#[test]
+fn inputs_count_by_when_they_were_due_not_when_they_came() {
+    let mut recorder = recorder("probe");
+    [(9, 150), (15, 1), (14, 900)]
+        .into_iter()
+        .for_each(|(tick, ms)| deliver(&mut recorder, tick, ms));
+    let pair = recorder.finish().pairs.remove(0);
+    assert_eq!((pair.latency.count(), pair.reordered), (1, 1));
+    assert_eq!(pair.latency.get(Statistic::Mean).map(f64::round), Some(900.0));
+}
+
+#[test]
+fn an_impossible_latency_is_counted_and_not_dropped() {
+    let mut recorder = recorder("probe");
+    deliver(&mut recorder, 10, -5);
+    let records = recorder.finish();
+    assert_eq!((records.host.negative_latencies, records.pairs[0].latency.count()), (1, 1));
+}
+
+#[test]
+fn silence_to_the_end_of_the_window_is_a_gap() {
+    let mut recorder = recorder("probe");
+    deliver(&mut recorder, 11, 20);
+    assert_eq!(recorder.finish().host.max_gap, Duration::from_millis(380));
+}
+
+#[test]
+fn a_forced_delivery_is_judged_once_its_place_is_known() {
+    let mut recorder = recorder("arrow");
+    [11, 13, 10, 12].into_iter().for_each(|tick| deliver(&mut recorder, tick, 500));
+    for tick in [11, 10, 12, 13] {
+        recorder.handle_event(Time(0), Event::Ordered(input(tick)));
+    }
+    assert_eq!(recorder.finish().slices[0].reordered, 2);
+}

@@ -1,0 +1,95 @@
+use std::io::{IsTerminal, stdin, stdout};
+use std::time::Duration;
+
+use paddlebench_netcode::{Controls, HostId, Keys};
+use paddlebench_scenario::{Fault, Scenario, Selector, Source, units};
+use ratatui::crossterm::event::{KeyCode, KeyModifiers};
+
+use super::site_args::SiteArgs;
+use crate::exit::Exit;
+use crate::runner::{Bench, Interruption, Live};
+use crate::terminal::Stage;
+
+/// A small delay only gets the shaper in place; the real one is set once the game is on.
+const SCENARIO: &str = "\
+hosts: [you, bot, server]
+networks: { link: { delay: 1ms } }
+workloads: [{ protocol: client-server, server: server }]
+warmup: 6s
+duration: 24h";
+const DELAY_STEP: Duration = Duration::from_millis(25);
+const LONGEST_DELAY: Duration = Duration::from_secs(2);
+
+/// Play against a bot over a really shaped link, and feel what the figures mean
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  paddlebench play\n  paddlebench play --delay 150ms")]
+pub(crate) struct Play {
+    /// One way, between each player and the server
+    #[arg(long, default_value = "50ms", value_parser = units::time, value_name = "TIME")]
+    delay: Duration,
+    #[command(flatten)]
+    site: SiteArgs,
+}
+
+impl Play {
+    pub(super) async fn execute(self) -> anyhow::Result<Exit> {
+        if !stdin().is_terminal() || !stdout().is_terminal() {
+            return Err(Fault::new(
+                "`play` needs a terminal",
+                "run it with nothing piped in or out",
+            )
+            .into());
+        }
+        let mut interruption = Interruption::listen()?;
+        let scenario = Scenario::parse(&Source::new("play", SCENARIO.as_bytes()))?;
+        let site = self.site.resolve(&scenario, true).await?;
+        let site = site
+            .ok_or(Fault::new("nobody can play in virtual time", "choose another `--backend`"))?;
+        let trials = scenario.trials(&Selector::default());
+        let mut bench = Bench::new(Some(site), &trials)?;
+        let game = async {
+            play(
+                Live::start(&mut bench, &trials[0], HostId(0)).await?,
+                self.delay.min(LONGEST_DELAY),
+            )
+            .await
+        };
+        let outcome = interruption.unless(game).await;
+        bench.close().await;
+        outcome.unwrap_or(Ok(Exit::Interrupted))
+    }
+}
+
+/// Terminals report no key releases, so a direction holds until another is pressed.
+async fn play(mut live: Live<'_>, mut delay: Duration) -> anyhow::Result<Exit> {
+    let mut controls = Controls { keys: Keys::Idle, prediction: true, interpolation: true };
+    live.set_delay(delay).await?;
+    live.steer(controls).await?;
+    let mut stage = Stage::enter()?;
+    loop {
+        stage.draw(&live.next_frame().await?, controls, delay)?;
+        let before = (controls, delay);
+        while let Some(key) = stage.poll_key()? {
+            match key.code {
+                KeyCode::Char('c') if key.modifiers.contains(KeyModifiers::CONTROL) => {
+                    return Ok(Exit::Interrupted);
+                }
+                KeyCode::Char('q') | KeyCode::Esc => return Ok(Exit::Fine),
+                KeyCode::Left | KeyCode::Char('a') => controls.keys = Keys::Left,
+                KeyCode::Right | KeyCode::Char('d') => controls.keys = Keys::Right,
+                KeyCode::Down | KeyCode::Char('s' | ' ') => controls.keys = Keys::Idle,
+                KeyCode::Char('p') => controls.prediction ^= true,
+                KeyCode::Char('i') => controls.interpolation ^= true,
+                KeyCode::Char('+' | '=') => delay = (delay + DELAY_STEP).min(LONGEST_DELAY),
+                KeyCode::Char('-') => delay = delay.saturating_sub(DELAY_STEP),
+                _ => {}
+            }
+        }
+        if controls != before.0 {
+            live.steer(controls).await?;
+        }
+        if delay != before.1 {
+            live.set_delay(delay).await?;
+        }
+    }
+}

@@ -1,0 +1,42 @@
+use std::path::PathBuf;
+
+use paddlebench_netem::Probability;
+use paddlebench_results::{Folder, Tuning};
+use paddlebench_scenario::{Fault, units};
+
+use crate::exit::Exit;
+use crate::terminal;
+
+/// Replay a run's Arrow arrivals through every flush timeout and queue policy
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  paddlebench tune results/mine --max-order-error 0.1%")]
+pub(crate) struct Tune {
+    /// A results folder with Arrow trials
+    dir: PathBuf,
+    /// Names the least timeout that keeps order error within this
+    #[arg(long, default_value = "1%", value_parser = units::probability, value_name = "SHARE")]
+    max_order_error: Probability,
+}
+
+impl Tune {
+    pub(super) fn execute(self) -> anyhow::Result<Exit> {
+        let folder = Folder::open(&self.dir)?;
+        let tuning = Tuning::of(&folder, self.max_order_error.fraction())?;
+        if tuning.tables.is_empty() {
+            let cause =
+                format!("{} holds the arrivals of no valid Arrow trial", self.dir.display());
+            return Err(Fault::new(cause, "run a scenario with `protocol: arrow`").into());
+        }
+        for (title, table) in &tuning.tables {
+            terminal::print(&format!("{title}\n{}\n", terminal::table(table)))?;
+        }
+        let [csv, page] = tuning.write(&folder)?;
+        terminal::print(&format!(
+            "The least timeout keeps the mean order error within {}; p99 is the worst repeat's.\nCurves: {}\nPlots:  {}",
+            units::show_probability(self.max_order_error),
+            csv.display(),
+            page.display(),
+        ))?;
+        Ok(Exit::Fine)
+    }
+}

@@ -1,0 +1,55 @@
+//! A trial with a person in it, which runs until they leave.
+
+use std::time::Duration;
+
+use anyhow::Context;
+use paddlebench_agent::control::{Reply, Request};
+use paddlebench_netcode::{Controls, Frame, HostId};
+use paddlebench_netem::Link;
+use paddlebench_scenario::Trial;
+
+use super::Bench;
+use super::trial::Steps;
+
+pub(crate) struct Live<'a> {
+    steps: Steps<'a>,
+    person: HostId,
+}
+
+impl<'a> Live<'a> {
+    pub(crate) async fn start(
+        bench: &'a mut Bench,
+        trial: &'a Trial<'a>,
+        person: HostId,
+    ) -> anyhow::Result<Self> {
+        let rig = bench.rig(trial.scenario).await?.context("a game needs real hosts")?;
+        let mut steps = Steps::new(rig, trial, 1, &std::env::temp_dir())?;
+        steps.prepare().await?;
+        steps.start().await?;
+        Ok(Self { steps, person })
+    }
+
+    pub(crate) async fn steer(&mut self, controls: Controls) -> anyhow::Result<()> {
+        self.steps.rig.lab.ask([(self.person, Request::Steer(controls))]).await?;
+        Ok(())
+    }
+
+    pub(crate) async fn set_delay(&mut self, delay: Duration) -> anyhow::Result<()> {
+        let paths = self.steps.paths(|link| Link { delay, ..link });
+        self.steps
+            .rig
+            .lab
+            .ask(paths.into_iter().map(|(host, paths)| (host, Request::Reshape(paths))))
+            .await?;
+        Ok(())
+    }
+
+    /// It is safe to cancel.
+    pub(crate) async fn next_frame(&mut self) -> anyhow::Result<Frame> {
+        loop {
+            if let (_, Reply::Frame(frame)) = self.steps.rig.lab.next_record().await? {
+                return Ok(frame);
+            }
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! One trial in virtual time.
+
+use std::path::Path;
+use std::time::{Duration, SystemTime};
+
+use anyhow::anyhow;
+use paddlebench_agent::{Simulation, World};
+use paddlebench_netcode::{Congestion, HostId, TransportKind};
+use paddlebench_results::{Attempt, Circumstances, HostInfo, RunInfo, Tally};
+use paddlebench_scenario::{Fault, Scenario, Trial};
+
+use super::records::{self, Records};
+
+pub(super) fn check(trials: &[Trial]) -> Result<(), Fault> {
+    for point in trials.iter().map(|trial| trial.point) {
+        let (why, mend) = match (point.options.transport(), point.options.congestion()) {
+            (TransportKind::Tcp, _) => {
+                ("TCP is the kernel's, and has no virtual time", "transport=quic")
+            }
+            (_, Congestion::Bbr) => {
+                ("quinn's BBR draws random numbers that no seed controls", "congestion=cubic")
+            }
+            _ => continue,
+        };
+        let mend = format!("use another back end, or leave those trials out with `--only {mend}`");
+        return Err(Fault::new(format!("`--backend sim` cannot run {}: {why}", point.label), mend));
+    }
+    Ok(())
+}
+
+pub(super) fn describe_hosts(scenario: &Scenario) -> Vec<HostInfo> {
+    let host = |name: &String| HostInfo {
+        name: name.clone(),
+        shaper: RunInfo::SIMULATED.to_owned(),
+        ..HostInfo::default()
+    };
+    scenario.hosts.all().iter().map(|it| host(&it.name)).collect()
+}
+
+pub(super) async fn attempt(
+    trial: &Trial<'_>,
+    number: u32,
+    scratch: &Path,
+) -> anyhow::Result<Attempt> {
+    let links = trial.network.links(&trial.scenario.hosts);
+    let layout = trial.layout(&links, |_, _| Duration::ZERO);
+    let world = World {
+        protocol: trial.point.protocol.name.to_owned(),
+        setup: trial.setup(HostId(0), layout.clone()),
+        links: layout
+            .directions()
+            .map(|(from, to)| ((from, to), (links.get(from, to), trial.link_seed(from, to))))
+            .collect(),
+        phases: trial.scenario.hosts.ids().map(|host| trial.phase(host)).collect(),
+        window: trial.window(),
+        drain: trial.drain(&layout, &links, Duration::ZERO),
+    };
+    let known = Circumstances {
+        attempt: number,
+        started: SystemTime::UNIX_EPOCH,
+        backend: RunInfo::SIMULATED.to_owned(),
+        shaper: RunInfo::SIMULATED.to_owned(),
+        links: records::of_links(&layout, &links, |_| 0.0),
+        layout,
+        clock_error: Some(Duration::ZERO),
+        failure: None,
+    };
+    let mut records = Records { known, tally: Tally::new(scratch)? };
+    let mut filed = Ok(());
+    let mut file = |host, record| {
+        filed = std::mem::replace(&mut filed, Ok(())).and_then(|()| records.file(host, record))
+    };
+
+    let mut simulation = Simulation::new(world)
+        .map_err(|error| anyhow!("cannot simulate {}: {error}", trial.point.label))?;
+    while simulation.advance(&mut file) {
+        // So that Ctrl-C is heard.
+        tokio::task::yield_now().await;
+    }
+    simulation.finish(&mut file);
+    filed?;
+    Ok(records.tally.conclude(trial, records.known)?)
+}
