@@ -66,6 +66,10 @@ struct Uplink<'a> {
 }
 
 impl Simulation {
+    /// What two hosts' software adds to a packet, about as on namespaces with the user-space
+    /// shaper. It is small, but it decides whether a wait of six 25 ms hops beats a 150 ms timer.
+    pub const HOP: Duration = Duration::from_micros(100);
+
     /// Connects the hosts with loss off, as a real trial does, and starts them.
     pub fn new(world: World) -> Result<Self, Box<dyn Error>> {
         let addresses = HostId::all(world.phases.len()).map(address).collect();
@@ -235,7 +239,11 @@ impl Wire for Uplink<'_> {
         let ends = (self.from, HostId(to.port() - 1));
         if let Ok(index) = self.network.lines.binary_search_by_key(&ends, |(ends, _)| *ends) {
             let size = IP_AND_UDP_HEADERS + datagram.len();
-            self.network.lines[index].1.handle_packet(as_span(self.now), datagram.to_vec(), size);
+            self.network.lines[index].1.handle_packet(
+                as_span(self.now + Simulation::HOP),
+                datagram.to_vec(),
+                size,
+            );
             self.network.book_line(index);
         }
     }

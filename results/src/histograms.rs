@@ -25,8 +25,12 @@ impl Histograms {
         self.0.get(&Of::All(series))
     }
 
-    pub(crate) fn players(&self) -> impl Iterator<Item = &Distribution> {
-        self.0.range(Of::Player(0)..).map(|(_, distribution)| distribution)
+    /// Each with its host's position.
+    pub(crate) fn players(&self) -> impl Iterator<Item = (usize, &Distribution)> {
+        self.0.iter().filter_map(|(of, distribution)| match of {
+            Of::Player(host) => Some((*host, distribution)),
+            Of::All(_) => None,
+        })
     }
 
     /// `None` for a metric that does not come from histograms, or has no samples.
@@ -34,7 +38,7 @@ impl Histograms {
         match metric.merge {
             Merge::Histogram(series, statistic) => self.series(series)?.get(statistic),
             Merge::WorstPlayer(statistic) => {
-                self.players().filter_map(|player| player.get(statistic)).reduce(f64::max)
+                self.players().filter_map(|(_, player)| player.get(statistic)).reduce(f64::max)
             }
             _ => None,
         }

@@ -26,7 +26,7 @@ impl Row {
     }
 
     pub(crate) fn set_number(&mut self, column: &str, number: impl Into<Option<f64>>) {
-        if let Some(number) = number.into() {
+        if let Some(number) = number.into().filter(|number| number.is_finite()) {
             self.set(column, units::decimal(number, 6));
         }
     }

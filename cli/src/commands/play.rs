@@ -4,6 +4,7 @@ use std::time::Duration;
 use paddlebench_netcode::{Controls, HostId, Keys};
 use paddlebench_scenario::{Fault, Scenario, Selector, Source, units};
 use ratatui::crossterm::event::{KeyCode, KeyModifiers};
+use tokio::signal::unix::SignalKind;
 
 use super::site_args::SiteArgs;
 use crate::exit::Exit;
@@ -40,7 +41,7 @@ impl Play {
             )
             .into());
         }
-        let mut interruption = Interruption::listen()?;
+        let mut interruption = Interruption::listen(&[SignalKind::hangup(), SignalKind::quit()])?;
         let scenario = Scenario::parse(&Source::new("play", SCENARIO.as_bytes()))?;
         let site = self.site.resolve(&scenario, true).await?;
         let site = site

@@ -42,7 +42,7 @@ pub(crate) struct Run {
 
 impl Run {
     pub(super) async fn execute(mut self) -> anyhow::Result<Exit> {
-        let mut interruption = Interruption::listen()?;
+        let mut interruption = Interruption::listen(&[])?;
         let (mut writer, earlier) = self.reopen()?.unzip();
         let (scenario, only) = match &earlier {
             Some(folder) => self.as_before(folder)?,

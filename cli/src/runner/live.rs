@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Context;
+use futures_util::FutureExt;
 use paddlebench_agent::control::{Reply, Request};
 use paddlebench_netcode::{Controls, Frame, HostId};
 use paddlebench_netem::Link;
@@ -44,11 +45,18 @@ impl<'a> Live<'a> {
         Ok(())
     }
 
-    /// It is safe to cancel.
+    /// The newest frame. A slow terminal skips frames, since a backlog would feel like lag.
     pub(crate) async fn next_frame(&mut self) -> anyhow::Result<Frame> {
+        let lab = &mut self.steps.rig.lab;
+        let mut newest = None;
         loop {
-            if let (_, Reply::Frame(frame)) = self.steps.rig.lab.next_record().await? {
-                return Ok(frame);
+            let record = match (lab.next_record().now_or_never(), newest) {
+                (Some(record), _) => record,
+                (None, Some(frame)) => return Ok(frame),
+                (None, None) => lab.next_record().await,
+            };
+            if let (_, Reply::Frame(frame)) = record? {
+                newest = Some(frame);
             }
         }
     }

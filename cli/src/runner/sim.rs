@@ -7,7 +7,7 @@ use anyhow::anyhow;
 use paddlebench_agent::{Simulation, World};
 use paddlebench_netcode::{Congestion, HostId, TransportKind};
 use paddlebench_results::{Attempt, Circumstances, HostInfo, RunInfo, Tally};
-use paddlebench_scenario::{Fault, Scenario, Trial};
+use paddlebench_scenario::{Fault, Scenario, Trial, units};
 
 use super::records::{self, Records};
 
@@ -44,26 +44,26 @@ pub(super) async fn attempt(
 ) -> anyhow::Result<Attempt> {
     let links = trial.network.links(&trial.scenario.hosts);
     let layout = trial.layout(&links, |_, _| Duration::ZERO);
+    let known = Circumstances {
+        attempt: number,
+        started: SystemTime::UNIX_EPOCH,
+        backend: RunInfo::SIMULATED.to_owned(),
+        shaper: RunInfo::SIMULATED.to_owned(),
+        links: records::of_links(&layout, &links, |_| units::millis(Simulation::HOP)),
+        layout: layout.clone(),
+        clock_error: Some(Duration::ZERO),
+        failure: None,
+    };
     let world = World {
         protocol: trial.point.protocol.name.to_owned(),
-        setup: trial.setup(HostId(0), layout.clone()),
+        setup: trial.setup(HostId(0), known.measured_layout()),
         links: layout
             .directions()
             .map(|(from, to)| ((from, to), (links.get(from, to), trial.link_seed(from, to))))
             .collect(),
         phases: trial.scenario.hosts.ids().map(|host| trial.phase(host)).collect(),
         window: trial.window(),
-        drain: trial.drain(&layout, &links, Duration::ZERO),
-    };
-    let known = Circumstances {
-        attempt: number,
-        started: SystemTime::UNIX_EPOCH,
-        backend: RunInfo::SIMULATED.to_owned(),
-        shaper: RunInfo::SIMULATED.to_owned(),
-        links: records::of_links(&layout, &links, |_| 0.0),
-        layout,
-        clock_error: Some(Duration::ZERO),
-        failure: None,
+        drain: trial.drain(&layout, &links, Simulation::HOP),
     };
     let mut records = Records { known, tally: Tally::new(scratch)? };
     let mut filed = Ok(());

@@ -59,3 +59,28 @@ fn the_default_scenario_has_24_trials_in_under_two_minutes() {
     assert_eq!(plan["trials"].as_array().unwrap().len(), 24);
     assert!(plan["expected_seconds"].as_f64().unwrap() < 120.0);
 }
+
+#[test]
+fn every_scenario_in_the_docs_and_topologies_plans() {
+    let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
+    let files = |folder: &str, extension: &'static str| {
+        let paths =
+            std::fs::read_dir(root.join(folder)).unwrap().map(|entry| entry.unwrap().path());
+        paths.filter(move |path| path.extension().is_some_and(|found| found == extension))
+    };
+    let desk = Desk::new(&[]);
+    for path in files("topologies", "yaml") {
+        desk.run(&format!("plan {}", path.file_stem().unwrap().display())).exits(0);
+    }
+    let pages: String = files("docs", "md")
+        .chain(files("", "md"))
+        .map(|page| std::fs::read_to_string(page).unwrap())
+        .collect();
+    let blocks = pages.split("```yaml").skip(1).map(|rest| rest.split("```").next().unwrap());
+    let scenarios: Vec<&str> = blocks.filter(|block| block.contains("workloads:")).collect();
+    assert!(scenarios.len() >= 3);
+    for scenario in scenarios {
+        desk.write("s.yaml", scenario);
+        desk.run("plan s.yaml").exits(0);
+    }
+}

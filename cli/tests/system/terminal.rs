@@ -33,7 +33,7 @@ const SESSION: &str = r#"
     restored 0
 
     play; t send-keys C-c; restored 130
-    play; kill -TERM $(cat pid); restored 130
+    for signal in TERM HUP QUIT; do play; kill -$signal $(cat pid); restored 130; done
     play; kill -KILL $(pgrep -P $(cat pid) -f host=server); restored 3
     shows 'the agent on server died'"#;
 

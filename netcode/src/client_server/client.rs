@@ -9,7 +9,8 @@ use crate::peer::decode;
 use crate::{Controls, Event, HostId, InputId, Malformed, Outbox, Peer, Setup, Tick, Time};
 
 /// The most inputs that one packet repeats, which keeps it within a datagram.
-const MOST_REPEATED: usize = 200;
+const MOST_REPEATED: usize = 1000;
+const MOST_CHANGES_REPEATED: usize = 170;
 /// No snapshot moves on by more of one player's ticks than this.
 const LONGEST_STRIDE: u32 = 1 << 20;
 
@@ -57,7 +58,7 @@ impl Client {
             self.unconfirmed.range(self.unconfirmed.len() - count..).copied().take(MOST_REPEATED);
         let Some((first, _)) = inputs.clone().next() else { return };
         let message = match self.sends_changes {
-            true => FromClient::Changes(inputs.collect()),
+            true => FromClient::Changes(inputs.take(MOST_CHANGES_REPEATED).collect()),
             false => FromClient::Held { first, keys: inputs.map(|(_, keys)| keys).collect() },
         };
         out.send([self.server], &message, self.input_size);

@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 
-use crate::Tick;
 use crate::game::{Ball, Keys, Paddle};
+use crate::{Tick, TransportKind};
 
 /// Ping's move left and move right.
 #[derive(Serialize, Deserialize)]
@@ -32,9 +32,12 @@ pub(super) struct Snapshot {
     pub(super) changes: Vec<(u16, Tick)>,
 }
 
-pub(super) const CHANGE_SIZE: usize = 6;
-
-/// An upper bound on the encoded size, with no changes.
-pub(super) fn largest_snapshot(players: usize) -> usize {
-    34 + 8 * players
+/// How many changes fit a snapshot at their largest; `None` if not even the rest of it does.
+pub(super) fn room_for_changes(players: usize, transport: TransportKind) -> Option<usize> {
+    let limit = if transport.is_reliable() {
+        TransportKind::MESSAGE_LIMIT
+    } else {
+        TransportKind::DATAGRAM_LIMIT
+    };
+    Some(limit.checked_sub(34 + 8 * players)? / 6)
 }

@@ -7,8 +7,8 @@ mod screen;
 mod server;
 
 use crate::{
-    Delays, HostId, Layout, OptionError, OptionKind, OptionSpec, Options, Protocol, Rate,
-    TransportKind, Value, options,
+    Delays, HostId, Layout, OptionError, OptionKind, OptionSpec, Options, Protocol, Rate, Value,
+    options,
 };
 
 pub(crate) static PROTOCOL: Protocol = Protocol {
@@ -74,8 +74,11 @@ fn check(options: &Options, hosts: usize, tick_rate: Rate) -> Result<(), OptionE
         let mend = format!("use {}Hz at most, or raise `tick_rate`", tick_rate.hertz());
         return Err(OptionError::new("snapshot_rate", cause, mend));
     }
-    let too_big = message::largest_snapshot(players) > TransportKind::DATAGRAM_LIMIT;
-    if too_big && !options.transport().is_reliable() {
+    // At worst every player changes keys at every tick between two snapshots.
+    let ticks = options.rate("snapshot_rate").map_or(1.0, |rate| tick_rate.hertz() / rate.hertz());
+    let changes =
+        if options.word("send") == "on-change" { players * ticks.ceil() as usize } else { 0 };
+    if message::room_for_changes(players, options.transport()) < Some(changes) {
         let cause = format!("a snapshot of {players} players does not fit one packet");
         return Err(OptionError::new("players", cause, "use a stream transport, or fewer players"));
     }

@@ -17,7 +17,7 @@ pub(super) struct Server {
     seats: Vec<Seat>,
     /// Each with the number of snapshots that are still to name it.
     changes: VecDeque<(u8, (u16, Tick))>,
-    is_ordered: bool,
+    transport: TransportKind,
     tick_rate: Rate,
     snapshot_rate: Rate,
     snapshot_size: usize,
@@ -37,7 +37,7 @@ impl Server {
             world: World::for_trial(setup),
             seats: vec![Seat::default(); setup.layout.players.len()],
             changes: VecDeque::new(),
-            is_ordered: setup.options.transport().is_ordered(),
+            transport: setup.options.transport(),
             tick_rate: setup.tick_rate,
             snapshot_rate: setup.options.rate("snapshot_rate").unwrap_or(setup.tick_rate),
             snapshot_size: setup.options.count("snapshot_size"),
@@ -52,13 +52,7 @@ impl Server {
             .iter()
             .zip(&self.seats)
             .map(|(paddle, seat)| (*paddle, seat.awaited));
-        let limit = if self.is_ordered {
-            TransportKind::MESSAGE_LIMIT
-        } else {
-            TransportKind::DATAGRAM_LIMIT
-        };
-        let room = limit.saturating_sub(message::largest_snapshot(self.seats.len()))
-            / message::CHANGE_SIZE;
+        let room = message::room_for_changes(self.seats.len(), self.transport).unwrap_or(0);
         let newest = self.changes.iter().skip(self.changes.len().saturating_sub(room));
         let snapshot = Snapshot {
             step,
@@ -129,7 +123,7 @@ impl Peer for Server {
                     if Some(tick) > seat.last_change {
                         (*held, seat.awaited, seat.last_change) = (keys, tick, Some(tick));
                         self.changes.push_back((
-                            if self.is_ordered { 1 } else { REPEATS },
+                            if self.transport.is_ordered() { 1 } else { REPEATS },
                             (index as u16, tick),
                         ));
                     }

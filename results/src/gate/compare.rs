@@ -3,7 +3,6 @@
 use paddlebench_scenario::{Fault, Metric, Selector};
 
 use super::differences;
-use super::interval::Interval;
 use super::sample::Sample;
 use crate::{Cell, Folder, Table, figure};
 
@@ -33,6 +32,11 @@ impl Contrast {
             if let Some(other) = cell.twin_among(beside) {
                 let title = if any_network { cell.point.label.clone() } else { cell.title() };
                 contrast.add(title, [(cell, "A"), (other, "B")], metrics);
+                let unlike =
+                    format!("Where A ran {}, B ran {}.", cell.point.name, other.point.name);
+                if cell.point.name != other.point.name && !contrast.notes.contains(&unlike) {
+                    contrast.notes.push(unlike);
+                }
             }
         }
         if contrast.table.rows.is_empty() {
@@ -100,7 +104,9 @@ impl Contrast {
     ) {
         for metric in metrics {
             let show = |value| figure(Some(value), metric.unit);
-            let row = match [a, b].map(|cell| Sample::of(cell, metric, true)) {
+            let row = match [(a, b), (b, a)]
+                .map(|(cell, other)| Sample::beside(cell, other, metric))
+            {
                 [Ok(a), Ok(b)]
                     if [a.pooled, b.pooled] == [0.0; 2]
                         && metric.unit == paddlebench_scenario::Unit::Count =>
@@ -109,30 +115,20 @@ impl Contrast {
                 }
                 [Ok(a), Ok(b)] => {
                     let interval = b.less(1.0, &a);
+                    let (change, clocks) = (b.pooled - a.pooled, a.clock_error + b.clock_error);
                     let lower = match interval {
-                        Some(it)
-                            if it.centre - it.radius
-                                > b.lateness + a.clock_error + b.clock_error =>
-                        {
+                        Some(it) if change.min(it.centre - it.radius) > b.lateness + clocks => {
                             a_name
                         }
-                        Some(it)
-                            if -it.centre - it.radius
-                                > a.lateness + a.clock_error + b.clock_error =>
-                        {
+                        Some(it) if -change.max(it.centre + it.radius) > a.lateness + clocks => {
                             b_name
                         }
-                        Some(_) => "cannot tell",
                         None if a.is_finite() && b.is_finite() => "too few repeats",
-                        None => "cannot tell",
+                        _ => "cannot tell",
                     };
-                    let difference = match interval {
-                        Some(Interval { centre, radius }) => {
-                            crate::text::change(centre, Some(radius), metric.unit)
-                        }
-                        None => crate::text::change(b.mean() - a.mean(), None, metric.unit),
-                    };
-                    [show(a.mean()), show(b.mean()), difference, lower.to_owned()]
+                    let difference =
+                        crate::text::change(change, interval.map(|it| it.radius), metric.unit);
+                    [show(a.pooled), show(b.pooled), difference, lower.to_owned()]
                 }
                 _ if [a, b].iter().any(|cell| cell.merged.number(metric.column).is_none()) => {
                     continue;

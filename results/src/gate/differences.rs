@@ -12,6 +12,7 @@ pub(super) fn between(this: &Folder, other: &Folder, name: &str) -> Vec<String> 
             ("number of hosts", scenario.hosts.count().to_string()),
             ("tick rate", units::show_rate(scenario.tick_rate)),
             ("duration", units::show_time(scenario.duration)),
+            ("number of repeats", scenario.repeats().to_string()),
             ("seed, so repeats are not paired", scenario.seed.to_string()),
         ]
     };

@@ -53,14 +53,17 @@ pub(super) fn relative(
     name: &str,
 ) -> Ruling {
     let show = |value| figure(Some(value), requirement.metric.unit);
-    let (this, that) = (sample.mean(), reference.mean());
+    let (this, that) = (sample.pooled, reference.pooled);
     let interval = sample.less(requirement.factor, reference);
     let spread =
         interval.map(|interval| format!(" ± {}", show(interval.radius))).unwrap_or_default();
     let (outcome, why) = match interval {
         Some(Interval { centre, radius }) => {
             let excess = sign(requirement) * (centre - requirement.offset);
-            decide(requirement, (excess - radius, excess + radius), sample, Some(reference))
+            // The merged values are what is printed, so they must agree with the repeats.
+            let merged = sign(requirement) * (this - requirement.limit(that));
+            let range = (merged.min(excess - radius), merged.max(excess + radius));
+            decide(requirement, range, sample, Some(reference))
         }
         None if sample.pooled.is_infinite() && reference.is_finite() && requirement.is_ceiling => {
             (Outcome::Failed, String::new())

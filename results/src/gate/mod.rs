@@ -142,9 +142,10 @@ impl Court<'_> {
 
     fn rule(&self, budget: &Budget, cell: &Cell) -> Result<Ruling, String> {
         let requirement = &budget.requirement;
-        let sample = Sample::of(cell, requirement.metric, requirement.reference.is_some())?;
         let (name, other) = match &requirement.reference {
-            None => return Ok(judge::absolute(requirement, &sample)),
+            None => {
+                return Ok(judge::absolute(requirement, &Sample::of(cell, requirement.metric)?));
+            }
             Some(Reference::Baseline) => {
                 let cells =
                     self.baseline.ok_or("there is no baseline; give one with `--baseline DIR`")?;
@@ -166,8 +167,9 @@ impl Court<'_> {
             }
         };
         let other = other.ok_or_else(|| format!("{name} has no such trials"))?;
-        let reference =
-            Sample::of(other, requirement.metric, true).map_err(|why| format!("{name}: {why}"))?;
+        let sample = Sample::beside(cell, other, requirement.metric)?;
+        let reference = Sample::beside(other, cell, requirement.metric)
+            .map_err(|why| format!("{name}: {why}"))?;
         let (outcome, mut seen) = judge::relative(requirement, &sample, &reference, name);
         if name == "baseline" && other.point.name != cell.point.name {
             seen += &format!("; the baseline ran {}", other.point.name);

@@ -12,8 +12,14 @@ const FEWEST_SAMPLES: u64 = 10;
 /// Histograms keep three digits, so equal repeats do not prove that there is no noise.
 const RESOLUTION: f64 = 5e-4;
 
+/// The times, other than those from histograms, that the harness's lateness can lengthen.
+const LONGEST_WAITS: [&str; 2] = ["max_gap_ms", "stall_max_ms"];
+const ONE_WAY_MEANS: [&str; 2] = ["find_mean_ms", "flood_mean_ms"];
+const LOCAL_MEANS: [&str; 4] =
+    ["stall_mean_ms", "own_paddle_delay_ms", "queue_mean_ms", "aggregation_mean_ms"];
+
 pub(crate) struct Sample {
-    /// Over all valid repeats together.
+    /// Over the repeats together; a count is per trial.
     pub(crate) pooled: f64,
     pub(crate) by_repeat: BTreeMap<u32, f64>,
     /// How much too high the harness's lateness could have made it, and how much it likely did.
@@ -26,15 +32,35 @@ pub(crate) struct Sample {
 }
 
 impl Sample {
+    pub(crate) fn of(cell: &Cell, metric: &Metric) -> Result<Self, String> {
+        Self::over(cell, &cell.valid, metric, false)
+    }
+
+    /// For comparing with `other`: where repeats pair up, only those that both have.
+    pub(crate) fn beside(cell: &Cell, other: &Cell, metric: &Metric) -> Result<Self, String> {
+        let is_shared = |row: &&Row| {
+            other.valid.iter().any(|theirs| theirs.text("repeat") == row.text("repeat"))
+        };
+        let shared: Vec<&Row> = cell.valid.iter().copied().filter(is_shared).collect();
+        let pairs_up =
+            cell.folder.scenario.seed == other.folder.scenario.seed && !shared.is_empty();
+        Self::over(cell, if pairs_up { &shared } else { &cell.valid }, metric, true)
+    }
+
     /// With `each_repeat`, every repeat on its own must have enough samples for the percentile.
-    pub(crate) fn of(cell: &Cell, metric: &Metric, each_repeat: bool) -> Result<Self, String> {
-        if cell.valid.is_empty() {
+    fn over(
+        cell: &Cell,
+        trials: &[&Row],
+        metric: &Metric,
+        each_repeat: bool,
+    ) -> Result<Self, String> {
+        if trials.is_empty() {
             return Err("no valid trial".to_owned());
         }
         let missing = || format!("it has no {}", metric.name());
-        let (pooled, mut fewest) = value(cell, metric, &cell.valid).ok_or_else(missing)?;
+        let (pooled, mut fewest) = value(cell, metric, trials).ok_or_else(missing)?;
         let mut by_repeat = BTreeMap::new();
-        for row in &cell.valid {
+        for row in trials {
             let (value, samples) = value(cell, metric, &[row]).ok_or_else(missing)?;
             by_repeat.insert(row.number("repeat").unwrap_or(0.0) as u32, value);
             fewest = if each_repeat { fewest.min(samples) } else { fewest };
@@ -50,26 +76,21 @@ impl Sample {
             }
         }
 
-        let worst =
-            |column| cell.valid.iter().filter_map(|row| row.number(column)).fold(0.0, f64::max);
-        let is_extreme =
-            metric.column == "max_gap_ms" || matches!(statistic, Some(Statistic::PerMille(991..)));
-        let (tick, shaper) = match series {
-            _ if is_extreme => (worst("late_max_ms"), 0.0),
-            Some(_) => (worst("tick_late_p99_ms"), worst("shaper_late_p99_ms")),
-            None => (0.0, 0.0),
-        };
+        let worst = |column| trials.iter().filter_map(|row| row.number(column)).fold(0.0, f64::max);
+        let is_extreme = LONGEST_WAITS.contains(&metric.column)
+            || matches!(statistic, Some(Statistic::PerMille(991..)));
+        let is_one_way = series == Some(Series::Latency) || ONE_WAY_MEANS.contains(&metric.column);
+        let is_timed =
+            series.is_some() || is_one_way || is_extreme || LOCAL_MEANS.contains(&metric.column);
+        let when = |applies: bool, amount: f64| if applies { amount } else { 0.0 };
+        // The sender can be late, and then on each of two hops a shaper and a receiver.
+        let usual_worst = 3.0 * worst("tick_late_p99_ms") + 2.0 * worst("shaper_late_p99_ms");
         Ok(Self {
-            pooled,
+            pooled: if metric.merge == Merge::Sum { pooled / trials.len() as f64 } else { pooled },
             by_repeat,
-            // The sender can be late, and then on each of two hops a shaper and a receiver.
-            lateness: if is_extreme { tick } else { tick + 2.0 * (shaper + tick) },
-            usual_lateness: if series.is_some() { worst("tick_late_mean_ms") } else { 0.0 },
-            clock_error: if series == Some(Series::Latency) {
-                worst("clock_error_ms")
-            } else {
-                0.0
-            },
+            lateness: when(is_timed, usual_worst).max(when(is_extreme, worst("late_max_ms"))),
+            usual_lateness: when(is_timed, worst("tick_late_mean_ms")),
+            clock_error: when(is_one_way, worst("clock_error_ms")),
             seed: cell.folder.scenario.seed,
             unit: metric.unit,
         })
@@ -77,10 +98,6 @@ impl Sample {
 
     pub(crate) fn values(&self) -> Vec<f64> {
         self.by_repeat.values().copied().collect()
-    }
-
-    pub(crate) fn mean(&self) -> f64 {
-        self.by_repeat.values().sum::<f64>() / self.by_repeat.len() as f64
     }
 
     /// This less `factor` times `other`. Repeats with one seed had the same phases, so they are
@@ -127,9 +144,18 @@ fn value(cell: &Cell, metric: &Metric, trials: &[&Row]) -> Option<(f64, u64)> {
         Series::Own | Series::RoundTrip => to_others / (players - 1).max(1),
     };
     if matches!(metric.merge, Merge::WorstPlayer(_)) {
-        let each = histograms
-            .players()
-            .filter_map(|player| with_missing(player, due / players, statistic));
+        // Players who send only changes send unequal numbers, so each is due its own.
+        let is_ours =
+            |pair: &&Row| trials.iter().any(|row| row.text("trial") == pair.text("trial"));
+        let mut due_at: BTreeMap<&str, u64> = BTreeMap::new();
+        for pair in cell.folder.pairs.iter().filter(|_| due > 0).filter(is_ours) {
+            *due_at.entry(pair.text("to")).or_default() +=
+                pair.number("expected").unwrap_or(0.0) as u64;
+        }
+        let each = histograms.players().filter_map(|(host, seen)| {
+            let name = &cell.folder.scenario.hosts.all().get(host)?.name;
+            with_missing(seen, due_at.get(&name[..]).copied().unwrap_or(0), statistic)
+        });
         return each.reduce(|a, b| (a.0.max(b.0), a.1.min(b.1)));
     }
     // An empty series is one that this protocol does not have, or latency with nothing delivered.

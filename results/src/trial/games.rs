@@ -19,7 +19,8 @@ pub(super) struct Games<'a> {
     checksums: BTreeMap<Tick, Vec<Checksum>>,
     screens: Vec<(HostId, Tick, [i16; 2])>,
     true_balls: BTreeMap<Tick, [i16; 2]>,
-    /// Steps at which games differed in positions alone, and in the score.
+    /// Steps at which games differed in positions alone, and in the score. The warm-up's count
+    /// too: a game that loses inputs falls behind, and may never reach the window's steps.
     diverged: Option<[u64; 2]>,
     began: Option<Tick>,
     ball_error: Reading,
@@ -62,15 +63,13 @@ impl<'a> Games<'a> {
     }
 
     pub(super) fn end_second(&mut self) {
-        let window = self.trial.window();
         for (step, sums) in
             std::mem::take(&mut self.checksums).into_iter().filter(|(_, sums)| sums.len() > 1)
         {
             let counts = self.diverged.get_or_insert_default();
             if sums.iter().any(|sum| *sum != sums[0]) {
                 self.began.get_or_insert(step);
-                counts[usize::from(sums.iter().any(|sum| sum.score != sums[0].score))] +=
-                    u64::from(window.contains(&step));
+                counts[usize::from(sums.iter().any(|sum| sum.score != sums[0].score))] += 1;
             }
         }
         for (host, tick, seen) in std::mem::take(&mut self.screens) {

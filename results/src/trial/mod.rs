@@ -148,7 +148,9 @@ impl Tally {
         } else {
             self.histograms = Histograms::default();
         }
-        let samples = self.histograms.0.values().map(Distribution::count).sum();
+        // A player's own inputs may never cross a link, so they count only for a lone player.
+        let series = if known.layout.players.len() > 1 { Series::Latency } else { Series::Own };
+        let samples = self.histograms.series(series).map_or(0, Distribution::count);
         let reasons = validity::reasons(trial, &known, &self.hosts, samples);
         summary.set("valid", reasons.is_empty());
         summary.set("invalid_reason", reasons.join("; "));
@@ -184,12 +186,12 @@ impl Tally {
         let worst_p99 = |lateness: fn(&HostRecord) -> &Distribution| {
             all().filter_map(|host| lateness(host).get(Statistic::PerMille(990))).reduce(f64::max)
         };
+        // The window is a whole number of ticks, which `duration` need not be.
+        let window = trial.window();
+        let seconds = f64::from(window.end.0 - window.start.0) / trial.scenario.tick_rate.hertz();
         let kbps = |bytes: fn(Traffic) -> u64| {
             let bits = 8 * players().map(|host| bytes(host.traffic)).sum::<u64>();
-            bits as f64
-                / 1e3
-                / trial.scenario.duration.as_secs_f64()
-                / players().count().max(1) as f64
+            bits as f64 / 1e3 / seconds / players().count().max(1) as f64
         };
         let mut ticks = Distribution::default();
         all().for_each(|host| ticks.merge(&host.tick_lateness));

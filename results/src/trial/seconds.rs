@@ -130,7 +130,7 @@ impl Totals {
 
     fn fill(&self, row: &mut Row, receivers: u64, has_queue: bool) {
         set_counts(row, self.sent * receivers, self.delivered);
-        row.set_share("reordered", self.reordered, self.applied);
+        row.set_share("reordered", self.reordered, self.delivered);
         let mean = |gauge| self.gauges.get(&gauge).map(Reading::mean);
         for (gauge, mean_column, max_column) in GAUGES {
             row.set_number(mean_column, mean(gauge));

@@ -132,7 +132,7 @@ impl Tuning {
         let ms = |step: usize| (step as u64 * STEP_MS) as f64;
         let span = format!("order error, 0 to {} ms", ms(curves[0].len() - 1));
         let mut table =
-            Table::new(&["queue", "flush", &span, "least timeout", "order error", "p99"], 3);
+            Table::new(&["queue", "flush", &span, "least timeout", "order error", "worst p99"], 3);
         for ((queue, flush, _), curve) in POLICIES.iter().zip(curves) {
             let bars = curve
                 .iter()
@@ -169,8 +169,8 @@ impl Tuning {
             .render()
         };
         let plots = [
-            plot("Order error", "order error (%)", |at| Some(100.0 * at.order_error)),
-            plot("Latency", "p99 latency (ms)", |at| at.latency_p99_ms),
+            plot("Mean order error", "order error (%)", |at| Some(100.0 * at.order_error)),
+            plot("Latency of the worst repeat", "p99 latency (ms)", |at| at.latency_p99_ms),
         ];
         let plots: Vec<Markup> = plots.into_iter().flatten().collect();
         self.sections

@@ -51,7 +51,7 @@ impl Recording {
 
     pub(super) fn replay(&self, policy: QueuePolicy) -> Figures {
         let mut latency = Distribution::default();
-        let (mut left, mut errors, mut applied, mut reordered) = (0u64, 0u64, 0u64, 0u64);
+        let (mut left, mut errors, mut reordered) = (0u64, 0u64, 0u64);
         for (host, arrivals) in &self.players {
             let (mut queue, mut reordering) = (ReceiveQueue::new(policy), Reordering::default());
             let mut coming = arrivals.iter().peekable();
@@ -84,10 +84,9 @@ impl Recording {
                     if self.window.contains(&id.tick) {
                         left += 1;
                         errors += u64::from(how != Left::InOrder);
-                        applied += u64::from(is_delivered);
-                        reordered += u64::from(is_late);
                         if is_delivered && id.origin != *host {
                             latency.record(now.since(due));
+                            reordered += u64::from(is_late);
                         }
                     }
                 }
@@ -95,7 +94,7 @@ impl Recording {
         }
         Figures {
             order_error: errors as f64 / left.max(1) as f64,
-            reordered: reordered as f64 / applied.max(1) as f64,
+            reordered: reordered as f64 / latency.count().max(1) as f64,
             latency_p99_ms: latency.get(Statistic::PerMille(990)),
         }
     }

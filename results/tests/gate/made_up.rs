@@ -1,5 +1,6 @@
 use std::time::{Duration, SystemTime};
 
+use paddlebench_netcode::Gauge;
 use paddlebench_results::*;
 use paddlebench_scenario::{Budget, Scenario, Selector, Source, Trial};
 
@@ -87,7 +88,12 @@ fn attempt(trial: &Trial, seen: Seen, scratch: &std::path::Path) -> Attempt {
             );
         }
         let latency = repeated(seen.latency_ms, delivered * (layout.players.len() as u64 - 1));
-        tally.add_slice(to, &Slice { sent: seen.sent, latency, ..Slice::default() }).unwrap();
+        let mut reading = Reading::default();
+        reading.add(seen.latency_ms);
+        let gauges = [(Gauge::Stall, reading), (Gauge::Find, reading)].into();
+        tally
+            .add_slice(to, &Slice { sent: seen.sent, latency, gauges, ..Slice::default() })
+            .unwrap();
         tally.add_host(
             to,
             HostRecord { tick_lateness: repeated(seen.late_ms, 1), ..HostRecord::default() },

@@ -1,4 +1,4 @@
-use paddlebench_results::{Contrast, Verdict, overview};
+use paddlebench_results::{Contrast, Side, Verdict, overview};
 use paddlebench_scenario::Metric;
 
 use crate::made_up::{Run, Seen, ms};
@@ -77,4 +77,21 @@ fn the_report_stays_small_at_500_trials_and_at_64_hosts() {
         );
         assert!(page.contains("latency by flush_timeout") && page.contains("are in pairs.csv"));
     }
+}
+
+#[test]
+fn compare_says_when_the_two_sides_ran_other_options() {
+    let runs = ["50ms", "300ms"].map(|it| {
+        Run::repeats(
+            &format!("workloads: [{{ protocol: arrow, flush_timeout: {it} }}]"),
+            &[ms(1.0)],
+        )
+    });
+    let [a, b] =
+        runs.each_ref().map(|run| Side { name: String::new(), folder: &run.folder, network: None });
+    let notes = Contrast::of_runs(&a, &b, &[Metric::named("latency_p50").unwrap()]).unwrap().notes;
+    assert!(
+        notes.iter().any(|note| note.ends_with("B ran arrow/quic flush_timeout=300ms.")),
+        "{notes:?}"
+    );
 }

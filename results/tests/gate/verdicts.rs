@@ -109,3 +109,26 @@ fn a_workload_is_held_against_its_matching_point_of_another() {
     let outcomes: Vec<_> = checks.iter().map(|check| (&check.subject[..], check.outcome)).collect();
     assert_eq!(outcomes, [("change/udp on wan", Failed), ("change/tcp on wan", Passed)]);
 }
+
+#[test]
+fn what_is_printed_is_merged_over_the_repeats_that_were_compared() {
+    let baseline = run(&[100.0, 100.0, 400.0, 900.0]);
+    let verdict =
+        run(&[100.0, 100.0, 400.0]).judge("latency_p99 <= baseline + 10ms", Some(&baseline));
+    assert!(verdict.notes[0].contains("number of repeats"));
+    assert_is(verdict, Passed, "limit 410 ms (baseline 400 ms)");
+}
+
+#[test]
+fn lateness_and_clock_error_excuse_every_time_that_they_can_lengthen() {
+    let judge = |seen: Seen, budget| Run::repeats("", &[seen]).judge(budget, None);
+    for budget in ["stall_max < 100ms", "stall_mean < 100ms", "find_mean < 100ms"] {
+        assert_is(judge(ms(103.0), budget), Failed, "103 ms");
+        assert_is(judge(Seen { late_ms: 4.0, ..ms(103.0) }, budget), NoVerdict, "could explain");
+    }
+    assert_is(
+        judge(Seen { clock_error_ms: 9.0, ..ms(103.0) }, "find_mean < 100ms"),
+        NoVerdict,
+        "could explain",
+    );
+}

@@ -21,6 +21,7 @@ pub(super) struct Recorder {
     awaited: u64,
     echoes: bool,
     arrivals: ArrivalLog,
+    next_look: Time,
     last_news: Option<Time>,
     /// Counts the moments at which inputs took effect.
     moment: u64,
@@ -60,6 +61,7 @@ impl Recorder {
             awaited: u64::from(plays) * per_tick * timetable.window_ticks(),
             echoes: protocol.echoes,
             arrivals: ArrivalLog::default(),
+            next_look: Time(0),
             last_news: None,
             moment: 0,
             books: Books { timetable, slices: BTreeMap::new(), senders },
@@ -162,10 +164,18 @@ impl Recorder {
         self.awaited == 0 && !self.true_order.unjudged().any(|id| window.contains(&id.tick))
     }
 
+    /// Looks only once a second, or each straggler of a slow trial would cost a slice of its own.
     pub(super) fn poll_slice(&mut self, now: Time) -> Option<Slice> {
-        let oldest = self.books.slices.first_entry()?;
-        let is_over = now >= self.books.timetable.end_of_second(*oldest.key()) + LINGER;
-        is_over.then(|| Slice { arrivals: self.arrivals.take(), ..oldest.remove().0 })
+        if now < self.next_look {
+            return None;
+        }
+        let is_over = |second: u32| now >= self.books.timetable.end_of_second(second) + LINGER;
+        let Some(oldest) = self.books.slices.first_entry().filter(|oldest| is_over(*oldest.key()))
+        else {
+            self.next_look = now + LINGER;
+            return None;
+        };
+        Some(Slice { arrivals: self.arrivals.take(), ..oldest.remove().0 })
     }
 
     pub(super) fn finish(mut self) -> Records {
@@ -235,7 +245,8 @@ impl Books {
     }
 
     fn count_reordered(&mut self, id: InputId) {
-        let Some((slice, _)) = self.slice(id.tick) else { return };
+        let is_own = id.origin == self.timetable.me;
+        let Some((slice, _)) = self.slice(id.tick).filter(|_| !is_own) else { return };
         slice.reordered += 1;
         if let Some(Some((pair, _))) = self.senders.get_mut(id.origin.index()) {
             pair.reordered += 1;

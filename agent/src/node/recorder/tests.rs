@@ -72,3 +72,17 @@ fn a_forced_delivery_is_judged_once_its_place_is_known() {
     }
     assert_eq!(recorder.finish().slices[0].reordered, 2);
 }
+
+#[test]
+fn stragglers_share_a_slice() {
+    let mut recorder = recorder("probe");
+    let mut slices = Vec::new();
+    for tick in 10..15 {
+        deliver(&mut recorder, tick, 5000);
+        slices.extend(std::iter::from_fn(|| {
+            recorder.poll_slice(Time((i64::from(tick) * 100 + 5000) * MS))
+        }));
+    }
+    slices.extend(recorder.finish().slices);
+    assert_eq!(slices.iter().map(|slice| slice.applied).collect::<Vec<_>>(), [1, 4]);
+}

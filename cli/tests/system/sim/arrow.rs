@@ -12,7 +12,7 @@ fn order_error_follows_the_reference_curve_and_games_agree_when_it_is_zero() {
         point.has("order_error", expected - 0.1..expected + 0.1);
     }
     for trial in desk.trials("out") {
-        trial.says("bound_held", "true").has("measured_tmax_ms", 100.0..=100.0);
+        trial.says("bound_held", "true").has("measured_tmax_ms", 100.4..=100.4);
         match trial.text("flush_timeout_ms") {
             "200" => trial.has("divergence_trivial", ..=0.0).has("divergence_score", ..=0.0),
             "0" => trial.has("divergence_began_ms", 0.0..),
@@ -98,4 +98,13 @@ fn tune_predicts_runs_with_other_timeouts_and_policies() {
     }
     desk.write("one/arrivals/trial-1.gz", "cut");
     desk.run("tune one").exits(2).says("trial-1.gz is truncated or damaged");
+}
+
+#[test]
+fn games_that_discard_most_inputs_still_count_as_diverged() {
+    let [trial] = simulate(&[
+        &SEVEN.replace("2s", "5s\nwarmup: 3s\ncountdown: 0.1s"),
+        "workloads: [{ protocol: arrow, flush_timeout: 25ms, on_flush: discard }]",
+    ]);
+    trial.has("order_error", 0.7..).has("divergence_trivial", 1.0..);
 }

@@ -61,3 +61,23 @@ fn bots_miss_more_on_a_slower_network() {
     ]);
     far.has("strokes", 50.0..).has("miss_rate", near.number("miss_rate") + 0.1..);
 }
+
+#[test]
+fn unequal_senders_leave_no_player_short() {
+    let desk = crate::rig::Desk::new(&[
+        &WAN.replace("20s", "40s\nseed: 2"),
+        "workloads: [{ protocol: client-server, send: on-change }]\nbudgets: [worst_player_p99 < 200ms]",
+    ]);
+    desk.run(super::RUN).exits(0);
+    let pairs = desk.rows("out/pairs.csv");
+    assert!((pairs[0].number("expected") / pairs[1].number("expected") - 1.0).abs() > 0.03);
+}
+
+#[test]
+fn hundreds_of_inputs_in_flight_build_no_backlog_over_udp() {
+    let [trial] = simulate(&[
+        "hosts: 3\nnetworks: { far: { rtt: 300ms } }\ntick_rate: 1000Hz\nduration: 3s",
+        "workloads: [{ protocol: client-server, transport: udp }]",
+    ]);
+    trial.has("latency_max_ms", 300.0..351.0);
+}

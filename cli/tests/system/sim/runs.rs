@@ -44,16 +44,16 @@ fn it_refuses_what_it_cannot_run_exactly() {
 fn each_baseline_costs_what_its_design_says() {
     let [sequencer, flood, lockstep, delayed] = simulate(&["hosts: 4\nnetworks: { wan: { delay: 40ms } }
 workloads: [{ protocol: sequencer }, { protocol: flood }, { protocol: lockstep, input_delay: [0ms, 100ms] }]"]);
-    sequencer.has("latency_min_ms", 39.9..40.1).has("latency_max_ms", 80.0..80.1);
-    flood.has("latency_max_ms", 40.0..40.1).has("self_latency_p99_ms", ..0.001);
+    sequencer.has("latency_min_ms", 40.05..40.15).has("latency_max_ms", 80.2..80.3);
+    flood.has("latency_max_ms", 40.1..40.2).has("self_latency_p99_ms", ..0.001);
     flood
         .has("disagreement", 0.1..)
         .has("divergence_trivial", 100.0..)
         .has("divergence_began_ms", 0.0..1000.0);
     lockstep
         .has("latency_min_ms", 39.9..)
-        .has("latency_max_ms", ..56.8)
-        .has("stall_mean_ms", 40.0..56.7);
+        .has("latency_max_ms", ..56.9)
+        .has("stall_mean_ms", 40.1..56.8);
     delayed.has("stall_max_ms", ..=0.0).has("self_latency_p50_ms", 100.0..100.1);
     for ordered in [sequencer, lockstep, delayed] {
         ordered
@@ -62,4 +62,27 @@ workloads: [{ protocol: sequencer }, { protocol: flood }, { protocol: lockstep, 
             .has("divergence_score", ..=0.0);
         assert_eq!([ordered.text("divergence_began_ms"), ordered.text("order_error")], ["", ""]);
     }
+}
+
+#[test]
+fn bandwidth_is_exact_when_the_duration_is_no_whole_number_of_ticks() {
+    let [trial] =
+        simulate(&["hosts: 2\nnetworks: { wan: { delay: 1ms } }\ntick_rate: 2Hz\nduration: 1.1s
+workloads: [{ protocol: probe, transport: udp, input_size: 211 }]"]);
+    // An input and an echo of 250 IP bytes each, twice a second.
+    trial.has("up_kbps", 8.0..=8.0).has("down_kbps", 8.0..=8.0);
+}
+
+#[test]
+fn a_players_own_inputs_neither_validate_a_trial_nor_dilute_reordering() {
+    let desk = Desk::new(&["hosts: 2
+networks: { cut: { loss: 100% }, shuffled: { delay: 60ms, jitter: 15ms, reorder: true } }
+workloads: [{ protocol: flood, transport: udp }]"]);
+    desk.run(super::RUN).exits(4).says("no samples");
+    let of_pairs =
+        desk.rows("out/pairs.csv")[2..].iter().map(|pair| pair.number("reordered")).sum::<f64>()
+            / 2.0;
+    desk.trials("out")[1]
+        .has("reordered", 0.1..)
+        .has("reordered", of_pairs - 1e-6..of_pairs + 1e-6);
 }
