@@ -140,3 +140,18 @@ fn the_wrapper_runs_a_controller_in_a_container() {
         .says("doctor exit 3");
     desk.rows("my results/pairs.csv")[0].has("latency_p50_ms", 30.0..31.0);
 }
+
+#[test]
+#[ignore = "needs a Docker daemon"]
+fn a_daemon_behind_ssh_is_reached_through_the_docker_command() {
+    let desk = Desk::new(&[LOPSIDED, PROBE, PATIENT]);
+    // The world has a /run of its own, so the daemon's socket is carried in.
+    desk.write("bin/ssh", "#!/bin/sh\nexec /usr/bin/ssh -F ssh_config \"$@\"\n");
+    desk.in_world_after(
+        "touch docker.sock; mount --bind /var/run/docker.sock docker.sock",
+        "touch /run/docker.sock; mount --bind docker.sock /run/docker.sock; chmod +x bin/ssh
+        machine 1
+        PATH=$PWD/bin:$PATH DOCKER_HOST=ssh://root@vm1 $PB run s.yaml --backend docker --out out",
+    );
+    desk.rows("out/pairs.csv")[0].has("latency_p50_ms", 30.0..31.0);
+}

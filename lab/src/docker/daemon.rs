@@ -105,7 +105,8 @@ fn relay() -> std::io::Result<String> {
                     tokio::io::copy(&mut output, &mut to_client).await?;
                     tokio::io::AsyncWriteExt::shutdown(&mut to_client).await
                 };
-                tokio::try_join!(upward, downward).ok()
+                tokio::try_join!(upward, downward).ok()?;
+                child.wait().await.ok()
             });
         }
     });

@@ -100,7 +100,12 @@ impl Desk {
     /// Runs a script in a private world of namespaces, with the functions of world.sh at hand.
     /// All that it starts ends with it.
     pub(crate) fn in_world(&self, script: &str) -> Outcome {
-        self.write(".world.sh", &format!("{}\n{script}", include_str!("world.sh")));
+        self.in_world_after("", script)
+    }
+
+    /// `first` runs in the namespaces before the world is set up.
+    pub(crate) fn in_world_after(&self, first: &str, script: &str) -> Outcome {
+        self.write(".world.sh", &[first, include_str!("world.sh"), script].join("\n"));
         let world =
             "exec unshare --net --mount --pid --fork --kill-child --mount-proc bash .world.sh";
         self.shell(world).finish().exits(0)
