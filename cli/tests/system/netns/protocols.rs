@@ -60,8 +60,9 @@ workloads:
     desk.run("tune out").exits(0);
     let (real, curves) = (desk.trials("out"), desk.rows("out/tune.csv"));
     for (real, simulated) in real.iter().zip(desk.trials("sim")) {
-        let median = simulated.number("latency_p50_ms");
-        real.has("latency_p50_ms", 0.85 * median..1.15 * median);
+        // Latencies come in clusters, and one late packet can move a median to the next.
+        let mean = simulated.number("latency_mean_ms");
+        real.has("latency_mean_ms", 0.9 * mean..1.2 * mean);
     }
     for (trial, step) in [(1, 4), (2, 12)] {
         let predicted = curves[step]
