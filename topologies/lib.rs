@@ -11,6 +11,7 @@ pub const BUILT_IN: &[(&str, &str)] = scenarios![
     "lan-vs-wan",
     "ci",
     "cloud",
+    "regions",
     "arrow-timeout",
     "arrow-flush",
     "arrow-peers",

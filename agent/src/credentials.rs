@@ -15,26 +15,29 @@ const DOMAIN: &str = "paddlebench.invalid";
 
 /// A secret that TCP connections and UDP datagrams carry.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Token(u64);
+pub struct Token([u8; 6]);
 
 impl Token {
     pub(crate) const SIGNATURE: usize = 10;
 
     pub fn generate() -> io::Result<Self> {
-        getrandom::u64().map(Self).map_err(|error| io::Error::other(error.to_string()))
+        let mut secret = [0; _];
+        getrandom::fill(&mut secret)
+            .map(|()| Self(secret))
+            .map_err(|error| io::Error::other(error.to_string()))
     }
 
-    pub(crate) fn sign(self, sender: HostId, packet: &mut Vec<u8>) {
-        packet.extend(self.0.to_le_bytes());
-        packet.extend(sender.0.to_le_bytes());
+    /// `number` tells a packet from its copies.
+    pub(crate) fn sign(self, sender: HostId, number: u16, packet: &mut Vec<u8>) {
+        packet.extend(self.0);
+        packet.extend([sender.0, number].map(u16::to_le_bytes).as_flattened());
     }
 
-    /// The sender and what follows the signature, if the packet carries this token.
-    pub(crate) fn verify(self, packet: &[u8]) -> Option<(HostId, &[u8])> {
-        let (token, rest) = packet.split_first_chunk()?;
-        let (sender, rest) = rest.split_first_chunk()?;
-        (u64::from_le_bytes(*token) == self.0)
-            .then_some((HostId(u16::from_le_bytes(*sender)), rest))
+    /// The sender, the number and what follows the signature, if the packet carries this token.
+    pub(crate) fn verify(self, packet: &[u8]) -> Option<(HostId, u16, &[u8])> {
+        let (sender, rest) = packet.strip_prefix(&self.0)?.split_first_chunk()?;
+        let (number, rest) = rest.split_first_chunk()?;
+        Some((HostId(u16::from_le_bytes(*sender)), u16::from_le_bytes(*number), rest))
     }
 }
 

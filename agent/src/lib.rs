@@ -10,6 +10,8 @@ mod credentials;
 mod engine;
 mod facts;
 mod node;
+pub mod owner;
+mod programs;
 mod service;
 mod simulation;
 mod time_service;
@@ -17,6 +19,7 @@ mod transport;
 
 pub use credentials::{Credentials, Token};
 pub use engine::PROBE_PACKET_SIZE;
+pub use programs::end_strays;
 pub use service::serve;
 pub use simulation::{Simulation, World};
 pub use transport::QUIC_SETTINGS;

@@ -8,19 +8,32 @@ Examples:
   paddlebench plan mine.yaml       Check a scenario and list its trials
 
 Exit codes:
-  0 fine, 1 a budget failed, 2 bad input, 3 the environment failed, 4 no verdict, 130 interrupted";
+  0 fine, 1 a budget or your program failed, 2 bad input, 3 the environment failed, 4 no verdict,
+  130 interrupted";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Exit {
-    Fine = 0,
-    BudgetFailed = 1,
-    BadInput = 2,
-    Environment = 3,
-    NoVerdict = 4,
-    Interrupted = 130,
+    Fine,
+    /// A budget, or a program of the user's.
+    Failed,
+    BadInput,
+    Environment,
+    NoVerdict,
+    Interrupted,
+    /// The code of a program that was run for the user.
+    Theirs(u8),
 }
 
 impl Exit {
+    /// These two are as a shell has them.
+    pub(crate) fn of_signal(signal: i32) -> Self {
+        Self::Theirs(128 | signal as u8)
+    }
+
+    pub(crate) fn of_failed_start(not_found: bool) -> Self {
+        Self::Theirs(if not_found { 127 } else { 126 })
+    }
+
     pub(crate) fn of_error(error: &anyhow::Error) -> Self {
         let is_input = error.is::<InputError>()
             || error.is::<Fault>()
@@ -32,6 +45,14 @@ impl Exit {
 
 impl From<Exit> for ExitCode {
     fn from(exit: Exit) -> Self {
-        Self::from(exit as u8)
+        Self::from(match exit {
+            Exit::Fine => 0,
+            Exit::Failed => 1,
+            Exit::BadInput => 2,
+            Exit::Environment => 3,
+            Exit::NoVerdict => 4,
+            Exit::Interrupted => 130,
+            Exit::Theirs(code) => code,
+        })
     }
 }

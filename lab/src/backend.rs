@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
@@ -20,6 +21,10 @@ pub struct Backend {
     pub has_real_paths: bool,
     /// Its hosts are the inventory's machines, which outlive a run.
     pub needs_inventory: bool,
+    /// Its hosts are containers, so they can hold an image of the user's.
+    pub has_images: bool,
+    /// Its hosts see this machine's files and programs.
+    pub is_this_machine: bool,
     /// Whether `auto` should take it.
     pub(crate) volunteers: fn() -> LocalBoxFuture<'static, bool>,
     pub(crate) start: fn(&Order) -> Pending<Site>,
@@ -34,6 +39,8 @@ impl Backend {
         name: "",
         has_real_paths: false,
         needs_inventory: false,
+        has_images: false,
+        is_this_machine: false,
         volunteers: || Box::pin(async { false }),
         start: |_| Box::pin(async { Err(Error::Usage("this back end makes no hosts".to_owned())) }),
         sweep: |_| Box::pin(async { Ok(Vec::new()) }),
@@ -44,9 +51,10 @@ impl Backend {
         BACKENDS.iter().copied().find(|backend| backend.name == name)
     }
 
-    /// Docker where a local daemon answers, else namespaces.
-    pub async fn auto() -> &'static Self {
-        for backend in BACKENDS {
+    /// Docker where a local daemon answers, else namespaces; and those too for programs that name
+    /// no image, which can only be this machine's.
+    pub async fn auto(needs_this_machine: bool) -> &'static Self {
+        for backend in BACKENDS.iter().filter(|_| !needs_this_machine) {
             if (backend.volunteers)().await {
                 return backend;
             }
@@ -66,6 +74,9 @@ pub struct Order {
     pub hosts: Vec<String>,
     /// Agents get the privileges for shaping only if this is set.
     pub shaped: bool,
+    pub runs_programs: bool,
+    /// By host, where it is to hold more than the agent.
+    pub images: BTreeMap<String, String>,
     pub ports: RangeInclusive<u16>,
     /// By default, this program is the agent too.
     pub agent_binary: Option<PathBuf>,
@@ -79,6 +90,10 @@ impl Order {
     }
 }
 
+pub(crate) fn new_run_id() -> Result<String, Error> {
+    Ok(format!("{:08x}", getrandom::u32().map_err(Error::cannot("name the run"))?))
+}
+
 pub(crate) fn own_binary() -> Result<PathBuf, Error> {
     std::env::current_exe().map_err(Error::cannot("find this program's own file"))
 }
@@ -86,6 +101,8 @@ pub(crate) fn own_binary() -> Result<PathBuf, Error> {
 /// The hosts that a back end has made, in the order asked for.
 pub(crate) struct Site {
     pub(crate) agents: Vec<Attached>,
+    /// TCP ports by which the control channel crosses the hosts' own network.
+    pub(crate) control_ports: Vec<u16>,
     /// Runs after the agents have been told to go, and removes whatever is left.
     pub(crate) teardown: LocalBoxFuture<'static, ()>,
 }

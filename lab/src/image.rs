@@ -6,17 +6,25 @@ use serde_json::json;
 
 use crate::bundle::{Bundle, sha256};
 
-const FOLDER: &str = "agent";
+/// Out of the way of what an image of the user's holds.
+const FOLDER: &str = ".paddlebench";
 
 pub(crate) fn tag(bundle: &Bundle) -> String {
     format!("paddlebench-agent:{}", bundle.id)
 }
 
+pub(crate) fn entrypoint(bundle: &Bundle) -> Vec<String> {
+    bundle.command(&format!("/{FOLDER}"))
+}
+
+/// The agent's files, as a tar archive.
+pub(crate) fn layer(bundle: &Bundle) -> io::Result<Vec<u8>> {
+    tar(bundle.files.iter().map(|file| (format!("{FOLDER}/{}", file.name), &file.bytes[..])))
+}
+
 /// In the format of `docker save`.
 pub(crate) fn archive(bundle: &Bundle, tag: &str) -> io::Result<Vec<u8>> {
-    let files =
-        bundle.files.iter().map(|file| (format!("{FOLDER}/{}", file.name), &file.bytes[..]));
-    let layer = tar(files)?;
+    let layer = layer(bundle)?;
     let architecture = match bundle.arch.as_str() {
         "x86_64" => "amd64",
         "aarch64" => "arm64",
@@ -25,7 +33,7 @@ pub(crate) fn archive(bundle: &Bundle, tag: &str) -> io::Result<Vec<u8>> {
     let config = json!({
         "architecture": architecture,
         "os": "linux",
-        "config": { "Entrypoint": bundle.command(&format!("/{FOLDER}")), "Labels": { "paddlebench.agent": bundle.id } },
+        "config": { "Entrypoint": entrypoint(bundle), "Labels": { "paddlebench.agent": bundle.id } },
         "rootfs": { "type": "layers", "diff_ids": [format!("sha256:{}", sha256(&layer))] },
     });
     let manifest = json!([{ "Config": "config.json", "RepoTags": [tag], "Layers": ["layer.tar"] }]);

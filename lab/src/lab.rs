@@ -34,6 +34,7 @@ pub struct Host {
 pub struct Lab {
     names: Vec<String>,
     hosts: Vec<Host>,
+    control_ports: Vec<u16>,
     requests: Vec<Outbound<Request>>,
     news: mpsc::UnboundedReceiver<News>,
     /// Records that came while a closing reply was awaited.
@@ -44,12 +45,13 @@ pub struct Lab {
 
 impl Lab {
     pub async fn open(backend: &Backend, order: &Order) -> Result<Self, Error> {
-        let Site { agents, teardown } = (backend.start)(order).await?;
+        let Site { agents, control_ports, teardown } = (backend.start)(order).await?;
         let addresses: Vec<_> = agents.iter().map(|agent| agent.address).collect();
         let (publish, news) = mpsc::unbounded_channel();
         let mut lab = Self {
             names: order.hosts.clone(),
             hosts: Vec::new(),
+            control_ports,
             requests: Vec::new(),
             news,
             set_aside: VecDeque::new(),
@@ -71,7 +73,7 @@ impl Lab {
             }
         }
         if outcome.is_ok() {
-            outcome = lab.join(&addresses, order).await;
+            outcome = lab.join(&addresses, backend, order).await;
         }
         match outcome {
             Ok(()) => Ok(lab),
@@ -90,6 +92,17 @@ impl Lab {
         &self.hosts[host.index()]
     }
 
+    /// The TCP ports that shaping has to spare.
+    pub fn control_ports(&self) -> &[u16] {
+        &self.control_ports
+    }
+
+    /// For a request that gets no closing reply.
+    pub fn tell(&self, host: HostId, request: Request) {
+        // If the agent is gone, its listener says why.
+        let _ = self.requests[host.index()].send(request);
+    }
+
     /// Sends each host its request, and waits for all their closing replies.
     pub async fn ask(
         &mut self,
@@ -97,17 +110,13 @@ impl Lab {
     ) -> Result<BTreeMap<HostId, Reply>, Error> {
         let mut asked = 0;
         for (host, request) in requests {
-            // If the agent is gone, its listener says why.
-            let _ = self.requests[host.index()].send(request);
+            self.tell(host, request);
             asked += 1;
         }
         let mut replies = BTreeMap::new();
         while replies.len() < asked {
             match self.receive().await? {
-                record @ (
-                    _,
-                    Reply::Slice(_) | Reply::Pair(_) | Reply::Drained | Reply::Frame(_),
-                ) => self.set_aside.push_back(record),
+                record if record.1.is_record() => self.set_aside.push_back(record),
                 (host, reply) => drop(replies.insert(host, reply)),
             }
         }
@@ -144,11 +153,19 @@ impl Lab {
         self.teardown.await;
     }
 
-    async fn join(&mut self, addresses: &[std::net::Ipv4Addr], order: &Order) -> Result<(), Error> {
+    async fn join(
+        &mut self,
+        addresses: &[std::net::Ipv4Addr],
+        backend: &Backend,
+        order: &Order,
+    ) -> Result<(), Error> {
         let everyone: Vec<HostId> = HostId::all(addresses.len()).collect();
         let facts = self.ask_each(&everyone, Request::Inspect).await?;
         // A dead run's qdisc would shape this run too, even on an unshaped network.
-        let cleaned = self.ask_each(&everyone, Request::Clean).await?.into_values();
+        let cleaned = self
+            .ask_each(&everyone, Request::Clean { is_borrowed: backend.needs_inventory })
+            .await?
+            .into_values();
         let ports = self.ask_each(&everyone, Request::Bind(order.ports.clone())).await?;
         for (((host, facts), port), cleaned) in
             facts.into_iter().zip(ports.into_values()).zip(cleaned)

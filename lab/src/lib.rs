@@ -14,7 +14,7 @@ mod image;
 mod janitor;
 mod lab;
 mod netns;
-mod owner;
+
 mod process;
 mod ssh;
 

@@ -91,7 +91,7 @@ impl World {
         Self::new(setup.layout.players.len(), setup.seed, first_serve, steps(setup.countdown))
     }
 
-    fn new(players: usize, seed: Seed, first_serve: u32, countdown: u32) -> Self {
+    pub(crate) fn new(players: usize, seed: Seed, first_serve: u32, countdown: u32) -> Self {
         Self {
             paddles: vec![Paddle::HOME; players],
             keys: vec![Keys::Idle; players],

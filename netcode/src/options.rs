@@ -108,8 +108,9 @@ impl Options {
         self.0.get(key)
     }
 
+    /// Where there is none to choose, the one that needs no connection.
     pub fn transport(&self) -> TransportKind {
-        TransportKind::named(self.word("transport")).unwrap_or(TransportKind::Quic)
+        TransportKind::named(self.word("transport")).unwrap_or(TransportKind::Udp)
     }
 
     pub fn congestion(&self) -> Congestion {
@@ -151,7 +152,7 @@ impl Options {
         }
     }
 
-    pub(crate) fn is_on(&self, key: &str) -> bool {
+    pub fn is_on(&self, key: &str) -> bool {
         self.get(key) == Some(&Value::Switch(true))
     }
 }

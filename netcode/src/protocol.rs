@@ -13,6 +13,7 @@ pub static PROTOCOLS: &[&Protocol] = &[
     &crate::baselines::sequencer::PROTOCOL,
     &crate::baselines::flood::PROTOCOL,
     &crate::baselines::lockstep::PROTOCOL,
+    &crate::command::PROTOCOL,
 ];
 
 /// The one-way delay from one host to another.
@@ -26,6 +27,8 @@ pub struct Protocol {
     pub has_receive_queue: bool,
     /// Every other player confirms each input, and a player's own are not delivered to it.
     pub echoes: bool,
+    /// The user's programs play, over transports of their own.
+    pub runs_programs: bool,
     /// Every input arrives in the end even over a lossy transport.
     pub(crate) repairs_loss: bool,
     /// Why the protocol needs reliable ordered links, if it does.
@@ -42,6 +45,7 @@ impl Protocol {
         name: "",
         has_receive_queue: false,
         echoes: false,
+        runs_programs: false,
         repairs_loss: false,
         needs_order: None,
         options: &[],
@@ -55,7 +59,7 @@ impl Protocol {
     }
 
     pub fn options(&self) -> impl Iterator<Item = &'static OptionSpec> + use<> {
-        SHARED.iter().chain(self.options)
+        if self.runs_programs { &[] } else { SHARED }.iter().chain(self.options)
     }
 
     /// Fills in the defaults and checks that the options go together.
@@ -133,13 +137,11 @@ pub(crate) fn needs_company(options: &Options, _: usize, _: Rate) -> Result<(), 
 
 /// Every player talks to every other.
 pub(crate) fn mesh(options: &Options, _: usize, _: Delays) -> Layout {
-    let players: Vec<HostId> = HostId::all(options.count("players")).collect();
-    let edges = players.iter().flat_map(|&b| HostId::all(b.index()).map(move |a| (a, b)));
-    Layout { edges: edges.collect(), players, hub: None, tmax: None }
+    Layout::mesh(HostId::all(options.count("players")).collect())
 }
 
 /// Who plays, and which hosts talk to each other.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Layout {
     /// In ascending order.
     pub players: Vec<HostId>,
@@ -151,6 +153,13 @@ pub struct Layout {
 }
 
 impl Layout {
+    /// `players` are in ascending order.
+    pub fn mesh(players: Vec<HostId>) -> Self {
+        let edges =
+            players.iter().enumerate().flat_map(|(at, b)| players[..at].iter().map(|a| (*a, *b)));
+        Self { edges: edges.collect(), players, hub: None, tmax: None }
+    }
+
     pub fn neighbours(&self, host: HostId) -> Vec<HostId> {
         self.directions().filter(|(from, _)| *from == host).map(|(_, to)| to).collect()
     }

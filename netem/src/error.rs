@@ -21,6 +21,20 @@ pub enum Error {
          userspace`"
     )]
     ForeignQdisc { interface: String, kind: String },
+    #[error(
+        "access links need the kernel's sch_ingress, cls_u32 and act_mirred, and under netem ifb too. \
+         Load them with `sudo modprobe -a sch_ingress cls_u32 act_mirred ifb`"
+    )]
+    NoAccessLinks,
+    #[error(
+        "{0} has an `ingress` qdisc that someone set up, where an access link needs `clsact`. If it \
+         can go, run `sudo tc qdisc del dev {0} ingress`"
+    )]
+    ForeignIngress(String),
+    #[error(
+        "this kernel refuses a netem that duplicates beside any other netem; use `--shaper userspace`"
+    )]
+    NoDuplicates,
     #[error("another paddlebench run is shaping this machine; wait for it to end")]
     Busy,
     #[error("{0} is this machine itself, and only links between machines can be shaped")]

@@ -1,21 +1,29 @@
 //! One model of a link, and two shapers that execute it on real IP packets: kernel netem,
 //! set through rtnetlink, and a user-space delay line behind a TUN device.
 //!
-//! A shaper touches only its host's own outgoing traffic to the run's peers, and marks what
-//! it makes so that it removes nothing else.
+//! A shaper touches only its host's traffic with the run's peers, and marks what it makes so
+//! that it removes nothing else.
 
 mod delay_line;
 mod error;
+mod fit;
 mod jitter;
 mod kernel;
+mod lines;
 mod link;
 mod netlink;
+mod plan;
 mod shaper;
+mod tc;
 mod userspace;
 
-pub use delay_line::{Counters, DelayLine};
+pub use delay_line::Counters;
 pub use error::Error;
-pub use link::{Bitrate, Bottleneck, Link, Probability};
+pub use fit::Observation;
+pub use jitter::Jitter;
+pub use lines::Lines;
+pub use link::{Bitrate, Bottleneck, Burst, Link, Probability, Route};
 pub use netlink::Netlink;
-pub use shaper::{Path, Shaper, ShaperKind};
+pub use plan::{Course, Leg, Plan, Scope, Stage};
+pub use shaper::{Shaper, ShaperKind};
 pub use userspace::{Pump, SOCKET_MARK};

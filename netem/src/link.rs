@@ -2,32 +2,118 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-/// One direction between two hosts. A packet meets the loss, the delay, then the bottleneck.
+use crate::Jitter;
+
+/// One stage of a packet's way. It meets the loss, the delay, then the bottleneck.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Link {
     pub delay: Duration,
     /// The standard deviation of the delay.
     pub jitter: Duration,
+    pub distribution: Jitter,
     /// Whether jitter may let one packet overtake another.
     pub reorder: bool,
     pub loss: Probability,
+    /// With none, each packet is lost or not on its own.
+    pub burst: Option<Burst>,
+    pub duplicate: Probability,
     pub bottleneck: Option<Bottleneck>,
 }
 
 impl Link {
     pub fn is_shaped(&self) -> bool {
-        Self { reorder: false, ..*self } != Self::default()
+        Self { reorder: false, distribution: Jitter::default(), burst: None, ..*self }
+            != Self::default()
     }
 
+    /// Every packet arrives, and only once.
     pub fn lossless(self) -> Self {
-        Self { loss: Probability::default(), ..self }
+        Self {
+            loss: Probability::default(),
+            burst: None,
+            duplicate: Probability::default(),
+            ..self
+        }
+    }
+
+    /// No packet arrives.
+    pub fn cut(self) -> Self {
+        Self { loss: Probability::CERTAIN, ..self.lossless() }
+    }
+
+    pub fn longest_delay(&self) -> Duration {
+        self.delay + self.distribution.reach() * self.jitter
+    }
+
+    /// How long its bottleneck takes over one packet.
+    pub fn sending_time(&self, size: usize) -> Duration {
+        self.bottleneck.map(|neck| neck.bandwidth.time_for(size)).unwrap_or_default()
     }
 
     /// The longest that a packet of `size` bytes can take, behind a full queue of its like.
     pub fn longest_transit(&self, size: usize) -> Duration {
-        let queued = self.bottleneck.map(|neck| neck.bandwidth.time_for(size) * neck.queue);
-        self.delay + 4 * self.jitter + queued.unwrap_or_default()
+        self.longest_delay()
+            + self.sending_time(size) * self.bottleneck.map_or(0, |neck| neck.queue)
+    }
+
+    /// The share that a shaper counts as lost. By netem's rule, a packet that is both lost and
+    /// duplicated arrives once, and a copy counts as a packet of its own.
+    pub fn counted_loss(&self) -> f64 {
+        let loss = self.loss.fraction();
+        let (duplicate, copies) =
+            (self.duplicate.fraction(), self.duplicate.fraction() * (1.0 - loss));
+        loss * (1.0 - duplicate + copies) / (1.0 + copies)
+    }
+
+    /// Gilbert-Elliott's chances of entering and of leaving the state that loses every packet.
+    pub(crate) fn gilbert(&self) -> Option<[u32; 2]> {
+        let loss = Some(self.loss.fraction()).filter(|loss| *loss > 0.0 && *loss < 1.0)?;
+        let leave = 1.0 / self.burst?.packets();
+        Some([leave * loss / (1.0 - loss), leave].map(scale))
+    }
+}
+
+/// One direction between two hosts. The access links are shared with each host's other peers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Route {
+    pub uplink: Link,
+    pub path: Link,
+    pub downlink: Link,
+}
+
+impl Route {
+    pub fn stages(&self) -> [Link; 3] {
+        [self.uplink, self.path, self.downlink]
+    }
+
+    pub fn is_shaped(&self) -> bool {
+        self.stages().iter().any(Link::is_shaped)
+    }
+
+    /// Some time that each stage takes, over all of them.
+    pub fn total(&self, time: impl Fn(&Link) -> Duration) -> Duration {
+        self.stages().iter().map(time).sum()
+    }
+
+    pub fn delay(&self) -> Duration {
+        self.total(|link| link.delay)
+    }
+}
+
+/// The mean number of packets lost in a row, held in thousandths.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Burst(u32);
+
+impl Burst {
+    pub const LONGEST: f64 = 100_000.0;
+
+    pub fn new(packets: f64) -> Option<Self> {
+        (1.0..=Self::LONGEST).contains(&packets).then(|| Self((packets * 1e3).round() as u32))
+    }
+
+    pub fn packets(self) -> f64 {
+        f64::from(self.0) / 1e3
     }
 }
 
@@ -66,6 +152,8 @@ impl Bitrate {
 pub struct Probability(u32);
 
 impl Probability {
+    pub const CERTAIN: Self = Self(1_000_000_000);
+
     pub fn new(fraction: f64) -> Option<Self> {
         (0.0..=1.0).contains(&fraction).then(|| Self((fraction * 1e9).round() as u32))
     }
@@ -78,8 +166,12 @@ impl Probability {
         self.0 == 0
     }
 
-    /// On netem's scale, where `u32::MAX` is certain.
     pub(crate) fn scaled(self) -> u32 {
-        (self.fraction() * f64::from(u32::MAX)).round() as u32
+        scale(self.fraction())
     }
+}
+
+/// On netem's scale, where `u32::MAX` is certain.
+fn scale(chance: f64) -> u32 {
+    (chance * f64::from(u32::MAX)).round() as u32
 }

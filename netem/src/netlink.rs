@@ -97,6 +97,10 @@ impl Netlink {
     }
 }
 
+pub(crate) fn index_of(name: &str) -> io::Result<u32> {
+    Ok(rustix::net::netdevice::name_to_index(std::os::unix::net::UnixDatagram::unbound()?, name)?)
+}
+
 /// This host's address as it stands in packets to `peer`; behind NAT, not the one peers see.
 pub(crate) fn source_toward(peer: Ipv4Addr) -> io::Result<Ipv4Addr> {
     // Connecting a UDP socket only looks the route up; nothing is sent.

@@ -1,12 +1,12 @@
-use std::net::SocketAddrV4;
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use crate::kernel::{self, KernelShaper};
 use crate::userspace::{self, UserspaceShaper};
-use crate::{Counters, Error, Link, Netlink, Pump};
+use crate::{Counters, Error, Link, Netlink, Plan, Pump, tc};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -35,15 +35,6 @@ impl ShaperKind {
     }
 }
 
-/// How to shape the run's packets to one peer.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Path {
-    /// The peer's address and data port.
-    pub peer: SocketAddrV4,
-    pub link: Link,
-    pub seed: u64,
-}
-
 /// Shaping that is in place. Call [`Shaper::remove`]: dropping it undoes only what the kernel
 /// ties to the process, and leaves the rest to [`Shaper::clean`].
 pub struct Shaper {
@@ -57,22 +48,14 @@ enum Executor {
 }
 
 impl Shaper {
-    /// Shapes what leaves from `port` or goes to a peer's data port. For the user-space shaper
-    /// those sockets must carry [`crate::SOCKET_MARK`], and someone must drive [`Shaper::pump`].
-    pub async fn install(
-        kind: ShaperKind,
-        netlink: &Netlink,
-        port: u16,
-        paths: &[Path],
-    ) -> Result<Self, Error> {
+    /// Every link starts out lossless. Someone must drive [`Shaper::pump`], if there is one.
+    pub async fn install(kind: ShaperKind, netlink: &Netlink, plan: &Plan) -> Result<Self, Error> {
         let lock = lock()?;
         remove_leftovers(netlink).await?;
         let executor = match kind {
-            ShaperKind::Netem => {
-                Executor::Kernel(KernelShaper::install(netlink, port, paths).await?)
-            }
+            ShaperKind::Netem => Executor::Kernel(KernelShaper::install(netlink, plan).await?),
             ShaperKind::Userspace => {
-                Executor::Userspace(UserspaceShaper::install(netlink, paths).await?)
+                Executor::Userspace(UserspaceShaper::install(netlink, plan).await?)
             }
         };
         Ok(Self { executor, _lock: lock })
@@ -94,18 +77,41 @@ impl Shaper {
         }
     }
 
-    /// Gives the installed paths, in the same order, new links.
-    pub async fn change(&mut self, paths: &[Path]) -> Result<(), Error> {
+    /// Gives the plan's stages new links.
+    pub async fn change(&mut self, links: &[Link]) -> Result<(), Error> {
         match &mut self.executor {
-            Executor::Kernel(shaper) => shaper.change(paths).await,
+            Executor::Kernel(shaper) => shaper.change(links).await?,
+            Executor::Userspace(shaper) => shaper.pump().with_lines(|lines| lines.change(links)),
+        }
+        Ok(())
+    }
+
+    /// Sets the moment that the plan's courses count from, on the clock that drives the shaper.
+    pub fn begin_courses(&mut self, start: Duration) {
+        match &mut self.executor {
+            Executor::Kernel(shaper) => shaper.begin_courses(start),
             Executor::Userspace(shaper) => {
-                shaper.pump().change(paths);
-                Ok(())
+                shaper.pump().with_lines(|lines| lines.begin_courses(start))
             }
         }
     }
 
-    /// Checks that the shaping is still as it was set, and gives each path's counters.
+    /// When the kernel next has to be told of a change. A pump keeps to its courses by itself.
+    pub fn poll_timeout(&self) -> Option<Duration> {
+        match &self.executor {
+            Executor::Kernel(shaper) => shaper.poll_timeout(),
+            Executor::Userspace(_) => None,
+        }
+    }
+
+    pub async fn handle_timeout(&mut self, now: Duration) -> Result<(), Error> {
+        match &mut self.executor {
+            Executor::Kernel(shaper) => shaper.handle_timeout(now).await,
+            Executor::Userspace(_) => Ok(()),
+        }
+    }
+
+    /// Checks that the shaping is still as it was set, and gives each stage's counters.
     pub async fn read(&self) -> Result<Vec<Counters>, Error> {
         match &self.executor {
             Executor::Kernel(shaper) => shaper.read().await,
@@ -133,7 +139,8 @@ fn lock() -> Result<UnixDatagram, Error> {
 }
 
 async fn remove_leftovers(netlink: &Netlink) -> Result<Vec<String>, Error> {
-    let mut removed = kernel::remove_leftovers(netlink).await?;
+    let mut removed = tc::remove_diversions(netlink).await?;
+    removed.extend(kernel::remove_leftovers(netlink).await?);
     removed.extend(userspace::remove_rules(netlink).await?);
     Ok(removed)
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use paddlebench_scenario::{METRICS, Merge, Metric, Network, Point};
+use paddlebench_scenario::{Merge, Metric, Network, Point};
 
 use crate::folder::columns;
 use crate::gate::interval::Interval;
@@ -87,7 +87,10 @@ impl Folder {
                 row.set("network", &cell.network.name);
                 row.set("repeats", self.scenario.repeats());
                 row.set("valid_repeats", cell.valid.len());
-                for column in METRICS.iter().map(|metric| metric.column).filter(|_| index > 0) {
+                for column in columns::all_metrics(&self.numbers)
+                    .map(|metric| metric.column)
+                    .filter(|_| index > 0)
+                {
                     let both = cell.merged.number(column).zip(group[0].merged.number(column));
                     row.set_number(
                         &format!("{column}_change"),
@@ -108,8 +111,7 @@ impl Folder {
     fn merge(&self, trials: &[&Row]) -> Row {
         let mut row = Row::default();
         self.histograms(trials).fill(&mut row);
-        METRICS
-            .iter()
+        columns::all_metrics(&self.numbers)
             .for_each(|metric| row.set_number(metric.column, merge_column(metric, trials)));
         row
     }
@@ -121,6 +123,12 @@ pub(crate) fn merge_column(metric: &Metric, trials: &[&Row]) -> Option<f64> {
         let total: f64 = values().map(|(_, row)| weight(row)).sum();
         (total > 0.0).then(|| values().map(|(value, row)| value * weight(row)).sum::<f64>() / total)
     };
+    // What never recovered took longer than any time that there is.
+    if metric.column == "recovery_ms"
+        && trials.iter().any(|row| row.number("unrecovered") > Some(0.0))
+    {
+        return Some(f64::INFINITY);
+    }
     match metric.merge {
         Merge::Sum => values().map(|(value, _)| value).reduce(|a, b| a + b),
         Merge::Min => values().map(|(value, _)| value).reduce(f64::min),

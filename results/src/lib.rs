@@ -10,8 +10,10 @@ mod error;
 mod folder;
 mod gate;
 mod histograms;
+mod ledger;
 mod order;
 mod record;
+mod recovery;
 mod report;
 mod row;
 mod text;
@@ -24,11 +26,13 @@ pub use distribution::Distribution;
 pub use error::Error;
 pub use folder::{Folder, HostInfo, RunInfo, Writer};
 pub use gate::{Check, Contrast, Outcome, Side, Verdict};
+pub use ledger::{Ledger, ToClock, Trouble};
 pub use order::{OrderLog, Reordering};
 pub use record::{HostRecord, PairRecord, Reading, Slice, Traffic};
+pub use recovery::{Disturbances, Recovery};
 pub use row::Row;
-pub use text::{Align, Table, figure, link_in_words, overview};
-pub use trial::{Attempt, Circumstances, DelayCheck, LinkRecord, Tally};
+pub use text::{Align, Table, figure, link_in_words, network_in_words, overview};
+pub use trial::{AccessRecord, Attempt, Circumstances, Counted, DelayCheck, LinkRecord, Tally};
 pub use tune::Tuning;
 
 /// Property tests that are quick, and the same on every run.

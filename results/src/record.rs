@@ -6,7 +6,7 @@ use std::time::Duration;
 use paddlebench_netcode::{Checksum, Frame, Gauge, HostId, Tick};
 use serde::{Deserialize, Serialize};
 
-use crate::{ArrivalLog, Distribution, OrderLog};
+use crate::{ArrivalLog, Distribution, OrderLog, Recovery};
 
 /// What one host saw of the inputs due in one second. Slices are sent as the trial goes, which
 /// keeps an agent's memory flat; stragglers make a further slice for their second.
@@ -14,6 +14,10 @@ use crate::{ArrivalLog, Distribution, OrderLog};
 pub struct Slice {
     pub second: u32,
     pub sent: u64,
+    /// Each of those times the players that it is for.
+    pub expected: u64,
+    /// Other players' inputs that took effect in this second, whenever they were due.
+    pub arrived: u64,
     /// Of other players' inputs.
     pub latency: Distribution,
     /// Inputs that the game applied, the host's own included.
@@ -36,18 +40,21 @@ pub struct Reading {
     pub(crate) sum: f64,
     pub(crate) count: u64,
     pub(crate) max: f64,
+    pub(crate) min: f64,
 }
 
 impl Reading {
     pub fn add(&mut self, value: f64) {
-        self.merge(Self { sum: value, count: 1, max: value });
+        self.merge(Self { sum: value, count: 1, max: value, min: value });
     }
 
     pub(crate) fn merge(&mut self, other: Self) {
+        let first = if self.count == 0 { other } else { *self };
         *self = Self {
             sum: self.sum + other.sum,
             count: self.count + other.count,
-            max: self.max.max(other.max),
+            max: first.max.max(other.max),
+            min: first.min.min(other.min),
         };
     }
 
@@ -60,11 +67,40 @@ impl Reading {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PairRecord {
     pub from: HostId,
+    /// `None` where all that the sender sent is for this host.
+    pub expected: Option<u64>,
     pub latency: Distribution,
     pub reordered: u64,
     /// The sum of the sizes of the steps in latency from one input to the next (RFC 5481's IPDV),
     /// and how many steps there were.
     pub variation: (Duration, u64),
+    /// How many stretches of inputs were skipped, and how many inputs they held.
+    pub(crate) skipped: (u64, u64),
+    /// The last input that came, by its number, and its latency.
+    #[serde(skip)]
+    previous: Option<(Tick, Duration)>,
+    pub recovery: Recovery,
+}
+
+impl PairRecord {
+    pub fn new(from: HostId) -> Self {
+        let (expected, latency, reordered, variation, skipped, previous, recovery) =
+            Default::default();
+        Self { from, expected, latency, reordered, variation, skipped, previous, recovery }
+    }
+
+    pub fn record(&mut self, tick: Tick, latency: Duration) {
+        self.latency.record(latency);
+        let Some((before, its_latency)) = self.previous.replace((tick, latency)) else { return };
+        match tick.0.saturating_sub(before.0) {
+            0 => {}
+            1 => {
+                self.variation =
+                    (self.variation.0 + latency.abs_diff(its_latency), self.variation.1 + 1)
+            }
+            step => self.skipped = (self.skipped.0 + 1, self.skipped.1 + u64::from(step) - 1),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -21,6 +21,10 @@ impl Row {
         self.text(column).eq_ignore_ascii_case("true")
     }
 
+    pub(crate) fn columns(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str)
+    }
+
     pub(crate) fn set(&mut self, column: &str, value: impl ToString) {
         self.0.insert(column.to_owned(), value.to_string());
     }

@@ -42,8 +42,17 @@ impl Scenario {
         {
             let links = trial.network.links(&self.hosts);
             let layout = trial.layout(&links, |_, _| Duration::ZERO);
-            let per_tick: f64 =
-                layout.directions().map(|(from, to)| links.get(from, to).loss.fraction()).sum();
+            let per_tick: f64 = layout
+                .directions()
+                .map(|(from, to)| {
+                    links
+                        .route(from, to)
+                        .stages()
+                        .iter()
+                        .map(|link| link.loss.fraction())
+                        .sum::<f64>()
+                })
+                .sum();
             let seconds = FEW_LOSSES / per_tick / self.tick_rate.hertz();
             lossy |= per_tick > 0.0;
             if per_tick > 0.0 && seconds > longest.0 {

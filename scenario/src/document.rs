@@ -8,7 +8,7 @@ use crate::scenario::VERSION;
 use crate::units::{show_rate, show_time};
 use crate::workload::show_value;
 use crate::yaml::Node;
-use crate::{Host, Hosts, InputError, Point, Scenario, Source};
+use crate::{Host, Hosts, InputError, Point, Program, Scenario, Source};
 
 impl Scenario {
     pub fn to_json(&self) -> Value {
@@ -35,6 +35,12 @@ impl Scenario {
         if let Some(drain) = self.drain {
             document["drain"] = show_time(drain).into();
         }
+        let has_files =
+            !self.files.is_empty() || self.hosts.all().iter().any(|host| !host.files.is_empty());
+        if has_files || self.points.iter().any(|point| point.protocol.runs_programs) {
+            document["files"] = json!(self.files);
+            document["directory"] = self.directory().to_string_lossy().into();
+        }
         document
     }
 
@@ -45,8 +51,15 @@ impl Scenario {
 }
 
 fn write_host(host: &Host) -> (String, Value) {
-    let region = host.region.iter().map(|region| ("region", region.as_str()));
-    (host.name.clone(), region.collect())
+    let entries = [
+        ("region", host.region.as_deref().map(Value::from)),
+        ("image", host.image.as_deref().map(Value::from)),
+        ("files", (!host.files.is_empty()).then(|| json!(host.files))),
+    ];
+    (
+        host.name.clone(),
+        entries.into_iter().filter_map(|(key, value)| Some((key, value?))).collect(),
+    )
 }
 
 fn write_point(point: &Point, hosts: &Hosts) -> Value {
@@ -65,5 +78,6 @@ fn write_point(point: &Point, hosts: &Hosts) -> Value {
         };
         entries.insert(spec.key.to_owned(), value);
     }
+    entries.extend(Program::write_all(&point.programs, hosts));
     entries.into()
 }

@@ -2,15 +2,21 @@ use std::collections::BTreeMap;
 
 use paddlebench_netcode::HostId;
 
+use crate::directory::Directory;
 use crate::fields::{Fields, Names};
 use crate::problem::{Problem, Problems};
 use crate::yaml::{Content, Node};
-use crate::{Fault, limits, units};
+use crate::{Fault, limits, program, units};
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) const KEYS: &[&str] = &["region", "image", "files"];
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Host {
     pub name: String,
     pub region: Option<String>,
+    /// Where hosts are containers, what this one holds besides the agent.
+    pub image: Option<String>,
+    pub(crate) files: Vec<String>,
 }
 
 /// A scenario's hosts, in the order given.
@@ -49,12 +55,30 @@ impl Hosts {
         node.items().iter().map(|item| item.value(|name| self.find(name))).collect()
     }
 
-    pub(crate) fn read(node: &Node, problems: &mut Problems) -> Option<Self> {
+    /// In ascending order, each once.
+    pub(crate) fn find_set(&self, node: &Node) -> Result<Vec<HostId>, Problem> {
+        Ok(Vec::from_iter(std::collections::BTreeSet::from_iter(self.find_all(node)?)))
+    }
+
+    pub(crate) fn write(&self, ids: &[HostId]) -> serde_json::Value {
+        ids.iter().map(|id| self.name(*id)).collect()
+    }
+
+    pub(crate) fn read(
+        node: &Node,
+        directory: &Directory,
+        problems: &mut Problems,
+    ) -> Option<Self> {
         let mut names = Names::new();
         let mut host = |name: &Node, details: Option<&Node>| {
-            let fields = details.and_then(|details| Fields::read(details, &["region"], problems));
-            let region = fields.and_then(|fields| fields.value("region", problems, units::name));
-            Some(Host { name: problems.keep(names.add(name))?, region })
+            let mut host = Host { name: problems.keep(names.add(name))?, ..Host::default() };
+            if let Some(fields) = details.and_then(|details| Fields::read(details, KEYS, problems))
+            {
+                host.region = fields.value("region", problems, units::name);
+                host.image = fields.value("image", problems, program::image);
+                host.files = directory.read_files(&fields, problems);
+            }
+            Some(host)
         };
         let hosts: Vec<Option<Host>> = match &node.content {
             Content::List(items) => items.iter().map(|name| host(name, None)).collect(),
@@ -64,7 +88,9 @@ impl Hosts {
             _ => {
                 let count =
                     problems.keep(node.value(|text| units::count(text, 2..=limits::HOSTS)))?;
-                (1..=count).map(|n| Some(Host { name: format!("h{n}"), region: None })).collect()
+                (1..=count)
+                    .map(|n| Some(Host { name: format!("h{n}"), ..Host::default() }))
+                    .collect()
             }
         };
         if !(2..=limits::HOSTS).contains(&(hosts.len() as u64)) {

@@ -4,6 +4,8 @@
 
 mod advice;
 mod budget;
+mod captured;
+mod directory;
 mod document;
 mod fields;
 mod hosts;
@@ -11,23 +13,29 @@ mod inventory;
 mod limits;
 mod metric;
 mod network;
+mod ping;
 mod plan;
 mod problem;
+mod program;
 mod scenario;
 mod selector;
 mod source;
+mod table;
 pub mod units;
 mod workload;
 mod yaml;
 
 pub use advice::{Advice, FEW_LOSSES};
 pub use budget::{Budget, Reference, Requirement};
+pub use directory::Upload;
 pub use hosts::{Host, Hosts};
 pub use inventory::{Inventory, Machine};
 pub use metric::{METRICS, Merge, Metric, Series, Statistic, Unit};
 pub use network::{Links, Network};
+pub use ping::link_of_ping;
 pub use plan::Trial;
 pub use problem::{Fault, InputError};
+pub use program::Program;
 pub use scenario::{Scenario, Validity};
 pub use selector::Selector;
 pub use source::Source;

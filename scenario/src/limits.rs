@@ -14,7 +14,12 @@ pub(crate) const TRIALS: u64 = 100_000;
 pub(crate) const HERTZ: f64 = 10_000.0;
 pub(crate) const TIME: Duration = Duration::from_secs(24 * 3600);
 pub(crate) const DELAY: Duration = Duration::from_secs(60);
-/// netem holds jitter as nanoseconds in 31 bits.
-pub(crate) const JITTER: Duration = Duration::from_secs(2);
+pub(crate) const EVENTS: usize = 1000;
+pub(crate) const TRACE_ROWS: usize = 100_000;
+/// Settings applied to work out all links of all networks: each exception and event, once for
+/// every unlike pair of hosts and every moment of change.
+pub(crate) const LINK_WORK: usize = 4_000_000;
+/// Links that all courses hold together.
+pub(crate) const CHANGES: usize = 500_000;
 /// A file with more errors than this is probably not the kind of file that was meant.
 pub(crate) const PROBLEMS_SHOWN: usize = 20;

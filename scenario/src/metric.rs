@@ -1,11 +1,16 @@
 //! The measured columns of `summary.csv`. Budgets name them, so they are declared here.
 
+use std::collections::BTreeMap;
+use std::sync::{Mutex, PoisonError};
+
 use Merge::{Histogram, Max, Mean, Min, Sum, WeightedBy, WorstPlayer};
 use Series::{Latency, Own, RoundTrip};
 use Statistic::PerMille;
 use Unit::{Count, Kbps, Millis, Pixels, Share};
 
 use crate::{Fault, units};
+
+const CUSTOM: &str = "custom_";
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Metric {
@@ -22,6 +27,8 @@ pub enum Unit {
     Count,
     Kbps,
     Pixels,
+    /// Of a program's own choosing.
+    Number,
 }
 
 /// How several trials make one figure.
@@ -74,6 +81,8 @@ pub static METRICS: &[Metric] = &[
     metric("round_trip_p50_ms", Millis, Histogram(RoundTrip, PerMille(500))),
     metric("round_trip_p99_ms", Millis, Histogram(RoundTrip, PerMille(990))),
     metric("max_gap_ms", Millis, Max),
+    metric("recovery_ms", Millis, Max),
+    metric("unrecovered", Count, Sum),
     metric("order_error", Share, WeightedBy("expected")),
     metric("discarded", Count, Sum),
     metric("reordered", Share, WeightedBy("delivered")),
@@ -122,7 +131,43 @@ impl Metric {
         METRICS
             .iter()
             .find(is_it)
+            .or_else(|| Self::custom(text))
             .ok_or_else(|| Fault::unknown("metric", text, METRICS.iter().map(Self::name)))
+    }
+
+    /// The metrics of a number that a program reports: its count, mean, least and greatest.
+    pub fn of_number(name: &str) -> [&'static Self; 4] {
+        static KNOWN: Mutex<BTreeMap<String, &[Metric; 4]>> = Mutex::new(BTreeMap::new());
+        let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+        let metrics = *known.entry(name.to_owned()).or_insert_with(|| {
+            let [count, mean, min, max] =
+                ["count", "mean", "min", "max"].map(|it| &*format!("{CUSTOM}{name}_{it}").leak());
+            Box::leak(Box::new([
+                metric(count, Count, Sum),
+                metric(mean, Unit::Number, WeightedBy(count)),
+                metric(min, Unit::Number, Min),
+                metric(max, Unit::Number, Max),
+            ]))
+        });
+        metrics.each_ref()
+    }
+
+    /// The name of the program's number that a column is of.
+    pub fn number_of(column: &str) -> Option<&str> {
+        let (name, _) = column.strip_prefix(CUSTOM)?.rsplit_once('_')?;
+        Self::check_number_name(name).ok().map(|()| name)
+    }
+
+    pub fn check_number_name(name: &str) -> Result<(), Fault> {
+        let fits = (1..=60).contains(&name.len())
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        fits.then_some(()).ok_or_else(|| {
+            Fault::new("this cannot name a number", "use 1 to 60 letters, digits and `_`")
+        })
+    }
+
+    fn custom(column: &str) -> Option<&'static Self> {
+        Self::of_number(Self::number_of(column)?).into_iter().find(|metric| metric.column == column)
     }
 
     /// The column, less its unit.

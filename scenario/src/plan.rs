@@ -2,6 +2,8 @@ use std::time::Duration;
 
 use paddlebench_netcode::{HostId, Layout, Seed, Setup, Tick};
 
+use paddlebench_netem::Link;
+
 use crate::{Links, Network, Point, Scenario, Selector};
 
 /// IP, transport and framing bytes around a message, generously.
@@ -48,10 +50,6 @@ impl Trial<'_> {
         Seed(self.scenario.seed).derive("repeat", self.repeat.into())
     }
 
-    pub fn link_seed(&self, from: HostId, to: HostId) -> u64 {
-        self.seed().derive("from", from.0.into()).derive("to", to.0.into()).0
-    }
-
     /// How long after the start a host's first tick is due.
     pub fn phase(&self, host: HostId) -> Duration {
         self.scenario
@@ -74,8 +72,18 @@ impl Trial<'_> {
 
     /// `path` is the delay that is there before any shaping.
     pub fn layout(&self, links: &Links, path: impl Fn(HostId, HostId) -> Duration) -> Layout {
-        let delay = |from, to| links.get(from, to).delay + path(from, to);
+        if self.point.protocol.runs_programs {
+            return Layout::mesh(self.point.cast(&self.scenario.hosts).into_keys().collect());
+        }
+        let delay = |from, to| links.route(from, to).delay() + path(from, to);
         self.point.protocol.layout(&self.point.options, self.scenario.hosts.count(), &delay)
+    }
+
+    /// The scheduled events that end within the window, which are those to recover from.
+    pub fn disturbances(&self) -> Vec<std::ops::Range<Duration>> {
+        let mut spans = self.network.disturbances();
+        spans.retain(|span| span.end < self.scenario.duration);
+        spans
     }
 
     /// The longest wait for the window's last inputs. The wait ends as soon as they are all in,
@@ -84,15 +92,26 @@ impl Trial<'_> {
         let options = &self.point.options;
         let size =
             PACKET_OVERHEAD + options.count("input_size").max(options.count("snapshot_size"));
-        let transits =
-            layout.directions().map(|(from, to)| links.get(from, to).longest_transit(size));
-        let hop = transits.max().unwrap_or_default() + longest_path;
+        let longest = |link: &Link| link.longest_transit(size);
+        let transits = layout.directions().map(|(from, to)| links.route(from, to).total(longest));
+        let changed = layout.directions().any(|(from, to)| links.course(from, to).is_some());
+        let at_worst = links.all().filter(|_| changed).map(longest).max().unwrap_or_default();
+        let hop = transits.max().unwrap_or_default() + at_worst + longest_path;
         let lossless = 2 * hop.max(layout.tmax.unwrap_or_default())
             + self.setup(HostId(0), layout.clone()).flush_timeout()
             + options.time("input_delay")
             + 2 * options.time("aggregate") * layout.edges.len().min(32) as u32;
-        let usual = match self.point.protocol.delivers_everything(options.transport()) {
-            true => 2 * lossless + Duration::from_secs(10),
+        // Retransmissions back off, so the wait after an outage can be as long as the outage.
+        let outage = self.network.disturbances().iter().map(|span| span.end - span.start).max();
+        let is_sure = self.point.is_reliable()
+            || self.point.protocol.delivers_everything(options.transport());
+        let usual = match is_sure {
+            true => {
+                2 * (lossless + outage.unwrap_or_default().min(self.scenario.duration))
+                    + Duration::from_secs(10)
+            }
+            // Nothing is known of how long a program holds a message.
+            false if self.point.protocol.runs_programs => 2 * lossless + Duration::from_secs(1),
             false => lossless + Duration::from_millis(200),
         };
         self.scenario.drain.unwrap_or(usual)

@@ -53,12 +53,16 @@ pub(crate) struct Problem {
 
 /// Gathers a file's problems, so that one reading reports them all.
 #[derive(Default)]
-pub(crate) struct Problems(Vec<Problem>);
+pub(crate) struct Problems {
+    own: Vec<Problem>,
+    /// In files that this one names.
+    elsewhere: Vec<Quoted>,
+}
 
 impl Problems {
     pub(crate) fn add(&mut self, problem: Problem) {
-        if self.0.len() <= limits::PROBLEMS_SHOWN && !self.0.contains(&problem) {
-            self.0.push(problem);
+        if self.own.len() <= limits::PROBLEMS_SHOWN && !self.own.contains(&problem) {
+            self.own.push(problem);
         }
     }
 
@@ -66,49 +70,71 @@ impl Problems {
         result.map_err(|problem| self.add(problem)).ok()
     }
 
+    pub(crate) fn include<T>(&mut self, other_file: Result<T, InputError>) -> Option<T> {
+        let error = match other_file {
+            Ok(value) => return Some(value),
+            Err(error) => error,
+        };
+        for quoted in error.0 {
+            if self.elsewhere.len() <= limits::PROBLEMS_SHOWN && !self.elsewhere.contains(&quoted) {
+                self.elsewhere.push(quoted);
+            }
+        }
+        None
+    }
+
     pub(crate) fn count(&self) -> usize {
-        self.0.len()
+        self.own.len() + self.elsewhere.len()
     }
 
     /// `value` is `None` only if a problem was added.
     pub(crate) fn finish<T>(mut self, source: &Source, value: Option<T>) -> Result<T, InputError> {
-        self.0.sort_by_key(|problem| problem.place);
-        value.filter(|_| self.0.is_empty()).ok_or_else(|| InputError::new(source, self.0))
+        self.own.sort_by_key(|problem| problem.place);
+        value.filter(|_| self.count() == 0).ok_or_else(|| {
+            InputError([InputError::new(source, self.own).0, self.elsewhere].concat())
+        })
     }
 }
 
-/// All that is wrong with one file.
+/// All that is wrong with one file, and with those that it names.
 #[derive(Debug, thiserror::Error)]
-pub struct InputError {
+pub struct InputError(Vec<Quoted>);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Quoted {
     file: String,
-    /// Each with its line of the file.
-    problems: Vec<(Problem, Option<String>)>,
+    problem: Problem,
+    line: Option<String>,
 }
 
 impl InputError {
     pub(crate) fn new(source: &Source, problems: Vec<Problem>) -> Self {
-        let with_line = |problem: Problem| {
+        let quote = |problem: Problem| {
             let line = problem.place.line.checked_sub(1).and_then(|n| source.text.lines().nth(n));
-            (problem, line.map(|line| shorten(line.trim_end(), 120)))
+            Quoted {
+                file: source.name.clone(),
+                problem,
+                line: line.map(|line| shorten(line.trim_end(), 120)),
+            }
         };
-        Self { file: source.name.clone(), problems: problems.into_iter().map(with_line).collect() }
+        Self(problems.into_iter().map(quote).collect())
     }
 
     pub(crate) fn of_file(file: &str, fault: Fault) -> Self {
-        Self {
-            file: file.to_owned(),
-            problems: vec![(Problem { place: Place::default(), fault }, None)],
-        }
+        let problem = Problem { place: Place::default(), fault };
+        Self(vec![Quoted { file: file.to_owned(), problem, line: None }])
     }
 }
 
 impl fmt::Display for InputError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for (index, (Problem { place, fault }, text)) in self.problems.iter().enumerate() {
+        for (index, Quoted { file, problem: Problem { place, fault }, line: text }) in
+            self.0.iter().enumerate()
+        {
             if index == limits::PROBLEMS_SHOWN {
                 return write!(f, "\n\n... and more");
             }
-            write!(f, "{}{}", if index > 0 { "\n\n" } else { "" }, self.file)?;
+            write!(f, "{}{file}", if index > 0 { "\n\n" } else { "" })?;
             if place.line > 0 {
                 write!(f, ":{}:{}", place.line, place.column)?;
             }

@@ -1,12 +1,16 @@
 use std::path::Path;
 use std::time::Duration;
 
-use paddlebench_netcode::Rate;
+use paddlebench_netcode::{HostId, Rate};
 
+use crate::directory::Directory;
 use crate::fields::Fields;
 use crate::problem::Problems;
-use crate::yaml::Node;
-use crate::{Budget, Fault, Hosts, InputError, Network, Point, Source, limits, units, workload};
+use crate::yaml::{Content, Node};
+use crate::{
+    Budget, Fault, Hosts, InputError, Network, Point, Program, Source, Upload, limits, units,
+    workload,
+};
 
 /// The newest version of the scenario format.
 pub(crate) const VERSION: u64 = 1;
@@ -26,6 +30,8 @@ pub(crate) const KEYS: &[&str] = &[
     "seed",
     "validity",
     "budgets",
+    "files",
+    "directory",
 ];
 
 /// A scenario with its defaults filled in and its sweeps expanded.
@@ -46,6 +52,9 @@ pub struct Scenario {
     pub seed: u64,
     pub validity: Validity,
     pub budgets: Vec<Budget>,
+    pub(crate) directory: Directory,
+    /// For every host.
+    pub(crate) files: Vec<String>,
 }
 
 /// How far the harness may stray before a trial is invalid.
@@ -60,6 +69,34 @@ pub struct Validity {
 impl Scenario {
     pub fn parse(source: &Source) -> Result<Self, InputError> {
         Self::from_node(&Node::parse(source)?, source)
+    }
+
+    /// For commands that use only the hosts and a network, so that `workloads` may be left out.
+    pub fn parse_for_lab(source: &Source) -> Result<Self, InputError> {
+        let mut node = Node::parse(source)?;
+        if let Content::Map(entries) = &mut node.content
+            && entries
+                .iter()
+                .all(|(key, _)| key.text().map(units::plain).as_deref() != Ok("workloads"))
+        {
+            let stand_in = serde_json::json!({ "protocol": "probe" });
+            entries.push((Node::from_json(&"workloads".into()), Node::from_json(&stand_in)));
+        }
+        Self::from_node(&node, source)
+    }
+
+    /// Where programs start on this machine, unless they have `files`.
+    pub fn directory(&self) -> &Path {
+        &self.directory.path
+    }
+
+    /// What a host is to hold, for this program or for any that `exec` runs.
+    pub fn uploads(&self, host: HostId, program: Option<&Program>) -> Vec<Upload> {
+        let own = self.hosts.all()[host.index()]
+            .files
+            .iter()
+            .chain(program.into_iter().flat_map(|it| &it.files));
+        self.files.iter().chain(own).map(|name| self.directory.upload(name)).collect()
     }
 
     pub fn repeats(&self) -> u32 {
@@ -100,9 +137,13 @@ impl Scenario {
         let hosts = problems.keep(fields.require("hosts", "4"));
         let networks = problems.keep(fields.require("networks", "{ lan: { delay: 0.2ms } }"));
         let workloads = problems.keep(fields.require("workloads", "[{ protocol: arrow }]"));
-        let hosts = hosts.and_then(|node| Hosts::read(node, problems));
-        let networks = networks.map(|node| Network::read_all(node, hosts.as_ref(), problems));
-        let points = workload::read_points(workloads?, hosts.as_ref()?, tick_rate, problems);
+        let directory = Directory::read(&fields, source, problems);
+        let files = directory.read_files(&fields, problems);
+        let hosts = hosts.and_then(|node| Hosts::read(node, &directory, problems));
+        let networks =
+            networks.map(|node| Network::read_all(node, hosts.as_ref(), source, problems));
+        let points =
+            workload::read_points(workloads?, hosts.as_ref()?, tick_rate, &directory, problems);
 
         let mut scenario = Self {
             name: name.unwrap_or("scenario".to_owned()),
@@ -118,6 +159,8 @@ impl Scenario {
             seed: seed.unwrap_or(1),
             validity,
             budgets: Vec::new(),
+            directory,
+            files,
         };
         let blame = |fault| fields.get("repeats").unwrap_or(node).blame(fault);
         problems.keep(scenario.set_repeats(repeats.unwrap_or(1)).map_err(blame))?;

@@ -28,12 +28,21 @@ impl Source {
         Self { name: name.to_owned(), text: text.replace('\u{a0}', " ") }
     }
 
-    /// A file that this one names, which is looked for beside it.
-    pub(crate) fn file_beside(&self, name: &str) -> Result<PathBuf, Fault> {
-        let path = match name.strip_prefix("~/").zip(std::env::home_dir()) {
+    /// Where a path that this file gives leads: it counts from this file's folder.
+    pub(crate) fn beside(&self, name: &str) -> PathBuf {
+        match name.strip_prefix("~/").zip(std::env::home_dir()) {
             Some((rest, home)) => home.join(rest),
             None => Path::new(&self.name).with_file_name("").join(name),
-        };
+        }
+    }
+
+    /// A document from a results folder has no text, and the files that it names may be long gone.
+    pub(crate) fn is_stored(&self) -> bool {
+        self.text.is_empty()
+    }
+
+    pub(crate) fn file_beside(&self, name: &str) -> Result<PathBuf, Fault> {
+        let path = self.beside(name);
         let missing = || {
             Fault::new(
                 format!("there is no file {}", path.display()),

@@ -131,10 +131,14 @@ pub(crate) fn switch(text: &str) -> Result<bool, Fault> {
 
 /// One of `known`, in any letter case and with any separator.
 pub fn keyword(what: &str, text: &str, known: &[&'static str]) -> Result<&'static str, Fault> {
-    let plain = |word: &str| word.to_lowercase().replace(['-', '_', ' '], "");
     let given = plain(text);
     let found = known.iter().find(|word| plain(word) == given);
     found.copied().ok_or_else(|| Fault::unknown(what, text, known))
+}
+
+/// What is left of a word without its letter case and separators.
+pub(crate) fn plain(word: &str) -> String {
+    word.to_lowercase().replace(['-', '_', ' '], "")
 }
 
 pub(crate) fn name(text: &str) -> Result<String, Fault> {

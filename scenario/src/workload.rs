@@ -1,15 +1,17 @@
 //! Workloads, and the sweeps that turn each into points.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use paddlebench_netcode::{
     HostId, OptionError, OptionKind, OptionSpec, Options, PROTOCOLS, Protocol, Rate, Value,
 };
 
+use crate::directory::Directory;
 use crate::fields::Fields;
 use crate::problem::{Problem, Problems};
 use crate::yaml::{Content, Node};
-use crate::{Fault, Hosts, limits, units};
+use crate::{Fault, Hosts, Program, limits, program, units};
 
 /// One combination of a workload's options.
 #[derive(Clone, Debug)]
@@ -22,6 +24,7 @@ pub struct Point {
     pub workload: String,
     pub protocol: &'static Protocol,
     pub options: Options,
+    pub(crate) programs: Arc<[Program]>,
 }
 
 impl Point {
@@ -30,16 +33,22 @@ impl Point {
         self.options.get(key).map(|value| show_value(value, hosts))
     }
 
+    /// Which of the user's programs each host runs; empty for a built-in protocol.
+    pub fn cast(&self, hosts: &Hosts) -> BTreeMap<HostId, &Program> {
+        Program::cast(&self.programs, self.options.count("players"), hosts.count())
+    }
+
+    /// Whether what was not delivered is still on its way, rather than lost.
+    pub fn is_reliable(&self) -> bool {
+        self.options.transport().is_reliable() || self.options.is_on("reliable")
+    }
+
     fn describe(&self, hosts: &Hosts, mention: impl Fn(&OptionSpec) -> bool) -> String {
         let specs = self.protocol.options().filter(|spec| spec.key != "transport" && mention(spec));
         let words = specs
             .filter_map(|spec| Some(format!(" {}={}", spec.key, self.option(spec.key, hosts)?)));
-        format!(
-            "{}/{}{}",
-            self.workload,
-            self.options.transport().name(),
-            words.collect::<String>()
-        )
+        let transport = self.option("transport", hosts).map(|name| format!("/{name}"));
+        format!("{}{}{}", self.workload, transport.unwrap_or_default(), words.collect::<String>())
     }
 }
 
@@ -47,6 +56,7 @@ pub(crate) fn read_points(
     node: &Node,
     hosts: &Hosts,
     tick_rate: Rate,
+    directory: &Directory,
     problems: &mut Problems,
 ) -> Vec<Point> {
     if node.items().is_empty() {
@@ -55,7 +65,7 @@ pub(crate) fn read_points(
     let mut points = Vec::new();
     let mut names = BTreeSet::new();
     for item in node.items() {
-        let Some(workload) = Workload::read(item, hosts, problems) else { continue };
+        let Some(workload) = Workload::read(item, hosts, directory, problems) else { continue };
         let room = limits::POINTS - points.len();
         for point in problems.keep(workload.points(hosts, tick_rate, room)).unwrap_or_default() {
             if !names.insert(point.name.clone()) {
@@ -70,7 +80,7 @@ pub(crate) fn read_points(
 }
 
 fn label(points: &mut [Point], hosts: &Hosts) {
-    let mut first = std::collections::BTreeMap::new();
+    let mut first = BTreeMap::new();
     let mut varies = BTreeSet::new();
     for point in points.iter() {
         for spec in point.protocol.options() {
@@ -92,20 +102,33 @@ struct Workload<'a> {
     name: String,
     protocol: &'static Protocol,
     sweeps: Vec<(&'static str, Vec<Value>)>,
+    programs: Arc<[Program]>,
 }
 
 impl<'a> Workload<'a> {
-    fn read(node: &'a Node, hosts: &Hosts, problems: &mut Problems) -> Option<Self> {
+    fn read(
+        node: &'a Node,
+        hosts: &Hosts,
+        directory: &Directory,
+        problems: &mut Problems,
+    ) -> Option<Self> {
         let protocol = problems.keep(read_protocol(node))?;
         let options = protocol.options().map(|spec| spec.key);
-        let keys: Vec<&str> = ["protocol", "name"].into_iter().chain(options).collect();
+        let mut keys: Vec<&str> = ["protocol", "name"].into_iter().chain(options).collect();
+        if protocol.runs_programs {
+            keys.extend(program::KEYS.iter().chain(&["roles"]));
+        }
         let fields = Fields::read(node, &keys, problems)?;
         let name = fields.value("name", problems, units::name).unwrap_or(protocol.name.to_owned());
         let sweep = |spec: &OptionSpec| {
             Some((spec.key, problems.keep(read_sweep(fields.get(spec.key)?, spec, hosts))?))
         };
         let sweeps = protocol.options().filter_map(sweep).collect();
-        Some(Self { fields, name, protocol, sweeps })
+        let programs = match protocol.runs_programs {
+            true => Program::read_all(&fields, hosts, directory, problems)?.into(),
+            false => Arc::default(),
+        };
+        Some(Self { fields, name, protocol, sweeps, programs })
     }
 
     fn points(&self, hosts: &Hosts, tick_rate: Rate, room: usize) -> Result<Vec<Point>, Problem> {
@@ -124,6 +147,7 @@ impl<'a> Workload<'a> {
                 given.set(key, values[rest % values.len()].clone());
                 rest /= values.len();
             }
+            self.count_roles(&mut given, hosts)?;
             let options = self.protocol.resolve(given, hosts.count(), tick_rate);
             let options = options.map_err(|OptionError { key, cause, mend }| {
                 self.fields.get(key).unwrap_or(self.fields.node).refuse(cause, mend)
@@ -143,10 +167,40 @@ impl<'a> Workload<'a> {
         Ok(points)
     }
 
+    /// `players` is how many hosts run a program, and every role needs one.
+    fn count_roles(&self, given: &mut Options, hosts: &Hosts) -> Result<(), Problem> {
+        if self.programs.is_empty() {
+            return Ok(());
+        }
+        let asked = given.get("players").map(|_| given.count("players"));
+        let cast = Program::cast(&self.programs, asked.unwrap_or(hosts.count()), hosts.count());
+        let node =
+            self.fields.get("players").or(self.fields.get("roles")).unwrap_or(self.fields.node);
+        if let Some(idle) =
+            self.programs.iter().find(|program| !cast.values().any(|it| it == program))
+        {
+            let cause =
+                format!("no host is left for `{}`", idle.role.as_deref().unwrap_or_default());
+            return Err(node.refuse(cause, "add hosts; `players` counts those of every role"));
+        }
+        if asked.is_some_and(|asked| asked != cast.len()) {
+            let cause = format!("{} hosts run these programs", cast.len());
+            return Err(node.refuse(cause, "leave `players` out, or make it that"));
+        }
+        given.set("players", Value::Count(cast.len() as u64));
+        Ok(())
+    }
+
     fn point(&self, options: Options, hosts: &Hosts, tick_rate: Rate) -> Point {
         let (name, label) = (String::new(), String::new());
-        let point =
-            Point { name, label, workload: self.name.clone(), protocol: self.protocol, options };
+        let point = Point {
+            name,
+            label,
+            workload: self.name.clone(),
+            protocol: self.protocol,
+            options,
+            programs: self.programs.clone(),
+        };
         let is_unusual = |spec: &OptionSpec| {
             point.options.get(spec.key)
                 != (spec.default)(&point.options, hosts.count(), tick_rate).as_ref()

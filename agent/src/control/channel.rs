@@ -19,7 +19,7 @@ use tokio_util::codec::{FramedRead, FramedWrite, LengthDelimitedCodec};
 /// An agent's first line is this and its version. All before it, such as a login banner, is noise.
 pub const GREETING: &str = "paddlebench-agent-ready ";
 /// Both ends must be built from the same messages, so the last part changes with them.
-pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+control.2");
+pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+control.3");
 /// After this long with no frame, the other end counts as gone.
 pub const SILENCE: Duration = Duration::from_secs(10);
 /// The first hosts of a large lab wait for the last. They have changed nothing yet.
@@ -45,6 +45,7 @@ pub type Outbound<T> = mpsc::UnboundedSender<T>;
 pub struct Inbound<R, T> {
     frames: FramedRead<R, LengthDelimitedCodec>,
     patience: Duration,
+    silence: Duration,
     message: PhantomData<fn() -> T>,
 }
 
@@ -60,6 +61,7 @@ pub fn open<R: AsyncRead, In, Out: Serialize + Send + 'static>(
         Inbound {
             frames: FramedRead::new(input, codec()),
             patience: FIRST_FRAME,
+            silence: SILENCE,
             message: PhantomData,
         },
         outbound,
@@ -67,11 +69,16 @@ pub fn open<R: AsyncRead, In, Out: Serialize + Send + 'static>(
 }
 
 impl<R: AsyncRead + Unpin, T: DeserializeOwned> Inbound<R, T> {
+    /// For a stream that is sure to close when the other end dies.
+    pub fn bear_silence(&mut self) {
+        (self.patience, self.silence) = (Duration::MAX, Duration::MAX);
+    }
+
     pub async fn receive(&mut self) -> Result<T, Broken> {
         loop {
             let frame =
                 timeout(self.patience, self.frames.next()).await.map_err(|_| Broken::Silent)?;
-            self.patience = SILENCE;
+            self.patience = self.silence;
             let frame = frame.ok_or(Broken::Closed)??;
             if !frame.is_empty() {
                 return postcard::from_bytes(&frame).map_err(|_| Broken::Garbled);

@@ -2,12 +2,12 @@ use std::net::SocketAddrV4;
 use std::ops::{Range, RangeInclusive};
 use std::time::Duration;
 
-use paddlebench_netcode::{Controls, Frame, HostId, Setup, Tick, Time};
-use paddlebench_netem::{Counters, Path, ShaperKind};
-use paddlebench_results::{HostRecord, PairRecord, Slice};
+use paddlebench_netcode::{Controls, Frame, HostId, Rate, Setup, Tick, Time};
+use paddlebench_netem::{Counters, Link, Plan, ShaperKind};
+use paddlebench_results::{Counted, Disturbances, HostRecord, PairRecord, Slice};
 use serde::{Deserialize, Serialize};
 
-use super::{Facts, TimeService};
+use super::{Facts, FilePart, FromProgram, TimeService, ToProgram};
 use crate::{Credentials, Token};
 
 /// Each gets one closing reply, `Done` unless another is named, or `Failed`. A trial goes
@@ -22,11 +22,22 @@ pub enum Request {
     Join(Membership),
     /// Answered by `Probes`.
     Probe(ProbeRound),
-    Shape(ShaperKind, Vec<Path>),
+    /// With every link lossless at first.
+    Shape(ShaperKind, Plan),
     Prepare(Box<Preparation>),
     /// Answered by `Unconnected` once all neighbours are connected, or the time is up.
     Connect(Duration),
-    Reshape(Vec<Path>),
+    /// New links for the plan's stages.
+    Reshape(Vec<Link>),
+    /// Starts the links' courses, and keeps the shaper punctual with this much spin, outside a trial.
+    Hold(Duration),
+    /// Answered by `Held`.
+    ReadShaper,
+    Upload(FilePart),
+    /// Gets no closing reply; `Program`s follow.
+    Program(u32, ToProgram),
+    /// Kills every program, and all that they started.
+    EndPrograms,
     /// Answered by `Clock`.
     ReadClock,
     /// Answered by `TimeService`.
@@ -40,8 +51,11 @@ pub enum Request {
     Collect,
     /// Disconnects and removes the shaping.
     Reset,
-    /// Removes what a killed agent left; answered by `Cleaned`.
-    Clean,
+    /// Removes what a killed agent left; answered by `Cleaned`. A borrowed machine is someone's own:
+    /// it may hold a dead run's programs, and programs run as the user who logged in.
+    Clean {
+        is_borrowed: bool,
+    },
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -59,8 +73,21 @@ pub enum Reply {
     Frame(Frame),
     Cleaned(Vec<String>),
     Pair(Box<PairRecord>),
-    /// With the counters of each shaped path, in the order given.
-    Record(Box<HostRecord>, Vec<LinkCounters>),
+    /// With the counters of each of the plan's stages.
+    Record(Box<HostRecord>, Vec<Counted>),
+    /// The same, and the latest that the shaper has been.
+    Held(Vec<Counters>, Duration),
+    Program(u32, FromProgram),
+}
+
+impl Reply {
+    /// Whether it comes of an agent's own accord, rather than closing a request.
+    pub fn is_record(&self) -> bool {
+        matches!(
+            self,
+            Self::Slice(_) | Self::Pair(_) | Self::Drained | Self::Frame(_) | Self::Program(..)
+        )
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -86,6 +113,8 @@ pub struct ProbeRound {
 /// Each time is on its own host's clock.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct ProbeSample {
+    /// From 0, for each receiver.
+    pub number: u32,
     pub sent: Time,
     pub received: Time,
 }
@@ -98,7 +127,7 @@ pub struct Preparation {
     pub token: Token,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Schedule {
     /// Every host's ticks, as this host's clock sees them.
     pub origins: Vec<Origin>,
@@ -106,6 +135,18 @@ pub struct Schedule {
     pub window: Range<Tick>,
     /// How early to wake for a tick or a release, and spin for the rest.
     pub spin: Duration,
+    /// What the links' courses count from: the start of the window, before any phase.
+    pub epoch: Time,
+    /// The scheduled events to recover from, counted from that.
+    pub disturbances: Vec<Range<Duration>>,
+}
+
+impl Schedule {
+    pub fn disturbances(&self, tick_rate: Rate) -> Disturbances {
+        let spans =
+            self.disturbances.iter().map(|span| self.epoch + span.start..self.epoch + span.end);
+        Disturbances { spans: spans.collect(), slack: tick_rate.period() }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -113,10 +154,4 @@ pub struct Origin {
     pub first_tick: Time,
     /// How much faster this host's clock runs than the origin's, as a fraction.
     pub skew: f64,
-}
-
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct LinkCounters {
-    pub window: Counters,
-    pub whole: Counters,
 }

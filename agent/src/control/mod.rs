@@ -2,12 +2,13 @@
 
 mod channel;
 mod message;
+mod program;
 
 pub use channel::{Broken, GREETING, Inbound, Outbound, SILENCE, VERSION, open};
 pub use message::{
-    LinkCounters, Membership, Origin, Preparation, ProbeRound, ProbeSample, Reply, Request,
-    Schedule,
+    Membership, Origin, Preparation, ProbeRound, ProbeSample, Reply, Request, Schedule,
 };
 
 pub use crate::facts::Facts;
 pub use crate::time_service::TimeService;
+pub use program::{Chunk, Ending, FilePart, FromProgram, Launch, ToProgram, WINDOW, WorkFolder};

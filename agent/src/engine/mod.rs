@@ -51,8 +51,10 @@ pub(crate) struct Engine {
     connect_by: Option<Time>,
     awaits_drain: bool,
     dropped_before: u64,
-    /// The socket is edge-triggered, so it has to be remembered that a batch left some unread.
+    /// Both are edge-triggered, so it has to be remembered that a batch left some unread.
     udp_readable: bool,
+    tun_readable: bool,
+    latest_release: Duration,
     buffer: Vec<u8>,
 }
 
@@ -79,6 +81,8 @@ impl Engine {
             awaits_drain: false,
             dropped_before: 0,
             udp_readable: false,
+            tun_readable: false,
+            latest_release: Duration::ZERO,
             buffer: vec![0; 2048],
         })
     }
@@ -119,6 +123,14 @@ impl Engine {
         Some(self.node.as_mut()?.start(schedule))
     }
 
+    pub(crate) fn hold(&mut self, spin: Duration) {
+        (self.spin, self.latest_release) = (spin, Duration::ZERO);
+    }
+
+    pub(crate) fn latest_release(&self) -> Duration {
+        self.latest_release
+    }
+
     pub(crate) fn steer(&mut self, controls: paddlebench_netcode::Controls) {
         self.node.iter_mut().for_each(|node| node.handle_controls(controls));
     }
@@ -155,6 +167,7 @@ impl Engine {
             node.note_lateness(woke, None, woke.since(wake.max(now)));
         }
         events.iter().for_each(|event| self.handle_ready(event.token()));
+        self.read_device();
         self.read_datagrams();
         self.advance();
         Ok(events.iter().any(|event| event.token() == WAKER))
@@ -169,7 +182,7 @@ impl Engine {
             self.node.as_ref().and_then(Node::poll_timeout),
             self.prober.poll_timeout(),
             self.connect_by,
-            self.udp_readable.then_some(now),
+            (self.udp_readable || self.tun_readable).then_some(now),
         ]
         .into_iter()
         .flatten()
@@ -188,12 +201,14 @@ impl Engine {
                         .for_each(|(node, stream)| node.handle_connection(stream));
                 }
             }
-            TUN => self
-                .pump
-                .iter()
-                .for_each(|pump| pump.handle_readable(|| clock::as_span(clock::now()))),
+            TUN => self.tun_readable = true,
             socket => self.node.iter_mut().for_each(|node| node.handle_ready(clock::now, socket)),
         }
+    }
+
+    fn read_device(&mut self) {
+        let read = |pump: &Pump| pump.handle_readable(|| clock::as_span(clock::now()));
+        self.tun_readable = self.tun_readable && self.pump.as_ref().is_some_and(read);
     }
 
     fn read_datagrams(&mut self) {
@@ -213,8 +228,11 @@ impl Engine {
         if let Some(pump) = &self.pump {
             pump.handle_timeout(clock::as_span(clock::now()), |due| {
                 let now = clock::now();
-                let late = Some(now.since(Time(0) + due));
-                self.node.iter_mut().for_each(|node| node.note_lateness(now, late, Duration::ZERO));
+                let late = now.since(Time(0) + due);
+                self.latest_release = self.latest_release.max(late);
+                self.node
+                    .iter_mut()
+                    .for_each(|node| node.note_lateness(now, Some(late), Duration::ZERO));
             });
         }
         // A send fails only when the agent is already on its way out.

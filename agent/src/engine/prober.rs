@@ -10,7 +10,7 @@ use crate::control::{Membership, ProbeRound, ProbeSample};
 use crate::transport::{IP_AND_UDP_HEADERS, PROBE_PACKET, Wire};
 
 /// As an IP packet.
-pub const PROBE_PACKET_SIZE: usize = IP_AND_UDP_HEADERS + 1 + Token::SIGNATURE + 4 + 8;
+pub const PROBE_PACKET_SIZE: usize = IP_AND_UDP_HEADERS + 1 + Token::SIGNATURE + 4 + 4 + 8;
 
 #[derive(Default)]
 pub(super) struct Prober {
@@ -47,16 +47,16 @@ impl Prober {
     /// False if it is no probe of this run's.
     pub(super) fn handle_datagram(&mut self, now: Time, member: &Membership, bytes: &[u8]) -> bool {
         let read = || {
-            let (from, rest) =
+            let (from, _, rest) =
                 member.credentials.probe_token.verify(bytes.strip_prefix(&[PROBE_PACKET])?)?;
             let (round, rest) = rest.split_first_chunk()?;
-            Some((
-                (u32::from_le_bytes(*round), from),
-                Time(i64::from_le_bytes(*rest.first_chunk()?)),
-            ))
+            let (number, rest) = rest.split_first_chunk()?;
+            let (number, sent) =
+                (u32::from_le_bytes(*number), Time(i64::from_le_bytes(*rest.first_chunk()?)));
+            Some(((u32::from_le_bytes(*round), from), ProbeSample { number, sent, received: now }))
         };
-        let Some((key, sent)) = read() else { return false };
-        self.received.entry(key).or_default().push(ProbeSample { sent, received: now });
+        let Some((key, sample)) = read() else { return false };
+        self.received.entry(key).or_default().push(sample);
         true
     }
 
@@ -76,8 +76,9 @@ impl Prober {
         if running.sent < running.total() {
             if running.deadline() <= now {
                 let mut packet = vec![PROBE_PACKET];
-                member.credentials.probe_token.sign(member.me, &mut packet);
+                member.credentials.probe_token.sign(member.me, 0, &mut packet);
                 packet.extend(number.to_le_bytes());
+                packet.extend((running.sent / peers.len() as u32).to_le_bytes());
                 packet.extend(now.0.to_le_bytes());
                 let peer = peers[(running.sent as usize + member.me.index()) % peers.len()];
                 wire.send(member.addresses[peer.index()].into(), &packet);
@@ -88,7 +89,12 @@ impl Prober {
             }
         }
         let is_in = |peer: &HostId| {
-            self.received.get(&(number, *peer)).map_or(0, Vec::len) >= count as usize
+            // Duplicates can make up the count before the last has come.
+            let has_all = |probes: &Vec<ProbeSample>| {
+                probes.len() >= count as usize
+                    && probes.iter().rev().any(|probe| probe.number + 1 == count)
+            };
+            self.received.get(&(number, *peer)).is_some_and(has_all)
         };
         if !peers.iter().all(is_in) && now < running.deadline() {
             return None;

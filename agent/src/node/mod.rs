@@ -88,7 +88,7 @@ impl Node {
     /// Gives the start and the end of this host's window.
     pub(crate) fn start(&mut self, schedule: Schedule) -> [Time; 2] {
         let timetable = Timetable::new(self.setup.me, self.setup.tick_rate, schedule);
-        let window = timetable.own_window();
+        let window = timetable.own_window;
         let recorder = Recorder::new(self.protocol, &self.setup.layout, timetable.clone());
         let traffic_before = Traffic::default();
         self.play =

@@ -2,6 +2,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use paddlebench_netcode::{HostId, InputId, Rate, Tick, Time};
+use paddlebench_results::Disturbances;
 
 use crate::control::{Origin, Schedule};
 
@@ -10,13 +11,26 @@ use crate::control::{Origin, Schedule};
 pub(super) struct Timetable {
     pub(super) me: HostId,
     pub(super) window: Range<Tick>,
+    pub(super) disturbances: Disturbances,
+    pub(super) own_window: [Time; 2],
     rate: Rate,
     origins: Vec<Origin>,
 }
 
 impl Timetable {
     pub(super) fn new(me: HostId, rate: Rate, schedule: Schedule) -> Self {
-        Self { me, rate, window: schedule.window, origins: schedule.origins }
+        let (disturbances, own_window) = (schedule.disturbances(rate), [Time(0); 2]);
+        let timetable = Self {
+            me,
+            rate,
+            disturbances,
+            own_window,
+            window: schedule.window,
+            origins: schedule.origins,
+        };
+        let own_window =
+            [timetable.window.start, timetable.window.end].map(|tick| timetable.own_due(tick));
+        Self { own_window, ..timetable }
     }
 
     pub(super) fn hosts(&self) -> usize {
@@ -33,10 +47,6 @@ impl Timetable {
         self.due(InputId { origin: self.me, tick })
     }
 
-    pub(super) fn own_window(&self) -> [Time; 2] {
-        [self.window.start, self.window.end].map(|tick| self.own_due(tick))
-    }
-
     pub(super) fn window_ticks(&self) -> u64 {
         u64::from(self.window.end.0 - self.window.start.0)
     }
@@ -45,6 +55,12 @@ impl Timetable {
     pub(super) fn second(&self, tick: Tick) -> Option<u32> {
         let into_window = || self.rate.offset(Tick(tick.0 - self.window.start.0));
         self.window.contains(&tick).then(|| into_window().as_secs() as u32)
+    }
+
+    /// Which second of the window it is, if any.
+    pub(super) fn second_at(&self, now: Time) -> Option<u32> {
+        let [start, end] = self.own_window;
+        (start..end).contains(&now).then(|| now.since(start).as_secs() as u32)
     }
 
     pub(super) fn end_of_second(&self, second: u32) -> Time {

@@ -1,12 +1,13 @@
 use std::future::pending;
 use std::io;
 
-use paddlebench_netem::{Netlink, Path, Shaper, ShaperKind};
+use paddlebench_netem::{Netlink, Plan, Shaper, ShaperKind};
 
 use super::shaping::Shaping;
 use crate::clock;
 use crate::control::{Facts, Outbound, Reply, Request, TimeService};
 use crate::engine::{Engine, EngineHandle, Port};
+use crate::programs::{Programs, end_strays};
 
 type Outcome<T> = Result<T, Box<dyn std::error::Error>>;
 
@@ -18,14 +19,15 @@ pub(super) struct Session {
     netlink: Netlink,
     replies: Outbound<Reply>,
     unjoined: Option<Port>,
-    port: u16,
     engine: Option<EngineHandle>,
     shaping: Option<Shaping>,
+    programs: Programs,
 }
 
 impl Session {
     pub(super) fn new(netlink: Netlink, replies: Outbound<Reply>) -> Self {
-        Self { netlink, replies, unjoined: None, port: 0, engine: None, shaping: None }
+        let programs = Programs::new(replies.clone());
+        Self { netlink, replies, unjoined: None, engine: None, shaping: None, programs }
     }
 
     pub(super) async fn handle(&mut self, request: Request) {
@@ -35,10 +37,10 @@ impl Session {
         }
     }
 
-    /// Waits until the shaper's counters are due to be read, or the engine fails.
+    /// Waits until the shaper is due to be changed or read, or the engine fails.
     pub(super) async fn next_chore(&mut self) -> io::Result<()> {
         let Some(engine) = &mut self.engine else { return pending().await };
-        let due = self.shaping.as_ref().and_then(Shaping::next_reading);
+        let due = self.shaping.as_ref().and_then(Shaping::poll_timeout);
         let wait = due.map(|due| due.since(clock::now()));
         tokio::select! {
             failure = engine.failure() => Err(failure),
@@ -47,8 +49,10 @@ impl Session {
     }
 
     pub(super) async fn do_chore(&mut self) {
-        if let Some(shaping) = &mut self.shaping {
-            shaping.read().await;
+        if let Some(shaping) = &mut self.shaping
+            && let Err(error) = shaping.handle_timeout().await
+        {
+            self.reply(Reply::Failed(error.to_string()));
         }
     }
 
@@ -64,44 +68,72 @@ impl Session {
         match request {
             Request::Inspect => return Ok(Some(Reply::Facts(Facts::gather(&self.netlink).await))),
             Request::Bind(choices) => {
-                self.port = self.unjoined.insert(Port::bind(choices)?).number;
-                return Ok(Some(Reply::Bound(self.port)));
+                return Ok(Some(Reply::Bound(self.unjoined.insert(Port::bind(choices)?).number)));
             }
             Request::Join(member) => {
                 let port = self.unjoined.take().ok_or(OUT_OF_TURN)?;
+
                 self.engine = Some(EngineHandle::spawn(member, port, self.replies.clone())?);
             }
             Request::Probe(round) => {
                 return self.run(|engine| engine.probe(round)).await.map(|()| None);
             }
-            Request::Shape(kind, paths) => self.shape(kind, &paths).await?,
+            Request::Shape(kind, plan) => self.shape(kind, &plan).await?,
             Request::Prepare(preparation) => {
                 self.run(|engine| engine.prepare(*preparation).map_err(|error| error.to_string()))
                     .await??;
-                self.do_chore().await;
+                if let Some(shaping) = &mut self.shaping {
+                    shaping.read().await;
+                }
             }
             Request::Connect(within) => {
                 self.run(move |engine| engine.connect(within)).await?.ok_or(OUT_OF_TURN)?;
                 return Ok(None);
             }
-            Request::Reshape(paths) => {
-                self.shaping.as_mut().ok_or(OUT_OF_TURN)?.shaper.change(&paths).await?
+            Request::Reshape(links) => {
+                self.shaping.as_mut().ok_or(OUT_OF_TURN)?.shaper.change(&links).await?
             }
+            Request::Hold(spin) => {
+                self.run(move |engine| engine.hold(spin)).await?;
+                self.shaping
+                    .iter_mut()
+                    .for_each(|it| it.shaper.begin_courses(clock::as_span(clock::now())));
+            }
+            Request::ReadShaper => {
+                let released = self.run(|engine| engine.latest_release()).await?;
+                let shaping = self.shaping.as_ref().ok_or(OUT_OF_TURN)?;
+                return Ok(Some(Reply::Held(
+                    shaping.shaper.read().await?,
+                    released.max(shaping.lateness),
+                )));
+            }
+            Request::Upload(part) => self.programs.upload(&part)?,
+            Request::Program(number, order) => {
+                self.programs.handle(number, order);
+                return Ok(None);
+            }
+            Request::EndPrograms => self.programs.end_all(),
             Request::ReadClock => return Ok(Some(Reply::Clock(clock::now()))),
             Request::ReadTimeService => {
                 return Ok(Some(Reply::TimeService(TimeService::read().await)));
             }
-            Request::Clean => {
+            Request::Clean { is_borrowed } => {
                 let stuck = |error| {
                     format!(
                         "a dead run left shaping here, which `paddlebench clean` removes: {error}"
                     )
                 };
-                return Ok(Some(Reply::Cleaned(
-                    Shaper::clean(&self.netlink).await.map_err(stuck)?,
-                )));
+                let mut removed = Shaper::clean(&self.netlink).await.map_err(stuck)?;
+                removed.extend(is_borrowed.then(end_strays).unwrap_or_default());
+                if is_borrowed {
+                    self.programs.run_as_login_user();
+                }
+                return Ok(Some(Reply::Cleaned(removed)));
             }
             Request::Start(schedule) => {
+                self.shaping
+                    .iter_mut()
+                    .for_each(|it| it.shaper.begin_courses(clock::as_span(schedule.epoch)));
                 let window = self.run(|engine| engine.start(schedule)).await?.ok_or(OUT_OF_TURN)?;
                 self.shaping.iter_mut().for_each(|shaping| shaping.read_at(window));
             }
@@ -116,8 +148,8 @@ impl Session {
         Ok(Some(Reply::Done))
     }
 
-    async fn shape(&mut self, kind: ShaperKind, paths: &[Path]) -> Outcome<()> {
-        let shaper = Shaper::install(kind, &self.netlink, self.port, paths).await?;
+    async fn shape(&mut self, kind: ShaperKind, plan: &Plan) -> Outcome<()> {
+        let shaper = Shaper::install(kind, &self.netlink, plan).await?;
         if let Some(pump) = self.shaping.insert(Shaping::new(shaper)).shaper.pump() {
             self.run(|engine| engine.drive_pump(pump)).await??;
         }
@@ -128,6 +160,7 @@ impl Session {
         let mut records = self.run(Engine::collect).await?.ok_or(OUT_OF_TURN)?;
         let mut counters = Vec::new();
         if let Some(shaping) = &mut self.shaping {
+            records.host.stall = records.host.stall.max(shaping.lateness);
             match shaping.conclude().await {
                 Ok(read) => counters = read,
                 Err(error) => records.host.failure = Some(error.to_string()),

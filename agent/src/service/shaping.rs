@@ -1,12 +1,17 @@
+use std::time::Duration;
+
 use paddlebench_netcode::Time;
 use paddlebench_netem::{Counters, Error, Shaper};
+use paddlebench_results::Counted;
 
-use crate::control::LinkCounters;
+use crate::clock;
 
 /// A trial's shaper, and its counters as read before connecting, at both ends of the window,
 /// and at last.
 pub(super) struct Shaping {
     pub(super) shaper: Shaper,
+    /// The latest that the kernel was told of a change.
+    pub(super) lateness: Duration,
     readings: Vec<Result<Vec<Counters>, Error>>,
     /// When the readings that are still to come are due.
     appointments: Vec<Time>,
@@ -14,15 +19,30 @@ pub(super) struct Shaping {
 
 impl Shaping {
     pub(super) fn new(shaper: Shaper) -> Self {
-        Self { shaper, readings: Vec::new(), appointments: Vec::new() }
+        Self { shaper, lateness: Duration::ZERO, readings: Vec::new(), appointments: Vec::new() }
     }
 
     pub(super) fn read_at(&mut self, window: [Time; 2]) {
         self.appointments = window.to_vec();
     }
 
-    pub(super) fn next_reading(&self) -> Option<Time> {
-        self.appointments.first().copied()
+    pub(super) fn poll_timeout(&self) -> Option<Time> {
+        let change = self.shaper.poll_timeout().map(|due| Time(0) + due);
+        self.appointments.first().copied().into_iter().chain(change).min()
+    }
+
+    pub(super) async fn handle_timeout(&mut self) -> Result<(), Error> {
+        let now = clock::now();
+        if let Some(due) =
+            self.shaper.poll_timeout().map(|due| Time(0) + due).filter(|due| *due <= now)
+        {
+            self.shaper.handle_timeout(clock::as_span(now)).await?;
+            self.lateness = self.lateness.max(clock::now().since(due));
+        }
+        if self.appointments.first().is_some_and(|due| *due <= now) {
+            self.read().await;
+        }
+        Ok(())
     }
 
     pub(super) async fn read(&mut self) {
@@ -30,15 +50,15 @@ impl Shaping {
         self.readings.push(self.shaper.read().await);
     }
 
-    pub(super) async fn conclude(&mut self) -> Result<Vec<LinkCounters>, Error> {
+    pub(super) async fn conclude(&mut self) -> Result<Vec<Counted>, Error> {
         while self.readings.len() < 4 {
             self.read().await;
         }
         let readings: Vec<Vec<Counters>> = self.readings.drain(..).collect::<Result<_, _>>()?;
         let between =
-            |path: usize, from: usize, to: usize| readings[to][path].since(readings[from][path]);
+            |stage: usize, from: usize, to: usize| readings[to][stage].since(readings[from][stage]);
         let counters =
-            |path| LinkCounters { window: between(path, 1, 2), whole: between(path, 0, 3) };
+            |stage| Counted { window: between(stage, 1, 2), whole: between(stage, 0, 3) };
         Ok((0..readings[0].len()).map(counters).collect())
     }
 }

@@ -66,7 +66,7 @@ impl Tcp {
             _ => {}
         }
         let mut greeting = Vec::new();
-        self.token.sign(self.me, &mut greeting);
+        self.token.sign(self.me, 0, &mut greeting);
         let key = self.adopt(TcpStream::from_std(socket.into()), Some(neighbour), greeting)?;
         self.by_neighbour.insert(neighbour, key);
         Ok(())
@@ -109,7 +109,7 @@ impl Tcp {
                 let awaited = |host: &HostId| {
                     self.neighbours.contains_key(host) && !self.by_neighbour.contains_key(host)
                 };
-                let dialler = self.token.verify(&connection.received).map(|(host, _)| host);
+                let dialler = self.token.verify(&connection.received).map(|(host, ..)| host);
                 let dialler = dialler.filter(awaited).ok_or(ErrorKind::PermissionDenied)?;
                 connection.received.drain(..Token::SIGNATURE);
                 connection.neighbour = Some(dialler);

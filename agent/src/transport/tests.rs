@@ -79,7 +79,7 @@ fn a_tcp_connection_needs_the_trials_token() {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
     for (key, (token, messages)) in [(secrets().1, 0), (ours.1, 1)].into_iter().enumerate() {
         let mut bytes = Vec::new();
-        token.sign(HostId(0), &mut bytes);
+        token.sign(HostId(0), 0, &mut bytes);
         framing::frame(b"hello", &mut bytes);
         let mut client = TcpStream::connect(listener.local_addr().unwrap()).unwrap();
         client.write_all(&bytes).unwrap();

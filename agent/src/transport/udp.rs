@@ -7,23 +7,36 @@ use paddlebench_results::Traffic;
 use super::{IP_AND_UDP_HEADERS, Inbox, Neighbourhood, Transport, UDP_PACKET, Wire};
 use crate::Token;
 
-/// One message in each datagram, behind the trial's token and the sender's id.
+/// How many datagrams later a copy is still known for one.
+const REMEMBERED: usize = 4096;
+
+/// One message in each datagram, behind the trial's token, the sender's id and a number. Copies
+/// are dropped, as QUIC and TCP drop them.
 pub(super) struct Udp {
-    neighbours: BTreeMap<HostId, SocketAddrV4>,
+    me: HostId,
+    neighbours: BTreeMap<HostId, Neighbour>,
     token: Token,
-    header: Vec<u8>,
+    packet: Vec<u8>,
     waiting: Inbox,
     traffic: Traffic,
 }
 
+struct Neighbour {
+    address: SocketAddrV4,
+    sent: u16,
+    /// By a number's low bits, one more than its high bits.
+    seen: Vec<u8>,
+}
+
 impl Udp {
     pub(super) fn new(around: &Neighbourhood) -> Self {
-        let mut header = vec![UDP_PACKET];
-        around.token.sign(around.me, &mut header);
+        let neighbour =
+            |&(host, address)| (host, Neighbour { address, sent: 0, seen: vec![0; REMEMBERED] });
         Self {
-            neighbours: around.neighbours.iter().copied().collect(),
+            me: around.me,
+            neighbours: around.neighbours.iter().map(neighbour).collect(),
             token: around.token,
-            header,
+            packet: vec![UDP_PACKET],
             waiting: Inbox::default(),
             traffic: Traffic::default(),
         }
@@ -36,24 +49,28 @@ impl Transport for Udp {
     }
 
     fn flush(&mut self, _: Time, wire: &mut dyn Wire) {
-        let packet = &mut self.header;
+        let packet = &mut self.packet;
         self.waiting.drain(|to, message| {
-            let Some(address) = self.neighbours.get(&to) else { return };
-            packet.truncate(1 + Token::SIGNATURE);
+            let Some(neighbour) = self.neighbours.get_mut(&to) else { return };
+            neighbour.sent = neighbour.sent.wrapping_add(1);
+            packet.truncate(1);
+            self.token.sign(self.me, neighbour.sent, packet);
             packet.extend(message);
             self.traffic.sent += (IP_AND_UDP_HEADERS + packet.len()) as u64;
-            wire.send((*address).into(), packet);
+            wire.send(neighbour.address.into(), packet);
         });
     }
 
     fn handle_datagram(&mut self, _: Time, _: SocketAddr, bytes: &[u8], inbox: &mut Inbox) -> bool {
         let signed = bytes.strip_prefix(&[UDP_PACKET]).and_then(|rest| self.token.verify(rest));
-        let Some((from, message)) = signed.filter(|(from, _)| self.neighbours.contains_key(from))
-        else {
-            return false;
-        };
+        let Some((from, number, message)) = signed else { return false };
+        let Some(neighbour) = self.neighbours.get_mut(&from) else { return false };
         self.traffic.received += (IP_AND_UDP_HEADERS + bytes.len()) as u64;
-        inbox.push(from, message);
+        let (slot, lap) =
+            (usize::from(number) % REMEMBERED, (usize::from(number) / REMEMBERED + 1) as u8);
+        if std::mem::replace(&mut neighbour.seen[slot], lap) != lap {
+            inbox.push(from, message);
+        }
         true
     }
 

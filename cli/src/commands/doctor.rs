@@ -41,7 +41,7 @@ impl Doctor {
                 all_machines_work &= works || !backend.needs_inventory;
             }
         }
-        terminal::print(&format!("\n`--backend auto` takes {}.", Backend::auto().await.name))?;
+        terminal::print(&format!("\n`--backend auto` takes {}.", Backend::auto(false).await.name))?;
         Ok(if some_work && all_machines_work { Exit::Fine } else { Exit::Environment })
     }
 }

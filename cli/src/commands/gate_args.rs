@@ -37,7 +37,7 @@ impl GateArgs {
         Ok(match verdict.outcome {
             Outcome::Passed => Exit::Fine,
             Outcome::NoVerdict => Exit::NoVerdict,
-            Outcome::Failed => Exit::BudgetFailed,
+            Outcome::Failed => Exit::Failed,
         })
     }
 }

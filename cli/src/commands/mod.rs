@@ -1,8 +1,12 @@
+mod capture;
 mod check;
 mod clean;
 mod compare;
 mod doctor;
+mod exec;
 mod gate_args;
+mod lab;
+mod network_args;
 mod plan;
 mod play;
 mod report;
@@ -26,6 +30,9 @@ pub(crate) enum Command {
     Check(check::Check),
     Compare(compare::Compare),
     Tune(tune::Tune),
+    Lab(lab::Lab),
+    Exec(exec::Exec),
+    Capture(capture::Capture),
     Play(play::Play),
     Doctor(doctor::Doctor),
     Clean(clean::Clean),
@@ -49,6 +56,9 @@ impl Command {
             Self::Check(check) => check.execute()?,
             Self::Compare(compare) => compare.execute()?,
             Self::Tune(tune) => tune.execute()?,
+            Self::Lab(lab) => block_on(lab.execute())?,
+            Self::Exec(exec) => block_on(exec.execute())?,
+            Self::Capture(capture) => block_on(capture.execute())?,
             Self::Play(play) => block_on(play.execute())?,
             Self::Doctor(doctor) => block_on(doctor.execute())?,
             Self::Clean(clean) => block_on(clean.execute())?,
@@ -70,5 +80,9 @@ impl Command {
 fn block_on(work: impl Future<Output = anyhow::Result<Exit>>) -> anyhow::Result<Exit> {
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
-    runtime.context("cannot start the runtime")?.block_on(work)
+    let runtime = runtime.context("cannot start the runtime")?;
+    let outcome = runtime.block_on(work);
+    // A thread may be blocked on stdin for good.
+    runtime.shutdown_background();
+    outcome
 }

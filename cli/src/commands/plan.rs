@@ -71,6 +71,22 @@ fn as_text(scenario: &Scenario, trials: &[Trial]) -> String {
             ]);
         }
     }
+    let mut more = Table::new(&["network", "of", "access link or event"], 3);
+    for network in &scenario.networks {
+        let links = network.links(&scenario.hosts);
+        let mut add =
+            |of: String, what: String| more.rows.push(vec![network.name.clone(), of, what]);
+        for host in scenario.hosts.ids() {
+            let ways = ["up", "down"]
+                .into_iter()
+                .zip(links.access(host))
+                .filter(|(_, link)| link.is_shaped());
+            ways.for_each(|(way, link)| {
+                add(format!("{} {way}", scenario.hosts.name(host)), link_in_words(&link))
+            });
+        }
+        network.marks().into_iter().for_each(|(at, what)| add(units::show_time(at), what));
+    }
     let mut list = Table::new(&["trial", "workload", "network", "repeat"], 4);
     list.rows.extend(trials.iter().map(|trial| {
         let [number, repeat] = [trial.number, trial.repeat].map(|number| number.to_string());
@@ -88,19 +104,32 @@ fn as_text(scenario: &Scenario, trials: &[Trial]) -> String {
             scenario.repeats()
         ),
     ]);
-    [terminal::heading(scenario, trials), terminal::table(&links), terminal::table(&list), advice]
+    let tables = [links, more, list]
+        .into_iter()
+        .filter(|table| !table.rows.is_empty())
+        .map(|it| terminal::table(&it));
+    [terminal::heading(scenario, trials)]
+        .into_iter()
+        .chain(tables)
+        .chain([advice])
+        .collect::<Vec<_>>()
         .join("\n\n")
 }
 
 fn as_json(scenario: &Scenario, trials: &[Trial]) -> Value {
     let links = scenario.networks.iter().flat_map(|network| {
-        directions(scenario, network).into_iter().map(|(from, to, link)| {
-            json!({
+        let links = network.links(&scenario.hosts);
+ directions(scenario, network).into_iter().map(move |(from, to, link)| { json!({
                 "network": network.name,
                 "from": scenario.hosts.name(from),
                 "to": scenario.hosts.name(to),
                 "delay_ms": units::millis(link.delay),
                 "jitter_ms": units::millis(link.jitter),
+                "access_delay_ms": units::millis(links.route(from, to).delay() - link.delay),
+                "changes": links.course(from, to).map_or(0, |course| course.len()),
+                "distribution": link.distribution.name(),
+                "loss_burst": link.burst.map(|burst| burst.packets()),
+                "duplicate": link.duplicate.fraction(),
                 "reorder": link.reorder,
                 "loss": link.loss.fraction(),
                 "bandwidth_kbps": link.bottleneck.map(|neck| neck.bandwidth.bits_per_second() as f64 / 1e3),
@@ -114,7 +143,7 @@ fn as_json(scenario: &Scenario, trials: &[Trial]) -> Value {
             "workload": trial.point.workload,
             "network": trial.network.name,
             "protocol": trial.point.protocol.name,
-            "transport": trial.point.options.transport().name(),
+            "transport": trial.point.option("transport", &scenario.hosts),
             "repeat": trial.repeat,
         })
     };

@@ -28,11 +28,11 @@ impl Report {
 pub(super) fn print_overview(folder: &Folder) -> anyhow::Result<()> {
     let cells = folder.cells();
     let notes = [overview::cautions(folder, &cells), overview::health(folder)].concat();
-    terminal::print(&format!(
-        "\n{}\n\n{}\n",
-        terminal::table(&overview::table(&cells)),
-        terminal::paragraphs(&notes)
-    ))?;
+    let tables = [overview::table(&cells), overview::extras(&cells)];
+    for table in tables.iter().filter(|table| !table.rows.is_empty()) {
+        terminal::print(&format!("\n{}", terminal::table(table)))?;
+    }
+    terminal::print(&format!("\n{}\n", terminal::paragraphs(&notes)))?;
     overview::warnings(folder).iter().for_each(|warning| terminal::warn(warning));
     Ok(())
 }

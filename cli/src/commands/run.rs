@@ -8,7 +8,7 @@ use super::report;
 use super::scenario_args::ScenarioArgs;
 use super::site_args::SiteArgs;
 use crate::exit::Exit;
-use crate::runner::{self, Bench, Interruption};
+use crate::runner::{self, Bench, Interruption, Needs};
 use crate::terminal;
 
 const RESULTS: &str = "results";
@@ -54,13 +54,13 @@ impl Run {
         let baseline = self.gate.baseline()?;
         let trials = scenario.trials(&only);
         let agenda = runner::agenda(&trials, earlier.as_ref());
-        let site = self.site.resolve(&scenario, runner::needs_shaping(&trials)).await?;
+        let site = self.site.resolve(&scenario, Needs::of_trials(&scenario, &trials)).await?;
         let mut bench = Bench::new(site, &trials)?;
         terminal::print(&terminal::heading(&scenario, &trials))?;
 
         let work = async {
-            if !agenda.is_empty() {
-                let run = bench.set_up(&scenario, &only).await?;
+            if let Some((first, _)) = agenda.first() {
+                let run = bench.set_up(&scenario, &only, first).await?;
                 terminal::print(&terminal::set_up(&scenario, &run))?;
                 let writer = match &mut writer {
                     Some(writer) => earlier

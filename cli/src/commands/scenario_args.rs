@@ -26,7 +26,7 @@ pub(super) struct ScenarioArgs {
 
 impl ScenarioArgs {
     pub(super) fn load(&self) -> anyhow::Result<(Scenario, Selector)> {
-        self.adjust(read(self.scenario.as_deref())?)
+        self.adjust(Scenario::parse(&source(self.scenario.as_deref())?)?)
     }
 
     pub(super) fn adjust(&self, mut scenario: Scenario) -> anyhow::Result<(Scenario, Selector)> {
@@ -41,16 +41,15 @@ impl ScenarioArgs {
 }
 
 /// A file wins over a built-in scenario of the same name; a folder does not.
-pub(super) fn read(given: Option<&Path>) -> anyhow::Result<Scenario> {
+pub(super) fn source(given: Option<&Path>) -> anyhow::Result<Source> {
     let name = given.map_or(BUILT_IN[0].0.into(), Path::to_string_lossy);
     let file = given.filter(|path| path.exists() && !path.is_dir());
-    let source = match (file, BUILT_IN.iter().find(|(known, _)| *known == name)) {
+    Ok(match (file, BUILT_IN.iter().find(|(known, _)| *known == name)) {
         (None, Some((name, text))) => Source::new(name, text.as_bytes()),
         (None, None) if !name.contains(['.', '/']) => {
             let known = BUILT_IN.iter().map(|(name, _)| name);
             return Err(Fault::unknown("file or built-in scenario", &name, known).into());
         }
         _ => Source::read(given.unwrap_or(Path::new("")))?,
-    };
-    Ok(Scenario::parse(&source)?)
+    })
 }

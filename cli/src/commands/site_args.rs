@@ -7,7 +7,8 @@ use paddlebench_netem::ShaperKind;
 use paddlebench_results::RunInfo;
 use paddlebench_scenario::{Fault, Inventory, Scenario, Source, units};
 
-use crate::runner::Site;
+use crate::runner::{Needs, Site};
+use crate::terminal;
 
 const AUTO: &str = "auto";
 
@@ -47,13 +48,16 @@ impl SiteArgs {
     pub(super) async fn resolve(
         &self,
         scenario: &Scenario,
-        shaped: bool,
+        needs: Needs,
     ) -> anyhow::Result<Option<Site>> {
         if self.backend == RunInfo::SIMULATED {
             return Ok(None);
         }
         let hosts = scenario.hosts.all().iter().map(|host| host.name.clone());
-        let order = self.access.order(hosts.collect(), shaped)?;
+        let order = Order {
+            runs_programs: needs.programs,
+            ..self.access.order(hosts.collect(), needs.shaping)?
+        };
         let backend = match Backend::named(&self.backend) {
             Some(backend) => backend,
             // Running on the laptop what was meant for the cloud would give wrong numbers.
@@ -64,10 +68,16 @@ impl SiteArgs {
                 )
                 .into());
             }
-            None => Backend::auto().await,
+            None => Backend::auto(needs.programs && !needs.images).await,
         };
+        if needs.images && !backend.has_images {
+            terminal::warn(&format!(
+                "`image` has no effect on {}: the hosts' own programs run.",
+                backend.name
+            ));
+        }
         let shaper = ShaperKind::ALL.into_iter().find(|kind| kind.name() == self.shaper);
-        Ok(Some(Site { backend, order, shaper }))
+        Ok(Some(Site { backend, order, shaper, avoids_netem: needs.duplicates }))
     }
 }
 
@@ -78,6 +88,8 @@ impl AccessArgs {
         Ok(Order {
             hosts,
             shaped,
+            runs_programs: false,
+            images: Default::default(),
             ports: self.ports.clone(),
             agent_binary: self.agent_binary.clone(),
             inventory: inventory.transpose()?,

@@ -6,7 +6,7 @@ use anyhow::Context;
 use futures_util::FutureExt;
 use paddlebench_agent::control::{Reply, Request};
 use paddlebench_netcode::{Controls, Frame, HostId};
-use paddlebench_netem::Link;
+use paddlebench_netem::{Link, Plan};
 use paddlebench_scenario::Trial;
 
 use super::Bench;
@@ -36,12 +36,11 @@ impl<'a> Live<'a> {
     }
 
     pub(crate) async fn set_delay(&mut self, delay: Duration) -> anyhow::Result<()> {
-        let paths = self.steps.paths(|link| Link { delay, ..link });
-        self.steps
-            .rig
-            .lab
-            .ask(paths.into_iter().map(|(host, paths)| (host, Request::Reshape(paths))))
-            .await?;
+        let delayed =
+            |plan: &Plan| plan.stages.iter().map(|stage| Link { delay, ..stage.link }).collect();
+        let requests =
+            self.steps.plans.iter().map(|(host, plan)| (*host, Request::Reshape(delayed(plan))));
+        self.steps.rig.lab.ask(requests).await?;
         Ok(())
     }
 

@@ -1,13 +1,19 @@
 //! Runs trials on a lab, one after another.
 
+mod capturing;
+mod held;
 mod interruption;
+mod launching;
 mod live;
+mod needs;
 mod probing;
 mod records;
 mod rig;
+mod shaping;
 mod sim;
 mod survey;
 mod trial;
+mod troupe;
 
 use std::collections::BTreeMap;
 
@@ -15,10 +21,13 @@ use paddlebench_agent::QUIC_SETTINGS;
 use paddlebench_results::{Folder, RunInfo, Writer};
 use paddlebench_scenario::{Fault, Scenario, Selector, Trial};
 
+pub(crate) use self::held::{Answer, Call, Held, LAB_VARIABLE};
 pub(crate) use self::interruption::Interruption;
 pub(crate) use self::live::Live;
+pub(crate) use self::needs::Needs;
 use self::rig::Rig;
 pub(crate) use self::rig::Site;
+pub(crate) use self::troupe::not_started;
 use crate::terminal::Progress;
 
 /// A trial that is still to be run, and the number of its next attempt.
@@ -34,12 +43,6 @@ pub(crate) fn agenda<'a>(trials: &[Trial<'a>], earlier: Option<&Folder>) -> Vec<
         Some(true) => None,
     };
     trials.iter().filter_map(pending).collect()
-}
-
-pub(crate) fn needs_shaping(trials: &[Trial]) -> bool {
-    let networks: BTreeMap<&str, &Trial> =
-        trials.iter().map(|trial| (trial.network.name.as_str(), trial)).collect();
-    networks.values().any(|trial| trial.network.links(&trial.scenario.hosts).any_shaped())
 }
 
 /// Keeps a lab ready, and makes a new one after an agent has died.
@@ -61,7 +64,9 @@ impl Bench {
         &mut self,
         scenario: &Scenario,
         only: &Selector,
+        first: &Trial<'_>,
     ) -> anyhow::Result<RunInfo> {
+        self.fit(scenario, Some(first)).await;
         let (backend, shaper, hosts) = match self.rig(scenario).await? {
             Some(rig) => {
                 (rig.backend.name, rig.shaper_names(scenario.hosts.ids()), rig.describe_hosts())
@@ -92,6 +97,7 @@ impl Bench {
         for (trial, first_attempt) in agenda {
             for number in *first_attempt.. {
                 progress.begin(trial);
+                self.fit(trial.scenario, Some(trial)).await;
                 let (attempt, lab_is_sound) = match self.rig(trial.scenario).await? {
                     Some(rig) => trial::attempt(rig, trial, number, writer.path()).await?,
                     None => (sim::attempt(trial, number, writer.path()).await?, true),
@@ -112,6 +118,22 @@ impl Bench {
     pub(crate) async fn close(&mut self) {
         if let Some(rig) = self.rig.take() {
             rig.lab.close().await;
+        }
+    }
+
+    /// A container's image cannot be changed, so other images take a new lab.
+    async fn fit(&mut self, scenario: &Scenario, trial: Option<&Trial<'_>>) {
+        let Some(site) =
+            self.site.as_mut().filter(|site| site.backend.has_images && site.order.runs_programs)
+        else {
+            return;
+        };
+        let images = needs::images(scenario, trial);
+        if site.order.images != images
+            && trial.is_none_or(|trial| trial.point.protocol.runs_programs)
+        {
+            site.order.images = images;
+            self.close().await;
         }
     }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use paddlebench_agent::PROBE_PACKET_SIZE;
 use paddlebench_agent::control::{ProbeRound, ProbeSample, Reply, Request};
 use paddlebench_netcode::HostId;
-use paddlebench_netem::Link;
+use paddlebench_netem::{Link, Route};
 use paddlebench_results::{DelayCheck, LinkRecord};
 use paddlebench_scenario::{Validity, units};
 
@@ -14,7 +14,7 @@ use super::rig::Rig;
 use super::trial::Cut;
 
 pub(super) type Direction = (HostId, HostId);
-type Samples = BTreeMap<Direction, Vec<ProbeSample>>;
+pub(super) type Samples = BTreeMap<Direction, Vec<ProbeSample>>;
 
 /// Probes per direction where each has the same delay, and where they scatter.
 const FEW: u32 = 9;
@@ -65,32 +65,45 @@ pub(super) async fn shaped(
     before: &BTreeMap<Direction, Measured>,
     validity: &Validity,
 ) -> Result<(), Cut> {
+    let mut degrees: BTreeMap<HostId, u32> = BTreeMap::new();
+    links.iter().for_each(|record| *degrees.entry(record.from).or_default() += 1);
     for _ in 0..ROUNDS {
         let is_open = |record: &&mut LinkRecord| {
-            record.link.is_shaped() && !record.delay.is_some_and(|check| check.holds())
+            record.is_shaped() && !record.delay.is_some_and(|check| check.holds())
         };
         let mut open: Vec<&mut LinkRecord> = links.iter_mut().filter(is_open).collect();
         if open.is_empty() {
             break;
         }
         let edges: Vec<Direction> = open.iter().map(|record| (record.from, record.to)).collect();
-        let all = || open.iter().map(|record| record.link);
-        let scatters = rig.backend.has_real_paths || all().any(|link| !link.jitter.is_zero());
-        let count = if scatters { MANY } else { FEW };
+        // A round goes both ways along each edge, so this many streams may share an access link.
+        let sharers = |record: &LinkRecord| {
+            let ends = [(record.route.uplink, record.from), (record.route.downlink, record.to)];
+            ends.iter()
+                .filter(|(link, _)| link.is_shaped())
+                .map(|(_, host)| degrees[host])
+                .max()
+                .unwrap_or(1)
+        };
+        let all = || open.iter().map(|record| (record.route, sharers(record)));
+        let has_jitter = all().any(|(route, _)| !route.total(|link| link.jitter).is_zero());
+        let count = if rig.backend.has_real_paths || has_jitter { MANY } else { FEW };
         // Slow enough that probes never queue at a bottleneck.
-        let sending = all()
-            .filter_map(|link| Some(link.bottleneck?.bandwidth.time_for(PROBE_PACKET_SIZE)))
-            .max();
-        let spacing = SPACING.max(2 * sending.unwrap_or_default());
-        let transit = all().map(|link| link.delay + 4 * link.jitter).max().unwrap_or_default();
+        let sending = all().map(|(route, streams)| {
+            route.total(|link| link.sending_time(PROBE_PACKET_SIZE)) * streams
+        });
+        let spacing = SPACING.max(2 * sending.max().unwrap_or_default());
+        let transit =
+            all().map(|(route, _)| route.total(Link::longest_delay)).max().unwrap_or_default();
         let (spacing, samples) =
             round(rig, &edges, count, spacing, transit + rig.longest_path()).await?;
         let after = measure(rig, &samples);
 
-        let mut models: BTreeMap<Link, DelayCheck> = BTreeMap::new();
+        let mut models: BTreeMap<(Route, u32), DelayCheck> = BTreeMap::new();
         for (record, direction) in open.iter_mut().zip(edges) {
-            let model = || DelayCheck::of_model(&record.link, count, spacing, PROBE_PACKET_SIZE);
-            let model = *models.entry(record.link).or_insert_with(model);
+            let (route, sharers) = (record.route, sharers(record));
+            let model = || DelayCheck::of_model(&route, sharers, count, spacing, PROBE_PACKET_SIZE);
+            let model = *models.entry((route, sharers)).or_insert_with(model);
             let path = before[&direction];
             record.delay = Some(DelayCheck {
                 measured_ms: after.get(&direction).map(|shaped| shaped.median - path.median),
@@ -104,8 +117,14 @@ pub(super) async fn shaped(
     Ok(())
 }
 
+/// No less than `least`, and more if the probes would otherwise be a load.
+pub(super) fn spacing(edges: &[Direction], least: Duration) -> Duration {
+    let edges = BTreeSet::from_iter(edges.iter().map(|(a, b)| (a.min(b), a.max(b))));
+    least.max(GAP * 2 * edges.len() as u32)
+}
+
 /// Probes both ways along each edge. Gives the spacing that it used, and what arrived.
-async fn round(
+pub(super) async fn round(
     rig: &mut Rig,
     edges: &[Direction],
     count: u32,
@@ -116,8 +135,7 @@ async fn round(
     for (from, to) in edges.iter().flat_map(|&(a, b)| [(a, b), (b, a)]) {
         peers.entry(from).or_default().insert(to);
     }
-    let directions: usize = peers.values().map(BTreeSet::len).sum();
-    let spacing = spacing.max(GAP * directions as u32);
+    let spacing = self::spacing(edges, spacing);
     rig.probe_rounds += 1;
     let request = |(host, peers): (HostId, BTreeSet<HostId>)| {
         let spin = rig.spin(host, peers.len() as f64 / spacing.as_secs_f64());

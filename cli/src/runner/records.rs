@@ -2,8 +2,8 @@ use std::collections::BTreeSet;
 use std::io;
 
 use paddlebench_agent::control::Reply;
-use paddlebench_netcode::{HostId, Layout};
-use paddlebench_results::{Circumstances, LinkRecord, Tally};
+use paddlebench_netcode::HostId;
+use paddlebench_results::{AccessRecord, Circumstances, LinkRecord, Tally};
 use paddlebench_scenario::Links;
 
 /// All that is known of an attempt so far, whether its hosts are real or simulated.
@@ -19,14 +19,17 @@ impl Records {
             Reply::Pair(pair) => self.tally.add_pair(host, &pair),
             Reply::Record(record, counters) => {
                 self.tally.add_host(host, *record);
-                let shaped = self
+                // In the order of the plan's stages.
+                let paths = self
                     .known
                     .links
                     .iter_mut()
-                    .filter(|link| link.from == host && link.link.is_shaped());
-                for (link, counted) in shaped.zip(counters) {
-                    (link.window, link.whole) = (Some(counted.window), Some(counted.whole));
-                }
+                    .filter(|link| link.from == host && link.is_shaped());
+                let access = self.known.access.iter_mut().filter(|access| access.host == host);
+                let slots = paths
+                    .map(|path| &mut path.counted)
+                    .chain(access.map(|access| &mut access.counted));
+                slots.zip(counters).for_each(|(slot, counted)| *slot = Some(counted));
             }
             _ => {}
         }
@@ -34,15 +37,34 @@ impl Records {
     }
 }
 
-/// A record for each direction in use, by sender and then receiver.
-pub(super) fn of_links(
-    layout: &Layout,
+/// Gives `known` a record for each direction in use, by sender and then receiver, and for each
+/// access link.
+pub(super) fn add_links(
+    known: &mut Circumstances,
     links: &Links,
     path_delay_ms: impl Fn((HostId, HostId)) -> f64,
-) -> Vec<LinkRecord> {
+) {
     let record = |(from, to)| {
-        let (link, path_delay_ms) = (links.get(from, to), path_delay_ms((from, to)));
-        LinkRecord { from, to, link, path_delay_ms, delay: None, window: None, whole: None }
+        let (route, course) = (links.route(from, to), links.course(from, to).cloned());
+        LinkRecord {
+            from,
+            to,
+            route,
+            course,
+            path_delay_ms: path_delay_ms((from, to)),
+            delay: None,
+            counted: None,
+        }
     };
-    BTreeSet::from_iter(layout.directions()).into_iter().map(record).collect()
+    known.links = BTreeSet::from_iter(known.layout.directions()).into_iter().map(record).collect();
+    for host in known.layout.hosts() {
+        let ways =
+            ["up", "down"].into_iter().zip(links.access(host)).filter(|(_, link)| link.is_shaped());
+        known.access.extend(ways.map(|(way, link)| AccessRecord {
+            host,
+            way,
+            link,
+            counted: None,
+        }));
+    }
 }

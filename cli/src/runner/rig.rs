@@ -5,6 +5,7 @@ use paddlebench_lab::{Backend, Clocks, Error, Lab, Order};
 use paddlebench_netcode::HostId;
 use paddlebench_netem::ShaperKind;
 use paddlebench_results::HostInfo;
+use paddlebench_scenario::Upload;
 
 const NO_SHAPER: &str = "none";
 
@@ -14,6 +15,8 @@ pub(crate) struct Site {
     pub(crate) order: Order,
     /// `None` takes the best that each host has.
     pub(crate) shaper: Option<ShaperKind>,
+    /// Many kernels refuse a netem that duplicates beside any other.
+    pub(crate) avoids_netem: bool,
 }
 
 /// An open lab, and what has been learnt about it.
@@ -25,14 +28,26 @@ pub(super) struct Rig {
     /// The delay that real paths have of their own.
     pub(super) paths: BTreeMap<(HostId, HostId), Duration>,
     pub(super) probe_rounds: u32,
+    pub(super) launched: u32,
+    /// The sets of files that each host holds, in the order of their folders.
+    pub(super) uploaded: BTreeMap<HostId, Vec<Vec<Upload>>>,
 }
 
 impl Rig {
     pub(super) async fn open(site: &Site) -> Result<Self, Error> {
         let lab = Lab::open(site.backend, &site.order).await?;
         let clocks = Clocks::new(lab.hosts());
-        let (shapers, paths) = Default::default();
-        Ok(Self { backend: site.backend, lab, clocks, shapers, paths, probe_rounds: 0 })
+        let (shapers, paths, uploaded) = Default::default();
+        Ok(Self {
+            backend: site.backend,
+            lab,
+            clocks,
+            shapers,
+            paths,
+            probe_rounds: 0,
+            launched: 0,
+            uploaded,
+        })
     }
 
     /// Nothing runs unshaped by accident: a host with no shaper ends the run.
@@ -44,7 +59,10 @@ impl Rig {
                     .iter()
                     .filter(|(kind, _)| site.shaper.is_none_or(|only| only == *kind))
             };
-            let Some((kind, _)) = allowed().find(|(_, works)| works.is_ok()) else {
+            let working = allowed().filter(|(_, works)| works.is_ok());
+            let Some((kind, _)) =
+                working.min_by_key(|(kind, _)| site.avoids_netem && *kind == ShaperKind::Netem)
+            else {
                 let reasons = allowed().filter_map(|(kind, works)| {
                     Some(format!("\n  {}: {}", kind.name(), works.as_ref().err()?))
                 });

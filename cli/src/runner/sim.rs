@@ -14,6 +14,7 @@ use super::records::{self, Records};
 pub(super) fn check(trials: &[Trial]) -> Result<(), Fault> {
     for point in trials.iter().map(|trial| trial.point) {
         let (why, mend) = match (point.options.transport(), point.options.congestion()) {
+            _ if point.protocol.runs_programs => ("programs run in real time", "protocol=NAME"),
             (TransportKind::Tcp, _) => {
                 ("TCP is the kernel's, and has no virtual time", "transport=quic")
             }
@@ -44,23 +45,20 @@ pub(super) async fn attempt(
 ) -> anyhow::Result<Attempt> {
     let links = trial.network.links(&trial.scenario.hosts);
     let layout = trial.layout(&links, |_, _| Duration::ZERO);
-    let known = Circumstances {
-        attempt: number,
-        started: SystemTime::UNIX_EPOCH,
-        backend: RunInfo::SIMULATED.to_owned(),
-        shaper: RunInfo::SIMULATED.to_owned(),
-        links: records::of_links(&layout, &links, |_| units::millis(Simulation::HOP)),
-        layout: layout.clone(),
-        clock_error: Some(Duration::ZERO),
-        failure: None,
-    };
+    let mut known = Circumstances::new(
+        number,
+        SystemTime::UNIX_EPOCH,
+        RunInfo::SIMULATED,
+        RunInfo::SIMULATED,
+        layout.clone(),
+    );
+    known.clock_error = Some(Duration::ZERO);
+    records::add_links(&mut known, &links, |_| units::millis(Simulation::HOP));
     let world = World {
         protocol: trial.point.protocol.name.to_owned(),
         setup: trial.setup(HostId(0), known.measured_layout()),
-        links: layout
-            .directions()
-            .map(|(from, to)| ((from, to), (links.get(from, to), trial.link_seed(from, to))))
-            .collect(),
+        plans: super::shaping::plans(&layout, &links, trial.seed(), Simulation::address),
+        disturbances: trial.disturbances(),
         phases: trial.scenario.hosts.ids().map(|host| trial.phase(host)).collect(),
         window: trial.window(),
         drain: trial.drain(&layout, &links, Simulation::HOP),

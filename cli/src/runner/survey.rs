@@ -18,7 +18,7 @@ pub(super) async fn survey(rig: &mut Rig, scenario: &Scenario) -> anyhow::Result
             bail!("{cause}; open that port in its firewall, or check its `address`")
         }
         Err(Cut::Lab(error)) => Err(error.into()),
-        Err(Cut::Disk(error)) => Err(error.into()),
+        Err(cut) => Err(cut.into()),
     }
 }
 
@@ -32,7 +32,7 @@ async fn look(rig: &mut Rig, scenario: &Scenario) -> Result<(), Cut> {
         measured.into_iter().map(|(direction, path)| (direction, rounded(path.median))).collect();
 
     if scenario.points.iter().any(|point| point.options.transport() == TransportKind::Tcp) {
-        trial::connect(rig, "probe", &mesh, Duration::ZERO).await?;
+        trial::connect(rig, &hosts, "probe", &mesh, Duration::ZERO).await?;
         rig.lab.ask_each(&hosts, paddlebench_agent::control::Request::Reset).await?;
     }
     // The first trial's own probes then give a second fix, and with it the drift.

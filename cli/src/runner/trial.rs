@@ -2,31 +2,44 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::path::Path as FilePath;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use anyhow::Context;
 use paddlebench_agent::Token;
 use paddlebench_agent::control::{Origin, Preparation, Reply, Request, Schedule};
-use paddlebench_netcode::{HostId, Setup, TransportKind};
-use paddlebench_netem::{Link, Path};
-use paddlebench_results::{Attempt, Circumstances, LinkRecord, Tally};
+use paddlebench_netcode::{HostId, Layout, Setup, TransportKind};
+use paddlebench_netem::Link;
+use paddlebench_results::{Attempt, Circumstances, Tally, Trouble};
 use paddlebench_scenario::{Links, Trial};
 use tokio::time::{Instant, timeout_at};
 
 use super::probing;
 use super::records::{self, Records};
 use super::rig::Rig;
+use super::shaping::Plans;
+use super::troupe::Troupe;
 
 /// Why a trial did not reach its end.
 #[derive(Debug, thiserror::Error)]
 pub(super) enum Cut {
     #[error("{0}")]
     Invalid(String),
+    #[error("{0}")]
+    Program(String),
     #[error(transparent)]
     Lab(#[from] paddlebench_lab::Error),
     #[error(transparent)]
     Disk(#[from] io::Error),
+}
+
+impl From<Trouble> for Cut {
+    fn from(trouble: Trouble) -> Self {
+        match trouble {
+            Trouble::Program(fault) => Self::Program(fault),
+            Trouble::Disk(error) => Self::Disk(error),
+        }
+    }
 }
 
 /// Also says whether the lab can be used again.
@@ -34,17 +47,20 @@ pub(super) async fn attempt(
     rig: &mut Rig,
     trial: &Trial<'_>,
     number: u32,
-    scratch: &FilePath,
+    scratch: &Path,
 ) -> anyhow::Result<(Attempt, bool)> {
     let on_disk = || format!("cannot keep a trial's records in {}", scratch.display());
     let mut steps = Steps::new(rig, trial, number, scratch).with_context(on_disk)?;
     let outcome = steps.take().await;
     let Records { mut known, tally } = steps.records;
+    known.program_failed = matches!(outcome, Err(Cut::Program(_)));
     known.failure = match outcome {
         Ok(()) => None,
-        Err(cut @ (Cut::Invalid(_) | Cut::Lab(paddlebench_lab::Error::Died { .. }))) => {
-            Some(cut.to_string())
-        }
+        Err(
+            cut @ (Cut::Invalid(_)
+            | Cut::Program(_)
+            | Cut::Lab(paddlebench_lab::Error::Died { .. })),
+        ) => Some(cut.to_string()),
         Err(Cut::Lab(error)) => return Err(error.into()),
         Err(Cut::Disk(error)) => return Err(error).with_context(on_disk),
     };
@@ -52,14 +68,15 @@ pub(super) async fn attempt(
     Ok((tally.conclude(trial, known).with_context(on_disk)?, lab_is_sound))
 }
 
-/// Connects the hosts of `setup`'s layout, over links whose shaping takes up to `transit`.
+/// Connects the hosts along `setup`'s layout, over links whose shaping takes up to `transit`.
 pub(super) async fn connect(
     rig: &mut Rig,
+    hosts: &[HostId],
     protocol: &str,
     setup: &Setup,
     transit: Duration,
 ) -> Result<(), Cut> {
-    let (hosts, token) = (setup.layout.hosts(), Token::generate()?);
+    let token = Token::generate()?;
     let prepare = |&me: &HostId| {
         let (protocol, setup) = (protocol.to_owned(), Setup { me, ..setup.clone() });
         (me, Request::Prepare(Box::new(Preparation { protocol, setup, token })))
@@ -67,7 +84,7 @@ pub(super) async fn connect(
     rig.lab.ask(hosts.iter().map(prepare)).await?;
     let handshakes = Duration::from_millis(10) * setup.layout.edges.len() as u32;
     let within = Duration::from_secs(4) + handshakes + 6 * (transit + rig.longest_path());
-    for (host, reply) in rig.lab.ask_each(&hosts, Request::Connect(within)).await? {
+    for (host, reply) in rig.lab.ask_each(hosts, Request::Connect(within)).await? {
         if let Reply::Unconnected(neighbours) = reply
             && let Some(&neighbour) = neighbours.first()
         {
@@ -88,7 +105,10 @@ pub(super) struct Steps<'a> {
     trial: &'a Trial<'a>,
     hosts: Vec<HostId>,
     links: Links,
+    pub(super) plans: Plans,
     records: Records,
+    folder: PathBuf,
+    troupe: Option<Troupe<'a>>,
 }
 
 impl<'a> Steps<'a> {
@@ -96,36 +116,33 @@ impl<'a> Steps<'a> {
         rig: &'a mut Rig,
         trial: &'a Trial<'a>,
         number: u32,
-        scratch: &FilePath,
+        scratch: &Path,
     ) -> io::Result<Self> {
         let links = trial.network.links(&trial.scenario.hosts);
         let layout = trial.layout(&links, |from, to| rig.path(from, to));
-        let shaping = layout.directions().filter(|(from, to)| links.get(*from, *to).is_shaped());
-        let known = Circumstances {
-            attempt: number,
-            started: SystemTime::now(),
-            backend: rig.backend.name.to_owned(),
-            shaper: rig.shaper_names(shaping.map(|(from, _)| from)),
-            layout: layout.clone(),
-            links: Vec::new(),
-            clock_error: None,
-            failure: None,
-        };
+        let shaping = layout.directions().filter(|(from, to)| links.is_shaped(*from, *to));
+        let shaper = rig.shaper_names(shaping.map(|(from, _)| from));
+        let known = Circumstances::new(
+            number,
+            SystemTime::now(),
+            rig.backend.name,
+            &shaper,
+            layout.clone(),
+        );
         let records = Records { known, tally: Tally::new(scratch)? };
-        Ok(Self { rig, trial, hosts: layout.hosts(), links, records })
+        let (plans, folder) = (Plans::new(), scratch.to_owned());
+        Ok(Self { rig, trial, hosts: layout.hosts(), links, plans, records, folder, troupe: None })
     }
 
     pub(super) async fn prepare(&mut self) -> Result<(), Cut> {
         self.shape().await?;
         self.connect().await?;
+        if self.trial.point.protocol.runs_programs {
+            self.troupe =
+                Some(Troupe::launch(self.rig, self.trial, &self.folder, &mut self.records).await?);
+        }
         // Loss comes on last, so that probes and handshakes never wait for a lost packet.
-        let mut lossy = self.paths(|link| link);
-        lossy.retain(|_, paths| paths.iter().any(|path| path.link != path.link.lossless()));
-        self.rig
-            .lab
-            .ask(lossy.into_iter().map(|(host, paths)| (host, Request::Reshape(paths))))
-            .await?;
-        Ok(())
+        Ok(self.rig.impair(&self.plans).await?)
     }
 
     async fn take(&mut self) -> Result<(), Cut> {
@@ -134,8 +151,8 @@ impl<'a> Steps<'a> {
         let deadline = self.start().await?;
         self.listen(deadline).await?;
         self.collect().await?;
+        self.troupe.take().map_or(Ok(()), |troupe| troupe.conclude(&mut self.records))?;
         self.rig.lab.ask_each(&self.hosts, Request::Reset).await?;
-
         let players = &self.records.known.layout.players;
         probing::unshaped(self.rig, players, &[]).await?;
         self.records.known.clock_error = self.rig.clocks.bound_since(&clocks_used, players);
@@ -143,46 +160,29 @@ impl<'a> Steps<'a> {
     }
 
     async fn shape(&mut self) -> Result<(), Cut> {
-        let before =
-            probing::unshaped(self.rig, &self.hosts, &self.records.known.layout.edges).await?;
-        self.records.known.links =
-            records::of_links(&self.records.known.layout, &self.links, |direction| {
-                before[&direction].median
-            });
-        let shape = |(host, paths)| (host, Request::Shape(self.rig.shapers[&host], paths));
-        let requests: Vec<_> = self.paths(Link::lossless).into_iter().map(shape).collect();
-        self.rig.lab.ask(requests).await?;
-        probing::shaped(
-            self.rig,
-            &mut self.records.known.links,
-            &before,
-            &self.trial.scenario.validity,
-        )
-        .await
-    }
-
-    /// Each host's shaped directions, in the order of the link records.
-    pub(super) fn paths(&self, adjust: impl Fn(Link) -> Link) -> BTreeMap<HostId, Vec<Path>> {
-        let mut paths: BTreeMap<HostId, Vec<Path>> = BTreeMap::new();
-        for LinkRecord { from, to, link, .. } in
-            self.records.known.links.iter().filter(|record| record.link.is_shaped())
-        {
-            let seed = self.trial.link_seed(*from, *to);
-            let path = Path { peer: self.rig.lab.host(*to).address, link: adjust(*link), seed };
-            paths.entry(*from).or_default().push(path);
-        }
-        paths
+        let (known, everything) =
+            (&mut self.records.known, self.trial.point.protocol.runs_programs);
+        let before = probing::unshaped(self.rig, &self.hosts, &known.layout.edges).await?;
+        records::add_links(known, &self.links, |direction| before[&direction].median);
+        self.plans =
+            self.rig.shape(&known.layout, &self.links, self.trial.seed(), everything).await?;
+        probing::shaped(self.rig, &mut known.links, &before, &self.trial.scenario.validity).await
     }
 
     async fn connect(&mut self) -> Result<(), Cut> {
         const HANDSHAKE_BYTES: usize = 1500;
-        let transit = |LinkRecord { link, .. }: &LinkRecord| {
-            let sending = link.bottleneck.map(|neck| neck.bandwidth.time_for(HANDSHAKE_BYTES));
-            link.delay + 4 * link.jitter + sending.unwrap_or_default()
-        };
-        let transit = self.records.known.links.iter().map(transit).max().unwrap_or_default();
-        let setup = self.trial.setup(HostId(0), self.records.known.measured_layout());
-        connect(self.rig, self.trial.point.protocol.name, &setup, transit).await
+        let (protocol, known) = (self.trial.point.protocol, &self.records.known);
+        // Every handshake may have to cross one access link.
+        let sharers = if known.access.is_empty() { 1 } else { self.hosts.len() as u32 };
+        let transit =
+            |link: &Link| link.longest_delay() + link.sending_time(HANDSHAKE_BYTES) * sharers;
+        let transit =
+            known.links.iter().map(|record| record.route.total(transit)).max().unwrap_or_default();
+        // Beside the user's programs, the agents only keep time.
+        let layout =
+            if protocol.runs_programs { Layout::default() } else { known.measured_layout() };
+        connect(self.rig, &self.hosts, protocol.name, &self.trial.setup(HostId(0), layout), transit)
+            .await
     }
 
     /// Gives the time at which the drain is over at the latest.
@@ -194,35 +194,54 @@ impl<'a> Steps<'a> {
         };
         // Long enough for every host to hear of the start before it comes.
         let notice = 3 * asked.elapsed() + Duration::from_millis(10);
-        let start = |host: &HostId| {
-            Some((*host, Request::Start(self.schedule(*host, reference, reading + notice)?)))
-        };
-        let requests: Option<Vec<_>> = self.hosts.iter().map(start).collect();
-        let requests =
-            requests.ok_or(Cut::Invalid("the hosts' clocks could not be compared".to_owned()))?;
-
+        let schedule =
+            |host: &HostId| Some((*host, self.schedule(*host, reference, reading + notice)?));
+        let schedules: Option<BTreeMap<_, _>> = self.hosts.iter().map(schedule).collect();
+        let schedules =
+            schedules.ok_or(Cut::Invalid("the hosts' clocks could not be compared".to_owned()))?;
         let scenario = self.trial.scenario;
         let drain =
             self.trial.drain(&self.records.known.layout, &self.links, self.rig.longest_path());
         let until_last_tick = scenario.warmup + scenario.duration + 4 * scenario.tick_rate.period();
         let deadline = Instant::now() + notice + until_last_tick + drain;
         self.records.known.started = SystemTime::now() + notice + scenario.warmup;
-        self.rig.lab.ask(requests).await?;
+        if let Some(troupe) = &mut self.troupe {
+            troupe.start(&self.rig.lab, &schedules, asked + notice + scenario.warmup);
+        }
+        self.rig
+            .lab
+            .ask(schedules.into_iter().map(|(host, schedule)| (host, Request::Start(schedule))))
+            .await?;
         Ok(deadline)
     }
 
     async fn listen(&mut self, deadline: Instant) -> Result<(), Cut> {
-        let mut draining = self.hosts.len();
-        while draining > 0
-            && let Ok(record) = timeout_at(deadline, self.rig.lab.next_record()).await
+        // Programs may go quiet with nothing more to come.
+        const LOOK_UP: Duration = Duration::from_millis(50);
+        let (lab, records, mut draining) = (&mut self.rig.lab, &mut self.records, self.hosts.len());
+        while Instant::now() < deadline
+            && (draining > 0 || self.troupe.as_ref().is_some_and(|it| !it.has_everything()))
         {
-            match record? {
-                (_, Reply::Drained) => draining -= 1,
-                (host, record) => self.records.file(host, record)?,
+            let record = timeout_at(
+                if self.troupe.is_some() { Instant::now() + LOOK_UP } else { deadline },
+                lab.next_record(),
+            )
+            .await;
+            match (record.ok().transpose()?, &mut self.troupe) {
+                (Some((_, Reply::Drained)), _) => draining -= 1,
+                (Some((host, Reply::Program(number, news))), Some(troupe)) => {
+                    troupe.handle(lab, records, host, number, news)?
+                }
+                (Some((host, record)), _) => records.file(host, record)?,
+                (None, Some(troupe)) => troupe.check_for_hang()?,
+                (None, None) => {}
             }
         }
-        self.rig.lab.ask_each(&self.hosts, Request::Stop).await?;
-        Ok(())
+        lab.ask_each(&self.hosts, Request::Stop).await?;
+        match &mut self.troupe {
+            Some(troupe) => troupe.stop(lab, records).await,
+            None => Ok(()),
+        }
     }
 
     /// Each host's own start is fixed on its own clock first; others then see that very instant
@@ -245,14 +264,15 @@ impl<'a> Steps<'a> {
         Some(Schedule {
             origins,
             window: self.trial.window(),
+            epoch: clocks.mapping(reference, me)?.apply(start) + self.trial.scenario.warmup,
+            disturbances: self.trial.disturbances(),
             spin: self.rig.spin(me, self.wakes_per_second()),
         })
     }
 
     /// Roughly, for an average host: its ticks, and its shaper's releases.
     fn wakes_per_second(&self) -> f64 {
-        let released =
-            self.records.known.links.iter().filter(|record| record.link.is_shaped()).count();
+        let released = self.records.known.links.iter().filter(|record| record.is_shaped()).count();
         let per_link = match self.trial.point.protocol.has_receive_queue {
             true => self.records.known.layout.players.len() as f64,
             false => 2.0,

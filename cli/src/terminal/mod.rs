@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use console::style;
-use paddlebench_results::{Outcome, RunInfo, Verdict, link_in_words};
+use paddlebench_results::{Outcome, RunInfo, Verdict, network_in_words};
 use paddlebench_scenario::{Scenario, Trial, units};
 
 pub(crate) use self::layout::{paragraphs, table};
@@ -22,6 +22,13 @@ pub(crate) fn print(text: &str) -> anyhow::Result<()> {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         outcome => outcome.context("cannot write to stdout"),
     }
+}
+
+/// Whether this process is among those that the terminal's keys go to.
+pub(crate) fn is_foreground() -> bool {
+    let group =
+        std::fs::File::open("/dev/tty").ok().and_then(|tty| rustix::termios::tcgetpgrp(tty).ok());
+    group == Some(rustix::process::getpgrp())
 }
 
 pub(crate) fn note(text: &str) {
@@ -58,10 +65,10 @@ pub(crate) fn heading(scenario: &Scenario, trials: &[Trial]) -> String {
 }
 
 pub(crate) fn set_up(scenario: &Scenario, run: &RunInfo) -> String {
-    let networks = scenario.networks.iter().map(|network| {
-        let more = if network.has_exceptions() { ", with exceptions" } else { "" };
-        format!("\n  {}: {}{more}", network.name, link_in_words(&network.usual_link()))
-    });
+    let networks = scenario
+        .networks
+        .iter()
+        .map(|network| format!("\n  {}: {}", network.name, network_in_words(network)));
     format!("  back end {}, shaper {}{}", run.backend, run.shaper, networks.collect::<String>())
 }
 

@@ -45,11 +45,9 @@ impl Progress {
         let row = &attempt.summary;
         if !row.is("valid") {
             let next = if attempt.is_final() { "" } else { "; trying once more" };
-            let line = format!(
-                "{count} {} is invalid: {}{next}",
-                describe(trial),
-                row.text("invalid_reason")
-            );
+            let how = if row.is("program_failed") { "failed" } else { "is invalid" };
+            let line =
+                format!("{count} {} {how}: {}{next}", describe(trial), row.text("invalid_reason"));
             self.bar.suspend(|| note(&line));
         } else if self.bar.is_hidden() {
             let [p50, p99] = ["latency_p50_ms", "latency_p99_ms"]

@@ -155,3 +155,26 @@ fn a_daemon_behind_ssh_is_reached_through_the_docker_command() {
     );
     desk.rows("out/pairs.csv")[0].has("latency_p50_ms", 30.0..31.0);
 }
+
+#[test]
+#[ignore = "needs a Docker daemon"]
+fn hosts_and_roles_run_in_images_of_their_own() {
+    let desk = Desk::new(&[
+        "hosts: { h1: { image: IMAGE:one }, h2: { image: IMAGE:two } }\nnetworks: { wan: { delay: 20ms } }
+warmup: 0s\nduration: 0.3s\nfiles: [own.sh]
+workloads: [{ protocol: command, command: sh own.sh, roles: { a: { hosts: h1, image: IMAGE:two }, b: {} } }]",
+        PATIENT,
+    ]);
+    desk.write("own.sh", "echo '{\"ready\": true}'; read start; echo \"$WHICH $start\"; sleep 9");
+    let script = r#"mkdir -p image/bin
+cp /bin/busybox image/bin
+for name in sh ping sleep; do ln -s busybox image/bin/$name; done
+image=paddlebench-test-$$
+trap 'docker rmi $image:one $image:two' EXIT
+for tag in one two; do tar -C image -c . | docker import -c "ENV WHICH=$tag PATH=/bin" -c 'USER 99' - $image:$tag; done
+sed -i "s/IMAGE/$image/g" s.yaml
+$PB lab s.yaml -- sh -ec 'paddlebench exec h2 -- sh -c "echo \$WHICH *.sh"; paddlebench exec h1 -- ping -c 1 $PADDLEBENCH_ADDR_h2'
+$PB run s.yaml --out out || true"#;
+    desk.shell(script).finish().exits(0).says("back end docker").says("two own.sh").says("time=4");
+    assert!(desk.read("out/logs/trial-1/h1.log").starts_with("two {\"start_ns\":"));
+}

@@ -3,11 +3,13 @@
 #![allow(clippy::unwrap_used)]
 
 mod browser;
+mod conformance;
 mod docker;
 mod guest;
 mod input;
 mod java;
 mod netns;
+mod programs;
 mod rig;
 mod sim;
 mod ssh;

@@ -168,10 +168,12 @@ mod tests {
             };
             let times = || (0..21).map(|probe| (at_ms + 4 * probe) * MS);
             let out = |at| ProbeSample {
+                number: 0,
                 sent: Time(at),
                 received: self.far(at + self.out_ms * MS + noise("out", at)),
             };
             let back = |at| ProbeSample {
+                number: 0,
                 sent: self.far(at),
                 received: Time(at + self.back_ms * MS + noise("back", at)),
             };

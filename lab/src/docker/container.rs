@@ -3,13 +3,17 @@ use std::collections::HashMap;
 use bollard::Docker;
 use bollard::container::{AttachContainerResults, LogOutput};
 use bollard::errors::Error as ApiError;
-use bollard::models::{ContainerCreateBody, DeviceMapping, HostConfig, HostConfigLogConfig};
-use bollard::query_parameters::{
-    AttachContainerOptions, CreateContainerOptions, WaitContainerOptions,
+use bollard::models::{
+    ContainerCreateBody, DeviceMapping, HealthConfig, HostConfig, HostConfigLogConfig,
 };
+use bollard::query_parameters::{
+    AttachContainerOptions, CreateContainerOptions, UploadToContainerOptions, WaitContainerOptions,
+};
+use bytes::Bytes;
 use futures_util::StreamExt;
 use tokio::io::{AsyncWriteExt, duplex};
 
+use crate::Order;
 use crate::backend::Attached;
 use crate::process::last_words;
 
@@ -22,13 +26,16 @@ pub(super) struct Template<'a> {
     pub(super) image: String,
     pub(super) network: String,
     pub(super) labels: HashMap<String, String>,
-    pub(super) shaped: bool,
+    pub(super) order: &'a Order,
+    /// How to start the agent in an image of the user's, and its files for that.
+    pub(super) entrypoint: Vec<String>,
+    pub(super) layer: Bytes,
 }
 
 impl Template<'_> {
     pub(super) async fn start(&self, index: usize, host: &str) -> Result<Attached, ApiError> {
         let name = format!("{}-{}", self.network, index + 1);
-        match self.try_start(&name, host, self.shaped).await {
+        match self.try_start(&name, host, self.order.shaped).await {
             // The kernel shaper does without the device, and the agent says if neither works.
             Err(error) if error.to_string().contains(TUN) => {
                 self.try_start(&format!("{name}b"), host, false).await
@@ -46,6 +53,12 @@ impl Template<'_> {
         let docker = self.docker;
         let named = CreateContainerOptions { name: Some(name.to_owned()), ..Default::default() };
         docker.create_container(Some(named), self.config(host, with_tun)).await?;
+        if self.order.images.contains_key(host) {
+            let root = UploadToContainerOptions { path: "/".to_owned(), ..Default::default() };
+            docker
+                .upload_to_container(name, Some(root), bollard::body_full(self.layer.clone()))
+                .await?;
+        }
         let streams = AttachContainerOptions {
             stream: true,
             stdin: true,
@@ -104,8 +117,14 @@ impl Template<'_> {
             path_in_container: Some(TUN.to_owned()),
             cgroup_permissions: Some("rw".to_owned()),
         };
+        // The user's image gets what `docker run` would give it; the agent's own gets nothing.
+        let own_image = self.order.images.get(host);
         ContainerCreateBody {
-            image: Some(self.image.clone()),
+            image: Some(own_image.unwrap_or(&self.image).clone()),
+            entrypoint: Some(self.entrypoint.clone()),
+            // Only root keeps the capabilities that shaping needs.
+            user: Some("0".to_owned()),
+            healthcheck: Some(HealthConfig { test: words(&["NONE"]), ..Default::default() }),
             cmd: Some(vec![format!("--host={host}")]),
             labels: Some(self.labels.clone()),
             // With these, the container ends and goes by itself when the controller does.
@@ -115,11 +134,13 @@ impl Template<'_> {
             host_config: Some(HostConfig {
                 auto_remove: Some(true),
                 network_mode: Some(self.network.clone()),
-                cap_drop: words(&["ALL"]),
-                cap_add: words(if self.shaped { &["NET_ADMIN", "NET_RAW"] } else { &[] }),
+                cap_drop: words(&["ALL"]).filter(|_| own_image.is_none()),
+                cap_add: words(if self.order.shaped { &["NET_ADMIN", "NET_RAW"] } else { &[] }),
                 devices: with_tun.then(|| vec![tun]),
                 security_opt: words(&["no-new-privileges"]),
-                readonly_rootfs: Some(true),
+                readonly_rootfs: Some(own_image.is_none()),
+                tmpfs: (own_image.is_none() && self.order.runs_programs)
+                    .then(|| HashMap::from([("/tmp".to_owned(), "exec".to_owned())])),
                 // The control channel is stdout, and must not land in a log.
                 log_config: Some(HostConfigLogConfig {
                     typ: Some("none".to_owned()),

@@ -9,9 +9,10 @@ use bollard::query_parameters::{
     ListContainersOptions, ListNetworksOptions, RemoveContainerOptions,
 };
 use futures_util::future::join_all;
+use paddlebench_agent::owner;
 
 use super::daemon::Endpoint;
-use crate::{Error, owner};
+use crate::Error;
 
 const RUN: &str = "paddlebench.run";
 const OWNER: &str = "paddlebench.owner";

@@ -6,20 +6,22 @@ mod leftovers;
 
 use bollard::Docker;
 use bollard::models::NetworkCreateRequest;
-use bollard::query_parameters::ImportImageOptions;
+use bollard::query_parameters::{CreateImageOptions, ImportImageOptions};
 use futures_util::{StreamExt, TryStreamExt, stream};
 
 use self::container::Template;
 use self::daemon::Endpoint;
-use crate::backend::Site;
+use crate::backend::{Site, new_run_id};
 use crate::bundle::Bundle;
 use crate::janitor::Janitor;
-use crate::{Backend, Error, Order, image, owner};
+use crate::{Backend, Error, Order, image};
 
 pub(crate) static BACKEND: Backend = Backend {
     name: "docker",
     has_real_paths: false,
     needs_inventory: false,
+    has_images: true,
+    is_this_machine: false,
     volunteers: || Box::pin(answers_locally()),
     start: |order| Box::pin(start(order)),
     sweep: |_| Box::pin(sweep()),
@@ -46,14 +48,30 @@ async fn sweep() -> Result<Vec<String>, Error> {
 async fn start(order: &Order) -> Result<Site, Error> {
     let docker = Endpoint::find()?.connect().await?;
     leftovers::sweep(&docker).await?;
-    let image = provide_image(&docker, &Bundle::of(&order.agent_binary()?)?).await?;
+    let bundle = Bundle::of(&order.agent_binary()?)?;
+    let image = provide_image(&docker, &bundle).await?;
+    for image in std::collections::BTreeSet::from_iter(order.images.values()) {
+        pull_if_missing(&docker, image).await?;
+    }
+    let layer = (!order.images.is_empty()).then(|| image::layer(&bundle)).transpose();
+    let layer = layer.map_err(Error::cannot("pack the agent"))?.unwrap_or_default().into();
 
-    let run = owner::new_run_id()?;
+    let run = new_run_id()?;
     let janitor = Janitor::hire(&BACKEND, &run)?;
     let (network, labels) = (format!("paddlebench-{run}"), leftovers::labels(&run));
-    let template = Template { docker: &docker, image, network, labels, shaped: order.shaped };
+    let template = Template {
+        docker: &docker,
+        image,
+        network,
+        labels,
+        order,
+        entrypoint: image::entrypoint(&bundle),
+        layer,
+    };
     match populate(&template, &order.hosts).await {
-        Ok(agents) => Ok(Site { agents, teardown: Box::pin(janitor.dismiss()) }),
+        Ok(agents) => {
+            Ok(Site { agents, control_ports: Vec::new(), teardown: Box::pin(janitor.dismiss()) })
+        }
         Err(error) => {
             janitor.dismiss().await;
             Err(error)
@@ -106,4 +124,21 @@ async fn provide_image(docker: &Docker, bundle: &Bundle) -> Result<String, Error
         loading.try_collect::<Vec<_>>().await.map_err(Error::cannot("load the agent's image"))?;
     }
     Ok(tag)
+}
+
+async fn pull_if_missing(docker: &Docker, image: &str) -> Result<(), Error> {
+    if docker.inspect_image(image).await.is_ok() {
+        return Ok(());
+    }
+    // With no tag, every tag would be pulled.
+    let tag = (!image.rsplit('/').next().unwrap_or_default().contains([':', '@']))
+        .then(|| "latest".to_owned());
+    let wanted =
+        CreateImageOptions { from_image: Some(image.to_owned()), tag, ..Default::default() };
+    let pulled = docker.create_image(Some(wanted), None, None).try_collect::<Vec<_>>().await;
+    pulled.map(drop).map_err(|error| {
+        Error::Environment(format!(
+            "cannot pull {image}: {error}. If it needs a login, run `docker pull {image}` first"
+        ))
+    })
 }

@@ -7,14 +7,27 @@ pub(crate) mod wiring;
 
 use std::net::Ipv4Addr;
 
+use paddlebench_agent::end_strays;
 use tokio::io::BufReader;
 use tokio::process::Command;
 
 use crate::backend::{Site, own_binary};
+use crate::janitor::Janitor;
 use crate::{Backend, Error, Helper, Order, greeting, process};
 
-pub(crate) static BACKEND: Backend =
-    Backend { name: "netns", start: |order| Box::pin(start(order)), ..Backend::PLAIN };
+pub(crate) static BACKEND: Backend = Backend {
+    name: "netns",
+    is_this_machine: true,
+    start: |order| Box::pin(start(order)),
+    sweep: |_| Box::pin(async { Ok(end_strays()) }),
+    remove_run: |_| {
+        Box::pin(async {
+            end_strays();
+            Ok(())
+        })
+    },
+    ..Backend::PLAIN
+};
 
 const SWITCH_READY: &str = "switch-ready";
 
@@ -25,6 +38,8 @@ async fn start(order: &Order) -> Result<Site, Error> {
         command.args([Helper::COMMAND, role]);
         command
     };
+    // The agents are killed along with the controller, and would leave their programs.
+    let janitor = order.runs_programs.then(|| Janitor::hire(&BACKEND, "strays")).transpose()?;
     let mut switch = process::spawn(&mut helper("switch"))?;
     let stdout = BufReader::new(switch.stdout.take().expect("it was piped"));
     let Some(pid) = greeting::skip_to(stdout, SWITCH_READY).await.and(switch.id()) else {
@@ -38,7 +53,13 @@ async fn start(order: &Order) -> Result<Site, Error> {
         process::attach(&mut command, address(index))
     };
     let agents = (0..).zip(&order.hosts).map(attach).collect::<Result<_, _>>()?;
-    Ok(Site { agents, teardown: Box::pin(async move { drop(switch.kill().await) }) })
+    let teardown = Box::pin(async move {
+        drop(switch.kill().await);
+        if let Some(janitor) = janitor {
+            janitor.dismiss().await;
+        }
+    });
+    Ok(Site { agents, control_ports: Vec::new(), teardown })
 }
 
 /// In the range that RFC 2544 sets aside for benchmarks.

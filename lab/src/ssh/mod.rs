@@ -3,7 +3,7 @@
 mod shell;
 mod upload;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::{IpAddr, Ipv4Addr};
 
 use futures_util::{StreamExt, stream};
@@ -61,12 +61,19 @@ async fn start(order: &Order) -> Result<Site, Error> {
 
     // No agent starts unless every machine is fit for one.
     let mut agents: Vec<Attached> = Vec::new();
-    for (target, (shell, command)) in targets.iter().zip(shells) {
+    // A jump host is mostly reached on the usual port.
+    let mut control_ports = BTreeSet::from([22]);
+    for (target, (mut shell, command)) in targets.iter().zip(shells) {
+        let port = shell
+            .ask(r#"say "${SSH_CONNECTION##* }""#)
+            .await
+            .map_err(|cause| target.failed(cause))?;
+        control_ports.extend(port.parse::<u16>());
         agents.push(
             shell.exec(&command, target.address).await.map_err(|cause| target.failed(cause))?,
         );
     }
-    Ok(Site { agents, teardown: Box::pin(async {}) })
+    Ok(Site { agents, control_ports: Vec::from_iter(control_ports), teardown: Box::pin(async {}) })
 }
 
 impl<'a> Target<'a> {

@@ -14,8 +14,7 @@ use crate::{OptionKind, OptionSpec, Protocol, Value, options};
 pub(crate) static PROTOCOL: Protocol = Protocol {
     name: "arrow",
     has_receive_queue: true,
-    echoes: false,
-    repairs_loss: false,
+
     needs_order: Some("one lost or overtaken FIND splits the order for good"),
     options: &[
         options::players(every_host),
@@ -79,4 +78,5 @@ pub(crate) static PROTOCOL: Protocol = Protocol {
     check: |options, hosts, _| tree::check(options, hosts),
     layout: tree::layout,
     build: |setup| Box::new(peer::ArrowPeer::new(setup)),
+    ..Protocol::PLAIN
 };

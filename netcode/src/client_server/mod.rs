@@ -14,6 +14,7 @@ use crate::{
 pub(crate) static PROTOCOL: Protocol = Protocol {
     name: "client-server",
     has_receive_queue: false,
+    runs_programs: false,
     echoes: false,
     repairs_loss: true,
     needs_order: None,

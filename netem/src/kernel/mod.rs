@@ -1,22 +1,22 @@
-//! The kernel shaper. Each interface gets an htb root, and each peer a class with u32 filters,
-//! a netem for its path, and under that a second netem where it has a bottleneck.
+//! The kernel shaper. Each interface gets an htb root, and each peer a class with u32 filters and
+//! netems for its path. An access link is netems on an ifb device.
 
+mod ifb;
+mod netems;
 mod payload;
 mod root;
-mod tc;
+
+use std::net::SocketAddrV4;
+use std::time::Duration;
 
 use rtnetlink::packet_route::tc::TcHandle;
 
-use self::payload::{Netem, Port};
-pub(crate) use self::root::remove_leftovers;
-use self::root::{OURS, Root};
-use self::tc::{Place, Qdisc};
-use crate::netlink::{Interface, Refusal};
-use crate::{Counters, Error, Netlink, Path};
-
-const PATH_HANDLES: u16 = 0x1000;
-const BOTTLENECK_HANDLES: u16 = 0x3000;
-const FILTERS_PER_PEER: usize = 2;
+use self::netems::Netems;
+use self::root::Root;
+use crate::netlink::Refusal;
+use crate::plan::Progress;
+use crate::tc::{self, Diversion, Filters, OURS, Place, Qdisc, Way};
+use crate::{Counters, Error, Leg, Link, Netlink, Plan, Scope};
 
 /// Asks for each qdisc with no options. A kernel that has it calls that invalid, one that has
 /// not calls it unknown, and neither changes anything.
@@ -32,146 +32,156 @@ pub(crate) async fn check(netlink: &Netlink) -> Result<(), Error> {
     Ok(())
 }
 
+pub(crate) async fn remove_leftovers(netlink: &Netlink) -> Result<Vec<String>, Error> {
+    Ok([root::remove_leftovers(netlink).await?, ifb::remove_all(netlink).await?].concat())
+}
+
 pub(crate) struct KernelShaper {
     netlink: Netlink,
     roots: Vec<Root>,
-    leaves: Vec<Leaf>,
+    stages: Vec<(Netems, Feed)>,
 }
 
-/// One peer's part of the tree, with the settings that it was last given.
-struct Leaf {
-    interface: Interface,
-    number: u16,
-    path: Option<Netem>,
-    bottleneck: Option<Netem>,
-    has_lost: bool,
+/// How packets get to a stage.
+enum Feed {
+    Filters { interface: String, count: usize },
+    Diversion(Diversion),
 }
 
 impl KernelShaper {
-    pub(crate) async fn install(
-        netlink: &Netlink,
-        port: u16,
-        paths: &[Path],
-    ) -> Result<Self, Error> {
-        let mut shaper = Self { netlink: netlink.clone(), roots: Vec::new(), leaves: Vec::new() };
-        match shaper.build(port, paths).await {
+    pub(crate) async fn install(netlink: &Netlink, plan: &Plan) -> Result<Self, Error> {
+        let mut shaper = Self { netlink: netlink.clone(), roots: Vec::new(), stages: Vec::new() };
+        match shaper.build(plan).await {
             Ok(()) => Ok(shaper),
             Err(error) => shaper.remove().await.and(Err(error)),
         }
     }
 
-    async fn build(&mut self, port: u16, paths: &[Path]) -> Result<(), Error> {
-        for (number, path) in (1..).zip(paths) {
-            let interface = self.netlink.interface_toward(*path.peer.ip()).await?;
-            if self.roots.iter().all(|root| root.interface.index != interface.index) {
-                self.roots.push(Root::take(&self.netlink, interface.clone()).await?);
-            }
-            let mut leaf =
-                Leaf { interface, number, path: None, bottleneck: None, has_lost: false };
-            let built = leaf.build(&self.netlink, port, path).await;
-            built.map_err(|no| no.to(format!("shape the link to {}", path.peer.ip())))?;
-            self.leaves.push(leaf);
+    pub(crate) async fn change(&mut self, links: &[Link]) -> Result<(), Error> {
+        for ((netems, _), link) in self.stages.iter_mut().zip(links) {
+            netems.set(&self.netlink, *link).await?;
         }
         Ok(())
     }
 
-    pub(crate) async fn change(&mut self, paths: &[Path]) -> Result<(), Error> {
-        for (leaf, path) in self.leaves.iter_mut().zip(paths) {
-            let changed = leaf.set(&self.netlink, path).await;
-            changed.map_err(|no| no.to(format!("change the link to {}", path.peer.ip())))?;
+    pub(crate) fn begin_courses(&mut self, start: Duration) {
+        self.stages.iter_mut().for_each(|(netems, _)| netems.progress.begin(start));
+    }
+
+    pub(crate) fn poll_timeout(&self) -> Option<Duration> {
+        self.stages.iter().filter_map(|(netems, _)| netems.progress.poll_timeout()).min()
+    }
+
+    pub(crate) async fn handle_timeout(&mut self, now: Duration) -> Result<(), Error> {
+        for (netems, _) in &mut self.stages {
+            if let Some(link) = netems.progress.poll_change(now) {
+                netems.set(&self.netlink, link).await?;
+            }
         }
         Ok(())
     }
 
     pub(crate) async fn read(&self) -> Result<Vec<Counters>, Error> {
         let qdiscs = Qdisc::all(&self.netlink).await?;
-        let mut filters = Vec::new();
+        let mut classes = Vec::new();
         for root in &self.roots {
-            filters.extend(tc::filters(&self.netlink, filter_place(&root.interface)).await?);
+            classes.extend(
+                tc::filters(&self.netlink, root_filters(root.interface.index).place).await?,
+            );
         }
-        let read = |leaf: &Leaf| {
-            let feeding = filters.iter().filter(|class| **class == Some(leaf.class().handle));
-            let counters = leaf.read(&qdiscs).filter(|_| feeding.count() == FILTERS_PER_PEER);
-            counters.ok_or_else(|| Error::Tampered(format!("netem on {}", leaf.interface.name)))
-        };
-        self.leaves.iter().map(read).collect()
+        let mut counters = Vec::new();
+        for (netems, feed) in &self.stages {
+            let (is_fed, place) = match feed {
+                Feed::Filters { interface, count } => {
+                    let feeding =
+                        classes.iter().filter(|class| **class == Some(netems.place.parent));
+                    (feeding.count() == *count, &interface[..])
+                }
+                Feed::Diversion(diversion) => {
+                    diversion.check(&self.netlink).await.map(|()| (true, "an access link"))?
+                }
+            };
+            let read = netems.read(&qdiscs).filter(|_| is_fed);
+            counters.push(read.ok_or_else(|| Error::Tampered(format!("netem on {place}")))?);
+        }
+        Ok(counters)
     }
 
     pub(crate) async fn remove(self) -> Result<(), Error> {
-        let mut outcome = Ok(());
+        let mut outcome = tc::remove_diversions(&self.netlink).await.map(drop);
+        outcome = outcome.and(ifb::remove_all(&self.netlink).await.map(drop));
         for root in self.roots {
             outcome = outcome.and(root.give_back(&self.netlink).await);
         }
         outcome
     }
-}
 
-impl Leaf {
-    fn place(&self, parent: TcHandle, handle: TcHandle) -> Place {
-        Place { interface: self.interface.index, parent, handle }
-    }
-
-    fn class(&self) -> Place {
-        self.place(OURS, tc::handle(OURS.major, self.number))
-    }
-
-    fn path_place(&self) -> Place {
-        self.place(self.class().handle, tc::handle(PATH_HANDLES + self.number, 0))
-    }
-
-    fn bottleneck_place(&self) -> Place {
-        let parent = tc::handle(PATH_HANDLES + self.number, 1);
-        self.place(parent, tc::handle(BOTTLENECK_HANDLES + self.number, 0))
-    }
-
-    async fn build(&mut self, netlink: &Netlink, port: u16, path: &Path) -> Result<(), Refusal> {
-        tc::add_class(netlink, self.class().holding("htb", payload::htb_class())).await?;
-        self.set(netlink, path).await?;
-        // A TCP connection has a data port at one end only.
-        let ports: [Port; FILTERS_PER_PEER] =
-            [Port::Source(port), Port::Destination(path.peer.port())];
-        for port in ports {
-            let filter = payload::u32_filter(*path.peer.ip(), port, self.class().handle.into());
-            tc::add_ip_filter(netlink, filter_place(&self.interface).holding("u32", filter))
-                .await?;
+    async fn build(&mut self, plan: &Plan) -> Result<(), Error> {
+        let receivers: Vec<SocketAddrV4> = plan.paths().map(|(_, peer)| peer).collect();
+        for (number, stage) in (1..).zip(&plan.stages) {
+            let start = (stage.link.lossless(), Progress::new(plan.course(stage), stage.seed));
+            let built = match &stage.leg {
+                Leg::Path(peer) => self.build_path(number, (&plan.scope, *peer), start).await?,
+                Leg::Uplink => {
+                    self.build_access(Way::Out, (&plan.scope, &receivers), start).await?
+                }
+                Leg::Downlink(senders) => {
+                    self.build_access(Way::In, (&plan.scope, senders), start).await?
+                }
+            };
+            self.stages.push(built);
         }
         Ok(())
     }
 
-    async fn set(&mut self, netlink: &Netlink, path: &Path) -> Result<(), Refusal> {
-        let set = async |place: Place, before: Option<Netem>, netem: Netem| {
-            let flags = if before.is_some() { tc::CHANGE } else { tc::CREATE };
-            let message = place.holding("netem", netem.encode(path.seed));
-            tc::set_qdisc(netlink, message, flags).await.map(|()| Some(netem))
-        };
-        let netem = Netem::path(&path.link);
-        self.has_lost |= netem.loses();
-        self.path = set(self.path_place(), self.path, netem).await?;
-        if path.link.bottleneck.is_some() || self.bottleneck.is_some() {
-            let netem = Netem::bottleneck(path.link.bottleneck, self.interface.header);
-            self.bottleneck = set(self.bottleneck_place(), self.bottleneck, netem).await?;
+    async fn build_path(
+        &mut self,
+        number: u16,
+        (scope, peer): (&Scope, SocketAddrV4),
+        (link, progress): (Link, Progress),
+    ) -> Result<(Netems, Feed), Error> {
+        let netlink = &self.netlink;
+        let failed = |no: Refusal| no.to(format!("shape the link to {}", peer.ip()));
+        let interface = netlink.interface_toward(*peer.ip()).await?;
+        let filters = root_filters(interface.index);
+        if self.roots.iter().all(|root| root.interface.index != interface.index) {
+            self.roots.push(Root::take(netlink, interface.clone()).await?);
+            filters.spare(netlink, scope).await.map_err(failed)?;
         }
-        Ok(())
+        let class = Place {
+            interface: interface.index,
+            parent: OURS,
+            handle: tc::handle(OURS.major, number),
+        };
+        tc::add_class(netlink, class.holding("htb", payload::htb_class())).await.map_err(failed)?;
+        let mut netems =
+            Netems::new(interface.index, class.handle, number, interface.header, progress);
+        netems.set(netlink, link).await?;
+        let count =
+            filters.claim(netlink, (scope, peer), class.handle, None).await.map_err(failed)?;
+        Ok((netems, Feed::Filters { interface: interface.name, count }))
     }
 
-    /// `None` unless the kernel still has what was set.
-    fn read(&self, qdiscs: &[Qdisc]) -> Option<Counters> {
-        let intact = |place: Place, set: Option<Netem>| {
-            let qdisc = qdiscs.iter().find(|qdisc| qdisc.place == place)?;
-            (Netem::decode(&qdisc.raw_options()) == set).then_some(qdisc)
-        };
-        let path = intact(self.path_place(), self.path)?;
-        let queue_drops = match self.bottleneck {
-            Some(_) => intact(self.bottleneck_place(), self.bottleneck)?.dropped,
+    async fn build_access(
+        &self,
+        way: Way,
+        (scope, peers): (&Scope, &[SocketAddrV4]),
+        (link, progress): (Link, Progress),
+    ) -> Result<(Netems, Feed), Error> {
+        let header = match peers.first() {
+            Some(peer) => self.netlink.interface_toward(*peer.ip()).await?.header,
             None => 0,
         };
-        // One counter holds loss, overflow and the child's drops.
-        let own_drops = path.dropped.saturating_sub(queue_drops);
-        let (lost, overflow) = if self.has_lost { (own_drops, 0) } else { (0, own_drops) };
-        Some(Counters { offered: path.accepted + path.dropped, lost, queue_drops, overflow })
+        let device = ifb::create(&self.netlink, way).await?;
+        let mut netems = Netems::new(device, TcHandle::ROOT, 0, header, progress);
+        netems.set(&self.netlink, link).await?;
+        Ok((
+            netems,
+            Feed::Diversion(Diversion::install(&self.netlink, way, (scope, peers), device).await?),
+        ))
     }
 }
 
-fn filter_place(interface: &Interface) -> Place {
-    Place { interface: interface.index, parent: OURS, handle: TcHandle::UNSPEC }
+fn root_filters(interface: u32) -> Filters {
+    Filters::under(interface, OURS, Way::Out)
 }

@@ -1,13 +1,14 @@
-//! The options of netem, htb and u32 as the kernel lays them out (`linux/pkt_sched.h`,
-//! `linux/pkt_cls.h`). rtnetlink has no types for the first two.
-
-use std::net::Ipv4Addr;
+//! The options of netem and htb as the kernel lays them out (`linux/pkt_sched.h`). rtnetlink has
+//! no types for them.
 
 use crate::delay_line::CAPACITY;
 use crate::netlink::{find_attribute, push_attribute};
-use crate::{Bottleneck, Link, jitter};
+use crate::tc::words;
+use crate::{Bottleneck, Jitter, Link};
 
 const NETEM_DELAY_DIST: u16 = 2;
+const NETEM_LOSS: u16 = 5;
+const NETEM_LOSS_GE: u16 = 2;
 const NETEM_RATE: u16 = 6;
 const NETEM_RATE64: u16 = 8;
 const NETEM_LATENCY64: u16 = 10;
@@ -17,8 +18,6 @@ const NETEM_FIXED_PART: usize = 24;
 const HTB_PARMS: u16 = 1;
 const HTB_INIT: u16 = 2;
 const HTB_DIRECT_QLEN: u16 = 5;
-const U32_CLASSID: u16 = 1;
-const U32_SEL: u16 = 5;
 
 /// Bytes per second that limit nothing: 32 Gbit/s.
 const UNLIMITED: u32 = 4_000_000_000;
@@ -28,6 +27,8 @@ const UNLIMITED: u32 = 4_000_000_000;
 pub(super) struct Netem {
     limit: u32,
     loss: u32,
+    gilbert: Option<[u32; 2]>,
+    duplicate: u32,
     delay_ns: u64,
     jitter_ns: u64,
     bytes_per_second: u64,
@@ -40,8 +41,10 @@ impl Netem {
         Self {
             limit: CAPACITY,
             loss: link.loss.scaled(),
+            gilbert: link.gilbert(),
+            duplicate: link.duplicate.scaled(),
             delay_ns: link.delay.as_nanos() as u64,
-            jitter_ns: link.jitter.as_nanos() as u64,
+            jitter_ns: (link.jitter * link.distribution.spread()).as_nanos() as u64,
             // Any rate at all makes netem keep the order.
             bytes_per_second: if link.reorder { 0 } else { UNLIMITED.into() },
             overhead: 0,
@@ -52,7 +55,8 @@ impl Netem {
     pub(super) fn bottleneck(bottleneck: Option<Bottleneck>, link_header: i32) -> Self {
         Self {
             limit: bottleneck.map_or(CAPACITY, |neck| neck.queue),
-            bytes_per_second: bottleneck.map_or(0, |neck| neck.bandwidth.bits_per_second() / 8),
+            bytes_per_second: bottleneck
+                .map_or(UNLIMITED.into(), |neck| neck.bandwidth.bits_per_second() / 8),
             overhead: -link_header,
             ..Self::default()
         }
@@ -62,8 +66,14 @@ impl Netem {
         self.loss > 0
     }
 
-    pub(super) fn encode(&self, seed: u64) -> Vec<u8> {
-        let mut bytes = words(&[0, self.limit, self.loss, 0, 0, 0]);
+    pub(super) fn encode(&self, distribution: Jitter, seed: u64) -> Vec<u8> {
+        let mut bytes = words(&[0, self.limit, self.loss, 0, self.duplicate, 0]);
+        if let Some([enter, leave]) = self.gilbert {
+            let mut model = Vec::new();
+            // The bad state passes nothing, and the good one loses nothing.
+            push_attribute(&mut model, NETEM_LOSS_GE, &words(&[enter, leave, 0, 0]));
+            push_attribute(&mut bytes, NETEM_LOSS, &model);
+        }
         push_attribute(&mut bytes, NETEM_LATENCY64, &self.delay_ns.to_ne_bytes());
         push_attribute(&mut bytes, NETEM_JITTER64, &self.jitter_ns.to_ne_bytes());
         // A change keeps an omitted rate, so zero is sent too.
@@ -74,7 +84,7 @@ impl Netem {
         }
         if self.jitter_ns > 0 {
             let table: Vec<u8> =
-                jitter::NORMAL.iter().flat_map(|entry| entry.to_ne_bytes()).collect();
+                distribution.table().iter().flat_map(|entry| entry.to_ne_bytes()).collect();
             push_attribute(&mut bytes, NETEM_DELAY_DIST, &table);
         }
         push_attribute(&mut bytes, NETEM_PRNG_SEED, &seed.to_ne_bytes());
@@ -92,6 +102,10 @@ impl Netem {
         Some(Self {
             limit: word(bytes, 1)?,
             loss: word(bytes, 2)?,
+            gilbert: find_attribute(attributes, NETEM_LOSS)
+                .and_then(|model| find_attribute(model, NETEM_LOSS_GE))
+                .and_then(|model| Some([word(model, 0)?, word(model, 1)?])),
+            duplicate: word(bytes, 4)?,
             delay_ns: long(NETEM_LATENCY64)?,
             jitter_ns: long(NETEM_JITTER64)?,
             bytes_per_second: long(NETEM_RATE64).unwrap_or(word(rate, 0)?.into()),
@@ -121,39 +135,6 @@ pub(super) fn htb_class() -> Vec<u8> {
     bytes
 }
 
-#[derive(Clone, Copy)]
-pub(super) enum Port {
-    Source(u16),
-    Destination(u16),
-}
-
-/// Sends packets to `peer` with that TCP or UDP port into `class`.
-pub(super) fn u32_filter(peer: Ipv4Addr, port: Port, class: u32) -> Vec<u8> {
-    const TERMINAL: u8 = 1;
-    const DESTINATION_OFFSET: u32 = 16;
-    const PORTS_OFFSET: u32 = 20;
-    let keys = [
-        (u32::MAX, peer.to_bits(), DESTINATION_OFFSET),
-        match port {
-            Port::Source(port) => (0xffff_0000, u32::from(port) << 16, PORTS_OFFSET),
-            Port::Destination(port) => (0xffff, port.into(), PORTS_OFFSET),
-        },
-    ];
-    let mut selector = vec![TERMINAL, 0, keys.len() as u8];
-    selector.resize(16, 0);
-    for (mask, value, offset) in keys {
-        selector.extend(words(&[mask.to_be(), value.to_be(), offset, 0]));
-    }
-    let mut bytes = Vec::new();
-    push_attribute(&mut bytes, U32_CLASSID, &class.to_ne_bytes());
-    push_attribute(&mut bytes, U32_SEL, &selector);
-    bytes
-}
-
-fn words(words: &[u32]) -> Vec<u8> {
-    words.iter().flat_map(|word| word.to_ne_bytes()).collect()
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -168,11 +149,12 @@ mod tests {
         fn settings_read_back_and_a_damaged_reply_does_not(
             (limit, loss, delay_ns, jitter_ns, overhead) in any::<(u32, u32, u64, u64, i32)>(),
             bytes_per_second in 0..10_000_000_000u64,
+            (gilbert, duplicate) in any::<(Option<[u32; 2]>, u32)>(),
             cut in 0..60usize,
         ) {
-            let netem = Netem { limit, loss, delay_ns, jitter_ns, bytes_per_second, overhead };
-            prop_assert_eq!(Netem::decode(&netem.encode(1)), Some(netem));
-            prop_assert_eq!(Netem::decode(&netem.encode(1)[..cut]), None);
+            let netem = Netem { limit, loss, gilbert, duplicate, delay_ns, jitter_ns, bytes_per_second, overhead };
+            prop_assert_eq!(Netem::decode(&netem.encode(Jitter::Normal, 1)), Some(netem));
+            prop_assert_eq!(Netem::decode(&netem.encode(Jitter::Normal, 1)[..cut]), None);
         }
     }
 }

@@ -3,12 +3,9 @@
 use rtnetlink::packet_route::tc::{TcAttribute, TcHandle, TcOption, TcQdiscFqCodelOption};
 
 use super::payload;
-use super::tc::{self, Place, Qdisc};
 use crate::netlink::Interface;
+use crate::tc::{self, OURS, Place, Qdisc};
 use crate::{Error, Netlink};
-
-/// "pb": the handle by which a root qdisc is known to be ours.
-pub(super) const OURS: TcHandle = tc::handle(0x7062, 0);
 
 const USUAL_BATCH: u32 = 65_535;
 
@@ -59,7 +56,7 @@ impl Root {
     }
 }
 
-pub(crate) async fn remove_leftovers(netlink: &Netlink) -> Result<Vec<String>, Error> {
+pub(super) async fn remove_leftovers(netlink: &Netlink) -> Result<Vec<String>, Error> {
     let mut removed = Vec::new();
     for Qdisc { place, kind, .. } in Qdisc::all(netlink).await? {
         if kind == "htb" && place == our_place(place.interface) {

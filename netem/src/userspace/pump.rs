@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::Read;
+use std::io::{Read, Write};
 use std::net::{Ipv4Addr, SocketAddrV4};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -8,9 +8,12 @@ use std::time::Duration;
 
 use socket2::Socket;
 
-use crate::{Counters, DelayLine, Path};
+use crate::{Lines, Plan};
 
-/// Moves packets from the TUN device through their delay lines and out of a raw socket.
+/// Packets read or released before the rest of the loop gets a turn.
+const BATCH: usize = 64;
+
+/// Moves packets from the TUN device through their delay lines and on their way.
 ///
 /// It has no thread: the loop that drives the sockets drives it too, which saves a wake-up for
 /// every packet. Clones share one pump.
@@ -20,71 +23,62 @@ pub struct Pump(Arc<Shared>);
 struct Shared {
     tun: File,
     raw: Socket,
+    paths: BTreeMap<Ipv4Addr, usize>,
+    downlink: Option<usize>,
     state: Mutex<State>,
 }
 
 struct State {
-    lines: Vec<(Ipv4Addr, DelayLine<Vec<u8>>)>,
-    by_peer: BTreeMap<Ipv4Addr, usize>,
-    next_release: Option<Duration>,
+    lines: Lines<Vec<u8>>,
     buffer: Vec<u8>,
 }
 
 impl Pump {
-    pub(super) fn new(tun: File, raw: Socket, paths: &[Path], mtu: u32) -> Self {
-        let line = |path: &Path| (*path.peer.ip(), DelayLine::new(path.link, path.seed));
-        let state = State {
-            lines: paths.iter().map(line).collect(),
-            by_peer: paths.iter().map(|path| *path.peer.ip()).zip(0..).collect(),
-            next_release: None,
-            buffer: vec![0; mtu as usize],
-        };
-        Self(Arc::new(Shared { tun, raw, state: Mutex::new(state) }))
+    pub(super) fn new(tun: File, raw: Socket, plan: &Plan) -> Self {
+        Self(Arc::new(Shared {
+            tun,
+            raw,
+            paths: plan.paths().map(|(stage, peer)| (*peer.ip(), stage)).collect(),
+            downlink: plan.downlink().map(|(stage, _)| stage),
+            state: Mutex::new(State { lines: Lines::new(plan), buffer: vec![0; u16::MAX.into()] }),
+        }))
     }
 
-    /// Takes in all that waits in the device.
-    pub fn handle_readable(&self, clock: impl Fn() -> Duration) {
-        let state = &mut *self.state();
-        while let Ok(size) = (&self.0.tun).read(&mut state.buffer) {
-            let packet = &state.buffer[..size];
-            if let Some(&index) = destination(packet).and_then(|peer| state.by_peer.get(&peer)) {
-                let (_, line) = &mut state.lines[index];
-                line.handle_packet(clock(), packet.to_vec(), size);
-                state.next_release =
-                    state.next_release.into_iter().chain(line.poll_timeout()).min();
+    /// Takes in what waits in the device, and says whether there may be more.
+    pub fn handle_readable(&self, clock: impl Fn() -> Duration) -> bool {
+        let State { lines, buffer } = &mut *self.state();
+        for _ in 0..BATCH {
+            let Ok(size) = (&self.0.tun).read(buffer) else { return false };
+            let exit = |to| self.0.paths.get(&to).copied().or(self.0.downlink);
+            if let Some(exit) = destination(&buffer[..size]).and_then(exit) {
+                lines.handle_packet(clock(), exit, buffer[..size].to_vec(), size);
             }
         }
+        true
     }
 
     pub fn poll_timeout(&self) -> Option<Duration> {
-        self.state().next_release
+        self.state().lines.poll_timeout()
     }
 
     /// Sends what is due, and tells `released` when each packet was due.
     pub fn handle_timeout(&self, now: Duration, mut released: impl FnMut(Duration)) {
-        let state = &mut *self.state();
-        if state.next_release.is_none_or(|due| due > now) {
-            return;
-        }
-        for (peer, line) in &mut state.lines {
-            while let Some((due, packet)) = line.poll_release(now) {
-                released(due);
-                if self.0.raw.send_to(&packet, &SocketAddrV4::new(*peer, 0).into()).is_err() {
-                    line.count_overflow();
-                }
+        let lines = &mut self.state().lines;
+        for _ in 0..BATCH {
+            let Some((due, exit, packet)) = lines.poll_release(now) else { return };
+            released(due);
+            let sent = match destination(&packet).filter(|_| self.0.downlink != Some(exit)) {
+                Some(peer) => self.0.raw.send_to(&packet, &SocketAddrV4::new(peer, 0).into()),
+                None => (&self.0.tun).write(&packet),
+            };
+            if sent.is_err() {
+                lines.count_overflow(exit);
             }
         }
-        state.next_release = state.lines.iter().filter_map(|(_, line)| line.poll_timeout()).min();
     }
 
-    pub(crate) fn change(&self, paths: &[Path]) {
-        for ((_, line), path) in self.state().lines.iter_mut().zip(paths) {
-            line.change(path.link, path.seed);
-        }
-    }
-
-    pub(super) fn counters(&self) -> Vec<Counters> {
-        self.state().lines.iter().map(|(_, line)| line.counters()).collect()
+    pub(crate) fn with_lines<T>(&self, act: impl FnOnce(&mut Lines<Vec<u8>>) -> T) -> T {
+        act(&mut self.state().lines)
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -98,7 +92,8 @@ impl AsFd for Pump {
     }
 }
 
+/// `None` unless it is an IPv4 packet to one host.
 fn destination(packet: &[u8]) -> Option<Ipv4Addr> {
-    let address = *packet.get(16..)?.first_chunk::<4>()?;
-    (packet[0] >> 4 == 4).then(|| address.into())
+    let address = Ipv4Addr::from(*packet.get(16..)?.first_chunk::<4>()?);
+    (packet[0] >> 4 == 4 && !address.is_multicast()).then_some(address)
 }

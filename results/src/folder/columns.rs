@@ -1,7 +1,9 @@
 //! The header of each CSV file. Columns may be added; none may go or change its meaning.
 
+use std::collections::BTreeSet;
+
 use paddlebench_netcode::{OptionKind, OptionSpec, PROTOCOLS, Value};
-use paddlebench_scenario::{Hosts, METRICS, Point};
+use paddlebench_scenario::{Hosts, METRICS, Metric, Point};
 
 use crate::Row;
 
@@ -12,33 +14,46 @@ const LATENCY: &str = "expected delivered undelivered latency_min_ms latency_mea
 pub(crate) const WITH_INTERVALS: [&str; 5] =
     ["latency_mean_ms", "latency_p50_ms", "latency_p90_ms", "latency_p99_ms", "order_error"];
 
-pub(super) fn summary() -> Vec<String> {
+/// `numbers` are the names of the programs' own.
+pub(super) fn summary(numbers: &BTreeSet<String>) -> Vec<String> {
     let head = words(&["trial", POINT, "repeat attempt backend shaper valid invalid_reason"]);
-    [head, options(), words(&["hub bound_held"]), metrics("")].concat()
+    [head, options(), words(&["hub bound_held program_failed"]), metrics(numbers, "")].concat()
 }
 
-pub(crate) fn comparison() -> Vec<String> {
+pub(crate) fn comparison(numbers: &BTreeSet<String>) -> Vec<String> {
     let intervals = WITH_INTERVALS
         .iter()
         .flat_map(|column| [format!("{column}_ci95"), format!("{column}_change_ci95")]);
     [
         words(&[POINT, "repeats valid_repeats"]),
         options(),
-        metrics(""),
-        metrics("_change"),
+        metrics(numbers, ""),
+        metrics(numbers, "_change"),
         intervals.collect(),
     ]
     .concat()
 }
 
 pub(super) fn pairs() -> Vec<String> {
-    words(&["trial from to network attempt", LATENCY, "reordered ipdv_mean_ms pdv_p99_ms"])
+    words(&[
+        "trial from to network attempt",
+        LATENCY,
+        "reordered ipdv_mean_ms pdv_p99_ms undelivered_burst",
+    ])
 }
 
 pub(super) fn links() -> Vec<String> {
     words(&[
         "trial network from to delay_ms path_delay_ms measured_delay_ms loss measured_loss ok",
         "attempt jitter_ms bandwidth_kbps expected_delay_ms tolerance_ms packets packets_lost queue_drops",
+        "loss_burst duplicate changes",
+    ])
+}
+
+pub(super) fn access() -> Vec<String> {
+    words(&[
+        "trial network host way attempt delay_ms jitter_ms loss loss_burst duplicate bandwidth_kbps",
+        "measured_loss packets packets_lost queue_drops ok",
     ])
 }
 
@@ -46,7 +61,7 @@ pub(super) fn timeline() -> Vec<String> {
     words(&[
         "trial second network attempt",
         LATENCY,
-        "order_error discarded reordered entropy_mean entropy_max",
+        "order_error discarded reordered entropy_mean entropy_max arrived event",
     ])
 }
 
@@ -101,8 +116,21 @@ fn options() -> Vec<String> {
     columns.split_off(given)
 }
 
-fn metrics(suffix: &str) -> Vec<String> {
-    METRICS.iter().map(|metric| format!("{}{suffix}", metric.column)).collect()
+/// The names of the programs' own numbers in these rows.
+pub(crate) fn numbers_in<'a>(rows: impl IntoIterator<Item = &'a Row>) -> BTreeSet<String> {
+    rows.into_iter()
+        .flat_map(Row::columns)
+        .filter_map(Metric::number_of)
+        .map(str::to_owned)
+        .collect()
+}
+
+pub(crate) fn all_metrics(numbers: &BTreeSet<String>) -> impl Iterator<Item = &'static Metric> {
+    METRICS.iter().chain(numbers.iter().flat_map(|name| Metric::of_number(name)))
+}
+
+fn metrics(numbers: &BTreeSet<String>, suffix: &str) -> Vec<String> {
+    all_metrics(numbers).map(|metric| format!("{}{suffix}", metric.column)).collect()
 }
 
 fn words(groups: &[&str]) -> Vec<String> {

@@ -6,7 +6,7 @@ mod run_info;
 pub(crate) mod sheet;
 mod writer;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -24,6 +24,7 @@ const VERDICT: &str = "verdict.json";
 const REPORT: &str = "report.html";
 const PAIRS: &str = "pairs.csv";
 const LINKS: &str = "links.csv";
+const ACCESS: &str = "access.csv";
 const TIMELINE: &str = "timeline.csv";
 const REPLAY: &str = "replay.csv";
 const LATENCY: &str = "latency.hlog";
@@ -40,6 +41,9 @@ pub struct Folder {
     pub summary: Vec<Row>,
     pub(crate) pairs: Vec<Row>,
     pub(crate) links: Vec<Row>,
+    pub(crate) access: Vec<Row>,
+    /// The names of the programs' own.
+    pub(crate) numbers: BTreeSet<String>,
     pub(crate) timeline: Vec<Row>,
     pub(crate) replay: Vec<Row>,
     histograms: BTreeMap<u32, Vec<hlog::Stored>>,
@@ -74,16 +78,19 @@ impl Folder {
                 histograms.entry(stored.trial).or_default().push(stored);
             }
         }
+        // Earlier folders lack these.
+        let optional = |file, needed| {
+            if rows.contains_key(file) { table(file, needed) } else { Ok(Vec::new()) }
+        };
+        let summary = table(SUMMARY, &["trial", "point", "network", "repeat", "attempt", "valid"])?;
         Ok(Self {
-            summary: table(SUMMARY, &["trial", "point", "network", "repeat", "attempt", "valid"])?,
+            numbers: columns::numbers_in(&summary),
+            summary,
             pairs: table(PAIRS, &["trial", "from", "to"])?,
             links: table(LINKS, &["trial", "from", "to", "ok"])?,
             timeline: table(TIMELINE, &["trial", "second"])?,
-            replay: if rows.contains_key(REPLAY) {
-                table(REPLAY, &["trial", "frame"])?
-            } else {
-                Vec::new()
-            },
+            replay: optional(REPLAY, &["trial", "frame"])?,
+            access: optional(ACCESS, &["trial", "host", "way"])?,
             path: path.to_owned(),
             run,
             scenario,
@@ -115,7 +122,7 @@ impl Folder {
     /// Writes the files that derive from the others, and gives the report's path.
     pub fn publish(&self, verdict: &Verdict) -> Result<PathBuf, Error> {
         for (file, bytes) in [
-            (COMPARISON, sheet::whole(&columns::comparison(), &self.comparison())),
+            (COMPARISON, sheet::whole(&columns::comparison(&self.numbers), &self.comparison())),
             (VERDICT, serde_json::to_vec_pretty(verdict).expect("the keys are strings")),
             (REPORT, report::page(self, verdict).into_bytes()),
         ] {

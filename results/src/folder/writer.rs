@@ -1,3 +1,4 @@
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -7,12 +8,14 @@ use paddlebench_scenario::Series;
 use super::run_info::Manifest;
 use super::{COMPARISON, DETAIL, LATENCY, LINKS, PAIRS, SUMMARY, TIMELINE, columns, hlog, sheet};
 use crate::histograms::Of;
-use crate::{Attempt, Distribution, Error, Folder, RunInfo};
+use crate::{Attempt, Distribution, Error, Folder, Row, RunInfo};
 
 /// Adds to a results folder trial by trial, so that whatever ends the run loses no finished one.
 pub struct Writer {
     path: PathBuf,
     manifest: Manifest,
+    /// Those that `summary.csv` has columns for.
+    numbers: BTreeSet<String>,
     _lock: File,
 }
 
@@ -34,7 +37,7 @@ impl Writer {
             manifest.rows.insert(file.to_owned(), 0);
         }
         manifest.write(path)?;
-        Ok(Self { path: path.to_owned(), manifest, _lock: lock })
+        Ok(Self { path: path.to_owned(), manifest, numbers: BTreeSet::new(), _lock: lock })
     }
 
     /// Opens a folder to add the trials that it lacks.
@@ -44,7 +47,8 @@ impl Writer {
         let folder = Folder::open(path)?;
         // Writing the files anew drops what was never committed, and adds any newer columns.
         for (file, columns, rows) in [
-            (SUMMARY, columns::summary(), &folder.summary),
+            (SUMMARY, columns::summary(&folder.numbers), &folder.summary),
+            (super::ACCESS, columns::access(), &folder.access),
             (PAIRS, columns::pairs(), &folder.pairs),
             (LINKS, columns::links(), &folder.links),
             (TIMELINE, columns::timeline(), &folder.timeline),
@@ -61,7 +65,10 @@ impl Writer {
             let kept: String = lines.flat_map(|line| [line, "\n"]).collect();
             super::replace_file(&path, (hlog::HEADER.to_owned() + &kept).as_bytes())?;
         }
-        Ok((Self { path: path.to_owned(), manifest, _lock: lock }, folder))
+        Ok((
+            Self { path: path.to_owned(), manifest, numbers: folder.numbers.clone(), _lock: lock },
+            folder,
+        ))
     }
 
     pub fn path(&self) -> &Path {
@@ -70,14 +77,19 @@ impl Writer {
 
     /// `summary.csv` takes every attempt, the other files only a trial's last.
     pub fn append(&mut self, attempt: &Attempt) -> Result<(), Error> {
+        self.widen(&attempt.summary)?;
         let table = |file, columns: Vec<String>, rows: &[_]| {
             (file, sheet::encode(&columns, rows), rows.len())
         };
-        let mut additions =
-            vec![table(SUMMARY, columns::summary(), std::slice::from_ref(&attempt.summary))];
+        let mut additions = vec![table(
+            SUMMARY,
+            columns::summary(&self.numbers),
+            std::slice::from_ref(&attempt.summary),
+        )];
         if attempt.is_final() {
             additions.push(table(PAIRS, columns::pairs(), &attempt.pairs));
             additions.push(table(LINKS, columns::links(), &attempt.links));
+            additions.push(table(super::ACCESS, columns::access(), &attempt.access));
             additions.push(table(TIMELINE, columns::timeline(), &attempt.timeline));
             additions.push(table(super::REPLAY, columns::replay(), &attempt.replay));
             additions.extend(histogram_lines(attempt));
@@ -111,11 +123,26 @@ impl Writer {
         }
         Ok(())
     }
+
+    /// A program's own numbers are known only once it has run, and each gets its columns then.
+    fn widen(&mut self, row: &Row) -> Result<(), Error> {
+        let numbers = &self.numbers | &columns::numbers_in([row]);
+        if numbers != self.numbers {
+            let path = self.path.join(SUMMARY);
+            let bytes = fs::read(&path).map_err(Error::writing(&path))?;
+            let rows = sheet::decode(&bytes, self.manifest.rows[SUMMARY], &[])
+                .map_err(|why| Error::damaged(&path, why))?;
+            super::replace_file(&path, &sheet::whole(&columns::summary(&numbers), &rows)[..])?;
+            self.numbers = numbers;
+        }
+        Ok(())
+    }
 }
 
-fn headers() -> [(&'static str, Vec<u8>); 7] {
+fn headers() -> [(&'static str, Vec<u8>); 8] {
     [
-        (SUMMARY, sheet::header(&columns::summary())),
+        (SUMMARY, sheet::header(&columns::summary(&BTreeSet::new()))),
+        (super::ACCESS, sheet::header(&columns::access())),
         (PAIRS, sheet::header(&columns::pairs())),
         (LINKS, sheet::header(&columns::links())),
         (TIMELINE, sheet::header(&columns::timeline())),

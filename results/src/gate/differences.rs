@@ -34,16 +34,21 @@ pub(super) fn between(this: &Folder, other: &Folder, name: &str) -> Vec<String> 
         };
         let (ours, theirs) = (network.links(hosts), theirs.links(their_hosts));
         let mut directions = shared().flat_map(|from| shared().map(move |to| (from, to)));
-        if let Some((from, to)) =
-            directions.find(|&(from, to)| ours.get(from, to) != theirs.get(from, to))
-        {
+        let differs = |&(from, to): &_| {
+            (ours.route(from, to), ours.course(from, to))
+                != (theirs.route(from, to), theirs.course(from, to))
+        };
+        if let Some((from, to)) = directions.find(differs) {
+            let [ours, theirs] = [&ours, &theirs].map(|links| link_in_words(&links.get(from, to)));
+            let how = match ours == theirs {
+                true => "in its access links or its changes over time".to_owned(),
+                false => format!("{theirs}, not {ours}"),
+            };
             notes.push(format!(
-                "{name} has other links on {}: from {} to {}, {}, not {}.",
+                "{name} has other links on {}: from {} to {}, {how}.",
                 network.name,
                 hosts.name(from),
-                hosts.name(to),
-                link_in_words(&theirs.get(from, to)),
-                link_in_words(&ours.get(from, to)),
+                hosts.name(to)
             ));
         }
     }

@@ -67,8 +67,20 @@ impl Verdict {
                 .collect(),
             baseline: baseline_cells.as_deref(),
         };
+        let crashes =
+            folder.summary.iter().filter(|row| row.is("program_failed")).map(|row| Check {
+                budget: "every program runs to its end".to_owned(),
+                subject: format!(
+                    "trial {} ({} on {})",
+                    row.text("trial"),
+                    row.text("point"),
+                    row.text("network")
+                ),
+                outcome: Outcome::Failed,
+                seen: row.text("invalid_reason").to_owned(),
+            });
         let checks: Vec<Check> =
-            budgets.iter().flat_map(|budget| court.hear(budget, folder)).collect();
+            crashes.chain(budgets.iter().flat_map(|budget| court.hear(budget, folder))).collect();
         let valid: usize = cells.iter().map(|cell| cell.valid.len()).sum();
         let trials_lacking = folder.planned_trials().saturating_sub(valid);
         let of_trials = if trials_lacking > 0 { Outcome::NoVerdict } else { Outcome::Passed };
@@ -182,11 +194,7 @@ impl Court<'_> {
 fn qualify((mut outcome, mut seen): Ruling, cell: &Cell) -> Ruling {
     let count = |column| cell.merged.number(column).unwrap_or(0.0);
     if count("undelivered") > 0.0 {
-        let late = if cell.point.options.transport().is_reliable() {
-            ", which count as infinitely late"
-        } else {
-            ""
-        };
+        let late = if cell.point.is_reliable() { ", which count as infinitely late" } else { "" };
         seen += &format!("; {} of {} undelivered{late}", count("undelivered"), count("expected"));
     }
     let repeats = cell.folder.scenario.repeats() as usize;

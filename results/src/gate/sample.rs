@@ -13,7 +13,7 @@ const FEWEST_SAMPLES: u64 = 10;
 const RESOLUTION: f64 = 5e-4;
 
 /// The times, other than those from histograms, that the harness's lateness can lengthen.
-const LONGEST_WAITS: [&str; 2] = ["max_gap_ms", "stall_max_ms"];
+const LONGEST_WAITS: [&str; 3] = ["max_gap_ms", "stall_max_ms", "recovery_ms"];
 const ONE_WAY_MEANS: [&str; 2] = ["find_mean_ms", "flood_mean_ms"];
 const LOCAL_MEANS: [&str; 4] =
     ["stall_mean_ms", "own_paddle_delay_ms", "queue_mean_ms", "aggregation_mean_ms"];
@@ -138,8 +138,9 @@ fn value(cell: &Cell, metric: &Metric, trials: &[&Row]) -> Option<(f64, u64)> {
     let players = cell.point.options.count("players") as u64;
     let to_others = trials.iter().filter_map(|row| row.number("expected")).sum::<f64>() as u64;
     let due = match series {
-        _ if !cell.point.options.transport().is_reliable() => 0,
+        _ if !cell.point.is_reliable() => 0,
         Series::Latency => to_others,
+        _ if cell.point.protocol.runs_programs => 0,
         Series::RoundTrip if cell.point.protocol.echoes => to_others,
         Series::Own | Series::RoundTrip => to_others / (players - 1).max(1),
     };

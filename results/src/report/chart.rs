@@ -45,6 +45,8 @@ pub(crate) enum Stroke {
     Line,
     Dashed,
     Dots,
+    /// An upright line at each x.
+    Marks,
 }
 
 pub(crate) struct Trace {
@@ -68,16 +70,16 @@ impl Plot<'_> {
     /// Nothing, if no trace has a point.
     pub(crate) fn render(mut self) -> Option<Markup> {
         self.traces.retain(|trace| !trace.points.is_empty());
+        self.traces.iter().find(|trace| trace.stroke != Stroke::Marks)?;
         let legend = html! {
             @for trace in &self.traces {
                 span.key {
-                    i.dashed[trace.stroke == Stroke::Dashed] style={ "color:var(--c" (trace.colour % COLOURS) ")" } {}
+                    i.dashed[matches!(trace.stroke, Stroke::Dashed | Stroke::Marks)] style={ "color:var(--c" (trace.colour % COLOURS) ")" } {}
                     (trace.name)
                 }
             }
         };
-        (!self.traces.is_empty())
-            .then(|| figure(&self.title, legend, svg(SIZE, |canvas| self.draw(canvas))))
+        Some(figure(&self.title, legend, svg(SIZE, |canvas| self.draw(canvas))))
     }
 
     fn draw(&self, canvas: &Canvas) -> Drawn {
@@ -101,7 +103,7 @@ impl Plot<'_> {
             .margin_right(18)
             .x_label_area_size(42)
             .y_label_area_size(60)
-            .build_cartesian_2d(x, y)?;
+            .build_cartesian_2d(x, y.clone())?;
         let number = |value: &f64| paddlebench_scenario::units::decimal(*value, 4);
         let x_label = |x: &f64| match self.steps.get(x.round() as usize) {
             None if self.steps.is_empty() => number(x),
@@ -123,6 +125,17 @@ impl Plot<'_> {
             .draw()?;
         for Trace { colour: index, stroke, points, .. } in &self.traces {
             let (pen, line) = (colour(*index).stroke_width(2), points.iter().copied());
+            if *stroke == Stroke::Marks {
+                for (x, _) in line {
+                    chart.draw_series(DashedLineSeries::new(
+                        [(x, y.start), (x, y.end)],
+                        3,
+                        3,
+                        pen,
+                    ))?;
+                }
+                continue;
+            }
             if *stroke == Stroke::Line {
                 chart.draw_series(LineSeries::new(line.clone(), pen))?;
             } else if *stroke == Stroke::Dashed {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use maud::{Markup, html};
-use paddlebench_scenario::Unit;
+use paddlebench_scenario::{Unit, units};
 use plotters::prelude::*;
 use plotters::style::colors::colormaps::ViridisRGB;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
@@ -16,6 +16,7 @@ use crate::{Cell, Row, figure};
 const MOST_SQUARES: usize = 40_000;
 const MOST_CLOSE_UPS: usize = 60;
 const MOST_SECONDS: usize = 300;
+const MOST_NAMED_MARKS: usize = 6;
 
 /// A section for as many cells as fit, the slowest first if not all do; and how many did not.
 pub(super) fn sections(cells: &[Cell]) -> (Vec<(String, Vec<Markup>)>, usize) {
@@ -43,13 +44,37 @@ fn section(cell: &Cell) -> (String, Vec<Markup>) {
             .iter()
             .filter_map(|row| Some((row.number("second")? + 0.5, scale * row.number(column)?)))
             .collect();
+        let worse = if column == "arrived" { -1.0 } else { 1.0 };
         let stretches = points.chunks(points.len().div_ceil(MOST_SECONDS).max(1));
         let points = stretches
-            .filter_map(|stretch| stretch.iter().copied().max_by(|a, b| a.1.total_cmp(&b.1)))
+            .filter_map(|stretch| {
+                stretch.iter().copied().max_by(|a, b| (worse * a.1).total_cmp(&(worse * b.1)))
+            })
             .collect();
         Trace { name: name.to_owned(), colour, stroke, points }
     };
-    let over_time = |title: &str, y, traces| {
+    let marks = || {
+        let mut marks = cell.network.marks();
+        marks.retain(|(at, _)| *at <= cell.folder.scenario.duration);
+        let named = marks
+            .iter()
+            .take(MOST_NAMED_MARKS)
+            .map(|(at, what)| format!("{what} at {}", units::show_time(*at)));
+        let name = named
+            .chain((marks.len() > MOST_NAMED_MARKS).then(|| "…".to_owned()))
+            .collect::<Vec<_>>()
+            .join(", ");
+        let points =
+            marks.iter().take(MOST_SECONDS).map(|(at, _)| (at.as_secs_f64(), 0.0)).collect();
+        Trace { name, colour: 6, stroke: Stroke::Marks, points }
+    };
+    let arrivals = vec![
+        trace("due", "expected", 1.0, 0, Stroke::Dashed),
+        trace("arrived", "arrived", 1.0, 2, Stroke::Line),
+    ];
+    let changes = links.iter().any(|link| link.number("changes") > Some(0.0));
+    let over_time = |title: &str, y, mut traces: Vec<Trace>| {
+        traces.push(marks());
         Plot { title: title.to_owned(), x: "time (s)", y, steps: Vec::new(), traces }.render()
     };
     let latency = vec![
@@ -64,6 +89,7 @@ fn section(cell: &Cell) -> (String, Vec<Markup>) {
         heat_map(cell, &pairs),
         Some(topology::figure(cell, trial, &links)),
         over_time("Latency over time", "latency (ms)", latency),
+        over_time("Deliveries over time", "deliveries a second", arrivals).filter(|_| changes),
         over_time("Order over time", "share of deliveries (%)", order),
         over_time(
             "Entropy over time",

@@ -37,7 +37,8 @@ pub(super) fn links_table(folder: &Folder) -> Table {
             range("delay_ms"),
             range("measured_delay_ms"),
             range("path_delay_ms"),
-            figure(links[0].number("loss"), Unit::Share),
+            figure(links[0].number("loss"), Unit::Share)
+                + if numbers("changes").sum::<f64>() > 0.0 { " at first" } else { "" },
             figure((packets > 0.0).then(|| (lost - queue_drops) / packets), Unit::Share),
             format!("{} of {}", links.iter().filter(|link| link.is("ok")).count(), links.len()),
         ]);
@@ -45,9 +46,56 @@ pub(super) fn links_table(folder: &Folder) -> Table {
     table
 }
 
+/// Each access link, over all trials.
+pub(super) fn access_table(folder: &Folder) -> Table {
+    let mut alike: BTreeMap<[&str; 3], Vec<&Row>> = BTreeMap::new();
+    for row in &folder.access {
+        alike
+            .entry(["network", "host", "way"].map(|column| row.text(column)))
+            .or_default()
+            .push(row);
+    }
+    let titles = [
+        "network",
+        "host",
+        "access",
+        "delay",
+        "bandwidth",
+        "loss asked",
+        "loss measured",
+        "queue drops",
+    ];
+    let mut table = Table::new(&titles, 3);
+    for (names, rows) in alike {
+        let [packets, lost, queue_drops] = ["packets", "packets_lost", "queue_drops"]
+            .map(|column| rows.iter().filter_map(|row| row.number(column)).sum::<f64>());
+        let figures = [
+            (rows[0].number("delay_ms"), Unit::Millis),
+            (rows[0].number("bandwidth_kbps"), Unit::Kbps),
+            (rows[0].number("loss"), Unit::Share),
+            ((packets > 0.0).then(|| (lost - queue_drops) / packets), Unit::Share),
+            (Some(queue_drops), Unit::Count),
+        ];
+        table.rows.push(
+            names
+                .map(str::to_owned)
+                .into_iter()
+                .chain(figures.map(|(it, unit)| figure(it, unit)))
+                .collect(),
+        );
+    }
+    table
+}
+
 pub(super) fn links_charts(folder: &Folder) -> Vec<Markup> {
     let plot = |title: &str, [x, y]: [&str; 2], [asked, measured]: [&str; 2], scale: f64| {
-        let both = |link: &Row| Some((scale * link.number(asked)?, scale * link.number(measured)?));
+        // Loss that changes has no one figure that was asked for.
+        let is_steady =
+            |link: &Row| asked != "loss" || link.number("changes").unwrap_or(0.0) == 0.0;
+        let both = |link: &Row| {
+            Some((scale * link.number(asked)?, scale * link.number(measured)?))
+                .filter(|_| is_steady(link))
+        };
         let top = folder.links.iter().filter_map(both).fold(0.0, |top, point| point.0.max(top));
         // Dots that would fall on one another are drawn once.
         let spot =

@@ -10,7 +10,7 @@ mod topology;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use paddlebench_scenario::units;
 
-use crate::{Align, Cell, Folder, Table, Verdict, link_in_words, overview};
+use crate::{Align, Cell, Folder, Table, Verdict, network_in_words, overview};
 
 /// Charts beyond these are folded away, so that a large sweep stays easy to scroll past.
 const OPEN_CHARTS: usize = 12;
@@ -45,6 +45,7 @@ pub(crate) fn page(folder: &Folder, verdict: &Verdict) -> String {
         h2 #links { "Links, as asked for and as measured" }
         p.soft { "Jitter that keeps packets in order adds to the measured delay; the check allows for that." }
         (table(&harness::links_table(folder)))
+        (table(&harness::access_table(folder)))
         (charts(&harness::links_charts(folder)))
         h2 #health { "The harness's health" }
         ul { @for line in overview::health(folder) { li { (line) } } }
@@ -87,11 +88,11 @@ fn answer(folder: &Folder, cells: &[Cell], verdict: &Verdict) -> Markup {
         }
         p.answer { (overview::sentence(cells)) }
         (table(&overview::table(cells)))
+        (table(&overview::extras(cells)))
         div.soft {
             @for network in &scenario.networks {
                 span.key {
-                    b { (network.name) } ": " (link_in_words(&network.usual_link()))
-                    @if network.has_exceptions() { ", with exceptions" }
+                    b { (network.name) } ": " (network_in_words(network))
                 }
             }
         }

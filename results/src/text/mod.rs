@@ -3,8 +3,8 @@
 pub mod overview;
 mod warnings;
 
-use paddlebench_netem::Link;
-use paddlebench_scenario::{Unit, units};
+use paddlebench_netem::{Jitter, Link};
+use paddlebench_scenario::{Network, Unit, units};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Align {
@@ -41,6 +41,7 @@ pub fn figure(value: Option<f64>, unit: Unit) -> String {
         (Some(value), Unit::Millis) => digits(value) + " ms",
         (Some(value), Unit::Share) => digits(value * 100.0) + "%",
         (Some(value), Unit::Count) => units::decimal(value, 1),
+        (Some(value), Unit::Number) => digits(value),
         (Some(value), Unit::Pixels) => digits(value) + " px",
         (Some(value), Unit::Kbps) => digits(value) + " kbit/s",
     }
@@ -49,14 +50,36 @@ pub fn figure(value: Option<f64>, unit: Unit) -> String {
 pub fn link_in_words(link: &Link) -> String {
     let parts = [
         (!link.delay.is_zero()).then(|| format!("{} one way", units::show_time(link.delay))),
-        (!link.jitter.is_zero()).then(|| format!("jitter {}", units::show_time(link.jitter))),
+        (!link.jitter.is_zero()).then(|| {
+            let shape = if link.distribution == Jitter::Normal {
+                String::new()
+            } else {
+                format!(" ({})", link.distribution.name())
+            };
+            format!("jitter {}{shape}", units::show_time(link.jitter))
+        }),
         (link.reorder && !link.jitter.is_zero()).then(|| "reordering".to_owned()),
-        (!link.loss.is_zero()).then(|| format!("loss {}", units::show_probability(link.loss))),
+        (!link.loss.is_zero()).then(|| {
+            let bursts = link.burst.map(|burst| format!(" in bursts of {}", burst.packets()));
+            format!("loss {}{}", units::show_probability(link.loss), bursts.unwrap_or_default())
+        }),
+        (!link.duplicate.is_zero())
+            .then(|| format!("{} duplicated", units::show_probability(link.duplicate))),
         link.bottleneck
             .map(|neck| format!("{} (queue {})", units::show_bitrate(neck.bandwidth), neck.queue)),
     ];
     let parts: Vec<String> = parts.into_iter().flatten().collect();
     if parts.is_empty() { "unshaped".to_owned() } else { parts.join(", ") }
+}
+
+pub fn network_in_words(network: &Network) -> String {
+    match (network.usual_link(), network.features().join(", ")) {
+        (link, features) if features.is_empty() => link_in_words(&link),
+        (link, features) if link.is_shaped() => {
+            format!("{}, with {features}", link_in_words(&link))
+        }
+        (_, features) => features,
+    }
 }
 
 /// A signed difference, with its uncertainty where there is one.

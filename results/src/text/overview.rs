@@ -1,6 +1,7 @@
 //! A run at a glance: the networks side by side, the harness's health, and what to be wary of.
 
-use paddlebench_scenario::{FEW_LOSSES, Unit};
+use paddlebench_scenario::{FEW_LOSSES, Metric, Unit};
+use statrs::statistics::Statistics;
 
 pub use super::warnings::warnings;
 use crate::{Cell, Folder, Row, Table, figure};
@@ -59,6 +60,36 @@ pub fn table(cells: &[Cell]) -> Table {
     table
 }
 
+/// What only some runs have: the time to recover, and the programs' own numbers.
+pub fn extras(cells: &[Cell]) -> Table {
+    let mut table = Table::new(&["workload", "network", "what", "mean", "least", "most"], 3);
+    for cell in cells {
+        let mut add = |what: &str, figures: [String; 3]| {
+            let names = [cell.point.label.clone(), cell.network.name.clone(), what.to_owned()];
+            table.rows.push([names, figures].concat());
+        };
+        let judged = cell.valid.iter().filter(|row| row.number("unrecovered").is_some());
+        let times: Vec<f64> =
+            judged.map(|row| row.number("recovery_ms").unwrap_or(f64::INFINITY)).collect();
+        if !times.is_empty() {
+            add(
+                "time to recover",
+                [(&times).mean(), Statistics::min(&times), Statistics::max(&times)].map(|ms| {
+                    figure(Some(if ms.is_nan() { f64::INFINITY } else { ms }), Unit::Millis)
+                }),
+            );
+        }
+        for name in &cell.folder.numbers {
+            if let [Some(_), mean, least, most] =
+                Metric::of_number(name).map(|it| cell.merged.number(it.column))
+            {
+                add(name, [mean, least, most].map(|value| figure(value, Unit::Number)));
+            }
+        }
+    }
+    table
+}
+
 /// How the harness itself did, over the valid trials.
 pub fn health(folder: &Folder) -> Vec<String> {
     let valid = || folder.summary.iter().filter(|row| row.is("valid"));
@@ -93,7 +124,9 @@ pub fn cautions(folder: &Folder, cells: &[Cell]) -> Vec<String> {
             "* This tail rests on fewer than {FEW_LOSSES} lost packets, so it is noisy; run longer to trust it."
         ));
     }
-    let invalid: Vec<&Row> = folder.finished().filter(|row| !row.is("valid")).collect();
+    // The verdict tells of a program that failed.
+    let invalid: Vec<&Row> =
+        folder.finished().filter(|row| !row.is("valid") && !row.is("program_failed")).collect();
     cautions.extend(invalid.iter().take(LISTED).map(|row| {
         let [trial, point, network, why] =
             ["trial", "point", "network", "invalid_reason"].map(|c| row.text(c));

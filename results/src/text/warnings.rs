@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use paddlebench_scenario::Unit;
+use paddlebench_scenario::{Network, Unit, units};
 
 use crate::{Folder, Row, figure};
 
@@ -18,6 +18,7 @@ pub fn warnings(folder: &Folder) -> Vec<String> {
     simulated
         .into_iter()
         .chain(misnamed_networks(folder))
+        .chain(unplayed_events(folder))
         .chain(loose_clocks(folder))
         .chain(strangers(folder))
         .collect()
@@ -47,6 +48,20 @@ fn misnamed_networks(folder: &Folder) -> Vec<String> {
         )
     };
     worst.into_iter().map(warn).collect()
+}
+
+fn unplayed_events(folder: &Folder) -> impl Iterator<Item = String> {
+    let was_run =
+        |network: &&Network| folder.summary.iter().any(|row| row.text("network") == network.name);
+    folder.scenario.networks.iter().filter(was_run).filter_map(|network| {
+        let (at, what) =
+            network.marks().into_iter().find(|(at, _)| *at >= folder.scenario.duration)?;
+        let [at, duration] = [at, folder.scenario.duration].map(units::show_time);
+        Some(format!(
+            "On `{}`, \"{what}\" comes at {at}, and the window lasts only {duration}.",
+            network.name
+        ))
+    })
 }
 
 fn loose_clocks(folder: &Folder) -> Option<String> {

@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use paddlebench_netcode::HostId;
-use paddlebench_netem::{Counters, Link};
+use paddlebench_netem::{Burst, Counters, Course, Link, Route};
 use paddlebench_scenario::{Hosts, units};
+use serde::{Deserialize, Serialize};
 use statrs::distribution::{Binomial, DiscreteCDF};
 use statrs::statistics::{Data, Median, Statistics};
 
@@ -28,18 +29,79 @@ pub struct DelayCheck {
 impl DelayCheck {
     /// What to expect of the median of `count` probes. Kept order and a bottleneck both make it
     /// depend on the probes' rate, so the model is run rather than the delay taken as it is.
-    pub fn of_model(link: &Link, count: u32, spacing: Duration, size: usize) -> Self {
-        let median = |seed| {
-            let delays = link.lossless().simulate(count, spacing, size, seed);
-            Data::new(delays.into_iter().map(units::millis).collect::<Vec<_>>()).median()
+    /// `sharers` such streams cross each access link.
+    pub fn of_model(
+        route: &Route,
+        sharers: u32,
+        count: u32,
+        spacing: Duration,
+        size: usize,
+    ) -> Self {
+        let stages = route.stages().map(Link::lossless).into_iter().zip([sharers, 1, sharers]);
+        let stages: Vec<(Link, u32)> = stages.filter(|(link, _)| link.is_shaped()).collect();
+        let median = |seed: u64| {
+            let mut totals = vec![0.0; count as usize];
+            for (salt, (link, streams)) in (0..).zip(&stages) {
+                let delays = link.simulate(
+                    count * streams,
+                    spacing / *streams,
+                    size,
+                    seed + salt * MODEL_RUNS,
+                );
+                let ours = delays.into_iter().step_by(*streams as usize);
+                totals
+                    .iter_mut()
+                    .zip(ours)
+                    .for_each(|(total, delay)| *total += units::millis(delay));
+            }
+            Data::new(totals).median()
         };
-        let medians: Vec<f64> = (0..MODEL_RUNS).map(median).collect();
-        let (expected_ms, deviation) = (medians.iter().mean(), medians.iter().std_dev());
-        Self { measured_ms: None, expected_ms, tolerance_ms: DEVIATIONS * deviation }
+        let is_steady = stages.iter().all(|(link, _)| link.jitter.is_zero());
+        let medians: Vec<f64> = (0..if is_steady { 2 } else { MODEL_RUNS }).map(median).collect();
+        // The stages are modelled apart, and other streams may come in a bunch.
+        let bunching =
+            stages.iter().filter(|_| route.uplink.is_shaped() || route.downlink.is_shaped());
+        let bunching =
+            bunching.map(|(link, streams)| link.jitter + link.sending_time(size) * (streams - 1));
+        Self {
+            measured_ms: None,
+            expected_ms: medians.iter().mean(),
+            tolerance_ms: DEVIATIONS * medians.iter().std_dev() + units::millis(bunching.sum()),
+        }
     }
 
     pub fn holds(&self) -> bool {
         self.measured_ms.is_some_and(|ms| (ms - self.expected_ms).abs() <= self.tolerance_ms)
+    }
+}
+
+/// One stage's counts over the window, and from connecting to the end of the drain.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Counted {
+    pub window: Counters,
+    pub whole: Counters,
+}
+
+impl Counted {
+    pub(super) fn dropped(&self) -> u64 {
+        self.window.lost + self.window.queue_drops
+    }
+
+    /// How they do not fit a stage that was each of these links at some time.
+    fn fault<'a>(&self, links: impl Iterator<Item = &'a Link> + Clone) -> Option<String> {
+        if self.whole.overflow > 0 {
+            return Some(format!("overflowed its delay line by {} packets", self.whole.overflow));
+        }
+        let least = links.clone().min_by(|a, b| a.counted_loss().total_cmp(&b.counted_loss()))?;
+        let most = links.clone().max_by(|a, b| a.counted_loss().total_cmp(&b.counted_loss()))?;
+        let burst = links.filter_map(|link| link.burst).max();
+        let [too_few, _] = tails(self.window, least.counted_loss(), burst);
+        let [_, too_many] = tails(self.window, most.counted_loss(), burst);
+        (too_few.min(too_many) <= FALSE_ALARM).then(|| {
+            let asked =
+                units::show_probability(if too_few < too_many { least.loss } else { most.loss });
+            format!("lost {} of {} packets, not {asked}", self.window.lost, self.window.offered)
+        })
     }
 }
 
@@ -48,67 +110,111 @@ impl DelayCheck {
 pub struct LinkRecord {
     pub from: HostId,
     pub to: HostId,
-    pub link: Link,
+    pub route: Route,
+    pub course: Option<Course>,
     /// The median with no shaping.
     pub path_delay_ms: f64,
     pub delay: Option<DelayCheck>,
-    /// The shaper's counts over the window, and from connecting to the end of the drain.
-    pub window: Option<Counters>,
-    pub whole: Option<Counters>,
+    /// Of the path alone.
+    pub counted: Option<Counted>,
 }
 
 impl LinkRecord {
+    pub fn is_shaped(&self) -> bool {
+        self.route.is_shaped() || self.course.is_some()
+    }
+
+    pub(super) fn is_unused(&self) -> bool {
+        self.counted.is_some_and(|it| it.whole.offered == 0)
+            && self.route.uplink.loss.fraction() < 1.0
+    }
+
     /// How this link is not what was asked for.
-    pub(super) fn fault(&self) -> Option<String> {
+    pub(super) fn fault(&self, must_be_used: bool) -> Option<String> {
         if let Some(check) = self.delay.filter(|check| !check.holds()) {
             let DelayCheck { measured_ms, expected_ms, tolerance_ms } = check;
             let found =
                 measured_ms.map_or("passed no probe".into(), |ms| format!("added {ms:.2} ms"));
             return Some(format!("{found}, not {expected_ms:.2} ± {tolerance_ms:.2} ms"));
         }
-        let (window, whole) = self.window.zip(self.whole)?;
-        if whole.overflow > 0 {
-            return Some(format!("overflowed its delay line by {} packets", whole.overflow));
-        }
-        if whole.offered == 0 {
+        if must_be_used && self.is_unused() {
             return Some("was bypassed: its shaper saw none of the trial's packets".to_owned());
         }
-        (!is_plausible(window, self.link.loss.fraction())).then(|| {
-            let asked = units::show_probability(self.link.loss);
-            format!("lost {} of {} packets, not {asked}", window.lost, window.offered)
-        })
+        let later = self.course.iter().flat_map(|course| course.iter().map(|(_, link)| link));
+        self.counted?.fault([&self.route.path].into_iter().chain(later))
     }
 
-    pub(super) fn row(&self, key: &Row, hosts: &Hosts) -> Row {
-        let mut row = key.clone();
+    pub(super) fn row(&self, key: &Row, hosts: &Hosts, must_be_used: bool) -> Row {
+        let mut row = stage_row(key, &self.route.path, self.counted);
         row.set("from", hosts.name(self.from));
         row.set("to", hosts.name(self.to));
-        row.set_time("delay_ms", self.link.delay);
-        row.set_time("jitter_ms", self.link.jitter);
-        row.set_number("loss", self.link.loss.fraction());
-        let bandwidth = self.link.bottleneck.map(|neck| neck.bandwidth.bits_per_second());
-        row.set_number("bandwidth_kbps", bandwidth.map(|bits| bits as f64 / 1e3));
+        row.set_time("delay_ms", self.route.delay());
+        row.set("changes", self.course.as_ref().map_or(0, |course| course.len()));
         row.set_number("path_delay_ms", self.path_delay_ms);
         if let Some(check) = self.delay {
             row.set_number("measured_delay_ms", check.measured_ms);
             row.set_number("expected_delay_ms", check.expected_ms);
             row.set_number("tolerance_ms", check.tolerance_ms);
         }
-        if let Some(window) = self.window {
-            row.set_share("measured_loss", window.lost, window.offered);
-            row.set("packets", window.offered);
-            row.set("packets_lost", window.lost + window.queue_drops);
-            row.set("queue_drops", window.queue_drops);
-        }
+        row.set("ok", self.fault(must_be_used).is_none());
+        row
+    }
+}
+
+/// One way of a host's access link.
+#[derive(Clone, Debug)]
+pub struct AccessRecord {
+    pub host: HostId,
+    /// `up` or `down`.
+    pub way: &'static str,
+    pub link: Link,
+    pub counted: Option<Counted>,
+}
+
+impl AccessRecord {
+    pub(super) fn fault(&self) -> Option<String> {
+        self.counted?.fault([&self.link].into_iter())
+    }
+
+    pub(super) fn row(&self, key: &Row, hosts: &Hosts) -> Row {
+        let mut row = stage_row(key, &self.link, self.counted);
+        row.set("host", hosts.name(self.host));
+        row.set("way", self.way);
         row.set("ok", self.fault().is_none());
         row
     }
 }
 
-fn is_plausible(counted: Counters, loss: f64) -> bool {
-    Binomial::new(loss, counted.offered).is_ok_and(|model| {
-        let at_least = counted.lost.checked_sub(1).map_or(1.0, |fewer| model.sf(fewer));
-        model.cdf(counted.lost).min(at_least) > FALSE_ALARM
+fn stage_row(key: &Row, link: &Link, counted: Option<Counted>) -> Row {
+    let mut row = key.clone();
+    row.set_time("delay_ms", link.delay);
+    row.set_time("jitter_ms", link.jitter);
+    row.set_number("loss", link.loss.fraction());
+    row.set_number("loss_burst", link.burst.map(Burst::packets));
+    row.set_number("duplicate", link.duplicate.fraction());
+    row.set_number(
+        "bandwidth_kbps",
+        link.bottleneck.map(|neck| neck.bandwidth.bits_per_second() as f64 / 1e3),
+    );
+    if let Some(counted @ Counted { window, .. }) = counted {
+        row.set_share("measured_loss", window.lost, window.offered);
+        row.set("packets", window.offered);
+        row.set("packets_lost", counted.dropped());
+        row.set("queue_drops", window.queue_drops);
+    }
+    row
+}
+
+/// The chances of losing this few packets or fewer, and this many or more.
+fn tails(counted: Counters, loss: f64, burst: Option<Burst>) -> [f64; 2] {
+    // Losses come a burst at a time, and bursts vary in length, so there are far fewer draws.
+    let draw = burst.map_or(1.0, |burst| 4.0 * burst.packets());
+    let [offered, lost] = [counted.offered, counted.lost].map(|count| count as f64 / draw);
+    Binomial::new(loss.min(1.0), offered.ceil() as u64).map_or([0.0; 2], |model| {
+        [
+            model.cdf(lost.ceil() as u64),
+            (lost as u64).checked_sub(1).map_or(1.0, |fewer| model.sf(fewer)),
+        ]
     })
 }
 
@@ -122,9 +228,28 @@ mod tests {
 
     fn fault(loss: f64, counters: Counters) -> Option<String> {
         let link = Link { loss: Probability::new(loss).unwrap(), ..Link::default() };
-        let (window, whole) = (Some(counters), Some(counters));
-        let (from, to) = (HostId(0), HostId(1));
-        LinkRecord { from, to, link, path_delay_ms: 0.0, delay: None, window, whole }.fault()
+        Counted { window: counters, whole: counters }.fault([&link].into_iter())
+    }
+
+    #[test]
+    fn bursts_raise_no_alarm_and_still_have_to_be_there() {
+        let link = Link {
+            loss: Probability::new(0.05).unwrap(),
+            burst: Burst::new(8.0),
+            ..Link::default()
+        };
+        let fault = |offered: u64, lost| {
+            let counters = Counters { offered, lost, ..Counters::default() };
+            Counted { window: counters, whole: counters }.fault([&link].into_iter())
+        };
+        for seed in 0..3000 {
+            assert_eq!(
+                fault(300, 300 - link.simulate(300, MS, 0, seed).len() as u64),
+                None,
+                "seed {seed}"
+            );
+        }
+        assert!(fault(20_000, 0).is_some() && fault(20_000, 3000).is_some());
     }
 
     #[test]
@@ -150,13 +275,18 @@ mod tests {
         let some = Counters { offered: 100, ..Counters::default() };
         assert_eq!(fault(0.0, Counters { queue_drops: 50, ..some }), None);
         assert!(fault(0.0, Counters { overflow: 1, ..some }).unwrap().contains("overflowed"));
-        assert!(fault(0.0, Counters::default()).unwrap().contains("bypassed"));
+        let (from, to, route) = (HostId(0), HostId(1), Route::default());
+        let counted = Some(Counted { window: Counters::default(), whole: Counters::default() });
+        let unused =
+            LinkRecord { from, to, route, course: None, path_delay_ms: 0.0, delay: None, counted };
+        assert!(unused.fault(true).unwrap().contains("bypassed"));
     }
 
     #[test]
     fn a_true_link_raises_no_alarm_and_a_wrong_one_does() {
         let link = Link { delay: 40 * MS, jitter: 4 * MS, ..Link::default() };
-        let model = DelayCheck::of_model(&link, 21, 4 * MS, 51);
+        let model =
+            DelayCheck::of_model(&Route { path: link, ..Route::default() }, 1, 21, 4 * MS, 51);
         let holds = |link: Link, seed| {
             let mut delays = link.simulate(21, 4 * MS, 51, seed);
             delays.sort();

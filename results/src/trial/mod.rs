@@ -3,6 +3,7 @@
 mod games;
 mod link;
 mod seconds;
+mod summary;
 mod validity;
 
 use std::collections::BTreeMap;
@@ -13,19 +14,22 @@ use std::time::{Duration, SystemTime};
 use paddlebench_netcode::{HostId, Layout};
 use paddlebench_scenario::{Series, Statistic, Trial};
 
-pub use self::link::{DelayCheck, LinkRecord};
+pub use self::link::{AccessRecord, Counted, DelayCheck, LinkRecord};
 use self::seconds::Seconds;
 use crate::folder::columns;
 use crate::histograms::{Histograms, Of, set_latency};
-use crate::{Distribution, HostRecord, PairRecord, Row, Slice, Traffic};
+use crate::{Distribution, HostRecord, PairRecord, Reading, Recovery, Row, Slice};
 
 /// Gathers a trial's records as they come in.
 pub struct Tally {
     scratch: std::path::PathBuf,
     seconds: Seconds,
     sent: BTreeMap<HostId, u64>,
-    /// By sender and receiver: how many arrived, and the row so far.
-    pairs: BTreeMap<(HostId, HostId), (u64, Row)>,
+    /// By sender and receiver: how many were expected if not all, how many arrived, and the row so far.
+    pairs: BTreeMap<(HostId, HostId), (Option<u64>, u64, Row)>,
+    recoveries: Vec<Recovery>,
+    /// The programs' own.
+    pub(crate) numbers: BTreeMap<String, Reading>,
     hosts: BTreeMap<HostId, HostRecord>,
     histograms: Histograms,
 }
@@ -38,18 +42,49 @@ pub struct Circumstances {
     pub shaper: String,
     pub layout: Layout,
     pub links: Vec<LinkRecord>,
+    pub access: Vec<AccessRecord>,
     pub clock_error: Option<Duration>,
     /// Why the trial was cut short.
     pub failure: Option<String>,
+    /// Whether that was the fault of the user's program, which no second attempt may hide.
+    pub program_failed: bool,
 }
 
 impl Circumstances {
+    pub fn new(
+        attempt: u32,
+        started: SystemTime,
+        backend: &str,
+        shaper: &str,
+        layout: Layout,
+    ) -> Self {
+        let (links, access, clock_error, failure, program_failed) = Default::default();
+        let (backend, shaper) = (backend.to_owned(), shaper.to_owned());
+        Self {
+            attempt,
+            started,
+            backend,
+            shaper,
+            layout,
+            links,
+            access,
+            clock_error,
+            failure,
+            program_failed,
+        }
+    }
+
+    /// The user's programs need not use every link, but they must use some.
+    fn must_use_each_link(&self, trial: &Trial) -> bool {
+        !trial.point.protocol.runs_programs || self.links.iter().all(LinkRecord::is_unused)
+    }
+
     /// The layout, with Tmax as the probes found it.
     pub fn measured_layout(&self) -> Layout {
         let measured = |link: &LinkRecord| {
             let added = link.delay.and_then(|check| check.measured_ms);
             let ms = link.path_delay_ms
-                + added.unwrap_or(paddlebench_scenario::units::millis(link.link.delay));
+                + added.unwrap_or(paddlebench_scenario::units::millis(link.route.delay()));
             ((link.from, link.to), Duration::from_secs_f64(ms.max(0.0) / 1e3))
         };
         let delays: BTreeMap<_, _> = self.links.iter().map(measured).collect();
@@ -65,6 +100,7 @@ pub struct Attempt {
     pub summary: Row,
     pub(crate) pairs: Vec<Row>,
     pub(crate) links: Vec<Row>,
+    pub(crate) access: Vec<Row>,
     pub(crate) timeline: Vec<Row>,
     pub(crate) replay: Vec<Row>,
     /// Compressed, in a nameless file.
@@ -84,7 +120,7 @@ impl Attempt {
 impl Row {
     /// Whether this row of `summary.csv` is its trial's last.
     pub fn is_final(&self) -> bool {
-        self.is("valid") || self.text("attempt") != "1"
+        self.is("valid") || self.is("program_failed") || self.text("attempt") != "1"
     }
 }
 
@@ -96,6 +132,8 @@ impl Tally {
             seconds: Seconds::new(tempfile::tempfile_in(scratch)?),
             sent: BTreeMap::new(),
             pairs: BTreeMap::new(),
+            recoveries: Vec::new(),
+            numbers: BTreeMap::new(),
             hosts: BTreeMap::new(),
             histograms: Histograms::default(),
         })
@@ -109,13 +147,24 @@ impl Tally {
     pub fn add_pair(&mut self, to: HostId, pair: &PairRecord) {
         self.histograms.add(Of::All(Series::Latency), &pair.latency);
         self.histograms.add(Of::Player(to.index()), &pair.latency);
-        self.pairs.insert((pair.from, to), (pair.latency.count(), pair_row(pair)));
+        self.pairs.insert((pair.from, to), (pair.expected, pair.latency.count(), pair_row(pair)));
+        self.recoveries.push(pair.recovery);
     }
 
     pub fn add_host(&mut self, host: HostId, mut record: HostRecord) {
         self.histograms.add(Of::All(Series::Own), &std::mem::take(&mut record.own_latency));
         self.histograms.add(Of::All(Series::RoundTrip), &std::mem::take(&mut record.round_trip));
         self.hosts.insert(host, record);
+    }
+
+    /// Adds what a host's program saw to what its agent did.
+    pub(crate) fn add_program(&mut self, host: HostId, seen: HostRecord) {
+        let HostRecord { own_latency, round_trip, max_gap, negative_latencies, .. } = seen;
+        let agent = self.hosts.remove(&host).unwrap_or_default();
+        self.add_host(
+            host,
+            HostRecord { own_latency, round_trip, max_gap, negative_latencies, ..agent },
+        );
     }
 
     pub fn conclude(mut self, trial: &Trial, known: Circumstances) -> io::Result<Attempt> {
@@ -143,8 +192,10 @@ impl Tally {
             }
             pairs = self.pair_rows(&key, trial);
             self.histograms.fill(&mut summary);
-            set_bound(&mut summary, trial, &known);
+            summary::set_bound(&mut summary, trial, &known);
             self.set_host_metrics(&mut summary, trial, &known);
+            self.set_recovery(&mut summary, trial);
+            self.set_numbers(&mut summary);
         } else {
             self.histograms = Histograms::default();
         }
@@ -154,8 +205,13 @@ impl Tally {
         let reasons = validity::reasons(trial, &known, &self.hosts, samples);
         summary.set("valid", reasons.is_empty());
         summary.set("invalid_reason", reasons.join("; "));
+        if trial.point.protocol.runs_programs {
+            summary.set("program_failed", known.program_failed);
+        }
+        let (hosts, must_be_used) = (&trial.scenario.hosts, known.must_use_each_link(trial));
         Ok(Attempt {
-            links: known.links.iter().map(|link| link.row(&key, &trial.scenario.hosts)).collect(),
+            links: known.links.iter().map(|link| link.row(&key, hosts, must_be_used)).collect(),
+            access: known.access.iter().map(|access| access.row(&key, hosts)).collect(),
             summary,
             pairs,
             timeline,
@@ -168,67 +224,22 @@ impl Tally {
     }
 
     fn pair_rows(&mut self, key: &Row, trial: &Trial) -> Vec<Row> {
-        let finish = |((from, to), (delivered, mut row)): ((HostId, HostId), (u64, Row))| {
-            ["trial", "attempt", "network"]
-                .iter()
-                .for_each(|column| row.set(column, key.text(column)));
-            row.set("from", trial.scenario.hosts.name(from));
-            row.set("to", trial.scenario.hosts.name(to));
-            set_counts(&mut row, self.sent.get(&from).copied().unwrap_or(0), delivered);
-            row
-        };
+        let finish =
+            |((from, to), (expected, delivered, mut row)): (_, (Option<u64>, u64, Row))| {
+                ["trial", "attempt", "network"]
+                    .iter()
+                    .for_each(|column| row.set(column, key.text(column)));
+                row.set("from", trial.scenario.hosts.name(from));
+                row.set("to", trial.scenario.hosts.name(to));
+                let expected = expected.or(self.sent.get(&from).copied()).unwrap_or(0);
+                set_counts(&mut row, expected, delivered);
+                // A player who sends only changes skips ticks with nothing lost.
+                if expected != u64::from(trial.window().end.0 - trial.window().start.0) {
+                    row.set("undelivered_burst", "");
+                }
+                row
+            };
         std::mem::take(&mut self.pairs).into_iter().map(finish).collect()
-    }
-
-    fn set_host_metrics(&self, row: &mut Row, trial: &Trial, known: &Circumstances) {
-        let all = || self.hosts.values();
-        let players = || known.layout.players.iter().filter_map(|host| self.hosts.get(host));
-        let worst_p99 = |lateness: fn(&HostRecord) -> &Distribution| {
-            all().filter_map(|host| lateness(host).get(Statistic::PerMille(990))).reduce(f64::max)
-        };
-        // The window is a whole number of ticks, which `duration` need not be.
-        let window = trial.window();
-        let seconds = f64::from(window.end.0 - window.start.0) / trial.scenario.tick_rate.hertz();
-        let kbps = |bytes: fn(Traffic) -> u64| {
-            let bits = 8 * players().map(|host| bytes(host.traffic)).sum::<u64>();
-            bits as f64 / 1e3 / seconds / players().count().max(1) as f64
-        };
-        let mut ticks = Distribution::default();
-        all().for_each(|host| ticks.merge(&host.tick_lateness));
-        let shaped = known.links.iter().filter_map(|link| link.window);
-
-        if players().count() > 1 {
-            row.set_time("max_gap_ms", players().map(|host| host.max_gap).max());
-        }
-        row.set_time("tmax_ms", known.layout.tmax);
-        if let Some(lost) = shaped.map(|link| link.lost + link.queue_drops).reduce(|a, b| a + b) {
-            row.set("packets_lost", lost);
-        }
-        row.set_number("tick_late_mean_ms", ticks.get(Statistic::Mean));
-        row.set_number("tick_late_p99_ms", worst_p99(|host| &host.tick_lateness));
-        row.set_number("shaper_late_p99_ms", worst_p99(|host| &host.release_lateness));
-        row.set_number("late_max_ms", all().map(validity::worst_lateness).reduce(f64::max));
-        row.set_time("clock_error_ms", known.clock_error);
-        row.set("negative_latencies", all().map(|host| host.negative_latencies).sum::<u64>());
-        row.set("rejected", all().map(|host| host.rejected).sum::<u64>());
-        row.set_number("up_kbps", kbps(|traffic| traffic.sent));
-        row.set_number("down_kbps", kbps(|traffic| traffic.received));
-    }
-}
-
-/// The paper's bound on latency, from the links as they were measured.
-fn set_bound(summary: &mut Row, trial: &Trial, known: &Circumstances) {
-    let layout = known.measured_layout();
-    let Some(tmax) = layout.tmax else { return };
-    let timeout = trial.setup(HostId(0), layout).flush_timeout();
-    summary.set_time("flush_timeout_ms", timeout);
-    summary.set_time("measured_tmax_ms", tmax);
-    summary.set_time("latency_bound_ms", 2 * tmax + timeout);
-    // A histogram gives a maximum up to a thousandth too high.
-    if let Some((max, bound)) =
-        summary.number("latency_max_ms").zip(summary.number("latency_bound_ms"))
-    {
-        summary.set("bound_held", max <= bound * 1.001);
     }
 }
 
@@ -236,6 +247,13 @@ fn pair_row(pair: &PairRecord) -> Row {
     let mut row = Row::default();
     set_latency(&mut row, &pair.latency);
     row.set_share("reordered", pair.reordered, pair.latency.count());
+    // Inputs that were overtaken, or never sent to this host, were skipped without being lost.
+    let ((stretches, skipped), is_whole) =
+        (pair.skipped, pair.reordered == 0 && pair.expected.is_none());
+    row.set_number(
+        "undelivered_burst",
+        (stretches > 0 && is_whole).then(|| skipped as f64 / stretches as f64),
+    );
     let (total, steps) = pair.variation;
     row.set_time("ipdv_mean_ms", (steps > 0).then(|| total.div_f64(steps as f64)));
     let spread = pair.latency.get(Statistic::PerMille(990)).zip(pair.latency.get(Statistic::Min));

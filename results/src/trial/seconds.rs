@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 
 use paddlebench_netcode::{Gauge, HostId};
-use paddlebench_scenario::Trial;
+use paddlebench_scenario::{Trial, units};
 
 use super::games::Games;
 use super::set_counts;
@@ -37,7 +37,8 @@ pub(super) struct Seconds {
 
 #[derive(Default)]
 struct Totals {
-    sent: u64,
+    expected: u64,
+    arrived: u64,
     delivered: u64,
     applied: u64,
     forced: u64,
@@ -67,12 +68,21 @@ impl Seconds {
         games: &mut Games,
         summary: &mut Row,
     ) -> io::Result<Vec<Row>> {
-        let receivers = trial.point.options.count("players") as u64 - 1;
+        let marks = trial.network.marks();
         let has_queue = trial.point.protocol.has_receive_queue;
         let mut timeline = Vec::new();
         let mut whole = Totals::default();
         let mut disagreement = Disagreement::default();
-        for (second, slices) in &self.index {
+        // A second in which nothing happened is part of the picture too.
+        let last = self
+            .index
+            .keys()
+            .next_back()
+            .copied()
+            .unwrap_or(0)
+            .max((trial.scenario.duration.as_secs() as u32).saturating_sub(1));
+        for second in 0..=last {
+            let slices = self.index.get(&second).map_or(&[][..], Vec::as_slice);
             let mut totals = Totals::default();
             let mut latency = Distribution::default();
             let mut orders: BTreeMap<HostId, OrderLog> = BTreeMap::new();
@@ -89,10 +99,14 @@ impl Seconds {
             let mut row = key.clone();
             row.set("second", second);
             set_latency(&mut row, &latency);
-            totals.fill(&mut row, receivers, has_queue);
+            totals.fill(&mut row, has_queue);
+            row.set("arrived", totals.arrived);
+            let events = marks.iter().filter(|(at, _)| at.as_secs() == u64::from(second));
+            let events = events.map(|(at, what)| format!("{what} at {}", units::show_time(*at)));
+            row.set("event", events.collect::<Vec<_>>().join("; "));
             timeline.push(row);
         }
-        whole.fill(summary, receivers, has_queue);
+        whole.fill(summary, has_queue);
         summary.set_number("disagreement", disagreement.share());
         Ok(timeline)
     }
@@ -116,7 +130,8 @@ impl Seconds {
 
 impl Totals {
     fn add(&mut self, slice: &Slice) {
-        self.sent += slice.sent;
+        self.expected += slice.expected;
+        self.arrived += slice.arrived;
         self.delivered += slice.latency.count();
         self.applied += slice.applied;
         self.forced += slice.forced;
@@ -128,8 +143,8 @@ impl Totals {
             .for_each(|(gauge, reading)| self.gauges.entry(*gauge).or_default().merge(*reading));
     }
 
-    fn fill(&self, row: &mut Row, receivers: u64, has_queue: bool) {
-        set_counts(row, self.sent * receivers, self.delivered);
+    fn fill(&self, row: &mut Row, has_queue: bool) {
+        set_counts(row, self.expected, self.delivered);
         row.set_share("reordered", self.reordered, self.delivered);
         let mean = |gauge| self.gauges.get(&gauge).map(Reading::mean);
         for (gauge, mean_column, max_column) in GAUGES {

@@ -21,8 +21,18 @@ pub(super) fn reasons(
     samples: u64,
 ) -> Vec<String> {
     let name = |host: &HostId| trial.scenario.hosts.name(*host);
+    let must_be_used = known.must_use_each_link(trial);
+    let access = known
+        .access
+        .iter()
+        .filter_map(|it| Some(format!("the {}link of {} {}", it.way, name(&it.host), it.fault()?)));
     let links = known.links.iter().filter_map(|link| {
-        Some(format!("the link from {} to {} {}", name(&link.from), name(&link.to), link.fault()?))
+        Some(format!(
+            "the link from {} to {} {}",
+            name(&link.from),
+            name(&link.to),
+            link.fault(must_be_used)?
+        ))
     });
     let failures = hosts.iter().filter_map(|(host, record)| {
         Some(format!("on {}, {}", name(host), record.failure.as_ref()?))
@@ -35,7 +45,7 @@ pub(super) fn reasons(
 
     let mut reasons = Vec::from_iter(known.failure.clone());
     reasons.extend(first_few(failures));
-    reasons.extend(first_few(links));
+    reasons.extend(first_few(links.chain(access)));
     if !late.is_empty() {
         reasons.extend(late.into_iter().chain([TOO_BUSY.to_owned()]));
     }

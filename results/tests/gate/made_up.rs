@@ -77,22 +77,25 @@ fn attempt(trial: &Trial, seen: Seen, scratch: &std::path::Path) -> Attempt {
     for &to in &layout.players {
         let latency = repeated(seen.latency_ms, delivered);
         for &from in layout.players.iter().filter(|from| **from != to) {
-            tally.add_pair(
-                to,
-                &PairRecord {
-                    from,
-                    latency: latency.clone(),
-                    reordered: 0,
-                    variation: Default::default(),
-                },
-            );
+            let mut pair = PairRecord::new(from);
+            pair.latency = latency.clone();
+            tally.add_pair(to, &pair);
         }
         let latency = repeated(seen.latency_ms, delivered * (layout.players.len() as u64 - 1));
         let mut reading = Reading::default();
         reading.add(seen.latency_ms);
         let gauges = [(Gauge::Stall, reading), (Gauge::Find, reading)].into();
         tally
-            .add_slice(to, &Slice { sent: seen.sent, latency, gauges, ..Slice::default() })
+            .add_slice(
+                to,
+                &Slice {
+                    sent: seen.sent,
+                    expected: seen.sent * (layout.players.len() as u64 - 1),
+                    latency,
+                    gauges,
+                    ..Slice::default()
+                },
+            )
             .unwrap();
         tally.add_host(
             to,
@@ -102,21 +105,16 @@ fn attempt(trial: &Trial, seen: Seen, scratch: &std::path::Path) -> Attempt {
     let record = |(from, to)| LinkRecord {
         from,
         to,
-        link: links.get(from, to),
+        route: links.route(from, to),
+        course: None,
         path_delay_ms: seen.clock_error_ms,
         delay: None,
-        window: None,
-        whole: None,
+        counted: None,
     };
     let known = Circumstances {
-        attempt: 2,
-        started: SystemTime::UNIX_EPOCH,
-        backend: "netns".into(),
-        shaper: "netem".into(),
         links: layout.directions().map(record).collect(),
-        layout,
         clock_error: Some(time(seen.clock_error_ms)),
-        failure: None,
+        ..Circumstances::new(2, SystemTime::UNIX_EPOCH, "netns", "netem", layout.clone())
     };
     tally.conclude(trial, known).unwrap()
 }

@@ -149,7 +149,7 @@ fn amount(text: &str, unit: Unit) -> Result<f64, Fault> {
         Unit::Millis => units::time(text).map(units::millis),
         Unit::Kbps => units::bitrate(text).map(|rate| rate.bits_per_second() as f64 / 1e3),
         Unit::Pixels => factor_of(text.trim_end_matches("px")),
-        Unit::Count => factor_of(text),
+        Unit::Count | Unit::Number => factor_of(text),
         // The CSV has shares as fractions, so a fraction may be copied from it.
         Unit::Share => match factor_of(text) {
             Ok(fraction) if fraction < 1.0 => Ok(fraction),

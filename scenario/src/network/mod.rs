@@ -1,55 +1,88 @@
-mod exception;
-mod settings;
+pub(crate) mod access;
+pub(crate) mod ends;
+mod links;
+mod regions;
+pub(crate) mod schedule;
+pub(crate) mod settings;
+mod trace;
 
-use paddlebench_netcode::HostId;
+use std::ops::Range;
+use std::time::Duration;
+
 use paddlebench_netem::Link;
 use serde_json::Value;
 
-use self::exception::Exception;
+use self::access::Access;
+use self::ends::Ends;
+use self::links::Allowance;
+pub use self::links::Links;
+use self::regions::Regions;
+use self::schedule::Schedule;
 use self::settings::Settings;
+use self::trace::Trace;
 use crate::fields::{Fields, Names};
 use crate::problem::Problems;
 use crate::yaml::Node;
-use crate::{Fault, Hosts, limits};
+use crate::{Hosts, Source, limits};
+
+pub(crate) const KEYS: &[&str] = &["links", "access", "regions", "schedule", "trace"];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Network {
     pub name: String,
     base: Settings,
+    regions: Option<Regions>,
+    trace: Option<Trace>,
     exceptions: Vec<Exception>,
+    access: Vec<Access>,
+    schedule: Schedule,
 }
 
-/// Every direction between a scenario's hosts, on one network.
-pub struct Links(Vec<Vec<Link>>);
-
-impl Links {
-    pub fn any_shaped(&self) -> bool {
-        self.0.iter().flatten().any(Link::is_shaped)
-    }
-
-    pub fn get(&self, from: HostId, to: HostId) -> Link {
-        self.0[from.index()][to.index()]
-    }
+/// One entry under `links`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Exception {
+    ends: Ends,
+    settings: Settings,
+    trace: Option<Trace>,
 }
 
 impl Network {
     pub fn links(&self, hosts: &Hosts) -> Links {
-        let row = |from| self.settings_from(from, hosts).iter().map(|(s, _)| s.link()).collect();
-        Links(hosts.ids().map(row).collect())
+        self.resolve(hosts, &mut Allowance::full()).expect("it was checked with these hosts")
     }
 
-    /// The link where no exception applies.
+    /// The link where nothing else applies.
     pub fn usual_link(&self) -> Link {
         self.base.link()
     }
 
-    pub fn has_exceptions(&self) -> bool {
-        !self.exceptions.is_empty()
+    /// What it has beyond that link, in words.
+    pub fn features(&self) -> Vec<&'static str> {
+        let has_trace = self.trace.is_some() || self.exceptions.iter().any(|it| it.trace.is_some());
+        let features = [
+            (self.regions.is_some(), "regions"),
+            (!self.exceptions.is_empty(), "exceptions"),
+            (!self.access.is_empty(), "access links"),
+            (has_trace, "a trace"),
+            (!self.schedule.0.is_empty(), "a schedule"),
+        ];
+        features.into_iter().filter_map(|(has, word)| has.then_some(word)).collect()
+    }
+
+    /// Each scheduled beginning and end in words, by its time from the start of the window.
+    pub fn marks(&self) -> Vec<(Duration, String)> {
+        self.schedule.marks()
+    }
+
+    /// The spans of scheduled events that end, with those that overlap joined.
+    pub fn disturbances(&self) -> Vec<Range<Duration>> {
+        self.schedule.disturbances()
     }
 
     pub(crate) fn read_all(
         node: &Node,
         hosts: Option<&Hosts>,
+        source: &Source,
         problems: &mut Problems,
     ) -> Vec<Self> {
         const EXAMPLE: &str = "lan: { delay: 0.2ms }";
@@ -63,69 +96,92 @@ impl Network {
             problems.add(node.refuse(cause, format!("name each as in `{EXAMPLE}`")));
             return Vec::new();
         }
-        let mut names = Names::new();
+        let (mut names, mut allowance) = (Names::new(), Allowance::full());
         let read = |(name, node): &(Node, Node)| {
             let name = problems.keep(names.add(name))?;
-            Self::read(name, node, hosts, problems)
+            Self::read(name, node, (hosts, source), &mut allowance, problems)
         };
         entries.iter().filter_map(read).collect()
+    }
+
+    pub(crate) fn write(&self, hosts: &Hosts) -> Value {
+        let exception = |Exception { ends, settings, trace }: &Exception| {
+            let trace = trace.iter().map(|trace| ("trace".to_owned(), trace.write()));
+            ends.write(hosts).into_iter().chain(settings.write()).chain(trace).collect::<Value>()
+        };
+        let parts = [
+            ("regions", self.regions.as_ref().map(Regions::write)),
+            ("trace", self.trace.as_ref().map(Trace::write)),
+            ("links", Some(self.exceptions.iter().map(exception).collect())),
+            ("access", Some(self.access.iter().map(|access| access.write(hosts)).collect())),
+            ("schedule", Some(self.schedule.write(hosts))),
+        ];
+        let given = parts.into_iter().filter_map(|(key, value)| {
+            Some((
+                key.to_owned(),
+                value
+                    .filter(|value: &Value| value.as_array().is_none_or(|list| !list.is_empty()))?,
+            ))
+        });
+        self.base.write().into_iter().chain(given).collect()
     }
 
     fn read(
         name: String,
         node: &Node,
-        hosts: Option<&Hosts>,
+        (hosts, source): (Option<&Hosts>, &Source),
+        allowance: &mut Allowance,
         problems: &mut Problems,
     ) -> Option<Self> {
         let before = problems.count();
-        let fields = Fields::read(node, &[settings::KEYS, &["links"]].concat(), problems)?;
+        let fields = Fields::read(node, &[settings::KEYS, KEYS].concat(), problems)?;
         let base = Settings::read(&fields, problems);
         let hosts = hosts?;
         let entries = fields.get("links").map(Node::items).unwrap_or_default();
-        let exceptions = entries.iter().filter_map(|entry| Exception::read(entry, hosts, problems));
-        let network = Self { name, base, exceptions: exceptions.collect() };
+        let network = Self {
+            name,
+            base,
+            regions: fields
+                .get("regions")
+                .and_then(|node| Regions::read(node, hosts, source, problems)),
+            trace: fields
+                .get("trace")
+                .and_then(|node| Trace::read(node, source, allowance, problems)),
+            exceptions: entries
+                .iter()
+                .filter_map(|it| Exception::read(it, (hosts, source), allowance, problems))
+                .collect(),
+            access: fields
+                .get("access")
+                .map(|node| Access::read_all(node, hosts, problems))
+                .unwrap_or_default(),
+            schedule: fields
+                .get("schedule")
+                .map(|node| Schedule::read(node, hosts, problems))
+                .unwrap_or_default(),
+        };
         if problems.count() == before
-            && let Err((entry, fault)) = network.check(hosts)
+            && let Err((entry, fault)) = network.resolve(hosts, allowance)
         {
             let base = fields.get("jitter").unwrap_or(node);
             problems.add(entry.and_then(|entry| entries.get(entry)).unwrap_or(base).blame(fault));
         }
         Some(network)
     }
+}
 
-    pub(crate) fn write(&self, hosts: &Hosts) -> Value {
-        let mut entries = self.base.write();
-        if self.has_exceptions() {
-            let links = self.exceptions.iter().map(|exception| exception.write(hosts));
-            entries.insert("links".to_owned(), links.collect());
-        }
-        entries.into()
-    }
-
-    /// The first link that is at fault, and the last exception that touched it.
-    fn check(&self, hosts: &Hosts) -> Result<(), (Option<usize>, Fault)> {
-        if !self.has_exceptions() {
-            return self.base.check().map_err(|fault| (None, fault));
-        }
-        for from in hosts.ids() {
-            for (to, (settings, entry)) in hosts.ids().zip(self.settings_from(from, hosts)) {
-                if let (true, Err(Fault { cause, mend })) = (from != to, settings.check()) {
-                    let cause = format!("from {} to {}, {cause}", hosts.name(from), hosts.name(to));
-                    return Err((entry, Fault { cause, mend }));
-                }
-            }
-        }
-        Ok(())
-    }
-
-    fn settings_from(&self, from: HostId, hosts: &Hosts) -> Vec<(Settings, Option<usize>)> {
-        let mut row = vec![(self.base, None); hosts.count()];
-        row[from.index()].0 = Settings::default();
-        for (index, exception) in self.exceptions.iter().enumerate() {
-            for to in exception.receivers(from, hosts.count()) {
-                row[to.index()] = (exception.settings.over(&row[to.index()].0), Some(index));
-            }
-        }
-        row
+impl Exception {
+    fn read(
+        node: &Node,
+        (hosts, source): (&Hosts, &Source),
+        allowance: &mut Allowance,
+        problems: &mut Problems,
+    ) -> Option<Self> {
+        let fields =
+            Fields::read(node, &[ends::KEYS, settings::KEYS, &["trace"]].concat(), problems)?;
+        let settings = Settings::read(&fields, problems);
+        let trace =
+            fields.get("trace").and_then(|node| Trace::read(node, source, allowance, problems));
+        Some(Self { ends: problems.keep(Ends::read(&fields, hosts))?, settings, trace })
     }
 }

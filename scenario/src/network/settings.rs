@@ -1,23 +1,36 @@
 use std::time::Duration;
 
-use paddlebench_netem::{Bitrate, Bottleneck, Link, Probability};
-use serde_json::{Map, Value};
+use paddlebench_netem::{Bitrate, Bottleneck, Burst, Jitter, Link, Probability};
+use serde_json::{Map, Value, json};
 
 use crate::fields::Fields;
 use crate::problem::Problems;
+use crate::yaml::{Content, Node};
 use crate::{Fault, limits, units};
 
-pub(super) const KEYS: &[&str] =
-    &["delay", "rtt", "jitter", "reorder", "loss", "bandwidth", "queue"];
+pub(crate) const KEYS: &[&str] = &[
+    "delay",
+    "rtt",
+    "jitter",
+    "distribution",
+    "reorder",
+    "loss",
+    "duplicate",
+    "bandwidth",
+    "queue",
+];
+pub(crate) const LOSS_KEYS: &[&str] = &["rate", "burst"];
 
 /// What one entry says about a link. What it leaves out, an earlier entry decides.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Settings {
-    delay: Option<Duration>,
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Settings {
+    pub(super) delay: Option<Duration>,
     jitter: Option<Duration>,
+    distribution: Option<Jitter>,
     reorder: Option<bool>,
-    loss: Option<Probability>,
-    bandwidth: Option<Bitrate>,
+    pub(super) loss: Option<(Probability, Option<Burst>)>,
+    duplicate: Option<Probability>,
+    pub(super) bandwidth: Option<Bitrate>,
     queue: Option<u32>,
 }
 
@@ -32,9 +45,11 @@ impl Settings {
         }
         Self {
             delay: delay.or(rtt.map(|rtt| rtt / 2)),
-            jitter: fields.value("jitter", problems, time(limits::JITTER)),
-            reorder: fields.value("reorder", problems, units::switch),
-            loss: fields.value("loss", problems, units::probability),
+            jitter: fields.value("jitter", problems, time(Jitter::Normal.most())),
+            distribution: fields.value("distribution", problems, distribution),
+            reorder: fields.value("reorder", problems, reorder),
+            loss: fields.get("loss").and_then(|node| read_loss(node, problems)),
+            duplicate: fields.value("duplicate", problems, units::probability),
             bandwidth: fields.value("bandwidth", problems, units::bitrate),
             queue: fields.value("queue", problems, |text| {
                 units::count(text.trim_end_matches("packets").trim(), 1..=50_000).map(|n| n as u32)
@@ -42,12 +57,35 @@ impl Settings {
         }
     }
 
-    pub(super) fn write(&self) -> Map<String, Value> {
+    /// The least that describes this link.
+    pub(crate) fn of(link: &Link) -> Self {
+        let has_jitter = !link.jitter.is_zero();
+        Self {
+            delay: Some(link.delay),
+            jitter: has_jitter.then_some(link.jitter),
+            distribution: Some(link.distribution).filter(|it| has_jitter && *it != Jitter::Normal),
+            reorder: link.reorder.then_some(true),
+            loss: Some((link.loss, link.burst)).filter(|_| !link.loss.is_zero()),
+            duplicate: Some(link.duplicate).filter(|share| !share.is_zero()),
+            bandwidth: link.bottleneck.map(|neck| neck.bandwidth),
+            queue: link.bottleneck.map(|neck| neck.queue),
+        }
+    }
+
+    pub(crate) fn write(&self) -> Map<String, Value> {
+        let loss = |(rate, burst): (Probability, Option<Burst>)| match burst {
+            None => json!(units::show_probability(rate)),
+            Some(burst) => {
+                json!({ "rate": units::show_probability(rate), "burst": burst.packets() })
+            }
+        };
         let entries: [(&str, Option<Value>); _] = [
             ("delay", self.delay.map(units::show_time).map(Value::from)),
             ("jitter", self.jitter.map(units::show_time).map(Value::from)),
+            ("distribution", self.distribution.map(Jitter::name).map(Value::from)),
             ("reorder", self.reorder.map(Value::from)),
-            ("loss", self.loss.map(units::show_probability).map(Value::from)),
+            ("loss", self.loss.map(loss)),
+            ("duplicate", self.duplicate.map(units::show_probability).map(Value::from)),
             ("bandwidth", self.bandwidth.map(units::show_bitrate).map(Value::from)),
             ("queue", self.queue.map(Value::from)),
         ];
@@ -58,8 +96,10 @@ impl Settings {
         Self {
             delay: self.delay.or(earlier.delay),
             jitter: self.jitter.or(earlier.jitter),
+            distribution: self.distribution.or(earlier.distribution),
             reorder: self.reorder.or(earlier.reorder),
             loss: self.loss.or(earlier.loss),
+            duplicate: self.duplicate.or(earlier.duplicate),
             bandwidth: self.bandwidth.or(earlier.bandwidth),
             queue: self.queue.or(earlier.queue),
         }
@@ -67,31 +107,84 @@ impl Settings {
 
     pub(super) fn link(&self) -> Link {
         let queue = self.queue.unwrap_or(Bottleneck::DEFAULT_QUEUE);
-        Link {
+        let (loss, burst) = self.loss.unwrap_or_default();
+        let link = Link {
             delay: self.delay.unwrap_or_default(),
             jitter: self.jitter.unwrap_or_default(),
+            distribution: self.distribution.unwrap_or_default(),
             reorder: self.reorder.unwrap_or_default(),
-            loss: self.loss.unwrap_or_default(),
+            loss,
+            burst,
+            duplicate: self.duplicate.unwrap_or_default(),
             bottleneck: self.bandwidth.map(|bandwidth| Bottleneck { bandwidth, queue }),
-        }
+        };
+        if loss == Probability::CERTAIN { link.cut() } else { link }
     }
 
-    /// Checks the settings that a link ends up with.
-    pub(super) fn check(&self) -> Result<(), Fault> {
-        let Link { delay, jitter, .. } = self.link();
-        if jitter > delay {
-            let (jitter, delay) = (units::show_time(jitter), units::show_time(delay));
-            return Err(Fault::new(
-                format!("a jitter of {jitter} is above the delay of {delay}"),
-                "lower `jitter` or raise `delay`: no packet can arrive before it was sent",
-            ));
-        }
-        if self.queue.is_some() && self.bandwidth.is_none() {
-            return Err(Fault::new(
+    /// For a link that never changes: a setting that does nothing is a slip.
+    pub(super) fn check_use(&self) -> Result<(), Fault> {
+        match self.queue.is_some() && self.bandwidth.is_none() {
+            true => Err(Fault::new(
                 "`queue` has no `bandwidth` to wait for",
                 "add one, or remove `queue`",
-            ));
+            )),
+            false => Ok(()),
         }
-        Ok(())
     }
+}
+
+/// Checks the settings that a link ends up with.
+pub(super) fn check(link: &Link) -> Result<(), Fault> {
+    let [jitter, delay, most] = [link.jitter, link.delay, link.distribution.most()];
+    if jitter > delay {
+        let (jitter, delay) = (units::show_time(jitter), units::show_time(delay));
+        return Err(Fault::new(
+            format!("a jitter of {jitter} is above the delay of {delay}"),
+            "lower `jitter` or raise `delay`: no packet can arrive before it was sent",
+        ));
+    }
+    if jitter > most {
+        let cause = format!(
+            "{} jitter is over its limit of {}",
+            link.distribution.name(),
+            units::show_time(most)
+        );
+        return Err(Fault::new(cause, "lower `jitter`"));
+    }
+    Ok(())
+}
+
+fn distribution(text: &str) -> Result<Jitter, Fault> {
+    let name = units::keyword("distribution", text, Jitter::NAMES)?;
+    Ok(Jitter::ALL.into_iter().find(|kind| kind.name() == name).unwrap_or_default())
+}
+
+fn reorder(text: &str) -> Result<bool, Fault> {
+    let mend =
+        "write `true`, which lets `jitter` reorder packets: the more jitter, the more it does";
+    units::switch(text).map_err(|fault| Fault { mend: mend.to_owned(), ..fault })
+}
+
+fn read_loss(node: &Node, problems: &mut Problems) -> Option<(Probability, Option<Burst>)> {
+    if !matches!(node.content, Content::Map(_)) {
+        return Some((problems.keep(node.value(units::probability))?, None));
+    }
+    let fields = Fields::read(node, LOSS_KEYS, problems)?;
+    let rate = problems
+        .keep(fields.require("rate", "5%").and_then(|rate| rate.value(units::probability)))?;
+    let burst = fields.value("burst", problems, |text| {
+        let (packets, unit) = units::quantity(text, "a number of packets")?;
+        // Between two bursts at least one packet arrives.
+        let least = (rate.fraction() / (1.0 - rate.fraction())).max(1.0);
+        let fits = ["", "packets"].contains(&&unit[..])
+            && (packets >= least || rate == Probability::CERTAIN);
+        Burst::new(packets).filter(|_| fits).ok_or_else(|| {
+            let least = units::decimal((least * 1e3).ceil() / 1e3, 3);
+            Fault::new(
+                format!("`{text}` cannot be the mean number of packets lost in a row"),
+                format!("at this rate, write a number from {least} to {}", Burst::LONGEST),
+            )
+        })
+    });
+    Some((rate, burst))
 }

@@ -6,7 +6,10 @@ mod errors;
 mod format;
 mod inventory;
 mod limits;
+mod networks;
+mod ping;
 mod spellings;
+mod tables;
 
 use paddlebench_scenario::{Scenario, Source};
 

@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use paddlebench_netcode::{Event, Gauge, HostId, InputId, Layout, Protocol, Tick, Time};
-use paddlebench_results::{ArrivalLog, Distribution, HostRecord, PairRecord, Slice, Traffic};
+use paddlebench_results::{ArrivalLog, HostRecord, PairRecord, Slice, Traffic};
 
 use super::Records;
 use super::timetable::Timetable;
@@ -20,6 +20,7 @@ pub(super) struct Recorder {
     /// Deliveries, discards and echoes of the window's inputs that are still to come.
     awaited: u64,
     echoes: bool,
+    others: u64,
     arrivals: ArrivalLog,
     next_look: Time,
     last_news: Option<Time>,
@@ -33,33 +34,25 @@ struct Books {
     /// Each with the last moment in its order log.
     slices: BTreeMap<u32, (Slice, u64)>,
     /// By host.
-    senders: Vec<Option<(PairRecord, Previous)>>,
+    senders: Vec<Option<PairRecord>>,
 }
-
-/// The last input that came from a sender, and its latency.
-type Previous = Option<(Tick, Duration)>;
 
 impl Recorder {
     pub(super) fn new(protocol: &Protocol, layout: &Layout, timetable: Timetable) -> Self {
         let plays = layout.seat(timetable.me).is_some();
         let sender = |from: HostId| {
-            let latency = Distribution::default;
-            let record = || PairRecord {
-                from,
-                latency: latency(),
-                reordered: 0,
-                variation: Default::default(),
-            };
-            (plays && from != timetable.me && layout.seat(from).is_some()).then(|| (record(), None))
+            (plays && from != timetable.me && layout.seat(from).is_some())
+                .then(|| PairRecord::new(from))
         };
         let senders = HostId::all(timetable.hosts()).map(sender).collect();
-        let others = layout.players.len() as u64 - 1;
+        let others = layout.players.len().saturating_sub(1) as u64;
         let per_tick = others + if protocol.echoes { others } else { 1 };
         Self {
             true_order: TrueOrder::new(protocol.has_receive_queue, timetable.hosts()),
             host: HostRecord::default(),
             awaited: u64::from(plays) * per_tick * timetable.window_ticks(),
             echoes: protocol.echoes,
+            others,
             arrivals: ArrivalLog::default(),
             next_look: Time(0),
             last_news: None,
@@ -74,6 +67,7 @@ impl Recorder {
             Event::Sent(id) => {
                 if let Some((slice, _)) = books.slice(id.tick) {
                     slice.sent += 1;
+                    slice.expected += self.others;
                 }
             }
             Event::Ordered(id) => {
@@ -145,7 +139,7 @@ impl Recorder {
     }
 
     pub(super) fn note_lateness(&mut self, now: Time, release: Option<Duration>, stall: Duration) {
-        let [start, _] = self.books.timetable.own_window();
+        let [start, _] = self.books.timetable.own_window;
         if now >= start {
             release.into_iter().for_each(|late| self.host.release_lateness.record(late));
             self.host.stall = self.host.stall.max(stall);
@@ -186,7 +180,7 @@ impl Recorder {
         }
         Records {
             slices: self.books.slices.into_values().map(|(slice, _)| slice).collect(),
-            pairs: self.books.senders.into_iter().flatten().map(|(pair, _)| pair).collect(),
+            pairs: self.books.senders.into_iter().flatten().collect(),
             host: self.host,
         }
     }
@@ -196,7 +190,16 @@ impl Recorder {
         if !is_own && self.last_news != Some(now) {
             self.note_news(now);
         }
-        let due = self.books.timetable.due(id);
+        let Books { timetable, senders, .. } = &mut self.books;
+        let due = timetable.due(id);
+        if let Some(pair) = &mut senders[id.origin.index()] {
+            if id.tick < timetable.window.end {
+                pair.recovery.note(&timetable.disturbances, due, now);
+            }
+            if let Some(second) = timetable.second_at(now) {
+                self.books.of_second(second).0.arrived += 1;
+            }
+        }
         let Some((slice, logged)) = self.books.slice(id.tick) else { return };
         let latency = now.since(due);
         self.awaited = self.awaited.saturating_sub(1);
@@ -208,20 +211,14 @@ impl Recorder {
             return self.host.own_latency.record(latency);
         }
         slice.latency.record(latency);
-        if let Some((pair, previous)) = &mut self.books.senders[id.origin.index()] {
-            pair.latency.record(latency);
-            if let Some((tick, before)) = previous.replace((id.tick, latency))
-                && tick.next() == id.tick
-            {
-                pair.variation =
-                    (pair.variation.0 + latency.abs_diff(before), pair.variation.1 + 1);
-            }
-        }
+        self.books.senders[id.origin.index()]
+            .iter_mut()
+            .for_each(|pair| pair.record(id.tick, latency));
     }
 
     /// A silence counts as far as it lies in the window.
     fn note_news(&mut self, now: Time) {
-        let [start, end] = self.books.timetable.own_window();
+        let [start, end] = self.books.timetable.own_window;
         let since = self.last_news.replace(now).map_or(start, |last| last.max(start));
         self.host.max_gap = self.host.max_gap.max(now.min(end).since(since));
     }
@@ -230,8 +227,11 @@ impl Recorder {
 impl Books {
     /// `None` for an input outside the window.
     fn slice(&mut self, tick: Tick) -> Option<&mut (Slice, u64)> {
-        let second = self.timetable.second(tick)?;
-        Some(self.slices.entry(second).or_insert_with(|| (Slice { second, ..Slice::default() }, 0)))
+        self.timetable.second(tick).map(|second| self.of_second(second))
+    }
+
+    fn of_second(&mut self, second: u32) -> &mut (Slice, u64) {
+        self.slices.entry(second).or_insert_with(|| (Slice { second, ..Slice::default() }, 0))
     }
 
     fn measure(&mut self, gauge: Gauge, tick: Tick, value: f64) {
@@ -248,7 +248,7 @@ impl Books {
         let is_own = id.origin == self.timetable.me;
         let Some((slice, _)) = self.slice(id.tick).filter(|_| !is_own) else { return };
         slice.reordered += 1;
-        if let Some(Some((pair, _))) = self.senders.get_mut(id.origin.index()) {
+        if let Some(Some(pair)) = self.senders.get_mut(id.origin.index()) {
             pair.reordered += 1;
         }
     }

@@ -11,7 +11,7 @@ fn recorder(protocol: &str) -> Recorder {
     let players = vec![HostId(0), HostId(1)];
     let layout = Layout { players, edges: Vec::new(), hub: None, tmax: None };
     let origins = vec![Origin::default(); 2];
-    let schedule = Schedule { origins, window: Tick(10)..Tick(15), spin: Duration::ZERO };
+    let schedule = Schedule { origins, window: Tick(10)..Tick(15), ..Schedule::default() };
     let timetable = Timetable::new(HostId(0), Rate::whole(10), schedule);
     Recorder::new(Protocol::named(protocol).unwrap(), &layout, timetable)
 }

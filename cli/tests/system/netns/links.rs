@@ -88,3 +88,23 @@ fn a_trial_with_no_samples_is_tried_twice_and_gives_no_verdict() {
     let merged = &desk.rows("out/comparison.csv")[0];
     assert_eq!([merged.text("valid_repeats"), merged.text("latency_p50_ms")], ["0", ""]);
 }
+
+#[test]
+#[ignore = "needs network namespaces"]
+fn after_a_partition_arrow_delivers_everything_and_the_timeline_shows_the_gap() {
+    let desk = Desk::new(&[
+        "hosts: 4\nwarmup: 0.2s\nduration: 6s\nworkloads: [{ protocol: arrow, transport: [quic, tcp] }]
+networks: { wan: { delay: 10ms, schedule: [{ at: 1s, for: 2s, partition: [[h1, h2], [h3, h4]] }] } }",
+        PATIENT,
+    ]);
+    desk.run(RUN).exits(0).says("time to recover");
+    for (trial, seconds) in desk.trials("out").iter().zip(desk.rows("out/timeline.csv").chunks(6)) {
+        trial
+            .has("undelivered", ..=0.0)
+            .has("recovery_ms", ..2900.0)
+            .has("latency_max_ms", 1900.0..);
+        seconds[1].says("event", "partition at 1s").has("latency_max_ms", 1900.0..);
+        seconds[2].has("arrived", ..=300.0).has("delivered", 720.0..=720.0);
+        seconds[3].says("event", "partition ends at 3s");
+    }
+}

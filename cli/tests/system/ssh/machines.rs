@@ -91,3 +91,31 @@ fn total_loss_spares_ssh_where_a_peer_is_the_controller_or_the_jump_host() {
         desk.trials(folder)[0].says("valid", "true").has("undelivered", 120.0..=120.0);
     }
 }
+
+#[test]
+#[ignore = "needs sshd"]
+fn programs_run_from_uploaded_files_as_the_login_user_and_only_ssh_is_spared() {
+    let desk = desk(
+        &["hosts: 2\nwarmup: 0.2s\nduration: 1s\nfiles: [game]
+networks: { wan: { delay: 20ms, access: { h2: { down: { delay: 10ms } } } }, cut: { loss: 100% } }
+workloads: [{ protocol: command, command: /usr/bin/python3 game/udp_game.py }]"],
+        &["ssh: root@vm1", "ssh: guest@vm2"],
+    );
+    desk.write("game/udp_game.py", include_str!("../../../../examples/udp_game.py"));
+    desk.in_world(
+        r#"allow_sudo; machine 1; machine 2
+state() { network_of 1; network_of 2; on 2 tc qdisc; on 2 sysctl net.ipv4.conf.eth0.rp_filter; }
+before=$(state)
+pb run s.yaml --backend ssh --only network=wan --out out
+on 1 "$PB" lab s.yaml --network cut --backend ssh --inventory inventory.yaml --ssh-config ssh_config -- \
+  paddlebench exec h2 -- sh -c 'id -un; ls game; pwd >&2; ping -c 1 -W 0.3 $PADDLEBENCH_ADDR_h1 || echo cut' 2>said
+[ "$(state)" = "$before" ]
+[ ! -e "$(tail -n 1 said)" ]"#,
+    )
+    .says("run exit 0")
+    .says("guest udp_game.py")
+    .says("cut");
+    let pairs = desk.rows("out/pairs.csv");
+    pairs[0].has("latency_p50_ms", 29.0..32.0).has("undelivered", ..=0.0);
+    pairs[1].has("latency_p50_ms", 19.0..22.0);
+}

@@ -1,44 +1,38 @@
 //! Every host's node, joined by the link model and run in virtual time. The code that plays and
 //! records is the very code of a real run; only the sockets and the clock are replaced.
 
-use std::cmp::Reverse;
-use std::collections::{BTreeMap, BinaryHeap};
+mod network;
+
+use std::collections::BTreeMap;
 use std::error::Error;
-use std::net::{Ipv4Addr, SocketAddr, SocketAddrV4};
+use std::net::{Ipv4Addr, SocketAddrV4};
+use std::ops::Range;
 use std::time::Duration;
 
 use paddlebench_netcode::{HostId, Setup, Tick, Time};
-use paddlebench_netem::{Counters, DelayLine, Link};
+use paddlebench_netem::{Counters, Plan};
+use paddlebench_results::Counted;
 
-use crate::clock::as_span;
-use crate::control::{LinkCounters, Membership, Origin, Preparation, Reply, Schedule};
+use self::network::{Actor, Network, Socket};
+use crate::control::{Membership, Origin, Preparation, Reply, Schedule};
 use crate::node::Node;
-use crate::transport::{IP_AND_UDP_HEADERS, Wire};
 use crate::{Credentials, Token};
 
 const TO_CONNECT: Duration = Duration::from_secs(3600);
 /// Virtual time that passes in one call of `advance`.
 const STRIDE: Duration = Duration::from_millis(50);
 
-type Direction = (HostId, HostId);
-
 /// One trial to simulate.
 pub struct World {
     pub protocol: String,
     pub setup: Setup,
-    /// Each direction of the layout, with its seed.
-    pub links: BTreeMap<Direction, (Link, u64)>,
+    /// Of the hosts that shape, with peers at [`Simulation::address`].
+    pub plans: BTreeMap<HostId, Plan>,
     /// By host.
     pub phases: Vec<Duration>,
-    pub window: std::ops::Range<Tick>,
+    pub window: Range<Tick>,
+    pub disturbances: Vec<Range<Duration>>,
     pub drain: Duration,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Actor {
-    // At equal times an arrival comes before a timer.
-    Line(usize),
-    Node(HostId),
 }
 
 pub struct Simulation {
@@ -48,21 +42,7 @@ pub struct Simulation {
     network: Network,
     /// The start and the end of the window, and the lines' counters at each as it passes.
     window: [Time; 2],
-    readings: Vec<Vec<Counters>>,
-}
-
-struct Network {
-    /// In the order of their directions.
-    lines: Vec<(Direction, DelayLine<Vec<u8>>)>,
-    agenda: BinaryHeap<Reverse<(Time, Actor)>>,
-    /// Each actor's earliest entry in the agenda; any other is stale.
-    booked: Vec<Option<Time>>,
-}
-
-struct Uplink<'a> {
-    network: &'a mut Network,
-    from: HostId,
-    now: Time,
+    readings: Vec<Vec<Vec<Counters>>>,
 }
 
 impl Simulation {
@@ -70,9 +50,14 @@ impl Simulation {
     /// shaper. It is small, but it decides whether a wait of six 25 ms hops beats a 150 ms timer.
     pub const HOP: Duration = Duration::from_micros(100);
 
+    /// Only a name: nothing is ever sent to it.
+    pub fn address(host: HostId) -> SocketAddrV4 {
+        SocketAddrV4::new(Ipv4Addr::LOCALHOST, host.0 + 1)
+    }
+
     /// Connects the hosts with loss off, as a real trial does, and starts them.
     pub fn new(world: World) -> Result<Self, Box<dyn Error>> {
-        let addresses = HostId::all(world.phases.len()).map(address).collect();
+        let addresses = HostId::all(world.phases.len()).map(Self::address).collect();
         let mut member =
             Membership { me: HostId(0), addresses, credentials: Credentials::generate()? };
         let (token, mut nodes) = (Token::generate()?, BTreeMap::new());
@@ -85,12 +70,7 @@ impl Simulation {
             };
             nodes.insert(me, Node::new(&member, preparation, None)?);
         }
-        let lines = world
-            .links
-            .iter()
-            .map(|(ends, (link, seed))| (*ends, DelayLine::new(link.lossless(), *seed)));
-        let booked = vec![None; world.links.len() + world.phases.len()];
-        let network = Network { lines: lines.collect(), agenda: BinaryHeap::new(), booked };
+        let network = Network::new(world.phases.len(), &world.setup.layout, &world.plans);
         let mut simulation = Self {
             world,
             now: Time(0),
@@ -129,26 +109,18 @@ impl Simulation {
             let Some(last) = node.finish() else { continue };
             last.slices.into_iter().for_each(|slice| records(host, Reply::Slice(Box::new(slice))));
             last.pairs.into_iter().for_each(|pair| records(host, Reply::Pair(Box::new(pair))));
-            let own = self
-                .world
-                .links
+            let [before, after] = [0, 1].map(|edge| &self.readings[edge][host.index()]);
+            let counters = whole[host.index()]
                 .iter()
                 .enumerate()
-                .filter(|(_, (ends, (link, _)))| ends.0 == host && link.is_shaped());
-            let counters = own.map(|(at, _)| LinkCounters {
-                window: self.readings[1][at].since(self.readings[0][at]),
-                whole: whole[at],
-            });
+                .map(|(at, whole)| Counted { window: after[at].since(before[at]), whole: *whole });
             records(host, Reply::Record(Box::new(last.host), counters.collect()));
         }
     }
 
     fn start(&mut self) {
-        for ((_, line), (link, seed)) in
-            self.network.lines.iter_mut().zip(self.world.links.values())
-        {
-            line.change(*link, *seed);
-        }
+        let epoch = self.now + self.world.setup.warmup;
+        self.network.impair(epoch);
         let origins = self
             .world
             .phases
@@ -158,6 +130,8 @@ impl Simulation {
             origins: origins.collect(),
             window: self.world.window.clone(),
             spin: Duration::ZERO,
+            epoch,
+            disturbances: self.world.disturbances.clone(),
         };
         self.window = [schedule.window.start, schedule.window.end]
             .map(|tick| self.now + self.world.setup.tick_rate.offset(tick));
@@ -175,20 +149,18 @@ impl Simulation {
         while let Some((now, actor)) = self.network.next_until(end) {
             let host = match actor {
                 Actor::Node(host) => host,
-                Actor::Line(index) => self.network.lines[index].0.1,
+                Actor::Lines(host) => {
+                    while let Some((to, (from, datagram))) = self.network.poll_arrival(host, now) {
+                        let Some(node) = self.nodes.get_mut(&to) else { continue };
+                        node.handle_datagram(now, Self::address(from).into(), &datagram);
+                        // The node acts once all of this instant's arrivals are in.
+                        self.network.book(Actor::Node(to), Some(now));
+                    }
+                    continue;
+                }
             };
             let Some(node) = self.nodes.get_mut(&host) else { continue };
-            if let Actor::Line(index) = actor {
-                let ((from, _), line) = &mut self.network.lines[index];
-                while let Some((_, datagram)) = line.poll_release(as_span(now)) {
-                    node.handle_datagram(now, address(*from).into(), &datagram);
-                }
-                self.network.book_line(index);
-                // The node acts once all of this instant's arrivals are in.
-                self.network.book(Actor::Node(host), Some(now));
-                continue;
-            }
-            node.advance(now, &mut Uplink { network: &mut self.network, from: host, now });
+            node.advance(now, &mut Socket { network: &mut self.network, from: host, now });
             while let Some(slice) = node.poll_slice(now) {
                 records(host, Reply::Slice(Box::new(slice)));
             }
@@ -197,59 +169,4 @@ impl Simulation {
         }
         self.now = end;
     }
-}
-
-impl Network {
-    fn slot(&mut self, actor: Actor) -> &mut Option<Time> {
-        match actor {
-            Actor::Line(index) => &mut self.booked[index],
-            Actor::Node(host) => &mut self.booked[self.lines.len() + host.index()],
-        }
-    }
-
-    fn book(&mut self, actor: Actor, time: Option<Time>) {
-        if let Some(time) = time.filter(|time| self.slot(actor).is_none_or(|booked| *time < booked))
-        {
-            *self.slot(actor) = Some(time);
-            self.agenda.push(Reverse((time, actor)));
-        }
-    }
-
-    fn book_line(&mut self, index: usize) {
-        self.book(Actor::Line(index), self.lines[index].1.poll_timeout().map(|due| Time(0) + due));
-    }
-
-    fn next_until(&mut self, end: Time) -> Option<(Time, Actor)> {
-        loop {
-            let Reverse((time, actor)) = *self.agenda.peek().filter(|next| next.0.0 < end)?;
-            self.agenda.pop();
-            if self.slot(actor).take_if(|booked| *booked == time).is_some() {
-                return Some((time, actor));
-            }
-        }
-    }
-
-    fn counters(&self) -> Vec<Counters> {
-        self.lines.iter().map(|(_, line)| line.counters()).collect()
-    }
-}
-
-impl Wire for Uplink<'_> {
-    fn send(&mut self, to: SocketAddr, datagram: &[u8]) {
-        let ends = (self.from, HostId(to.port() - 1));
-        if let Ok(index) = self.network.lines.binary_search_by_key(&ends, |(ends, _)| *ends) {
-            let size = IP_AND_UDP_HEADERS + datagram.len();
-            self.network.lines[index].1.handle_packet(
-                as_span(self.now + Simulation::HOP),
-                datagram.to_vec(),
-                size,
-            );
-            self.network.book_line(index);
-        }
-    }
-}
-
-/// Only a name: nothing is ever sent to it.
-fn address(host: HostId) -> SocketAddrV4 {
-    SocketAddrV4::new(Ipv4Addr::LOCALHOST, host.0 + 1)
 }

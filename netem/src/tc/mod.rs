@@ -1,5 +1,8 @@
 //! Traffic-control requests and replies.
 
+mod diversion;
+mod filter;
+
 use rtnetlink::packet_core::{
     DefaultNla, NLM_F_ACK, NLM_F_CREATE, NLM_F_DUMP, NLM_F_EXCL, NLM_F_REPLACE, Nla,
 };
@@ -8,34 +11,39 @@ use rtnetlink::packet_route::tc::{
     TcAttribute, TcFilterU32Option, TcHandle, TcMessage, TcOption, TcStats2,
 };
 
+pub(crate) use self::diversion::{Diversion, remove_diversions};
+pub(crate) use self::filter::{Filters, Way};
 use crate::netlink::Refusal;
 use crate::{Error, Netlink};
 
-pub(super) const CREATE: u16 = NLM_F_ACK | NLM_F_CREATE | NLM_F_EXCL;
-pub(super) const REPLACE: u16 = NLM_F_ACK | NLM_F_CREATE | NLM_F_REPLACE;
-pub(super) const CHANGE: u16 = NLM_F_ACK;
+/// "pb": the handle and the priority by which a qdisc or a filter is known to be ours.
+pub(crate) const OURS: TcHandle = handle(0x7062, 0);
 
-pub(super) const fn handle(major: u16, minor: u16) -> TcHandle {
+pub(crate) const CREATE: u16 = NLM_F_ACK | NLM_F_CREATE | NLM_F_EXCL;
+pub(crate) const REPLACE: u16 = NLM_F_ACK | NLM_F_CREATE | NLM_F_REPLACE;
+pub(crate) const CHANGE: u16 = NLM_F_ACK;
+
+pub(crate) const fn handle(major: u16, minor: u16) -> TcHandle {
     TcHandle { major, minor }
 }
 
 /// Where a qdisc, class or filter hangs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Place {
-    pub(super) interface: u32,
-    pub(super) parent: TcHandle,
-    pub(super) handle: TcHandle,
+pub(crate) struct Place {
+    pub(crate) interface: u32,
+    pub(crate) parent: TcHandle,
+    pub(crate) handle: TcHandle,
 }
 
 impl Place {
-    pub(super) fn message(self) -> TcMessage {
+    pub(crate) fn message(self) -> TcMessage {
         let mut message = TcMessage::with_index(self.interface as i32);
         message.header.parent = self.parent;
         message.header.handle = self.handle;
         message
     }
 
-    pub(super) fn holding(self, kind: &str, options: Vec<u8>) -> TcMessage {
+    pub(crate) fn holding(self, kind: &str, options: Vec<u8>) -> TcMessage {
         const TCA_OPTIONS: u16 = 2;
         let mut message = self.message();
         message.attributes.push(TcAttribute::Kind(kind.to_owned()));
@@ -48,17 +56,17 @@ impl Place {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Qdisc {
-    pub(super) place: Place,
-    pub(super) kind: String,
-    pub(super) options: Vec<TcOption>,
+pub(crate) struct Qdisc {
+    pub(crate) place: Place,
+    pub(crate) kind: String,
+    pub(crate) options: Vec<TcOption>,
     /// Packets sent or still held.
-    pub(super) accepted: u64,
-    pub(super) dropped: u64,
+    pub(crate) accepted: u64,
+    pub(crate) dropped: u64,
 }
 
 impl Qdisc {
-    pub(super) async fn all(netlink: &Netlink) -> Result<Vec<Self>, Error> {
+    pub(crate) async fn all(netlink: &Netlink) -> Result<Vec<Self>, Error> {
         let query = Route::GetQueueDiscipline(TcMessage::default());
         let replies =
             netlink.request(query, NLM_F_DUMP).await.map_err(|no| no.to("list qdiscs"))?;
@@ -70,7 +78,7 @@ impl Qdisc {
     }
 
     /// The options of a kind that rtnetlink does not know, as the kernel sent them.
-    pub(super) fn raw_options(&self) -> Vec<u8> {
+    pub(crate) fn raw_options(&self) -> Vec<u8> {
         let Some(option) = self.options.first() else { return Vec::new() };
         let mut bytes = vec![0; option.value_len()];
         option.emit_value(&mut bytes);
@@ -103,7 +111,7 @@ impl From<TcMessage> for Qdisc {
     }
 }
 
-pub(super) async fn set_qdisc(
+pub(crate) async fn set_qdisc(
     netlink: &Netlink,
     message: TcMessage,
     flags: u16,
@@ -111,25 +119,16 @@ pub(super) async fn set_qdisc(
     netlink.request(Route::NewQueueDiscipline(message), flags).await.map(drop)
 }
 
-pub(super) async fn delete_qdisc(netlink: &Netlink, place: Place) -> Result<(), Refusal> {
+pub(crate) async fn delete_qdisc(netlink: &Netlink, place: Place) -> Result<(), Refusal> {
     netlink.request(Route::DelQueueDiscipline(place.message()), NLM_F_ACK).await.map(drop)
 }
 
-pub(super) async fn add_class(netlink: &Netlink, message: TcMessage) -> Result<(), Refusal> {
+pub(crate) async fn add_class(netlink: &Netlink, message: TcMessage) -> Result<(), Refusal> {
     netlink.request(Route::NewTrafficClass(message), CREATE).await.map(drop)
 }
 
-pub(super) async fn add_ip_filter(
-    netlink: &Netlink,
-    mut message: TcMessage,
-) -> Result<(), Refusal> {
-    const PRIORITY: u32 = 1;
-    message.header.info = PRIORITY << 16 | u32::from((libc::ETH_P_IP as u16).to_be());
-    netlink.request(Route::NewTrafficFilter(message), CREATE).await.map(drop)
-}
-
 /// The class of each filter under `place`'s parent; `None` for a filter that names none.
-pub(super) async fn filters(
+pub(crate) async fn filters(
     netlink: &Netlink,
     place: Place,
 ) -> Result<Vec<Option<TcHandle>>, Error> {
@@ -142,4 +141,8 @@ pub(super) async fn filters(
         })
     };
     Ok(replies.map_err(|no| no.to("list filters"))?.into_iter().map(class).collect())
+}
+
+pub(crate) fn words(words: &[u32]) -> Vec<u8> {
+    words.iter().flat_map(|word| word.to_ne_bytes()).collect()
 }

@@ -3,20 +3,14 @@
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 
-use crate::Error;
-
-pub(crate) fn new_run_id() -> Result<String, Error> {
-    Ok(format!("{:08x}", getrandom::u32().map_err(Error::cannot("name the run"))?))
-}
-
 /// Names this process, for all time and across machines.
-pub(crate) fn this_process() -> String {
+pub fn this_process() -> String {
     let pid = std::process::id().to_string();
     format!("{}.{pid}.{}", process_table(), start_time(&pid).unwrap_or_default())
 }
 
 /// `None` for a process on another machine or in another container, which cannot be seen.
-pub(crate) fn is_alive(owner: &str) -> Option<bool> {
+pub fn is_alive(owner: &str) -> Option<bool> {
     let (pid, started) =
         owner.strip_prefix(&process_table())?.strip_prefix('.')?.split_once('.')?;
     Some(start_time(pid).is_some_and(|time| time == started))

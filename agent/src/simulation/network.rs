@@ -1,0 +1,154 @@
+//! Every host's delay lines, and the agenda that says who acts next.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap};
+use std::net::SocketAddr;
+
+use paddlebench_netcode::{HostId, Layout, Time};
+use paddlebench_netem::{Counters, Leg, Lines, Link, Plan, Stage};
+
+use super::Simulation;
+use crate::clock::as_span;
+use crate::transport::{IP_AND_UDP_HEADERS, Wire};
+
+/// With its sender.
+type Datagram = (HostId, Vec<u8>);
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Actor {
+    // At equal times an arrival comes before a timer.
+    Lines(HostId),
+    Node(HostId),
+}
+
+pub(super) struct Network {
+    /// By host.
+    sites: Vec<Site>,
+    agenda: BinaryHeap<Reverse<(Time, Actor)>>,
+}
+
+struct Site {
+    lines: Lines<Datagram>,
+    /// Those of the plan; the stages after them only carry unshaped paths.
+    links: Vec<Link>,
+    paths: BTreeMap<HostId, usize>,
+    /// By stage, where it leads.
+    receivers: Vec<HostId>,
+    downlink: Option<usize>,
+    /// The earliest entries of its lines and its node in the agenda; any other is stale.
+    booked: [Option<Time>; 2],
+}
+
+/// One host's way out, at one instant.
+pub(super) struct Socket<'a> {
+    pub(super) network: &'a mut Network,
+    pub(super) from: HostId,
+    pub(super) now: Time,
+}
+
+impl Network {
+    pub(super) fn new(hosts: usize, layout: &Layout, plans: &BTreeMap<HostId, Plan>) -> Self {
+        let site = |host: HostId| {
+            let mut plan = plans.get(&host).cloned().unwrap_or_default();
+            let links = plan.links();
+            let mut paths: BTreeMap<HostId, usize> =
+                plan.paths().map(|(at, peer)| (host_at(peer.into()), at)).collect();
+            for neighbour in layout.neighbours(host) {
+                paths.entry(neighbour).or_insert_with(|| {
+                    let leg = Leg::Path(Simulation::address(neighbour));
+                    plan.stages.push(Stage { leg, link: Link::default(), seed: 0, course: None });
+                    plan.stages.len() - 1
+                });
+            }
+            let mut receivers = vec![host; plan.stages.len()];
+            paths.iter().for_each(|(to, stage)| receivers[*stage] = *to);
+            let downlink = plan.downlink().map(|(stage, _)| stage);
+            Site { lines: Lines::new(&plan), links, paths, receivers, downlink, booked: [None; 2] }
+        };
+        Self { sites: HostId::all(hosts).map(site).collect(), agenda: BinaryHeap::new() }
+    }
+
+    /// Switches loss on, and sets the moment that courses count from.
+    pub(super) fn impair(&mut self, epoch: Time) {
+        for site in &mut self.sites {
+            site.lines.change(&site.links);
+            site.lines.begin_courses(as_span(epoch));
+        }
+    }
+
+    /// By host, those of its plan's stages.
+    pub(super) fn counters(&self) -> Vec<Vec<Counters>> {
+        self.sites.iter().map(|site| site.lines.counters()[..site.links.len()].to_vec()).collect()
+    }
+
+    /// The next datagram that these lines bring to its receiver now.
+    pub(super) fn poll_arrival(&mut self, host: HostId, now: Time) -> Option<(HostId, Datagram)> {
+        loop {
+            let site = &mut self.sites[host.index()];
+            let Some((_, stage, datagram)) = site.lines.poll_release(as_span(now)) else {
+                self.book_lines(host);
+                return None;
+            };
+            let to = site.receivers[stage];
+            match self.sites[to.index()].downlink.filter(|_| to != host) {
+                Some(downlink) => self.feed(to, downlink, now, datagram),
+                None => return Some((to, datagram)),
+            }
+        }
+    }
+
+    pub(super) fn book(&mut self, actor: Actor, time: Option<Time>) {
+        if let Some(time) = time.filter(|time| self.slot(actor).is_none_or(|booked| *time < booked))
+        {
+            *self.slot(actor) = Some(time);
+            self.agenda.push(Reverse((time, actor)));
+        }
+    }
+
+    pub(super) fn next_until(&mut self, end: Time) -> Option<(Time, Actor)> {
+        loop {
+            let Reverse((time, actor)) = *self.agenda.peek().filter(|next| next.0.0 < end)?;
+            self.agenda.pop();
+            if self.slot(actor).take_if(|booked| *booked == time).is_some() {
+                return Some((time, actor));
+            }
+        }
+    }
+
+    fn feed(&mut self, host: HostId, stage: usize, now: Time, datagram: Datagram) {
+        let size = IP_AND_UDP_HEADERS + datagram.1.len();
+        self.sites[host.index()].lines.handle_packet(as_span(now), stage, datagram, size);
+        self.book_lines(host);
+    }
+
+    fn book_lines(&mut self, host: HostId) {
+        self.book(
+            Actor::Lines(host),
+            self.sites[host.index()].lines.poll_timeout().map(|due| Time(0) + due),
+        );
+    }
+
+    fn slot(&mut self, actor: Actor) -> &mut Option<Time> {
+        match actor {
+            Actor::Lines(host) => &mut self.sites[host.index()].booked[0],
+            Actor::Node(host) => &mut self.sites[host.index()].booked[1],
+        }
+    }
+}
+
+impl Wire for Socket<'_> {
+    fn send(&mut self, to: SocketAddr, datagram: &[u8]) {
+        if let Some(&path) = self.network.sites[self.from.index()].paths.get(&host_at(to)) {
+            self.network.feed(
+                self.from,
+                path,
+                self.now + Simulation::HOP,
+                (self.from, datagram.to_vec()),
+            );
+        }
+    }
+}
+
+fn host_at(address: SocketAddr) -> HostId {
+    HostId(address.port() - 1)
+}

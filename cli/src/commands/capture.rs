@@ -1,0 +1,129 @@
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::Context;
+use paddlebench_netem::Link;
+use paddlebench_results::{Table, link_in_words};
+use paddlebench_scenario::{Fault, Scenario, Source, link_of_ping, units};
+
+use super::network_args::NetworkArgs;
+use super::site_args::SiteArgs;
+use crate::exit::Exit;
+use crate::runner::{Bench, Interruption, Needs};
+use crate::terminal;
+
+type Links = BTreeMap<(usize, usize), Link>;
+
+const TWO_HOSTS: &str = "hosts: [client, server]
+networks: { captured: {} }
+workloads: [{ protocol: probe, transport: [udp, quic, tcp] }]";
+
+/// Measure the paths between real hosts, and write a scenario that reproduces them anywhere
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  paddlebench capture cloud --network real --backend ssh --inventory vms.yaml --out cloud-paths.yaml
+  paddlebench capture --ping ping.txt --out home.yaml")]
+pub(crate) struct Capture {
+    #[command(flatten)]
+    network: NetworkArgs,
+    /// The scenario to write; an existing file is never overwritten
+    #[arg(long, value_name = "FILE")]
+    out: PathBuf,
+    /// How long to measure; rare loss needs longer
+    #[arg(long, default_value = "10s", value_parser = units::positive_time, value_name = "TIME")]
+    duration: Duration,
+    /// Measure nothing, and give every direction half of this saved output of `ping`
+    #[arg(long, value_name = "FILE")]
+    ping: Option<PathBuf>,
+    #[command(flatten)]
+    site: SiteArgs,
+}
+
+impl Capture {
+    pub(super) async fn execute(self) -> anyhow::Result<Exit> {
+        if self.out.symlink_metadata().is_ok() {
+            return Err(Fault::new(
+                format!("{} already exists", self.out.display()),
+                "choose another `--out`",
+            )
+            .into());
+        }
+        let (scenario, name, links, origin) = match &self.ping {
+            Some(file) => self.read_ping(file)?,
+            None => {
+                let (scenario, network) = self.network.load()?;
+
+                let site =
+                    self.site.resolve(&scenario, Needs::of_networks(&scenario, [&network])).await?;
+                let site = site.ok_or(Fault::new(
+                    "there is nothing to measure in virtual time",
+                    "choose another `--backend`",
+                ))?;
+                let (mut interruption, mut bench) =
+                    (Interruption::listen(&[])?, Bench::new(Some(site), &[])?);
+                terminal::note(&format!("Measuring for {}.", units::show_time(self.duration)));
+                let outcome =
+                    interruption.unless(bench.capture(&scenario, &network, self.duration)).await;
+                bench.close().await;
+                let Some((links, clock_error)) = outcome.transpose()? else {
+                    return Ok(Exit::Interrupted);
+                };
+                let origin = format!(
+                    "Measured at {:.0}, for {}. Round trips need no clock;\nhow each is split between its two directions may be off by {:.2} ms.",
+                    jiff::Timestamp::now(),
+                    units::show_time(self.duration),
+                    units::millis(clock_error),
+                );
+                (scenario, network.name, links, origin)
+            }
+        };
+        let comment = format!("{origin}\nBandwidth is not measured.");
+        let text = scenario.with_links(&name, &links, &comment);
+        let written = self.out.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| {
+            let written = File::create_new(&self.out)?.write_all(text.as_bytes());
+            written.inspect_err(|_| drop(std::fs::remove_file(&self.out)))
+        });
+        written.with_context(|| format!("cannot write {}", self.out.display()))?;
+        let written = Scenario::parse(&Source::new(&self.out.to_string_lossy(), text.as_bytes()))?;
+        terminal::print(&format!(
+            "{}\n\n{comment}\nScenario: {}",
+            terminal::table(&table(&written)),
+            self.out.display()
+        ))?;
+        Ok(Exit::Fine)
+    }
+
+    fn read_ping(&self, file: &Path) -> anyhow::Result<(Scenario, String, Links, String)> {
+        let link = link_of_ping(&Source::read(file)?)?;
+        let scenario = match &self.network.scenario {
+            Some(given) => Scenario::parse_for_lab(&super::scenario_args::source(Some(given))?)?,
+            None => Scenario::parse(&Source::new("ping", TWO_HOSTS.as_bytes()))?,
+        };
+        let hosts = 0..scenario.hosts.count();
+        let directions = hosts.clone().flat_map(|from| hosts.clone().map(move |to| (from, to)));
+        let links =
+            directions.filter(|(from, to)| from != to).map(|direction| (direction, link)).collect();
+        let origin =
+            "From the output of `ping`, which cannot tell the two directions apart.".to_owned();
+        Ok((scenario, self.network.network.clone().unwrap_or("captured".to_owned()), links, origin))
+    }
+}
+
+fn table(scenario: &Scenario) -> Table {
+    let (hosts, links) = (&scenario.hosts, scenario.networks[0].links(&scenario.hosts));
+    let mut table = Table::new(&["direction", "link", "round trip"], 2);
+    for (from, to) in
+        hosts.ids().flat_map(|from| hosts.ids().map(move |to| (from, to))).filter(|(a, b)| a != b)
+    {
+        let round_trip = units::show_time(links.get(from, to).delay + links.get(to, from).delay);
+        table.rows.push(vec![
+            format!("{} -> {}", hosts.name(from), hosts.name(to)),
+            link_in_words(&links.get(from, to)),
+            round_trip,
+        ]);
+    }
+    table
+}

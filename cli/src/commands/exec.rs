@@ -1,0 +1,122 @@
+use std::ffi::OsString;
+use std::io::{self, IsTerminal};
+use std::sync::Arc;
+
+use anyhow::{Context, anyhow};
+use paddlebench_agent::control::{self, Chunk, Ending, FromProgram, Outbound, ToProgram, WINDOW};
+use paddlebench_scenario::Fault;
+use rustix::process::Signal;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::UnixStream;
+use tokio::signal::unix::SignalKind;
+use tokio::sync::Semaphore;
+
+use crate::exit::Exit;
+use crate::runner::{Answer, Call, Interruption, LAB_VARIABLE, not_started};
+use crate::terminal;
+
+/// Inside `lab`, run a program on one of its hosts, with stdio, signals and exit code passed through
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  paddlebench exec h2 -- iperf3 --server --one-off &
+  paddlebench exec h1 -- iperf3 --client $PADDLEBENCH_ADDR_h2")]
+pub(crate) struct Exec {
+    host: String,
+    #[arg(required = true, trailing_var_arg = true, allow_hyphen_values = true)]
+    command: Vec<OsString>,
+}
+
+impl Exec {
+    pub(super) async fn execute(self) -> anyhow::Result<Exit> {
+        let more = [
+            SignalKind::hangup(),
+            SignalKind::quit(),
+            SignalKind::user_defined1(),
+            SignalKind::user_defined2(),
+        ];
+        let mut interruption = Interruption::listen(&more)?;
+        let outside = Fault::new(
+            "`exec` works only inside a lab",
+            "start one with `paddlebench lab SCENARIO`",
+        );
+        let socket = std::env::var(LAB_VARIABLE).map_err(|_| outside)?;
+        let stream =
+            UnixStream::connect(format!("\0{socket}")).await.context("the lab has ended")?;
+        let (input, output) = stream.into_split();
+        let (mut answers, calls) = control::open::<_, Answer, Call>(input, output);
+        answers.bear_silence();
+
+        let program = self.command[0].to_string_lossy().into_owned();
+        let folder = std::env::current_dir().context("cannot find the working folder")?;
+        let _ = calls.send(Call::Run { host: self.host.clone(), command: self.command, folder });
+        let tell = |order| drop(calls.send(Call::Program(order)));
+        let room = Arc::new(Semaphore::new(WINDOW));
+        tokio::spawn(forward_input(calls.clone(), room.clone()));
+        let signals = calls.clone();
+        tokio::spawn(async move {
+            while signals
+                .send(Call::Program(ToProgram::Signal(interruption.next().await.as_raw())))
+                .is_ok()
+            {}
+        });
+        loop {
+            // A server in the background ends with its lab as a rule, and the lab tells of any fault.
+            let Ok(answer) = answers.receive().await else {
+                return Ok(Exit::of_signal(Signal::HUP.as_raw()));
+            };
+            match answer {
+                Answer::Refused(why) => {
+                    terminal::error(&anyhow!(why));
+                    return Ok(Exit::BadInput);
+                }
+                Answer::Program(FromProgram::Taken(bytes)) => room.add_permits(bytes),
+                Answer::Program(FromProgram::Output(chunks)) => {
+                    for chunk in chunks {
+                        match write(&chunk).await {
+                            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {
+                                return Ok(Exit::of_signal(Signal::PIPE.as_raw()));
+                            }
+                            written => written.context("cannot pass the program's output on")?,
+                        }
+                        tell(ToProgram::Taken(chunk.bytes.len()));
+                    }
+                }
+                Answer::Program(FromProgram::Ended(Ending::Code(code))) => {
+                    return Ok(Exit::Theirs(code as u8));
+                }
+                Answer::Program(FromProgram::Ended(Ending::Signal(signal))) => {
+                    return Ok(Exit::of_signal(signal));
+                }
+                Answer::Program(FromProgram::Ended(Ending::NotStarted { not_found, cause })) => {
+                    terminal::error(&anyhow!(
+                        "on {}: {}",
+                        self.host,
+                        not_started(&program, not_found, &cause)
+                    ));
+                    return Ok(Exit::of_failed_start(not_found));
+                }
+            }
+        }
+    }
+}
+
+async fn forward_input(calls: Outbound<Call>, room: Arc<Semaphore>) {
+    // Reading the terminal from the background would stop this process.
+    let is_ours = !io::stdin().is_terminal() || terminal::is_foreground();
+    let (mut stdin, mut buffer) = (tokio::io::stdin(), vec![0; 32 << 10]);
+    while is_ours
+        && let Ok(size @ 1..) = stdin.read(&mut buffer).await
+        && let Ok(permits) = room.acquire_many(size as u32).await
+    {
+        permits.forget();
+        let _ = calls.send(Call::Program(ToProgram::Input(buffer[..size].to_vec())));
+    }
+    let _ = calls.send(Call::Program(ToProgram::EndOfInput));
+}
+
+async fn write(chunk: &Chunk) -> io::Result<()> {
+    let stream: &mut (dyn tokio::io::AsyncWrite + Unpin) =
+        if chunk.is_error { &mut tokio::io::stderr() } else { &mut tokio::io::stdout() };
+    stream.write_all(&chunk.bytes).await?;
+    stream.flush().await
+}

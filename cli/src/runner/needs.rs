@@ -1,0 +1,59 @@
+use std::collections::BTreeMap;
+
+use paddlebench_scenario::{Network, Scenario, Trial};
+
+/// What the hosts have to be able to do.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Needs {
+    pub(crate) shaping: bool,
+    pub(crate) duplicates: bool,
+    pub(crate) programs: bool,
+    /// Whether any of those programs has an image to run in.
+    pub(crate) images: bool,
+}
+
+impl Needs {
+    pub(crate) fn of_trials(scenario: &Scenario, trials: &[Trial]) -> Self {
+        let networks: BTreeMap<&str, &Network> =
+            trials.iter().map(|it| (&it.network.name[..], it.network)).collect();
+        let with_programs = || {
+            trials.iter().filter(|trial| trial.repeat == 1 && trial.point.protocol.runs_programs)
+        };
+        Self {
+            programs: with_programs().next().is_some(),
+            images: with_programs().any(|trial| !images(scenario, Some(trial)).is_empty()),
+            ..Self::of_networks(scenario, networks.into_values())
+        }
+    }
+
+    pub(crate) fn of_lab(scenario: &Scenario, network: &Network) -> Self {
+        Self {
+            programs: true,
+            images: !images(scenario, None).is_empty(),
+            ..Self::of_networks(scenario, [network])
+        }
+    }
+
+    pub(crate) fn of_networks<'a>(
+        scenario: &Scenario,
+        networks: impl IntoIterator<Item = &'a Network>,
+    ) -> Self {
+        let mut needs = Self::default();
+        for links in networks.into_iter().map(|network| network.links(&scenario.hosts)) {
+            needs.shaping |= links.any_shaped();
+            needs.duplicates |= links.all().any(|link| !link.duplicate.is_zero());
+        }
+        needs
+    }
+}
+
+/// By host: its program's image in this trial, or else its own.
+pub(super) fn images(scenario: &Scenario, trial: Option<&Trial>) -> BTreeMap<String, String> {
+    let cast = trial.map(|trial| trial.point.cast(&scenario.hosts)).unwrap_or_default();
+    let image = |(id, host): (_, &paddlebench_scenario::Host)| {
+        let image =
+            cast.get(&id).and_then(|program| program.image.as_ref()).or(host.image.as_ref())?;
+        Some((host.name.clone(), image.clone()))
+    };
+    scenario.hosts.ids().zip(scenario.hosts.all()).filter_map(image).collect()
+}

@@ -1,0 +1,139 @@
+//! One scenario and one set of statistics for every link feature, on all three executors. Each
+//! direction carries one feature, and `flood` sends exactly one packet a tick along it.
+
+use crate::rig::guest::{Guest, SLOW};
+use crate::rig::{Desk, Row};
+
+const SCENARIO: &str = "
+hosts: { h1: { region: a }, h2: { region: b }, h3: { region: a } }
+networks:
+  random:
+    delay: 150ms
+    links:
+      - { from: h1, to: h2, jitter: 30ms, reorder: true }
+      - { from: h1, to: h3, jitter: 30ms, reorder: true, distribution: uniform }
+      - { from: h2, to: h1, jitter: 30ms, reorder: true, distribution: pareto }
+      - { from: h2, to: h3, jitter: 30ms }
+      - { from: h3, to: h1, loss: 25% }
+      - { from: h3, to: h2, loss: { rate: 25%, burst: 5 } }
+  changing:
+    delay: 20ms
+    links:
+      - { from: h1, to: h2, bandwidth: 80kbit, queue: 10 }
+      - { from: h1, to: h3, trace: trace.csv }
+    schedule:
+      - { at: 1s, for: 1s, from: h2, to: h1, spike: 100ms }
+      - { at: 1s, for: 1s, from: h2, to: h3, outage: true }
+      - { at: 3s, from: h3, outage: true }
+      - { at: 3.5s, heal: true }
+  access:
+    regions: { a: { b: 60ms } }
+    access:
+      h1: { up: { delay: 40ms } }
+      h2: { up: { loss: 25% } }
+      h3: { down: { bandwidth: 160kbit, queue: 20 } }
+  copies: { links: [{ from: h1, to: h2, duplicate: 50% }] }
+workloads: [{ protocol: flood, transport: udp, input_size: 161 }]
+tick_rate: 100Hz
+warmup: 0.5s
+duration: 4s";
+
+/// In its last second, a queue builds up by half a second each second.
+const TRACE: &str =
+    "time_s,delay_ms,loss_percent,bandwidth_kbit\n0,20,0,10000\n1,,100,\n2,60,0,\n3,,,80\n";
+
+fn desk() -> Desk {
+    let desk = Desk::new(&[SCENARIO, SLOW]);
+    desk.write("trace.csv", TRACE);
+    desk
+}
+
+/// Each direction has 400 packets of 200 IP bytes. Bounds allow for about four deviations of
+/// sampling noise, and a few milliseconds for an emulated machine.
+fn conforms(desk: &Desk, shaper: &str) {
+    desk.trials("out")
+        .iter()
+        .for_each(|trial| _ = trial.says("shaper", shaper).says("valid", "true"));
+    let [pairs, links] = ["out/pairs.csv", "out/links.csv"].map(|file| desk.rows(file));
+    let find = |rows: &[Row], wanted: &str| {
+        let name = |row: &Row| ["network", "from", "to"].map(|column| row.text(column)).join(" ");
+        rows.iter().find(|row| name(row) == wanted).unwrap().clone()
+    };
+    let pair = |name| find(&pairs, name);
+
+    let [normal, uniform, pareto] = ["random h1 h2", "random h1 h3", "random h2 h1"].map(pair);
+    for jittered in [&normal, &uniform, &pareto] {
+        jittered
+            .has("latency_mean_ms", 144.0..160.0)
+            .has("reordered", 0.15..)
+            .has("undelivered", ..=0.0);
+    }
+    normal.has("latency_min_ms", ..94.0).has("latency_p90_ms", 178.0..203.0);
+    uniform
+        .has("latency_min_ms", 97.5..108.0)
+        .has("latency_p90_ms", 184.0..203.0)
+        .has("latency_p99_ms", ..212.0);
+    pareto
+        .has("latency_min_ms", 129.0..136.0)
+        .has("latency_p50_ms", 137.0..148.0)
+        .has("latency_max_ms", 250.0..);
+    pair("random h2 h3").has("reordered", ..=0.0).has("latency_mean_ms", 165.0..186.0);
+    pair("random h3 h1").has("undelivered", 65.0..135.0).has("undelivered_burst", 1.0..1.75);
+    pair("random h3 h2").has("undelivered", 20.0..200.0).has("undelivered_burst", 2.2..11.0);
+
+    // Half get through, each behind a full queue of ten at 20 ms apiece.
+    pair("changing h1 h2").has("delivered", 195.0..206.0).has("latency_p50_ms", 205.0..228.0);
+    pair("changing h1 h3").has("undelivered", 96.0..130.0).has("latency_min_ms", 20.0..26.0);
+    pair("changing h1 h3").has("latency_p50_ms", 60.0..68.0).has("latency_max_ms", 700.0..1150.0);
+    pair("changing h2 h1").has("latency_p50_ms", 20.0..28.0).has("latency_p90_ms", 120.0..128.0);
+    pair("changing h2 h3").has("undelivered", 96.0..105.0).has("undelivered_burst", 96.0..105.0);
+    pair("changing h3 h1").has("undelivered", 46.0..55.0);
+
+    pair("access h1 h2").has("latency_p50_ms", 70.0..78.0);
+    pair("access h3 h1").has("latency_p50_ms", 1.0..9.0);
+    pair("access h2 h1").has("latency_p50_ms", 30.0..38.0).has("undelivered", 65.0..135.0);
+    // 175 packets a second are offered to a downlink that carries 100.
+    let shared = ["access h1 h3", "access h2 h3"].map(|name| pair(name).number("delivered"));
+    assert!((385.0..420.0).contains(&(shared[0] + shared[1])), "{shared:?}");
+
+    find(&links, "copies h1 h2").has("packets", 555.0..645.0);
+    pair("copies h1 h2").has("delivered", 400.0..=400.0);
+}
+
+#[test]
+fn the_simulator() {
+    let desk = desk();
+    desk.run("run s.yaml --backend sim --out out").exits(0);
+    conforms(&desk, "sim");
+}
+
+mod netns {
+    #[test]
+    #[ignore = "needs network namespaces"]
+    fn the_user_space_shaper() {
+        let desk = super::desk();
+        desk.run("run s.yaml --backend netns --shaper userspace --out out").exits(0);
+        super::conforms(&desk, "userspace");
+    }
+}
+
+mod guest {
+    #[test]
+    #[ignore = "needs QEMU and a guest kernel"]
+    fn the_kernels_netem() {
+        let desk = super::desk();
+        let modules = "sch_netem sch_htb sch_ingress cls_u32 act_mirred ifb veth bridge";
+        let script = "paddlebench run s.yaml --backend netns --shaper netem --out out
+paddlebench lab s.yaml --network access -- sh -c 'paddlebench exec h1 -- ping -c 8 -i 0.2 $PADDLEBENCH_ADDR_h2' >ping.txt";
+        super::Guest { modules, programs: "$PB", script }.run(&desk);
+        super::conforms(&desk, "netem");
+        desk.run("capture --ping ping.txt --out ping.yaml").exits(0);
+        let plan: serde_json::Value =
+            serde_json::from_str(&desk.run("plan ping.yaml --json").stdout).unwrap();
+        assert!(
+            (50.0..58.0).contains(&plan["links"][0]["delay_ms"].as_f64().unwrap()),
+            "{}",
+            desk.read("ping.txt")
+        );
+    }
+}

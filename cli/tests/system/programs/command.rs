@@ -1,0 +1,125 @@
+use super::{EXAMPLES, desk};
+use crate::rig::{BINARY, PATIENT};
+
+#[test]
+#[ignore = "needs Python"]
+fn the_python_example_is_within_a_millisecond_of_probe() {
+    let desk = desk(&[]);
+    desk.write("python.yaml", &(desk.read("python.yaml").replace("jitter: 4ms, ", "") + PATIENT));
+    desk.run("run python.yaml --duration 1s --out out").exits(0).says("back end netns");
+    let trials = desk.trials("out");
+    for (python, probe) in trials[..2].iter().zip(&trials[2..]) {
+        let median = probe.number("latency_p50_ms");
+        python.has("latency_p50_ms", median - 1.0..median + 1.0).has("expected", 360.0..=360.0);
+        assert_eq!([python.text("transport"), python.text("up_kbps")], ["", ""]);
+    }
+    trials[0].has("undelivered", ..=0.0);
+}
+
+/// A noisy machine may give no verdict, but never the wrong one.
+#[test]
+#[ignore = "needs Python"]
+fn a_gate_catches_a_version_slowed_by_2_ms_and_passes_an_equal_one() {
+    let desk = desk(&[]);
+    desk.write("slow.yaml", &desk.read("two-versions.yaml").replace("WORK_MS: 0", "WORK_MS: 2"));
+    for (scenario, code) in [("two-versions.yaml", 0), ("slow.yaml", 1)] {
+        let mut runs =
+            (0..4).map(|_| desk.run(&format!("run {scenario} --duration 0.7s --repeats 3")));
+        runs.find(|run| run.code != Some(4)).expect("a verdict").exits(code);
+    }
+}
+
+#[test]
+#[ignore = "needs network namespaces"]
+fn the_ggrs_example_reports_its_rollbacks_and_a_budget_can_bound_them() {
+    let scenario = std::fs::read_to_string(format!("{EXAMPLES}/rollback.yaml")).unwrap();
+    let scenario = scenario.replace("../target/release/paddlebench", BINARY);
+    let desk = desk(&[
+        &scenario,
+        PATIENT,
+        "budgets: [{ require: custom_rollback_depth_max < 3, where: { network: wan } }]",
+    ]);
+    desk.run("run s.yaml --only workload=rollback --repeats 1 --duration 1.5s --out out")
+        .exits(1)
+        .says("rollback_depth");
+    let [lan, wan] = &desk.trials("out")[..] else { panic!() };
+    lan.has("latency_p50_ms", ..35.0).has("undelivered", ..=0.0);
+    wan.has("custom_rollback_depth_max", 3.0..)
+        .has("latency_p50_ms", 40.0..100.0)
+        .has("disagreement", ..=0.0);
+    desk.run("report out").exits(0).says("rollback_depth");
+    desk.rows("out/comparison.csv")[1].has("custom_rollback_depth_mean_change", 0.01..);
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn each_fault_of_a_program_is_named_fails_the_run_and_is_not_tried_again() {
+    let faults = [
+        ("print('oh no', file=sys.stderr); sys.exit(3)", "it exited with code 3 after line"),
+        ("os.kill(os.getpid(), 11)", "killed by signal 11"),
+        ("sys.exit(0)", "before the window's end"),
+        ("time.sleep(60)", "it hung"),
+        ("[print('x' * 999) for _ in range(999999)]", "flooded its output"),
+        ("print('{oops', flush=True)", "of its output is not JSON"),
+    ];
+    let workload = |(number, _)| {
+        format!(
+            "  - {{ protocol: command, name: w{number}, command: python3 {number}.py, hang_timeout: 1s }}"
+        )
+    };
+    let workloads: Vec<String> = faults.iter().enumerate().map(workload).collect();
+    let desk = desk(&[
+        "hosts: 2\nnetworks: { lan: {} }\nwarmup: 0s\nduration: 1s\nworkloads:",
+        &workloads.join("\n"),
+        "  - { protocol: command, name: mute, command: sleep 60, ready_timeout: 0.3s }",
+        PATIENT,
+    ]);
+    for (number, (code, _)) in faults.iter().enumerate() {
+        let fault = format!("        if ME == 'h2' and tick == 9: {code}\n        message = f");
+        desk.write(
+            &format!("{number}.py"),
+            &desk.read("udp_game.py").replace("        message = f", &fault),
+        );
+    }
+    desk.run("run s.yaml --out out").exits(1).says("saying `oh no`").says("7 of 7 checks failed");
+    let rows = desk.rows("out/summary.csv");
+    assert_eq!(rows.len(), 7);
+    for (row, (_, said)) in rows.iter().zip(faults) {
+        row.says("invalid_reason", "on h2")
+            .says("invalid_reason", said)
+            .says("invalid_reason", "line ");
+    }
+    rows[6].says("invalid_reason", "ready_timeout");
+    assert_eq!(desk.read("out/logs/trial-1/h2.log"), "oh no\n");
+    desk.run("run --resume --out out").exits(1);
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn roles_have_their_own_command_and_environment() {
+    let desk = desk(&[
+        "hosts: 4\nnetworks: { wan: { delay: 10ms } }\nwarmup: 0.1s\nduration: 0.5s
+workloads:
+  - protocol: command
+    players: 3
+    roles:
+      server: { hosts: h4, command: python3 relay.py }
+      bots: { command: python3 bot.py, env: { SERVER: $PADDLEBENCH_ROLE_server } }",
+        PATIENT,
+    ]);
+    let bot = desk.read("udp_game.py").replace("PADDLEBENCH_PEERS", "SERVER");
+    desk.write("bot.py", &bot.replace("report(send=message,", "report(send=message, to='bots',"));
+    let relay = "import os, socket
+sock = socket.socket(type=socket.SOCK_DGRAM)
+sock.bind(('', 7777))
+print('{\"ready\": true}', flush=True)
+while True:
+    message, (sender, _) = sock.recvfrom(99)
+    [sock.sendto(message, (bot, 7777)) for bot in os.environ['PADDLEBENCH_ROLE_bots'].split() if bot != sender]";
+    desk.write("relay.py", relay);
+    desk.run("run s.yaml --out out").exits(0);
+    desk.trials("out")[0]
+        .has("delivered", 60.0..=60.0)
+        .has("undelivered", ..=0.0)
+        .has("latency_p50_ms", 20.0..23.0);
+}

@@ -1,0 +1,114 @@
+use rustix::process::Signal;
+use serde_json::Value;
+
+use crate::rig::{Desk, Outcome, eventually, is_alive, signal};
+
+const NETWORKS: &str = "hosts: [h1, h2, far-off]
+networks:
+  bare: {}
+  wan: { delay: 30ms, links: [{ from: h2, delay: 10ms }] }
+  lossy: { delay: 1ms, links: [{ from: h1, loss: 10% }] }
+  narrow: { delay: 2ms, bandwidth: 10Mbit }
+  shared: { access: { h2: { down: 10Mbit } } }";
+
+fn in_lab(desk: &Desk, network: &str, script: &str) -> Outcome {
+    desk.write(
+        "script",
+        &format!("on() {{ host=$1; shift; paddlebench exec $host -- \"$@\"; }}\n{script}"),
+    );
+    desk.run(&format!("lab s.yaml --network {network} -- sh -e script"))
+}
+
+fn json(desk: &Desk, file: &str, pointer: &str) -> f64 {
+    let found: Value = serde_json::from_str(&desk.read(file)).unwrap();
+    found
+        .pointer(pointer)
+        .and_then(Value::as_f64)
+        .unwrap_or_else(|| panic!("no {pointer} in {found}"))
+}
+
+#[test]
+#[ignore = "needs irtt"]
+fn irtt_sees_the_delay_and_the_loss() {
+    let desk = Desk::new(&[NETWORKS]);
+    for (network, interval) in [("bare", "10ms"), ("wan", "10ms"), ("lossy", "2ms")] {
+        let script = format!(
+            "on h2 irtt server -i 0 >/dev/null &
+sleep 0.3
+on h1 irtt client -Q -i {interval} -d 1500ms --timeouts=200ms,200ms,200ms,1s -o {network}.json $PADDLEBENCH_ADDR_h2"
+        );
+        in_lab(&desk, network, &script).exits(0);
+    }
+    for (way, asked) in [("send", 30.0), ("receive", 10.0)] {
+        let [bare, wan] = ["bare.json", "wan.json"]
+            .map(|file| json(&desk, file, &format!("/stats/{way}_delay/median")));
+        assert!(((wan - bare) / 1e6 - asked).abs() < 0.3, "{way}: {bare} ns bare, {wan} ns shaped");
+    }
+    assert!((5.0..15.0).contains(&json(&desk, "lossy.json", "/stats/upstream_loss_percent")));
+    assert_eq!(json(&desk, "lossy.json", "/stats/downstream_loss_percent"), 0.0);
+}
+
+#[test]
+#[ignore = "needs iperf3"]
+fn iperf3_sees_the_bandwidth_and_senders_share_a_downlink() {
+    let desk = Desk::new(&[NETWORKS]);
+    let servers = "for port in 5201 5202; do on h2 iperf3 -s -1 -D -p $port; done; sleep 0.3
+send() { on $1 iperf3 -J -t 3 -c $PADDLEBENCH_ADDR_h2 -p $2 >$3.json; }";
+    in_lab(&desk, "narrow", &format!("{servers}; send h1 5201 alone")).exits(0);
+    in_lab(&desk, "shared", &format!("{servers}; send h1 5201 a & send far-off 5202 b; wait $!"))
+        .exits(0);
+    // A packet of 1,500 bytes carries 1,448.
+    let share =
+        |file| json(&desk, file, "/end/sum_received/bits_per_second") * 1500.0 / 1448.0 / 10e6;
+    assert!((0.95..1.05).contains(&share("alone.json")), "{}", share("alone.json"));
+    assert!(
+        (0.9..1.1).contains(&(share("a.json") + share("b.json"))),
+        "{} {}",
+        share("a.json"),
+        share("b.json")
+    );
+}
+
+#[test]
+#[ignore = "needs network namespaces"]
+fn exec_passes_stdio_signals_and_the_exit_code_through() {
+    let desk = Desk::new(&[NETWORKS]);
+    let script = r#"
+head -c 20000000 /dev/urandom >big
+on h1 cat <big | cmp - big
+on h1 sh -c 'echo out; echo err >&2; exit 7' >out 2>err || echo code $?
+on h1 yes | head -n 1
+on h1 no-such-program || echo missing $?
+on h3 true || echo unknown $?
+on far-off sh -c 'echo $PADDLEBENCH_HOST; [ $PADDLEBENCH_ADDR = $PADDLEBENCH_ADDR_far_off ]'
+paddlebench exec h1 -- sh -c 'trap "exit 9" TERM; touch up; sleep 30 & wait' &
+until [ -e up ]; do sleep 0.05; done
+kill $!; wait $! || echo trapped $?
+on h1 sh -c 'kill -KILL $$' || echo killed $?
+exit 5"#;
+    in_lab(&desk, "wan", script)
+        .exits(5)
+        .says("code 7 y missing 127 unknown 2 far-off trapped 9 killed 137")
+        .says("unknown host `h3`");
+    assert_eq!([desk.read("out"), desk.read("err")], ["out\n", "err\n"]);
+    desk.run("exec h1 -- true").exits(2).says("only inside a lab");
+    desk.run("lab s.yaml -- true").exits(2).says("--network");
+}
+
+#[test]
+#[ignore = "needs network namespaces"]
+fn no_daemon_outlives_the_lab_however_it_ends() {
+    let desk = Desk::new(&[NETWORKS]);
+    desk.write(
+        "script",
+        "paddlebench exec h1 -- sh -c 'setsid sleep 60 & echo $! >pid'; echo up; exec sleep 5",
+    );
+    for death in [Signal::TERM, Signal::KILL] {
+        let mut lab = desk.start("lab s.yaml --network wan -- sh script");
+        let pid = lab.wait_for("up\n").pid();
+        let daemon = desk.read("pid").trim().parse().unwrap();
+        assert!(is_alive(daemon));
+        signal(pid, death);
+        eventually(15, "the daemon's end", || !is_alive(daemon));
+    }
+}

@@ -1,0 +1,91 @@
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+
+use super::*;
+use crate::{Bitrate, Bottleneck, Probability};
+
+const MS: Duration = Duration::from_millis(1);
+
+fn mean_and_deviation(delays: &[Duration]) -> (f64, f64) {
+    use statrs::statistics::Statistics;
+    let ms = || delays.iter().map(|delay| delay.as_secs_f64() * 1e3);
+    (ms().mean(), ms().std_dev())
+}
+
+fn bottleneck(bits: f64, queue: u32) -> Option<Bottleneck> {
+    Some(Bottleneck { bandwidth: Bitrate::from_bits_per_second(bits).unwrap(), queue })
+}
+
+#[test]
+fn a_pure_delay_holds_far_more_than_a_thousand_packets() {
+    let link = Link { delay: 500 * MS, ..Link::default() };
+    assert_eq!(link.simulate(20_000, MS / 100, 100, 1), vec![500 * MS; 20_000]);
+}
+
+#[test]
+fn overflow_is_counted_apart_from_loss() {
+    let mut line = DelayLine::steady(Link { delay: MS, ..Link::default() }, 1);
+    (0..CAPACITY + 7).for_each(|_| line.handle_packet(Duration::ZERO, (), 1));
+    assert_eq!((line.counters().overflow, line.counters().lost), (7, 0));
+}
+
+#[test]
+fn jitter_is_the_standard_deviation() {
+    let link = Link { delay: 50 * MS, jitter: 10 * MS, reorder: true, ..Link::default() };
+    let (mean, deviation) = mean_and_deviation(&link.simulate(50_000, MS, 100, 1));
+    assert!((mean - 50.0).abs() < 0.2 && (deviation - 10.0).abs() < 0.2, "{mean} {deviation}");
+}
+
+#[test]
+fn keeping_order_raises_the_mean_with_the_packet_rate() {
+    let link = Link { delay: 50 * MS, jitter: 10 * MS, ..Link::default() };
+    for (per_second, expected) in [(60, 51.0), (1000, 62.0)] {
+        let (mean, _) = mean_and_deviation(&link.simulate(50_000, 1000 * MS / per_second, 100, 1));
+        assert!((mean - expected).abs() < 0.7, "{mean} at {per_second} packets/s");
+    }
+}
+
+#[test]
+fn loss_takes_its_share() {
+    for (loss, survivors) in [(0.0, 50_000..=50_000), (0.1, 44_700..=45_300), (1.0, 0..=0)] {
+        let link = Link { loss: Probability::new(loss).unwrap(), ..Link::default() };
+        assert!(survivors.contains(&link.simulate(50_000, MS, 100, 1).len()));
+    }
+}
+
+#[test]
+fn a_bottleneck_spaces_packets_and_drops_past_its_queue() {
+    let link = Link { delay: 5 * MS, bottleneck: bottleneck(80e3, 3), ..Link::default() };
+    assert_eq!(link.simulate(5, Duration::ZERO, 100, 1), [15 * MS, 25 * MS, 35 * MS]);
+}
+
+proptest! {
+    #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn order_is_kept_and_every_packet_is_accounted_for(
+        seed: u64,
+        jitter in 0..20u32,
+        loss in 0.0..0.5,
+        bits in prop::option::of(1e4..1e6),
+        gaps in prop::collection::vec(0..9u32, 1..200),
+    ) {
+        let link = Link {
+            delay: 20 * MS,
+            jitter: jitter * MS,
+            loss: Probability::new(loss).unwrap(),
+            bottleneck: bits.and_then(|bits| bottleneck(bits, 10)),
+            ..Link::default()
+        };
+        let mut line = DelayLine::steady(link, seed);
+        let mut now = Duration::ZERO;
+        for (number, gap) in gaps.iter().enumerate() {
+            now += *gap * MS;
+            line.handle_packet(now, number, 100);
+        }
+        let released: Vec<_> = std::iter::from_fn(|| line.poll_release(Duration::MAX)).collect();
+        prop_assert!(released.is_sorted_by(|a, b| a.0 <= b.0 && a.1 < b.1));
+        let Counters { offered, lost, queue_drops, .. } = line.counters();
+        prop_assert_eq!(released.len() as u64 + lost + queue_drops, offered);
+    }
+}

@@ -1,0 +1,147 @@
+//! From a stream of probes back to a link that would have treated it so.
+
+use std::time::Duration;
+
+use crate::{Burst, Jitter, Link, Probability};
+
+/// A smaller spread is the hosts' own noise, which a replay will have too.
+const LEAST_JITTER: f64 = 100e-6;
+const MODEL_PACKETS: u32 = 4000;
+const PER_CENTS: [usize; 9] = [2, 10, 25, 40, 50, 60, 75, 90, 98];
+/// With fewer probes, the shapes cannot be told apart.
+const TO_TELL_SHAPES: usize = 200;
+
+/// What became of evenly spaced probes.
+#[derive(Clone, Debug, Default)]
+pub struct Observation {
+    pub sent: u32,
+    pub spacing: Duration,
+    /// Each arrival's number, from 0, and its delay; in the order that they came.
+    pub arrivals: Vec<(u32, Duration)>,
+}
+
+impl Observation {
+    /// `None` if nothing arrived.
+    pub fn fit(&self) -> Option<Link> {
+        let mut seen = vec![false; self.sent as usize];
+        let is_first = |(number, _): &&(u32, Duration)| {
+            seen.get_mut(*number as usize).is_some_and(|seen| !std::mem::replace(seen, true))
+        };
+        let firsts: Vec<(u32, Duration)> = self.arrivals.iter().filter(is_first).copied().collect();
+        let measured = quantiles(firsts.iter().map(|(_, delay)| *delay).collect())?;
+        let reorder = !firsts.is_sorted_by_key(|(number, _)| *number);
+
+        let shaped = |distribution| {
+            self.fit_delay(Link { distribution, reorder, ..Link::default() }, &measured)
+        };
+        let mut best = shaped(Jitter::Normal);
+        for other in
+            [Jitter::Uniform, Jitter::Pareto].into_iter().filter(|_| firsts.len() >= TO_TELL_SHAPES)
+        {
+            let other = shaped(other);
+            // Normal is the default, so another has to be clearly nearer.
+            if other.1 < 0.6 * best.1 {
+                best = other;
+            }
+        }
+
+        let lost = (seen.len() - firsts.len()) as f64;
+        let loss = lost / seen.len() as f64;
+        let runs = seen.chunk_by(|a, b| a == b).filter(|run| !run[0]).count() as f64;
+        // Losses that are independent follow one another now and then too.
+        let is_bursty = lost - runs > lost * loss + 3.0 * (lost * loss).sqrt().max(1.0);
+        let copies = (self.arrivals.len() - firsts.len()) as f64 / firsts.len() as f64;
+        Some(Link {
+            loss: Probability::new(loss)?,
+            burst: Burst::new(lost / runs).filter(|_| is_bursty),
+            duplicate: Probability::new(copies.min(1.0))?,
+            ..best.0
+        })
+    }
+
+    /// Also gives how far its quantiles are from those measured. Kept order raises the delay and
+    /// narrows its spread, so the model is run and corrected rather than the figures copied.
+    fn fit_delay(&self, mut link: Link, measured: &[f64; 9]) -> (Link, f64) {
+        let (median, spread) = (|it: &[f64; 9]| it[4], |it: &[f64; 9]| it[7] - it[1]);
+        let seconds = |value: f64| Duration::from_secs_f64(value.clamp(0.0, 60.0));
+        link.delay = seconds(median(measured));
+        if spread(measured) < 2.0 * LEAST_JITTER {
+            return (Link { delay: link.delay, ..Link::default() }, 0.0);
+        }
+        link.jitter = seconds(spread(measured) / 2.5);
+        let mut distance = 0.0;
+        for _ in 0..8 {
+            let model =
+                quantiles(link.simulate(MODEL_PACKETS, self.spacing, 0, 1)).unwrap_or_default();
+            distance = model.iter().zip(measured).map(|(a, b)| (a - b).abs()).sum();
+            link.delay = seconds(link.delay.as_secs_f64() + median(measured) - median(&model));
+            let jitter = link.jitter.as_secs_f64() * spread(measured) / spread(&model).max(1e-9);
+            link.jitter = seconds(jitter).min(link.delay).min(link.distribution.most());
+        }
+        (link, distance)
+    }
+}
+
+/// In seconds.
+fn quantiles(mut delays: Vec<Duration>) -> Option<[f64; 9]> {
+    delays.sort();
+    let last = delays.len().checked_sub(1)?;
+    Some(PER_CENTS.map(|share| delays[(last * share + 50) / 100].as_secs_f64()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Leg, Lines, Plan, Stage};
+
+    const MS: Duration = Duration::from_millis(1);
+
+    fn observe(link: Link, seed: u64) -> Observation {
+        let stages = vec![Stage { leg: Leg::Uplink, link, seed, course: None }];
+        let mut lines = Lines::new(&Plan { stages, ..Plan::default() });
+        lines.change(&[link]);
+        let (sent, spacing, mut arrivals) = (6000, 10 * MS, Vec::new());
+        for number in 0..sent + 1000 {
+            while let Some((due, _, earlier)) = lines.poll_release(spacing * number) {
+                arrivals.push((earlier, due - spacing * earlier));
+            }
+            if number < sent {
+                lines.handle_packet(spacing * number, 0, number, 0);
+            }
+        }
+        Observation { sent, spacing, arrivals }
+    }
+
+    #[test]
+    fn a_link_is_found_again_from_its_probes() {
+        for (seed, distribution) in (0..12).zip(Jitter::ALL.into_iter().cycle()) {
+            let link = Link {
+                delay: 50 * MS,
+                jitter: 8 * MS,
+                distribution,
+                reorder: seed % 2 == 0,
+                loss: Probability::new(0.05).unwrap(),
+                burst: Burst::new(4.0).filter(|_| seed % 4 < 2),
+                ..Link::default()
+            };
+            let found = observe(link, seed).fit().unwrap();
+            assert!(found.delay.abs_diff(link.delay) < MS, "seed {seed}: {found:?}");
+            assert!(found.jitter.abs_diff(link.jitter) < MS, "seed {seed}: {found:?}");
+            assert!((found.loss.fraction() - 0.05).abs() < 0.025, "seed {seed}: {found:?}");
+            assert_eq!(
+                (found.reorder, found.burst.is_some()),
+                (link.reorder, link.burst.is_some())
+            );
+            if link.reorder || distribution != Jitter::Uniform {
+                assert_eq!(found.distribution, distribution, "seed {seed}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_steady_link_gets_no_jitter_and_a_dead_one_no_fit() {
+        let link = Link { delay: 20 * MS, ..Link::default() };
+        assert_eq!(observe(link, 1).fit(), Some(link));
+        assert_eq!(observe(link.cut(), 1).fit(), None);
+    }
+}

@@ -1,0 +1,61 @@
+//! The folder that a scenario's programs and `files` count from.
+
+use std::path::{Component, Path, PathBuf};
+
+use crate::fields::Fields;
+use crate::problem::Problems;
+use crate::{Fault, Source};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Directory {
+    pub(crate) path: PathBuf,
+    checks: bool,
+}
+
+/// A file or a folder to put on a host.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Upload {
+    pub source: PathBuf,
+    /// Within the programs' working folder.
+    pub target: PathBuf,
+}
+
+impl Directory {
+    pub(crate) fn read(fields: &Fields, source: &Source, problems: &mut Problems) -> Self {
+        let checks = !source.is_stored();
+        let find = |name: &str| {
+            let path = source.beside(name);
+            let missing =
+                || Fault::new(format!("there is no folder {}", path.display()), "check the path");
+            match checks {
+                true => path.canonicalize().ok().filter(|path| path.is_dir()).ok_or_else(missing),
+                false => Ok(path),
+            }
+        };
+        let path = fields.value("directory", problems, find).or_else(|| find(".").ok());
+        Self { path: path.unwrap_or_else(|| ".".into()), checks }
+    }
+
+    pub(crate) fn read_files(&self, fields: &Fields, problems: &mut Problems) -> Vec<String> {
+        let check = |name: &str| {
+            let Upload { source, .. } = self.upload(name);
+            let cause = || format!("there is no file or folder {}", source.display());
+            (!name.is_empty() && (!self.checks || source.exists()))
+                .then(|| name.to_owned())
+                .ok_or_else(|| Fault::new(cause(), "paths count from the scenario's folder"))
+        };
+        let items = fields.get("files").map(|node| node.items()).unwrap_or_default();
+        items.iter().filter_map(|item| problems.keep(item.value(check))).collect()
+    }
+
+    /// A path that stays inside this folder is kept; any other goes by its last part.
+    pub(crate) fn upload(&self, name: &str) -> Upload {
+        let home =
+            name.strip_prefix("~/").zip(std::env::home_dir()).map(|(rest, home)| home.join(rest));
+        let path = home.as_deref().unwrap_or(Path::new(name));
+        let is_inside =
+            path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
+        let target = if is_inside { path } else { Path::new(path.file_name().unwrap_or_default()) };
+        Upload { source: self.path.join(path), target: target.to_owned() }
+    }
+}

@@ -1,0 +1,142 @@
+//! Each host's own link to the network, which all its paths share.
+
+use paddlebench_netcode::HostId;
+use paddlebench_netem::Link;
+use serde_json::{Value, json};
+
+use super::settings::{self, Settings};
+use crate::fields::Fields;
+use crate::problem::Problems;
+use crate::yaml::{Content, Node};
+use crate::{Hosts, Source, units};
+
+pub(crate) const KEYS: &[&str] = &["hosts", "preset", "up", "down"];
+
+/// All are illustrative: round figures of the right order, not measurements.
+pub(crate) const PRESETS: &[(&str, &str)] = &[
+    (
+        "wifi",
+        "{ delay: 3ms, jitter: 2ms, distribution: pareto, loss: { rate: 0.2%, burst: 2 }, bandwidth: 50Mbit }",
+    ),
+    ("dsl", "{ delay: 10ms, jitter: 0.5ms, up: { bandwidth: 1Mbit, queue: 30 }, down: 16Mbit }"),
+    (
+        "4g",
+        "{ delay: 25ms, jitter: 6ms, distribution: pareto, loss: { rate: 0.3%, burst: 3 }, up: 8Mbit, down: 25Mbit }",
+    ),
+    (
+        "satellite",
+        "{ delay: 290ms, jitter: 8ms, loss: 0.3%, up: { bandwidth: 3Mbit, queue: 200 }, down: { bandwidth: 25Mbit, queue: 1000 } }",
+    ),
+    ("modem", "{ delay: 50ms, jitter: 2ms, queue: 20, up: 33.6kbit, down: 48kbit }"),
+];
+
+/// One entry under `access`. A later one wins, key by key.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Access {
+    /// `None` is every host.
+    hosts: Option<Vec<HostId>>,
+    /// Up, then down.
+    ways: [Settings; 2],
+}
+
+impl Access {
+    /// Takes one entry, a list of them, or a map from hosts to entries.
+    pub(super) fn read_all(node: &Node, hosts: &Hosts, problems: &mut Problems) -> Vec<Self> {
+        let host = |name: &Node| name.value(|name| hosts.find(name));
+        let is_key = |key: &Node| key.value(|text| units::keyword("key", text, &keys())).is_ok();
+        let entries: Vec<Self> = match &node.content {
+            Content::Map(by_host)
+                if by_host.iter().all(|(key, _)| host(key).is_ok() || !is_key(key)) =>
+            {
+                let read = |(name, entry): &(Node, Node)| {
+                    let hosts_named = Some(vec![problems.keep(host(name))?]);
+                    Some(Self { hosts: hosts_named, ..Self::read(entry, hosts, problems)? })
+                };
+                by_host.iter().filter_map(read).collect()
+            }
+            _ => node.items().iter().filter_map(|item| Self::read(item, hosts, problems)).collect(),
+        };
+        for (host, ways) in hosts.all().iter().zip(resolve(&entries, hosts.count())) {
+            let checked =
+                ways.iter().try_for_each(|way| way.check_use().and(settings::check(&way.link())));
+            if let Err(mut fault) = checked {
+                fault.cause = format!("on {}'s access link, {}", host.name, fault.cause);
+                problems.add(node.blame(fault));
+                break;
+            }
+        }
+        entries
+    }
+
+    /// Presets are spelled out, so that a stored run outlives a change to one.
+    pub(super) fn write(&self, hosts: &Hosts) -> Value {
+        let mut entry = json!({ "up": self.ways[0].write(), "down": self.ways[1].write() });
+        self.hosts.iter().for_each(|ids| entry["hosts"] = hosts.write(ids));
+        entry
+    }
+
+    /// Each host's uplink and downlink.
+    pub(super) fn links(entries: &[Self], hosts: usize) -> Vec<[Link; 2]> {
+        resolve(entries, hosts).into_iter().map(|ways| ways.map(|way| way.link())).collect()
+    }
+
+    fn read(node: &Node, hosts: &Hosts, problems: &mut Problems) -> Option<Self> {
+        if matches!(node.content, Content::Text(_)) {
+            return Self::preset(node, hosts, problems);
+        }
+        let fields = Fields::read(node, &keys(), problems)?;
+        if let Some(rtt) = fields.get("rtt") {
+            problems.add(rtt.refuse("an access link is one way", "use `delay`"));
+        }
+        let preset = fields.get("preset").and_then(|name| Self::preset(name, hosts, problems));
+        let both = Settings::read(&fields, problems);
+        let mut ways =
+            preset.map(|preset| preset.ways).unwrap_or_default().map(|way| both.over(&way));
+        for (way, key) in ways.iter_mut().zip(["up", "down"]) {
+            *way = fields
+                .get(key)
+                .and_then(|node| read_way(node, problems))
+                .unwrap_or_default()
+                .over(way);
+        }
+        let hosts = fields.get("hosts").and_then(|node| problems.keep(hosts.find_set(node)));
+        Some(Self { hosts, ways })
+    }
+
+    fn preset(name: &Node, hosts: &Hosts, problems: &mut Problems) -> Option<Self> {
+        let names: Vec<&str> = PRESETS.iter().map(|(name, _)| *name).collect();
+        let found = problems.keep(name.value(|text| units::keyword("preset", text, &names)))?;
+        let (_, text) = PRESETS.iter().find(|(name, _)| *name == found)?;
+        Self::read(
+            &problems.include(Node::parse(&Source::new(found, text.as_bytes())))?,
+            hosts,
+            problems,
+        )
+    }
+}
+
+fn keys() -> Vec<&'static str> {
+    [KEYS, settings::KEYS].concat()
+}
+
+/// A single value is a bandwidth.
+fn read_way(node: &Node, problems: &mut Problems) -> Option<Settings> {
+    if matches!(node.content, Content::Text(_)) {
+        let mut settings = Settings::default();
+        settings.bandwidth = problems.keep(node.value(units::bitrate));
+        return Some(settings);
+    }
+    let one_way: Vec<&str> = settings::KEYS.iter().copied().filter(|key| *key != "rtt").collect();
+    Some(Settings::read(&Fields::read(node, &one_way, problems)?, problems))
+}
+
+fn resolve(entries: &[Access], hosts: usize) -> Vec<[Settings; 2]> {
+    let mut resolved = vec![[Settings::default(); 2]; hosts];
+    for Access { hosts: named, ways } in entries {
+        for host in named.clone().unwrap_or_else(|| HostId::all(hosts).collect()) {
+            let earlier = &mut resolved[host.index()];
+            *earlier = [0, 1].map(|way| ways[way].over(&earlier[way]));
+        }
+    }
+    resolved
+}

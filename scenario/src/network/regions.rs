@@ -1,0 +1,161 @@
+//! Delays that follow from where the hosts are.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use serde_json::{Map, Value};
+
+use crate::problem::{Problem, Problems};
+use crate::table::Table;
+use crate::yaml::{Content, Node};
+use crate::{Fault, Hosts, InputError, Source, limits, units};
+
+const AZURE: &str = include_str!("../../data/azure-rtt.csv");
+/// The round trip inside a region for which the matrix has none.
+const WITHIN: Duration = Duration::from_millis(2);
+
+/// Round trips between the regions that hosts are in, by their names as the hosts spell them.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(super) struct Regions(BTreeMap<String, BTreeMap<String, Duration>>);
+
+/// By plain names.
+#[derive(Default)]
+struct Matrix {
+    names: BTreeMap<String, String>,
+    round_trips: BTreeMap<(String, String), Duration>,
+}
+
+impl Regions {
+    pub(super) fn read(
+        node: &Node,
+        hosts: &Hosts,
+        source: &Source,
+        problems: &mut Problems,
+    ) -> Option<Self> {
+        let matrix = match &node.content {
+            Content::Text(name) if units::plain(name) == "azure" => {
+                problems.include(Matrix::of_csv(&Source::new("azure", AZURE.as_bytes())))?
+            }
+            Content::Text(_) => {
+                let path = problems.keep(node.value(|name| source.file_beside(name)))?;
+                problems.include(Source::read(&path).and_then(|file| Matrix::of_csv(&file)))?
+            }
+            _ => problems.keep(Matrix::of_map(node))?,
+        };
+        problems.keep(matrix.for_hosts(hosts).map_err(|fault| node.blame(fault)))
+    }
+
+    pub(super) fn write(&self) -> Value {
+        let row = |row: &BTreeMap<String, Duration>| {
+            row.iter()
+                .map(|(to, time)| (to.clone(), units::show_time(*time).into()))
+                .collect::<Map<_, _>>()
+        };
+        self.0.iter().map(|(from, cells)| (from.clone(), row(cells))).collect()
+    }
+
+    pub(super) fn delay(&self, from: &str, to: &str) -> Duration {
+        self.0
+            .get(from)
+            .and_then(|row| row.get(to))
+            .map_or(Duration::ZERO, |round_trip| *round_trip / 2)
+    }
+}
+
+impl Matrix {
+    fn of_map(node: &Node) -> Result<Self, Problem> {
+        let mut matrix = Self::default();
+        for (from, row) in node.entries("regions: azure")? {
+            for (to, cell) in row.entries("paris: { tokyo: 220ms }")? {
+                matrix.insert(from, to, cell, cell.value(units::time)?)?;
+            }
+        }
+        Ok(matrix)
+    }
+
+    /// Rows are sources, and a plain number is a round trip in milliseconds.
+    fn of_csv(source: &Source) -> Result<Self, InputError> {
+        let label = |row: &[String]| {
+            row.iter().find(|cell| !cell.is_empty()).map(|cell| units::plain(cell))
+        };
+        let is_header = |row: &[String], below: &[Vec<String>]| {
+            let has_no_time = row.iter().all(|cell| round_trip(cell).is_err());
+            let names_a_row =
+                |cell: &String| below.iter().any(|row| label(row) == Some(units::plain(cell)));
+            let is_over_times =
+                below.first().is_some_and(|next| next.iter().any(|cell| round_trip(cell).is_ok()));
+            row.len() > 1 && has_no_time && (is_over_times || row[1..].iter().any(names_a_row))
+        };
+        let Table { header, rows } = Table::read(source, is_header, "from,paris,tokyo")?;
+        let (mut matrix, mut problems) = (Self::default(), Problems::default());
+        let is_filled = |cell: &Node| {
+            cell.text().is_ok_and(|text| !["", "na", "n/a", "–"].contains(&&units::plain(text)[..]))
+        };
+        for row in &rows {
+            let mut cells = row.iter().zip(&header).filter(|(cell, _)| is_filled(cell));
+            let Some((from, _)) = cells.next() else { continue };
+            for (cell, to) in cells {
+                problems.keep(
+                    cell.value(round_trip).and_then(|time| matrix.insert(from, to, cell, time)),
+                );
+            }
+        }
+        problems.finish(source, Some(matrix))
+    }
+
+    fn insert(
+        &mut self,
+        from: &Node,
+        to: &Node,
+        cell: &Node,
+        time: Duration,
+    ) -> Result<(), Problem> {
+        let time = units::at_most(time, 2 * limits::DELAY).map_err(|fault| cell.blame(fault))?;
+        let [from, to] = [from.value(units::name)?, to.value(units::name)?];
+        let key = (units::plain(&from), units::plain(&to));
+        self.names.extend([(key.0.clone(), from.clone()), (key.1.clone(), to.clone())]);
+        match self.round_trips.insert(key, time) {
+            Some(other) if other != time => {
+                Err(cell
+                    .refuse(format!("from {from} to {to} is given twice"), "keep one of the two"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn for_hosts(&self, hosts: &Hosts) -> Result<Regions, Fault> {
+        let mut used = BTreeSet::new();
+        for host in hosts.all() {
+            let example = self.names.values().next().map_or("west-europe", String::as_str);
+            let mend = format!("write `hosts: {{ {}: {{ region: {example} }}, ... }}`", host.name);
+            let region = host
+                .region
+                .as_ref()
+                .ok_or_else(|| Fault::new(format!("{} has no region", host.name), mend))?;
+            if !self.names.contains_key(&units::plain(region)) {
+                return Err(Fault::unknown("region", region, self.names.values()));
+            }
+            used.insert((region, units::plain(region)));
+        }
+        let mut regions = Regions::default();
+        for ((from, a), (to, b)) in
+            used.iter().flat_map(|from| used.iter().map(move |to| (from, to)))
+        {
+            let find =
+                |a: &String, b: &String| self.round_trips.get(&(a.clone(), b.clone())).copied();
+            let missing =
+                || Fault::new(format!("there is no round trip between {from} and {to}"), "add one");
+            let time =
+                find(a, b).or(find(b, a)).or((a == b).then_some(WITHIN)).ok_or_else(missing)?;
+            regions.0.entry(from.to_string()).or_default().insert(to.to_string(), time);
+        }
+        Ok(regions)
+    }
+}
+
+fn round_trip(text: &str) -> Result<Duration, Fault> {
+    match units::quantity(text, "a round trip in milliseconds")? {
+        (number, unit) if unit.is_empty() => units::time(&format!("{number}ms")),
+        _ => units::time(text),
+    }
+}

@@ -1,0 +1,205 @@
+//! A link's settings over time, as some tool logged them.
+
+use std::time::Duration;
+
+use paddlebench_netem::Probability;
+use serde_json::Value;
+
+use super::links::Allowance;
+use super::settings::{self, Settings};
+use crate::fields::Fields;
+use crate::problem::{Problem, Problems};
+use crate::table::Table;
+use crate::yaml::{Content, Node};
+use crate::{Fault, InputError, Source, limits, units};
+
+/// Each column, with a unit to suggest.
+const COLUMNS: [(&str, &str); 6] = [
+    ("time", "s"),
+    ("delay", "ms"),
+    ("rtt", "ms"),
+    ("jitter", "ms"),
+    ("loss", "percent"),
+    ("bandwidth", "kbit"),
+];
+
+/// All that holds from each moment on. The first is zero, and holds in the warm-up too.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Trace(pub(super) Vec<(Duration, Settings)>);
+
+struct Column {
+    key: &'static str,
+    unit: String,
+}
+
+impl Trace {
+    /// Takes a CSV file's name, or its rows as a list.
+    pub(super) fn read(
+        node: &Node,
+        source: &Source,
+        allowance: &mut Allowance,
+        problems: &mut Problems,
+    ) -> Option<Self> {
+        // Many entries may name one large file.
+        problems.keep(allowance.spend(0, 1).map_err(|fault| node.blame(fault)))?;
+        let trace = Self::read_rows(node, source, problems);
+        let rows = trace.as_ref().map_or(limits::TRACE_ROWS, |trace| trace.0.len());
+        problems.keep(allowance.spend(0, rows).map_err(|fault| node.blame(fault)))?;
+        trace
+    }
+
+    fn read_rows(node: &Node, source: &Source, problems: &mut Problems) -> Option<Self> {
+        if matches!(node.content, Content::Text(_)) {
+            let path = problems.keep(node.value(|name| source.file_beside(name)))?;
+            return problems.include(Source::read(&path).and_then(|file| Self::of_csv(&file)));
+        }
+        let mut trace = Self(Vec::new());
+        node.items().iter().for_each(|row| _ = trace.push(row, problems));
+        problems.keep(trace.finish().map_err(|fault| node.blame(fault)))
+    }
+
+    pub(super) fn write(&self) -> Value {
+        let row = |(time, settings): &(Duration, Settings)| {
+            [("time".to_owned(), units::show_time(*time).into())]
+                .into_iter()
+                .chain(settings.write())
+                .collect::<serde_json::Map<_, _>>()
+        };
+        self.0.iter().map(row).collect()
+    }
+
+    pub(super) fn sets_delay(&self) -> bool {
+        self.0.iter().any(|(_, settings)| settings.delay.is_some())
+    }
+
+    fn of_csv(source: &Source) -> Result<Self, InputError> {
+        let is_header = |row: &[String], _: &[Vec<String>]| {
+            let known: Vec<Column> = row.iter().filter_map(|cell| Column::named(cell)).collect();
+            known.len() > 1 && known.iter().any(|column| column.key == "time")
+        };
+        let Table { header, rows } =
+            Table::read(source, is_header, "time_s,delay_ms,loss_percent")?;
+        let mut problems = Problems::default();
+        let read = |(at, title): (usize, &Node)| {
+            title.text().ok()?;
+            let cells = rows.iter().filter_map(|row| row.get(at)?.text().ok());
+            problems.keep(title.value(|text| Column::read(text, cells)))
+        };
+        let columns: Vec<Option<Column>> = header.iter().enumerate().map(read).collect();
+
+        let (mut trace, mut origin, mut dead) = (Self(Vec::new()), None, Vec::new());
+        for row in rows.iter().take(if problems.count() > 0 { 0 } else { usize::MAX }) {
+            let (mut entries, mut is_dead) = (Vec::new(), false);
+            for (cell, column) in row.iter().zip(&columns) {
+                let (Ok(text), Some(column)) = (cell.text(), column) else { continue };
+                let text_at =
+                    |text: String| Node { place: cell.place, content: Content::Text(text) };
+                match column.value(text, &mut origin) {
+                    Some(value) => entries.push((text_at(column.key.to_owned()), text_at(value))),
+                    None => is_dead = true,
+                }
+            }
+            let is_still_dead = dead.last() == Some(&true)
+                && entries.iter().all(|(key, _)| key.text() != Ok("bandwidth"));
+            dead.push(is_dead || is_still_dead);
+            trace
+                .push(&Node { place: row[0].place, content: Content::Map(entries) }, &mut problems);
+        }
+        let finished =
+            (problems.count() == 0).then(|| trace.finish().map_err(|fault| header[0].blame(fault)));
+        let mut trace = finished.and_then(|trace| problems.keep(trace));
+        // An empty cell keeps the value above it, and with no bandwidth nothing gets through.
+        let mut so_far = Settings::default();
+        for ((_, settings), dead) in trace.iter_mut().flat_map(|trace| &mut trace.0).zip(&dead) {
+            so_far = settings.over(&so_far);
+            *settings = so_far;
+            settings.loss = if *dead { Some((Probability::CERTAIN, None)) } else { so_far.loss };
+        }
+        problems.finish(source, trace)
+    }
+
+    fn push(&mut self, row: &Node, problems: &mut Problems) -> Option<()> {
+        let fields = Fields::read(row, &[&["time"], settings::KEYS].concat(), problems)?;
+        let time = problems.keep(self.read_time(&fields))?;
+        self.0.push((time, Settings::read(&fields, problems)));
+        Some(())
+    }
+
+    fn read_time(&self, fields: &Fields) -> Result<Duration, Problem> {
+        let node = fields.require("time", "0s")?;
+        match node.value(units::time)? {
+            time if self.0.last().is_some_and(|(last, _)| time < *last) => {
+                Err(node.refuse("this time is before the one above", "sort the rows by time"))
+            }
+            time => Ok(time),
+        }
+    }
+
+    fn finish(mut self) -> Result<Self, Fault> {
+        let (first, _) = *self.0.first().ok_or(Fault::new("this trace has no rows", "add some"))?;
+        self.0.iter_mut().for_each(|(time, _)| *time -= first);
+        Ok(self)
+    }
+}
+
+impl Column {
+    /// `delay_ms`, `Delay (ms)`, `loss %` or plain `delay`.
+    fn named(title: &str) -> Option<Self> {
+        let is_gap = |c: char| " _-()[]".contains(c);
+        let (name, unit) =
+            title.split_at(title.find(|c| is_gap(c) || c == '%').unwrap_or(title.len()));
+        let name = name.to_lowercase();
+        let name = if ["t", "timestamp"].contains(&&name[..]) { "time" } else { &name };
+        let (key, _) = COLUMNS.into_iter().find(|(key, _)| *key == name)?;
+        let unit = match unit.trim_matches(is_gap) {
+            unit if ["percent", "pct"].contains(&&unit.to_lowercase()[..]) => "%",
+            // As in the columns that we write.
+            "kbps" => "kbit",
+            unit => unit,
+        };
+        Some(Self { key, unit: unit.to_owned() })
+    }
+
+    fn read<'a>(title: &str, mut cells: impl Iterator<Item = &'a str>) -> Result<Self, Fault> {
+        let column = Self::named(title)
+            .ok_or_else(|| Fault::unknown("column", title, COLUMNS.map(|(key, _)| key)))?;
+        let Self { key, unit } = &column;
+        if unit.is_empty() {
+            let is_bare = |cell: &str| {
+                units::quantity(cell, "").is_ok_and(|(it, unit)| it != 0.0 && unit.is_empty())
+            };
+            let usual = COLUMNS.iter().find(|(known, _)| known == key).map_or("", |(_, unit)| unit);
+            let other = if *key == "loss" { " or `loss_fraction`" } else { "" };
+            let mend = format!(
+                "give the unit in the header, as in `{key}_{usual}`{other}, or in each cell"
+            );
+            return match cells.any(is_bare) {
+                true => Err(Fault::new(format!("the numbers under `{title}` have no unit"), mend)),
+                false => Ok(column),
+            };
+        }
+        let one = column.value("1", &mut Some(0.0)).unwrap_or_default();
+        match *key {
+            "loss" => units::probability(&one).map(drop),
+            "bandwidth" => units::bitrate(&one).map(drop),
+            _ => units::time(&one).map(drop),
+        }?;
+        Ok(column)
+    }
+
+    /// A cell with its unit, or `None` for no bandwidth. Times count from the first, since a
+    /// log's are often since 1970.
+    fn value(&self, cell: &str, origin: &mut Option<f64>) -> Option<String> {
+        let Ok((number, own_unit)) = units::quantity(cell, "") else {
+            return Some(cell.to_owned());
+        };
+        Some(match (self.key, &self.unit.to_lowercase()[..]) {
+            ("bandwidth", _) if number == 0.0 => return None,
+            _ if !own_unit.is_empty() => cell.to_owned(),
+            ("loss", "fraction") => format!("{}%", number * 100.0),
+
+            ("time", _) => units::decimal(number - *origin.get_or_insert(number), 6) + &self.unit,
+            _ => format!("{number}{}", self.unit),
+        })
+    }
+}

@@ -1,0 +1,184 @@
+//! The user's own programs, as a `command` workload names them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use paddlebench_netcode::HostId;
+use serde_json::{Map, Value, json};
+
+use crate::directory::Directory;
+use crate::fields::{Fields, Names};
+use crate::problem::{Problem, Problems};
+use crate::yaml::{Content, Node};
+use crate::{Fault, Hosts, units};
+
+pub(crate) const KEYS: &[&str] = &["command", "env", "image", "files"];
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Program {
+    /// `None` where one program runs on every host.
+    pub role: Option<String>,
+    pub command: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    pub image: Option<String>,
+    pub(crate) files: Vec<String>,
+    /// `None` takes the hosts that no other role has.
+    pub(crate) hosts: Option<Vec<HostId>>,
+}
+
+impl Program {
+    /// What the workload itself says holds for each of its roles.
+    pub(crate) fn read_all(
+        workload: &Fields,
+        hosts: &Hosts,
+        directory: &Directory,
+        problems: &mut Problems,
+    ) -> Option<Vec<Self>> {
+        const EXAMPLE: &str = "server: { hosts: h1, command: ./server }";
+        let before = problems.count();
+        let shared = Self::default().overlaid(workload, directory, problems);
+        let roles = workload.get("roles").map(|node| problems.keep(node.entries(EXAMPLE)));
+        let (mut programs, mut names, mut taken) = (Vec::new(), Names::new(), BTreeSet::new());
+        for (name, node) in roles.unwrap_or(Some(&[]))? {
+            let fields = Fields::read(node, &[KEYS, &["hosts"]].concat(), problems)?;
+            let role = Self {
+                role: problems.keep(names.add(name)),
+                hosts: fields.get("hosts").and_then(|node| problems.keep(hosts.find_set(node))),
+                ..shared.clone().overlaid(&fields, directory, problems)
+            };
+            let claims: Vec<_> = role
+                .hosts
+                .as_ref()
+                .map_or(vec![None], |ids| ids.iter().copied().map(Some).collect());
+            if let Some(claim) = claims.into_iter().find(|claim| !taken.insert(*claim)) {
+                problems.add(match claim {
+                    Some(host) => {
+                        node.refuse(format!("{} has two roles", hosts.name(host)), "keep one")
+                    }
+                    None => name
+                        .refuse("two roles take the remaining hosts", "give one of them `hosts`"),
+                });
+            }
+            programs.push((name, role));
+        }
+        if programs.is_empty() {
+            programs.push((workload.node, shared));
+        }
+        for (node, _) in programs
+            .iter()
+            .filter(|(_, it)| it.command.is_empty() && problems.count() == before)
+            .collect::<Vec<_>>()
+        {
+            problems.add(node.refuse("`command` is missing", "add `command: python3 game.py`"));
+        }
+        (problems.count() == before)
+            .then(|| programs.into_iter().map(|(_, program)| program).collect())
+    }
+
+    pub(crate) fn write_all(programs: &[Self], hosts: &Hosts) -> Map<String, Value> {
+        let write = |program: &Self| {
+            let entries = [
+                ("command", Some(json!(program.command))),
+                ("env", Some(json!(program.env))),
+                ("files", Some(json!(program.files))),
+                ("image", program.image.as_deref().map(Value::from)),
+                ("hosts", program.hosts.as_ref().map(|ids| hosts.write(ids))),
+            ];
+            entries
+                .into_iter()
+                .filter_map(|(key, value)| Some((key.to_owned(), value?)))
+                .collect::<Map<_, _>>()
+        };
+        match programs {
+            [] => Map::new(),
+            [only @ Self { role: None, .. }] => write(only),
+            roles => {
+                let roles =
+                    roles.iter().map(|role| (role.role.clone().unwrap_or_default(), write(role)));
+                Map::from_iter([("roles".to_owned(), roles.collect())])
+            }
+        }
+    }
+
+    /// Roles get the hosts that they name, and the one that names none the first of the others,
+    /// up to `players` in all.
+    pub(crate) fn cast(programs: &[Self], players: usize, hosts: usize) -> BTreeMap<HostId, &Self> {
+        let named =
+            programs.iter().flat_map(|it| it.hosts.iter().flatten().map(move |host| (*host, it)));
+        let mut cast: BTreeMap<HostId, &Self> = named.collect();
+        if let Some(rest) = programs.iter().find(|program| program.hosts.is_none()) {
+            let free: Vec<HostId> =
+                HostId::all(hosts).filter(|host| !cast.contains_key(host)).collect();
+            let room = players.saturating_sub(cast.len());
+            cast.extend(free.into_iter().take(room).map(|host| (host, rest)));
+        }
+        cast
+    }
+
+    fn overlaid(mut self, fields: &Fields, directory: &Directory, problems: &mut Problems) -> Self {
+        if let Some(command) =
+            fields.get("command").and_then(|node| problems.keep(read_command(node)))
+        {
+            self.command = command;
+        }
+        let env =
+            fields.get("env").and_then(|node| problems.keep(node.entries("{ LEVEL: debug }")));
+        self.env.extend(
+            env.unwrap_or_default().iter().filter_map(|entry| problems.keep(read_variable(entry))),
+        );
+        self.image = fields.value("image", problems, image).or(self.image);
+        self.files.extend(directory.read_files(fields, problems));
+        self
+    }
+}
+
+pub(crate) fn image(text: &str) -> Result<String, Fault> {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "._-/:@".contains(c);
+    let fits =
+        text.starts_with(|c: char| c.is_ascii_alphanumeric()) && text.chars().all(is_allowed);
+    let text = units::name(text)?;
+    match fits && !text.contains("..") {
+        true => Ok(text),
+        false => Err(Fault::new(
+            format!("`{text}` cannot be an image"),
+            "write one such as `python:3.12`",
+        )),
+    }
+}
+
+/// A line is split into words as a shell would, but no shell runs it: an image may have none.
+fn read_command(node: &Node) -> Result<Vec<String>, Problem> {
+    let Content::Text(line) = &node.content else {
+        return node.items().iter().map(word).collect();
+    };
+    let words = shlex::split(&word(node)?)
+        .ok_or_else(|| node.refuse("a quote is not closed", "close it"))?;
+    let is_operator =
+        |word: &String| ["|", "||", "&", "&&", ";", "<", ">", ">>", "2>&1"].contains(&&word[..]);
+    let is_assignment =
+        words.first().is_some_and(|first| first.contains('=') && !first.contains('/'));
+    let is_script = line.trim().contains('\n') && !line.contains(['\'', '"', '\\']);
+    if words.iter().any(is_operator) || is_assignment || is_script {
+        return Err(
+            node.refuse("this needs a shell, and none runs it", "write `[sh, -c, \"...\"]`")
+        );
+    }
+    Ok(words)
+}
+
+fn read_variable((name, value): &(Node, Node)) -> Result<(String, String), Problem> {
+    let key = word(name)?;
+    if key.is_empty() || key.contains('=') {
+        return Err(
+            name.refuse("this cannot be a variable's name", "write it as in `LEVEL: debug`")
+        );
+    }
+    Ok((key, if matches!(value.content, Content::Empty) { String::new() } else { word(value)? }))
+}
+
+fn word(node: &Node) -> Result<String, Problem> {
+    let text = node.text()?;
+    match text.contains('\0') {
+        true => Err(node.refuse("a program cannot be given a NUL", "remove it")),
+        false => Ok(text.to_owned()),
+    }
+}

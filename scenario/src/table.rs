@@ -1,0 +1,122 @@
+//! CSV as spreadsheets and scripts save it: any usual separator, a title, empty rows, decimal commas.
+
+use crate::problem::Place;
+use crate::yaml::{Content, Node};
+use crate::{Fault, InputError, Source, limits};
+
+/// Cells are nodes, so that values are read and blamed as in YAML.
+pub(crate) struct Table {
+    pub(crate) header: Vec<Node>,
+    pub(crate) rows: Vec<Vec<Node>>,
+}
+
+/// The header is looked for this far down, and is no wider than this.
+const TITLE_ROWS: usize = 30;
+const COLUMNS: usize = 2000;
+
+impl Table {
+    /// `is_header` sees a row's cells and the rows below it. `example` is a header that would do.
+    pub(crate) fn read(
+        source: &Source,
+        is_header: impl Fn(&[String], &[Vec<String>]) -> bool,
+        example: &str,
+    ) -> Result<Self, InputError> {
+        let refuse =
+            |cause: &str, mend: String| InputError::of_file(&source.name, Fault::new(cause, mend));
+        for separator in *b";\t,|" {
+            let top: Vec<_> =
+                records(source, separator).take(2 * TITLE_ROWS).map(|(_, cells)| cells).collect();
+            let Some(at) =
+                (0..top.len().min(TITLE_ROWS)).find(|at| is_header(&top[*at], &top[at + 1..]))
+            else {
+                continue;
+            };
+            let (mut rows, mut cells_so_far) = (Vec::new(), 0);
+            for (line, cells) in records(source, separator).skip(at) {
+                cells_so_far += cells.len();
+                if rows.len() > limits::TRACE_ROWS || cells_so_far > 8 * limits::TRACE_ROWS {
+                    let mend =
+                        format!("keep to {} rows of 8 cells, or their like", limits::TRACE_ROWS);
+                    return Err(refuse("it is over the limit of a table's size", mend));
+                }
+                let place = |column| Place { line, column };
+                let node = |(column, cell): (usize, String)| Node {
+                    place: place(column),
+                    content: if cell.is_empty() { Content::Empty } else { Content::Text(cell) },
+                };
+                rows.push((1..).zip(cells).map(node).collect::<Vec<_>>());
+            }
+            let mut table = Self { header: rows.remove(0), rows };
+            if separator == b';' {
+                table.read_decimal_commas(source)?;
+            }
+            return table.check_widths(source);
+        }
+        Err(refuse("it has no header row", format!("start it with one such as `{example}`")))
+    }
+
+    /// Between semicolons a comma is a decimal mark, and a point beside such commas may be none.
+    fn read_decimal_commas(&mut self, source: &Source) -> Result<(), InputError> {
+        let is_number = |text: &str| text.starts_with(|c: char| c.is_ascii_digit());
+        let cells =
+            || self.rows.iter().flatten().filter_map(|cell| Some((cell, cell.text().ok()?)));
+        if !cells().any(|(_, text)| is_number(text) && text.contains(',')) {
+            return Ok(());
+        }
+        let is_unclear = |text: &str| {
+            let after = text
+                .rsplit_once('.')
+                .map(|(_, after)| after.chars().take_while(char::is_ascii_digit).count());
+            is_number(text) && !text.contains(',') && !text.starts_with('0') && after == Some(3)
+        };
+        if let Some((cell, text)) = cells().find(|(_, text)| is_unclear(text)) {
+            let mend = format!("write `{}` or `{}`", text.replace('.', ""), text.replace('.', ","));
+            let problem = cell.refuse(format!("`{text}` can be read in two ways"), mend);
+            return Err(InputError::new(source, vec![problem]));
+        }
+        for cell in self.rows.iter_mut().flatten() {
+            if let Content::Text(text) = &mut cell.content
+                && is_number(text)
+                && text.rfind(',') > text.rfind('.')
+            {
+                *text = text.replace('.', "").replace(',', ".");
+            }
+        }
+        Ok(())
+    }
+
+    /// A cell past the header is most likely half of a number with a decimal comma.
+    fn check_widths(self, source: &Source) -> Result<Self, InputError> {
+        match self.rows.iter().find_map(|row| row.get(self.header.len()..)?.last()) {
+            None => Ok(self),
+            Some(cell) => {
+                let mend = "name its column; or with decimal commas, separate cells by `;`";
+                Err(InputError::new(
+                    source,
+                    vec![cell.refuse("this row has more cells than the header", mend)],
+                ))
+            }
+        }
+    }
+}
+
+/// Each row that holds anything, with its line, and without its empty last cells.
+fn records(source: &Source, separator: u8) -> impl Iterator<Item = (usize, Vec<String>)> {
+    let mut reader = csv::ReaderBuilder::new();
+    reader.has_headers(false).flexible(true).delimiter(separator).comment(None);
+    let records = reader.from_reader(source.text.as_bytes()).into_records().map_while(Result::ok);
+    let rows = records.map(|record| {
+        let position = record.position().map(|at| (at.line() as usize, at.byte() as usize));
+        let (line, byte) = position.unwrap_or_default();
+        // The reader counts a row from the blank lines above it.
+        let blanks =
+            source.text.as_bytes().iter().skip(byte).take_while(|byte| **byte == b'\n').count();
+        let bare = |cell: &str| cell.trim().trim_matches('"').trim().to_owned();
+        let mut cells: Vec<String> = record.iter().take(COLUMNS).map(bare).collect();
+        cells.truncate(cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1));
+        (line + blanks, cells)
+    });
+    rows.filter(|(_, cells)| {
+        cells.first().is_some_and(|first| !first.starts_with('#') || first.len() == 1)
+    })
+}

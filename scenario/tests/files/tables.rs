@@ -1,0 +1,95 @@
+//! Traces and matrices.
+
+use paddlebench_scenario::{Scenario, Source};
+use serde_json::{Value, json};
+
+use crate::assert_says;
+
+const TRACE: &str =
+    "time_s,delay_ms,loss_percent,bandwidth_kbit\n0,20.5,0,2000\n0.5,,1.5,0\n1.25,40,,1000\n";
+const MATRIX: &str = "from,São Paulo,東京\nSão Paulo,,260.5\n東京,262,1.5\n";
+
+fn read(key: &str, csv: impl AsRef<[u8]>) -> Result<Value, String> {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("t.csv"), csv).unwrap();
+    let text = format!(
+        "hosts: {{ a: {{ region: são-paulo }}, b: {{ region: 東京 }} }}\nnetworks: {{ n: {{ {key}: t.csv }} }}
+workloads: [{{ protocol: probe }}]"
+    );
+    let source = Source::new(&folder.path().join("s.yaml").to_string_lossy(), text.as_bytes());
+    let scenario = Scenario::parse(&source).map_err(|error| error.to_string())?;
+    assert_eq!(
+        Scenario::from_json("stored", &scenario.to_json()).unwrap().networks,
+        scenario.networks
+    );
+    Ok(scenario.to_json()["networks"]["n"][key].take())
+}
+
+#[test]
+fn a_trace_keeps_empty_cells_and_loses_all_with_no_bandwidth() {
+    let rows = json!([
+        { "time": "0ms", "delay": "20.5ms", "loss": "0%", "bandwidth": "2Mbit" },
+        { "time": "500ms", "delay": "20.5ms", "loss": "100%", "bandwidth": "2Mbit" },
+        { "time": "1250ms", "delay": "40ms", "loss": "1.5%", "bandwidth": "1Mbit" },
+    ]);
+    assert_eq!(read("trace", TRACE), Ok(rows.clone()));
+    for same in [
+        "Time,RTT,Loss,Bandwidth\n0s,41 ms,0,2 Mbit/s\n500ms,,1.5%,0\n1.25s,0.08s,,1Mbit\n",
+        "timestamp (ms),Delay [ms],loss_fraction,bandwidth (Mbit/s)\n1766000000000,20.5,0,2\n1766000000500,,0.015,0\n1766000001250,40,,1\n",
+    ] {
+        assert_eq!(read("trace", same), Ok(rows.clone()));
+    }
+}
+
+#[test]
+fn a_matrix_has_rows_as_sources_and_a_default_inside_a_region() {
+    let expected = json!({ "são-paulo": { "são-paulo": "2ms", "東京": "260.5ms" }, "東京": { "são-paulo": "262ms", "東京": "1.5ms" } });
+    assert_eq!(read("regions", MATRIX), Ok(expected));
+}
+
+#[test]
+fn a_table_reads_the_same_however_it_was_saved() {
+    for (key, clean) in [("trace", TRACE), ("regions", MATRIX)] {
+        let european = clean.replace(',', ";").replace('.', ",");
+        let quoted = |line: &str| {
+            format!("\"{}\"\n", line.replace('.', "·").replace(',', "\",\"").replace('·', ","))
+        };
+        let texts = [
+            format!("\u{feff}{clean}"),
+            clean.replace('\n', "\r\n"),
+            clean.replace('\n', "  \n").replace(',', ", "),
+            clean.replace('\n', "\n\n,,\n"),
+            clean.replace('\n', ",,\n"),
+            clean.replace(',', "\t"),
+            clean.lines().map(|line| format!(",{line}\n")).collect(),
+            clean.lines().map(quoted).collect(),
+            format!("Measured on Monday, at home\n\n{clean}"),
+            format!("sep=;\nMessung;;\n{european}"),
+            european,
+        ];
+        let utf16 = format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for variant in texts.map(String::into_bytes).into_iter().chain([utf16]) {
+            assert_eq!(
+                read(key, &variant),
+                read(key, clean),
+                "{}",
+                String::from_utf8_lossy(&variant)
+            );
+        }
+    }
+}
+
+#[test]
+fn a_bad_table_is_blamed_by_its_own_line() {
+    for (csv, said) in [
+        ("time_s,delay\n0,40\n", ["t.csv:1:2", "`delay_ms`"]),
+        ("time_s,delay_ms,los\n0,40,1\n", ["t.csv:1:3", "`loss`"]),
+        ("time_s,bandwidth_mbps\n0,40\n", ["t.csv:1:2", "two ways"]),
+        ("time_s,delay_ms\n0,40\n\n2,40\n1,40\n", ["t.csv:5:1", "sort"]),
+        ("time_s,delay_ms\n0,40,5\n", ["t.csv:2:3", "more cells"]),
+        ("time_s;delay_ms\n0,5;1.200\n", ["t.csv:2:2", "`1200` or `1,200`"]),
+        ("0,40\n", ["t.csv:", "no header"]),
+    ] {
+        assert_says(&read("trace", csv).unwrap_err(), &said);
+    }
+}
