@@ -15,6 +15,22 @@ bench *args:
 test:
     @scripts/test
 
+# Start a single-node Kubernetes cluster in private namespaces, and test on it
+test-k8s:
+    @scripts/test k8s
+
+# Fuzz each decoder, or those named, for so many seconds
+fuzz seconds="60" *decoders:
+    @scripts/fuzz "$@"
+
+# Kill or pause the controller or an agent in so many short runs, on every back end
+soak runs="200":
+    @scripts/soak "$1"
+
+# Build the static archive, in target/dist
+dist:
+    @scripts/dist
+
 # Run topologies/ci.yaml against $BASELINE, recording one first if there is none
 gate *args:
     @PADDLEBENCH="{{ paddlebench }}" scripts/gate "$@"
@@ -23,6 +39,12 @@ gate *args:
 bench-gate runs="20":
     @cargo build --release --locked --bin paddlebench
     @scripts/bench-gate "$1"
+
+# Measure the harness beside irtt, wirefilter and Mininet, in about 25 minutes; or name some parts
+bench-harness *args:
+    @scripts/provide peers
+    @cargo build --release --locked --bin paddlebench
+    @$([ "$(id -u)" = 0 ] || echo sudo) /usr/bin/python3 -B bench/harness.py "$@"
 
 # Run the two papers' experiments into results/papers-<time>; arguments go to each `run`
 papers *args:

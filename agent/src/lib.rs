@@ -11,6 +11,7 @@ mod engine;
 mod facts;
 mod node;
 pub mod owner;
+mod pod;
 mod programs;
 mod service;
 mod simulation;
@@ -19,6 +20,7 @@ mod transport;
 
 pub use credentials::{Credentials, Token};
 pub use engine::PROBE_PACKET_SIZE;
+pub use pod::POD_VARIABLE;
 pub use programs::end_strays;
 pub use service::serve;
 pub use simulation::{Simulation, World};

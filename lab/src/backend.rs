@@ -2,31 +2,43 @@ use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use futures_util::future::{BoxFuture, LocalBoxFuture};
 use paddlebench_scenario::Inventory;
 use tokio::io::{AsyncRead, AsyncWrite};
 
-use crate::Error;
+use crate::{ClusterOptions, Error};
 
 /// Every back end that `--backend` can name.
 pub static BACKENDS: &[&Backend] =
-    &[&crate::netns::BACKEND, &crate::docker::BACKEND, &crate::ssh::BACKEND];
+    &[&crate::netns::BACKEND, &crate::docker::BACKEND, &crate::ssh::BACKEND, &crate::k8s::BACKEND];
 
 type Pending<'a, T> = LocalBoxFuture<'a, Result<T, Error>>;
 
+/// Where a back end's hosts are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reach {
+    /// They see this machine's files and programs.
+    ThisMachine,
+    /// On one machine, and a network of our own.
+    OneDaemon,
+    /// The inventory's machines, which outlive a run.
+    Machines,
+    /// It is contacted only when it is asked for by name.
+    Cluster,
+}
+
 pub struct Backend {
     pub name: &'static str,
-    /// Its hosts are joined by a network that is not ours, with delays and firewalls of its own.
-    pub has_real_paths: bool,
-    /// Its hosts are the inventory's machines, which outlive a run.
-    pub needs_inventory: bool,
+    pub reach: Reach,
     /// Its hosts are containers, so they can hold an image of the user's.
     pub has_images: bool,
-    /// Its hosts see this machine's files and programs.
-    pub is_this_machine: bool,
+
     /// Whether `auto` should take it.
     pub(crate) volunteers: fn() -> LocalBoxFuture<'static, bool>,
+    /// What the user should be told before anything is made.
+    pub(crate) announce: fn(&Order) -> Pending<Option<String>>,
     pub(crate) start: fn(&Order) -> Pending<Site>,
     pub(crate) sweep: fn(&Order) -> Pending<Vec<String>>,
     /// What its janitor does.
@@ -37,10 +49,9 @@ impl Backend {
     /// A back end whose hosts are local and leave nothing behind.
     pub(crate) const PLAIN: Self = Self {
         name: "",
-        has_real_paths: false,
-        needs_inventory: false,
+        reach: Reach::ThisMachine,
         has_images: false,
-        is_this_machine: false,
+        announce: |_| Box::pin(async { Ok(None) }),
         volunteers: || Box::pin(async { false }),
         start: |_| Box::pin(async { Err(Error::Usage("this back end makes no hosts".to_owned())) }),
         sweep: |_| Box::pin(async { Ok(Vec::new()) }),
@@ -60,6 +71,15 @@ impl Backend {
             }
         }
         &crate::netns::BACKEND
+    }
+
+    /// Whether its hosts are joined by a network that is not ours, with delays and firewalls of its own.
+    pub fn has_real_paths(&self) -> bool {
+        matches!(self.reach, Reach::Machines | Reach::Cluster)
+    }
+
+    pub async fn announce(&self, order: &Order) -> Result<Option<String>, Error> {
+        (self.announce)(order).await
     }
 
     /// Removes what dead runs left, and says what that was.
@@ -82,6 +102,9 @@ pub struct Order {
     pub agent_binary: Option<PathBuf>,
     pub inventory: Option<Inventory>,
     pub ssh_config: Option<PathBuf>,
+    pub cluster: ClusterOptions,
+    /// The longest that hosts may live, where something can see to that.
+    pub lifetime: Duration,
 }
 
 impl Order {
@@ -111,6 +134,8 @@ pub(crate) struct Site {
 pub(crate) struct Attached<R = Box<dyn AsyncRead + Send + Unpin>> {
     /// Where the other hosts reach it.
     pub(crate) address: Ipv4Addr,
+    /// The cluster's machine that it is on.
+    pub(crate) node: Option<String>,
     pub(crate) stdout: R,
     pub(crate) stdin: Box<dyn AsyncWrite + Send + Unpin>,
     /// Resolves once the agent has ended, to how it did. Dropping it abandons the agent.

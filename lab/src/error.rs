@@ -7,11 +7,9 @@ pub enum Error {
     Environment(String),
     #[error("cannot start the agent on {host}: {cause}")]
     Start { host: String, cause: String },
-    #[error(
-        "shaping needs root on {host}, and `sudo -n` was refused ({refusal}). Log in as root, allow sudo \
-         with no password, or keep to unshaped networks"
-    )]
-    NoRoot { host: String, refusal: String },
+    /// The hosts can be had, but not the privileges for shaping.
+    #[error("{0}")]
+    NoRoot(String),
     #[error("the agent on {host} died: {cause}")]
     Died { host: String, cause: String },
     #[error("on {host}: {cause}")]
@@ -24,4 +22,14 @@ impl Error {
         let action = action.to_owned();
         move |error| Self::Environment(format!("cannot {action}: {error}"))
     }
+}
+
+/// An HTTP client's own message rarely says what went wrong.
+pub(crate) fn with_causes(error: &dyn std::error::Error) -> String {
+    let root = std::iter::successors(Some(error), |error| error.source())
+        .last()
+        .unwrap_or(error)
+        .to_string();
+    let whole = error.to_string();
+    if whole.contains(&root) { whole } else { format!("{whole}: {root}") }
 }

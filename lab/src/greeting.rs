@@ -22,7 +22,8 @@ pub(crate) async fn expect_agent(stream: impl AsyncBufRead + Unpin) -> Option<Re
     Some(match skip_to(stream, GREETING).await? {
         version if version == VERSION => Ok(()),
         version => Err(format!(
-            "it is version {version}, and this controller is {VERSION}; build both from the same source"
+            "it is version {version}, and this controller is {VERSION}; build both from the same source, \
+             and for a cluster write the image anew with `paddlebench image`"
         )),
     })
 }

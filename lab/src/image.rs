@@ -1,25 +1,51 @@
 //! The agent as a container image, made from its files alone, so that nothing is pulled.
 
 use std::io;
+use std::path::PathBuf;
 
 use serde_json::json;
 
+use crate::Error;
+use crate::backend::own_binary;
 use crate::bundle::{Bundle, sha256};
 
 /// Out of the way of what an image of the user's holds.
-const FOLDER: &str = ".paddlebench";
+pub(crate) const FOLDER: &str = "/.paddlebench";
+
+/// Its name and its archive. By default the agent is this program, and is named by its contents.
+pub fn agent_image(
+    binary: Option<PathBuf>,
+    name: Option<String>,
+) -> Result<(String, Vec<u8>), Error> {
+    let bundle = Bundle::of(&binary.map_or_else(own_binary, Ok)?)?;
+    let name = name.map_or_else(|| tag(&bundle), with_tag);
+    archive(&bundle, &name)
+        .map(|archive| (name, archive))
+        .map_err(Error::cannot("pack the agent's image"))
+}
+
+pub(crate) fn with_tag(name: String) -> String {
+    if name.rsplit('/').next().unwrap_or_default().contains([':', '@']) {
+        name
+    } else {
+        name + ":latest"
+    }
+}
 
 pub(crate) fn tag(bundle: &Bundle) -> String {
     format!("paddlebench-agent:{}", bundle.id)
 }
 
 pub(crate) fn entrypoint(bundle: &Bundle) -> Vec<String> {
-    bundle.command(&format!("/{FOLDER}"))
+    bundle.command(FOLDER)
 }
 
 /// The agent's files, as a tar archive.
 pub(crate) fn layer(bundle: &Bundle) -> io::Result<Vec<u8>> {
-    tar(bundle.files.iter().map(|file| (format!("{FOLDER}/{}", file.name), &file.bytes[..])))
+    tar(bundle
+        .files
+        .iter()
+        .map(|file| (format!("{}/{}", &FOLDER[1..], file.name), &file.bytes[..])))
 }
 
 /// In the format of `docker save`.

@@ -8,7 +8,7 @@ use std::time::Duration;
 use tokio::io::AsyncWriteExt;
 use tokio::process::{Child, Command};
 
-use crate::backend::own_binary;
+use crate::backend::{Attached, Site, own_binary};
 use crate::{Backend, Error, Helper};
 
 /// For requests that were on their way when the controller died.
@@ -23,6 +23,22 @@ impl Janitor {
         command.args([Helper::COMMAND, "janitor", backend.name, run]).process_group(0);
         command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
         command.spawn().map(Self).map_err(Error::cannot("start the janitor"))
+    }
+
+    /// The site of the agents that are being made; if that fails, what there is of it is removed.
+    pub(crate) async fn watch_over(
+        self,
+        making: impl Future<Output = Result<Vec<Attached>, Error>>,
+    ) -> Result<Site, Error> {
+        match making.await {
+            Ok(agents) => {
+                Ok(Site { agents, control_ports: Vec::new(), teardown: Box::pin(self.dismiss()) })
+            }
+            Err(error) => {
+                self.dismiss().await;
+                Err(error)
+            }
+        }
     }
 
     /// Has it remove the run now, and waits until it has.

@@ -1,5 +1,5 @@
 use std::collections::{BTreeMap, VecDeque};
-use std::net::SocketAddrV4;
+use std::net::{Ipv4Addr, SocketAddrV4};
 use std::time::Duration;
 
 use futures_util::future::{BoxFuture, LocalBoxFuture, join_all};
@@ -14,10 +14,12 @@ use tokio::task::JoinSet;
 use tokio::time::timeout;
 
 use crate::backend::{Attached, Site};
-use crate::{Backend, Error, Order, greeting};
+use crate::{Backend, Error, Order, Reach, greeting};
 
 const TO_GREET: Duration = Duration::from_secs(60);
-/// For an agent that has closed its channel, or been told to, to exit.
+/// For a back end to learn why an agent has closed its channel.
+const TO_EXPLAIN: Duration = Duration::from_secs(8);
+/// For an agent that has been told to go.
 const TO_EXIT: Duration = Duration::from_secs(3);
 
 type News = (HostId, Result<Reply, String>);
@@ -25,6 +27,8 @@ type News = (HostId, Result<Reply, String>);
 pub struct Host {
     pub name: String,
     pub address: SocketAddrV4,
+    /// The cluster's machine that it is on.
+    pub node: Option<String>,
     pub facts: Facts,
     /// What a dead run had left here, and is now removed.
     pub cleaned: Vec<String>,
@@ -45,8 +49,10 @@ pub struct Lab {
 
 impl Lab {
     pub async fn open(backend: &Backend, order: &Order) -> Result<Self, Error> {
+        crate::process::make_room(order.hosts.len())?;
         let Site { agents, control_ports, teardown } = (backend.start)(order).await?;
-        let addresses: Vec<_> = agents.iter().map(|agent| agent.address).collect();
+        let addresses: Vec<_> =
+            agents.iter().map(|agent| (agent.address, agent.node.clone())).collect();
         let (publish, news) = mpsc::unbounded_channel();
         let mut lab = Self {
             names: order.hosts.clone(),
@@ -155,7 +161,7 @@ impl Lab {
 
     async fn join(
         &mut self,
-        addresses: &[std::net::Ipv4Addr],
+        addresses: &[(Ipv4Addr, Option<String>)],
         backend: &Backend,
         order: &Order,
     ) -> Result<(), Error> {
@@ -163,7 +169,7 @@ impl Lab {
         let facts = self.ask_each(&everyone, Request::Inspect).await?;
         // A dead run's qdisc would shape this run too, even on an unshaped network.
         let cleaned = self
-            .ask_each(&everyone, Request::Clean { is_borrowed: backend.needs_inventory })
+            .ask_each(&everyone, Request::Clean { is_borrowed: backend.reach == Reach::Machines })
             .await?
             .into_values();
         let ports = self.ask_each(&everyone, Request::Bind(order.ports.clone())).await?;
@@ -178,8 +184,9 @@ impl Lab {
                     cause: Broken::Garbled.to_string(),
                 });
             };
-            let address = SocketAddrV4::new(addresses[host.index()], port);
-            self.hosts.push(Host { name: self.name(host), address, facts, cleaned });
+            let (address, node) = addresses[host.index()].clone();
+            let address = SocketAddrV4::new(address, port);
+            self.hosts.push(Host { name: self.name(host), address, node, facts, cleaned });
         }
         let credentials = Credentials::generate().map_err(Error::cannot("make the run's keys"))?;
         let addresses: Vec<_> = self.hosts.iter().map(|host| host.address).collect();
@@ -239,5 +246,5 @@ async fn listen(
 }
 
 async fn last_news(ending: Ending, broken: Broken) -> String {
-    timeout(TO_EXIT, ending).await.unwrap_or_else(|_| broken.to_string())
+    timeout(TO_EXPLAIN, ending).await.unwrap_or_else(|_| broken.to_string())
 }

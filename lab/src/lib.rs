@@ -12,14 +12,17 @@ mod greeting;
 mod helper;
 mod image;
 mod janitor;
+mod k8s;
 mod lab;
 mod netns;
 
 mod process;
 mod ssh;
 
-pub use backend::{BACKENDS, Backend, Order};
+pub use backend::{BACKENDS, Backend, Order, Reach};
 pub use clocks::{Clocks, Mapping};
 pub use error::Error;
 pub use helper::Helper;
+pub use image::agent_image;
+pub use k8s::ClusterOptions;
 pub use lab::{Host, Lab};

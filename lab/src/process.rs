@@ -4,6 +4,7 @@ use std::net::Ipv4Addr;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{ExitStatus, Stdio};
 
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::{Child, Command};
 
@@ -11,6 +12,23 @@ use crate::Error;
 use crate::backend::Attached;
 
 const LAST_WORDS: usize = 1000;
+
+/// Raises the limit on open files as far as this many hosts need, or says that it cannot.
+pub(crate) fn make_room(hosts: usize) -> Result<(), Error> {
+    // Three pipes and a handle on the process for each, and the results, runtime and daemons.
+    let (needed, limit) = (4 * hosts as u64 + 48, getrlimit(Resource::Nofile));
+    let raised =
+        Rlimit { current: Some(limit.maximum.unwrap_or(u64::MAX).min(2 * needed)), ..limit };
+    match (limit.current, limit.maximum) {
+        (_, Some(most)) if most < needed => Err(Error::Environment(format!(
+            "{hosts} hosts need {needed} open files, and the limit is {most}; raise it, as with `ulimit -n {needed}`"
+        ))),
+        (Some(now), _) if now < 2 * needed => {
+            setrlimit(Resource::Nofile, raised).map_err(Error::cannot("allow more open files"))
+        }
+        _ => Ok(()),
+    }
+}
 
 /// The child gets a process group of its own, so that Ctrl-C reaches only the controller, which
 /// then ends things in order.
@@ -31,7 +49,7 @@ pub(crate) fn attach(command: &mut Command, address: Ipv4Addr) -> Result<Attache
         let said = tokio::time::timeout(std::time::Duration::from_millis(500), said).await;
         epitaph(said.ok().and_then(Result::ok).unwrap_or_default(), status)
     });
-    Ok(Attached { address, stdout, stdin, ending })
+    Ok(Attached { address, node: None, stdout, stdin, ending })
 }
 
 pub(crate) fn epitaph(last_words: String, status: String) -> String {

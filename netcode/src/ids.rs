@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 
 /// A host's position in the scenario's list.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct HostId(pub u16);
 
 impl HostId {
@@ -16,7 +16,9 @@ impl HostId {
 }
 
 /// Counts a host's ticks from the start of the warm-up.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize,
+)]
 pub struct Tick(pub u32);
 
 impl Tick {
@@ -26,7 +28,7 @@ impl Tick {
 }
 
 /// Names one input. Its due time follows from the tick, so messages carry no timestamps.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct InputId {
     pub origin: HostId,
     pub tick: Tick,

@@ -17,7 +17,7 @@ impl TransportKind {
     pub const NAMES: &[&str] = &["quic", "quic-streams", "quic-datagram", "tcp", "udp"];
 
     /// The largest message that fits a QUIC datagram on the smallest path that QUIC allows.
-    pub const DATAGRAM_LIMIT: usize = 1100;
+    pub(crate) const DATAGRAM_LIMIT: usize = 1100;
     pub const MESSAGE_LIMIT: usize = 60_000;
 
     pub fn name(self) -> &'static str {
@@ -32,11 +32,11 @@ impl TransportKind {
         matches!(self, Self::Quic | Self::QuicStreams | Self::Tcp)
     }
 
-    pub fn is_ordered(self) -> bool {
+    pub(crate) fn is_ordered(self) -> bool {
         matches!(self, Self::Quic | Self::Tcp)
     }
 
-    pub fn is_quic(self) -> bool {
+    pub(crate) fn is_quic(self) -> bool {
         matches!(self, Self::Quic | Self::QuicStreams | Self::QuicDatagram)
     }
 }

@@ -21,6 +21,8 @@ pub use delay_line::Counters;
 pub use error::Error;
 pub use fit::Observation;
 pub use jitter::Jitter;
+#[doc(hidden)]
+pub use kernel::read_any_reply;
 pub use lines::Lines;
 pub use link::{Bitrate, Bottleneck, Burst, Link, Probability, Route};
 pub use netlink::Netlink;

@@ -142,7 +142,7 @@ impl Bitrate {
         self.0.get()
     }
 
-    pub fn time_for(self, bytes: usize) -> Duration {
+    pub(crate) fn time_for(self, bytes: usize) -> Duration {
         Duration::from_nanos(bytes as u64 * 8_000_000_000 / self.0)
     }
 }

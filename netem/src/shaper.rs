@@ -119,6 +119,14 @@ impl Shaper {
         }
     }
 
+    /// Only the counters, as cheaply as they can be had: every host asks for them at one moment.
+    pub async fn count(&self) -> Result<Vec<Counters>, Error> {
+        match &self.executor {
+            Executor::Kernel(shaper) => shaper.read().await,
+            Executor::Userspace(shaper) => Ok(shaper.pump().with_lines(|lines| lines.counters())),
+        }
+    }
+
     pub async fn remove(self) -> Result<(), Error> {
         match self.executor {
             Executor::Kernel(shaper) => shaper.remove().await,

@@ -19,6 +19,7 @@ use crate::Error;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct ArrivalLog {
+    #[serde(with = "serde_bytes")]
     bytes: Vec<u8>,
     #[serde(skip)]
     last_micros: u64,
@@ -55,7 +56,9 @@ impl ArrivalLog {
     }
 
     fn write(&mut self, entry: &Entry) {
-        postcard::to_io(entry, &mut self.bytes).expect("a Vec takes any entry");
+        self.bytes.extend_from_slice(
+            postcard::to_slice(entry, &mut [0; 32]).expect("it is five numbers"),
+        );
     }
 }
 

@@ -32,7 +32,9 @@ pub use record::{HostRecord, PairRecord, Reading, Slice, Traffic};
 pub use recovery::{Disturbances, Recovery};
 pub use row::Row;
 pub use text::{Align, Table, figure, link_in_words, network_in_words, overview};
-pub use trial::{AccessRecord, Attempt, Circumstances, Counted, DelayCheck, LinkRecord, Tally};
+pub use trial::{
+    AccessRecord, Attempt, Circumstances, Counted, DelayCheck, Limits, LinkRecord, Tally,
+};
 pub use tune::Tuning;
 
 /// Property tests that are quick, and the same on every run.

@@ -22,13 +22,14 @@ impl Reordering {
 
 /// The order in which one player applied some inputs, packed small. Logs can be joined end to end.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct OrderLog(pub(crate) Vec<u8>);
+pub struct OrderLog(#[serde(with = "serde_bytes")] pub(crate) Vec<u8>);
 
 impl OrderLog {
     /// `tied` inputs took effect together with the one before.
     pub fn push(&mut self, id: InputId, tied: bool) {
         let entry = (u32::from(id.origin.0) << 1 | u32::from(tied), id.tick.0);
-        postcard::to_io(&entry, &mut self.0).expect("a Vec takes any entry");
+        self.0
+            .extend_from_slice(postcard::to_slice(&entry, &mut [0; 10]).expect("it is two words"));
     }
 
     /// Each input with the number of its moment, which tied inputs share.

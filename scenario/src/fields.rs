@@ -19,6 +19,9 @@ impl<'a> Fields<'a> {
         let example = format!("{}: ...", known.first().unwrap_or(&"key"));
         let mut values = BTreeMap::new();
         for (key, value) in problems.keep(node.entries(&example))? {
+            if problems.is_full() {
+                return None;
+            }
             let Some(name) = problems.keep(key.value(|text| units::keyword("key", text, known)))
             else {
                 continue;

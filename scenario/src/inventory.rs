@@ -1,9 +1,18 @@
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use crate::fields::{Fields, Names};
 use crate::problem::Problems;
 use crate::yaml::{Content, Node};
 use crate::{Fault, InputError, Source, units};
+
+pub(crate) const KEYS: &[&str] =
+    &["ssh", "address", "agent_binary", "region", "zone", "node", "node_selector", "cpu", "memory"];
+const WELL_KNOWN_LABELS: [(&str, &str); 3] = [
+    ("region", "topology.kubernetes.io/region"),
+    ("zone", "topology.kubernetes.io/zone"),
+    ("node", "kubernetes.io/hostname"),
+];
 
 /// Where a scenario's hosts are. It is a file of its own so that one scenario runs anywhere.
 #[derive(Clone, Debug)]
@@ -19,6 +28,11 @@ pub struct Machine {
     /// Where the other hosts reach it: an IPv4 address or a name.
     pub address: Option<String>,
     pub agent_binary: Option<PathBuf>,
+    /// The labels that a pod's node must have.
+    pub node_selector: BTreeMap<String, String>,
+    /// A pod's requests, as Kubernetes writes them.
+    pub cpu: Option<String>,
+    pub memory: Option<String>,
 }
 
 impl Inventory {
@@ -76,8 +90,29 @@ impl Machine {
                 ..Self::default()
             });
         }
-        let fields = Fields::read(node, &["ssh", "address", "agent_binary"], problems)?;
+        let fields = Fields::read(node, KEYS, problems)?;
+        let mut node_selector = BTreeMap::new();
+        for (key, label) in WELL_KNOWN_LABELS {
+            node_selector.extend(
+                fields.value(key, problems, units::name).map(|value| (label.to_owned(), value)),
+            );
+        }
+        let labels = fields
+            .get("node_selector")
+            .and_then(|node| problems.keep(node.entries("{ disk: ssd }")));
+        for (label, value) in labels.unwrap_or_default() {
+            node_selector.extend(
+                problems
+                    .keep(label.value(units::name))
+                    .zip(problems.keep(value.value(units::name))),
+            );
+        }
         Some(Self {
+            node_selector,
+            cpu: fields.value("cpu", problems, |text| quantity(text, &["", "m"], "500m")),
+            memory: fields.value("memory", problems, |text| {
+                quantity(text, &["Mi", "Gi", "Ki", "M", "G", "k"], "256Mi")
+            }),
             ssh: fields.value("ssh", problems, destination),
             address: fields.value("address", problems, address),
             agent_binary: fields.value("agent_binary", problems, |text| source.file_beside(text)),
@@ -108,4 +143,16 @@ fn address(text: &str) -> Result<String, Fault> {
         return Err(Fault::new(format!("`{text}` is no IPv4 address or host name"), mend));
     }
     Ok(text)
+}
+
+/// Kubernetes would take `256m` of memory for a quarter of a byte.
+fn quantity(text: &str, known: &[&str], example: &str) -> Result<String, Fault> {
+    let (number, unit) = units::quantity(text, &format!("an amount such as `{example}`"))?;
+    match known.contains(&&unit[..]) {
+        true => Ok(format!("{number}{unit}")),
+        false => Err(Fault::new(
+            format!("`{text}` is not as Kubernetes writes it"),
+            format!("write it as in `{example}`"),
+        )),
+    }
 }

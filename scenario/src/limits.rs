@@ -18,8 +18,8 @@ pub(crate) const EVENTS: usize = 1000;
 pub(crate) const TRACE_ROWS: usize = 100_000;
 /// Settings applied to work out all links of all networks: each exception and event, once for
 /// every unlike pair of hosts and every moment of change.
-pub(crate) const LINK_WORK: usize = 4_000_000;
+pub(crate) const LINK_WORK: usize = 1_500_000;
 /// Links that all courses hold together.
-pub(crate) const CHANGES: usize = 500_000;
+pub(crate) const CHANGES: usize = 300_000;
 /// A file with more errors than this is probably not the kind of file that was meant.
 pub(crate) const PROBLEMS_SHOWN: usize = 20;

@@ -62,7 +62,8 @@ fn replies(source: &Source, text: &str) -> Result<Observation, InputError> {
         seen.arrivals.push((number.clamp(0, MOST_PINGS) as u32, time));
     }
     // An excerpt starts where its first reply does.
-    let said = text.lines().find_map(transmitted).map(|(sent, _)| sent);
+    let is_whole = |(_, received): &(u32, u32)| seen.arrivals.len() >= *received as usize;
+    let said = text.lines().find_map(transmitted).filter(is_whole).map(|(sent, _)| sent);
     let first = seen
         .arrivals
         .iter()

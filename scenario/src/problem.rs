@@ -83,6 +83,11 @@ impl Problems {
         None
     }
 
+    /// No more would be shown, and working out their mends takes time.
+    pub(crate) fn is_full(&self) -> bool {
+        self.count() > limits::PROBLEMS_SHOWN
+    }
+
     pub(crate) fn count(&self) -> usize {
         self.own.len() + self.elsewhere.len()
     }

@@ -131,7 +131,7 @@ impl Program {
     }
 }
 
-pub(crate) fn image(text: &str) -> Result<String, Fault> {
+pub fn image(text: &str) -> Result<String, Fault> {
     let is_allowed = |c: char| c.is_ascii_alphanumeric() || "._-/:@".contains(c);
     let fits =
         text.starts_with(|c: char| c.is_ascii_alphanumeric()) && text.chars().all(is_allowed);

@@ -34,6 +34,8 @@ pub(crate) const KEYS: &[&str] = &[
     "directory",
 ];
 
+pub(crate) const VALIDITY_KEYS: &[&str] = &["late_p99", "late_max", "link_tolerance"];
+
 /// A scenario with its defaults filled in and its sweeps expanded.
 #[derive(Clone, Debug)]
 pub struct Scenario {
@@ -142,8 +144,15 @@ impl Scenario {
         let hosts = hosts.and_then(|node| Hosts::read(node, &directory, problems));
         let networks =
             networks.map(|node| Network::read_all(node, hosts.as_ref(), source, problems));
-        let points =
-            workload::read_points(workloads?, hosts.as_ref()?, tick_rate, &directory, problems);
+        let trials_each =
+            networks.as_ref().map_or(1, Vec::len).max(1) as u64 * repeats.unwrap_or(1);
+        let points = workload::read_points(
+            workloads?,
+            hosts.as_ref()?,
+            (tick_rate, trials_each),
+            &directory,
+            problems,
+        );
 
         let mut scenario = Self {
             name: name.unwrap_or("scenario".to_owned()),
@@ -174,10 +183,10 @@ impl Scenario {
 
 impl Validity {
     fn read(node: Option<&Node>, tick_rate: Rate, problems: &mut Problems) -> Self {
-        let keys = ["late_p99", "late_max", "link_tolerance"];
-        let fields = node.and_then(|node| Fields::read(node, &keys, problems));
-        let [late_p99, late_max, link_tolerance] =
-            keys.map(|key| fields.as_ref()?.value(key, problems, units::positive_time));
+        let fields = node.and_then(|node| Fields::read(node, VALIDITY_KEYS, problems));
+        let [late_p99, late_max, link_tolerance] = std::array::from_fn(|at| {
+            fields.as_ref()?.value(VALIDITY_KEYS[at], problems, units::positive_time)
+        });
         Self {
             late_p99: late_p99.unwrap_or(tick_rate.period() / 4),
             late_max: late_max.unwrap_or(Duration::from_millis(100)),

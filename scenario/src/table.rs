@@ -55,6 +55,12 @@ impl Table {
         Err(refuse("it has no header row", format!("start it with one such as `{example}`")))
     }
 
+    /// Whether a column holds words and no number, as labels and notes do.
+    pub(crate) fn has_only_words(&self, column: usize) -> bool {
+        let mut cells = self.rows.iter().filter_map(|row| row.get(column)?.text().ok()).peekable();
+        cells.peek().is_some() && cells.all(|cell| crate::units::quantity(cell, "").is_err())
+    }
+
     /// Between semicolons a comma is a decimal mark, and a point beside such commas may be none.
     fn read_decimal_commas(&mut self, source: &Source) -> Result<(), InputError> {
         let is_number = |text: &str| text.starts_with(|c: char| c.is_ascii_digit());
@@ -116,7 +122,11 @@ fn records(source: &Source, separator: u8) -> impl Iterator<Item = (usize, Vec<S
         cells.truncate(cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1));
         (line + blanks, cells)
     });
-    rows.filter(|(_, cells)| {
-        cells.first().is_some_and(|first| !first.starts_with('#') || first.len() == 1)
-    })
+    // A spreadsheet's `#N/A` is no comment.
+    let is_comment = |first: &String| {
+        first
+            .strip_prefix('#')
+            .is_some_and(|rest| rest.starts_with(|c: char| !c.is_ascii_uppercase()))
+    };
+    rows.filter(move |(_, cells)| cells.first().is_some_and(|first| !is_comment(first)))
 }

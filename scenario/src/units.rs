@@ -130,9 +130,15 @@ pub(crate) fn switch(text: &str) -> Result<bool, Fault> {
 }
 
 /// One of `known`, in any letter case and with any separator.
-pub fn keyword(what: &str, text: &str, known: &[&'static str]) -> Result<&'static str, Fault> {
-    let given = plain(text);
-    let found = known.iter().find(|word| plain(word) == given);
+pub(crate) fn keyword(
+    what: &str,
+    text: &str,
+    known: &[&'static str],
+) -> Result<&'static str, Fault> {
+    let found = known.iter().find(|word| **word == text).or_else(|| {
+        let given = plain(text);
+        known.iter().find(|word| plain(word) == given)
+    });
     found.copied().ok_or_else(|| Fault::unknown(what, text, known))
 }
 

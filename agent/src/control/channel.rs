@@ -1,6 +1,6 @@
 //! Length-prefixed frames over any pair of byte streams.
 //!
-//! An empty frame is a heartbeat. It is sent whenever a second passes with no other frame, and
+//! An empty frame is a heartbeat. It is sent whenever about a second passes with no other frame, and
 //! any frame proves life, so a long backlog cannot starve it.
 
 use std::io;
@@ -21,7 +21,7 @@ pub const GREETING: &str = "paddlebench-agent-ready ";
 /// Both ends must be built from the same messages, so the last part changes with them.
 pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+control.3");
 /// After this long with no frame, the other end counts as gone.
-pub const SILENCE: Duration = Duration::from_secs(10);
+const SILENCE: Duration = Duration::from_secs(10);
 /// The first hosts of a large lab wait for the last. They have changed nothing yet.
 const FIRST_FRAME: Duration = Duration::from_secs(600);
 const HEARTBEAT: Duration = Duration::from_secs(1);
@@ -91,8 +91,11 @@ async fn write_frames<T: Serialize>(
     mut queue: mpsc::UnboundedReceiver<T>,
     mut frames: FramedWrite<impl AsyncWrite + Unpin, LengthDelimitedCodec>,
 ) -> io::Result<()> {
+    // Channels that beat together would wake every agent of a machine at once.
+    let pause =
+        HEARTBEAT.mul_f64(0.5 + f64::from(getrandom::u32().unwrap_or(0)) / f64::from(u32::MAX));
     loop {
-        let frame = match timeout(HEARTBEAT, queue.recv()).await {
+        let frame = match timeout(pause, queue.recv()).await {
             Ok(Some(message)) => postcard::to_stdvec(&message).map_err(io::Error::other)?,
             Ok(None) => return SinkExt::<Bytes>::close(&mut frames).await,
             Err(_) => Vec::new(),

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use paddlebench_netcode::{Controls, Frame, HostId, Rate, Setup, Tick, Time};
 use paddlebench_netem::{Counters, Link, Plan, ShaperKind};
-use paddlebench_results::{Counted, Disturbances, HostRecord, PairRecord, Slice};
+use paddlebench_results::{Counted, Disturbances, HostRecord, Limits, PairRecord, Slice};
 use serde::{Deserialize, Serialize};
 
 use super::{Facts, FilePart, FromProgram, TimeService, ToProgram};
@@ -30,7 +30,7 @@ pub enum Request {
     /// New links for the plan's stages.
     Reshape(Vec<Link>),
     /// Starts the links' courses, and keeps the shaper punctual with this much spin, outside a trial.
-    Hold(Duration),
+    Hold(Spin),
     /// Answered by `Held`.
     ReadShaper,
     Upload(FilePart),
@@ -70,6 +70,8 @@ pub enum Reply {
     TimeService(Option<TimeService>),
     Slice(Box<Slice>),
     Drained,
+    /// In place of that: this host was too late for the trial to be valid, so draining is no use.
+    GaveUp,
     Frame(Frame),
     Cleaned(Vec<String>),
     Pair(Box<PairRecord>),
@@ -85,7 +87,12 @@ impl Reply {
     pub fn is_record(&self) -> bool {
         matches!(
             self,
-            Self::Slice(_) | Self::Pair(_) | Self::Drained | Self::Frame(_) | Self::Program(..)
+            Self::Slice(_)
+                | Self::Pair(_)
+                | Self::Drained
+                | Self::GaveUp
+                | Self::Frame(_)
+                | Self::Program(..)
         )
     }
 }
@@ -107,7 +114,15 @@ pub struct ProbeRound {
     pub spacing: Duration,
     /// How long to wait for missing probes after the last is sent.
     pub patience: Duration,
-    pub spin: Duration,
+    pub spin: Spin,
+}
+
+/// Waking early for a tick or a release, and spinning for the rest.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Spin {
+    pub lead: Duration,
+    /// The most of a core that it may take.
+    pub share: f32,
 }
 
 /// Each time is on its own host's clock.
@@ -133,8 +148,8 @@ pub struct Schedule {
     pub origins: Vec<Origin>,
     /// The ticks whose inputs count.
     pub window: Range<Tick>,
-    /// How early to wake for a tick or a release, and spin for the rest.
-    pub spin: Duration,
+    pub spin: Spin,
+    pub limits: Option<Limits>,
     /// What the links' courses count from: the start of the window, before any phase.
     pub epoch: Time,
     /// The scheduled events to recover from, counted from that.

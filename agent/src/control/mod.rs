@@ -4,9 +4,9 @@ mod channel;
 mod message;
 mod program;
 
-pub use channel::{Broken, GREETING, Inbound, Outbound, SILENCE, VERSION, open};
+pub use channel::{Broken, GREETING, Inbound, Outbound, VERSION, open};
 pub use message::{
-    Membership, Origin, Preparation, ProbeRound, ProbeSample, Reply, Request, Schedule,
+    Membership, Origin, Preparation, ProbeRound, ProbeSample, Reply, Request, Schedule, Spin,
 };
 
 pub use crate::facts::Facts;

@@ -14,7 +14,7 @@ pub const WINDOW: usize = 1 << 20;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum ToProgram {
     Launch(Box<Launch>),
-    Input(Vec<u8>),
+    Input(#[serde(with = "serde_bytes")] Vec<u8>),
     EndOfInput,
     /// For its whole process group.
     Signal(i32),
@@ -53,6 +53,7 @@ pub struct Chunk {
     /// When the agent read it.
     pub read: Time,
     pub is_error: bool,
+    #[serde(with = "serde_bytes")]
     pub bytes: Vec<u8>,
 }
 
@@ -71,5 +72,6 @@ pub struct FilePart {
     pub is_executable: bool,
     pub offset: u64,
     /// `None` for a folder.
+    #[serde(with = "serde_bytes")]
     pub bytes: Option<Vec<u8>>,
 }

@@ -5,6 +5,7 @@ mod alarm;
 mod handle;
 mod port;
 mod prober;
+mod punctuality;
 
 use std::error::Error;
 use std::io;
@@ -18,11 +19,13 @@ use paddlebench_netem::{Pump, SOCKET_MARK};
 
 use self::alarm::Alarm;
 pub(crate) use self::handle::EngineHandle;
+use self::port::Outlet;
 pub(crate) use self::port::Port;
 pub use self::prober::PROBE_PACKET_SIZE;
 use self::prober::Prober;
+use self::punctuality::Punctuality;
 use crate::clock;
-use crate::control::{Membership, Outbound, Preparation, ProbeRound, Reply, Schedule};
+use crate::control::{Membership, Outbound, Preparation, ProbeRound, Reply, Schedule, Spin};
 use crate::node::{Node, Records};
 use crate::transport::Sockets;
 
@@ -47,7 +50,7 @@ pub(crate) struct Engine {
     pump: Option<Pump>,
     prober: Prober,
     node: Option<Node>,
-    spin: Duration,
+    punctuality: Punctuality,
     connect_by: Option<Time>,
     awaits_drain: bool,
     dropped_before: u64,
@@ -76,7 +79,7 @@ impl Engine {
             pump: None,
             prober: Prober::default(),
             node: None,
-            spin: Duration::ZERO,
+            punctuality: Punctuality::default(),
             connect_by: None,
             awaits_drain: false,
             dropped_before: 0,
@@ -88,7 +91,7 @@ impl Engine {
     }
 
     pub(crate) fn probe(&mut self, round: ProbeRound) {
-        self.spin = round.spin;
+        self.punctuality.set(round.spin);
         self.prober.begin(clock::now(), round);
     }
 
@@ -106,6 +109,12 @@ impl Engine {
     pub(crate) fn prepare(&mut self, preparation: Preparation) -> Result<(), Box<dyn Error>> {
         let registry = self.poll.registry().try_clone()?;
         let sockets = Sockets { registry, first_token: FIRST_TCP, mark: self.port.mark };
+        let (layout, me) = (&preparation.setup.layout, self.member.me);
+        self.punctuality.prioritise(if layout.hub == Some(me) {
+            layout.neighbours(me).len()
+        } else {
+            1
+        });
         self.node = Some(Node::new(&self.member, preparation, Some(sockets))?);
         self.dropped_before = self.port.dropped();
         Ok(())
@@ -119,12 +128,14 @@ impl Engine {
     }
 
     pub(crate) fn start(&mut self, schedule: Schedule) -> Option<[Time; 2]> {
-        (self.spin, self.awaits_drain) = (schedule.spin, true);
+        self.punctuality.set(schedule.spin);
+        self.awaits_drain = true;
         Some(self.node.as_mut()?.start(schedule))
     }
 
-    pub(crate) fn hold(&mut self, spin: Duration) {
-        (self.spin, self.latest_release) = (spin, Duration::ZERO);
+    pub(crate) fn hold(&mut self, spin: Spin) {
+        self.punctuality.set(spin);
+        self.latest_release = Duration::ZERO;
     }
 
     pub(crate) fn latest_release(&self) -> Duration {
@@ -136,7 +147,8 @@ impl Engine {
     }
 
     pub(crate) fn stop(&mut self) {
-        (self.spin, self.awaits_drain) = (Duration::ZERO, false);
+        self.punctuality.set(Spin::default());
+        self.awaits_drain = false;
         self.node.iter_mut().for_each(Node::stop);
     }
 
@@ -162,23 +174,33 @@ impl Engine {
         let now = clock::now();
         let wake = self.next_wake(now);
         self.alarm.wait(&mut self.poll, events, wake)?;
-        if let (Some(node), Some(wake)) = (&mut self.node, wake) {
-            let woke = clock::now();
-            node.note_lateness(woke, None, woke.since(wake.max(now)));
+        let woke = clock::now();
+        if let Some(wake) = wake.filter(|wake| *wake <= woke) {
+            let late = woke.since(wake.max(now));
+            self.node.iter_mut().for_each(|node| node.note_lateness(woke, None, late));
+            if wake > now {
+                self.punctuality.note_timer(late);
+            }
         }
         events.iter().for_each(|event| self.handle_ready(event.token()));
-        self.read_device();
+        // If anything else woke it, the packet may have come only just now.
+        let is_alone = events.iter().all(|event| event.token() == TUN);
+        self.read_device(if is_alone {
+            self.punctuality.head_start(woke.since(now))
+        } else {
+            Duration::ZERO
+        });
         self.read_datagrams();
         self.advance();
         Ok(events.iter().any(|event| event.token() == WAKER))
     }
 
-    fn next_wake(&self, now: Time) -> Option<Time> {
+    fn next_wake(&mut self, now: Time) -> Option<Time> {
         let tick = self.node.as_ref().and_then(Node::next_tick);
         let release = self.pump.as_ref().and_then(Pump::poll_timeout).map(|due| Time(0) + due);
         [
-            tick.map(|due| (due - self.spin).min(now + LONGEST_SLEEP)),
-            release.map(|due| due - self.spin),
+            self.punctuality.wake_for(now, tick.into_iter().chain(release).min()),
+            tick.map(|_| now + LONGEST_SLEEP),
             self.node.as_ref().and_then(Node::poll_timeout),
             self.prober.poll_timeout(),
             self.connect_by,
@@ -206,8 +228,10 @@ impl Engine {
         }
     }
 
-    fn read_device(&mut self) {
-        let read = |pump: &Pump| pump.handle_readable(|| clock::as_span(clock::now()));
+    /// `waited` is how long the first packet has been there.
+    fn read_device(&mut self, mut waited: Duration) {
+        let arrival = || clock::as_span(clock::now() - std::mem::take(&mut waited));
+        let read = |pump: &Pump| pump.handle_readable(arrival);
         self.tun_readable = self.tun_readable && self.pump.as_ref().is_some_and(read);
     }
 
@@ -242,13 +266,17 @@ impl Engine {
         }
         let Some(node) = &mut self.node else { return };
         let now = clock::now();
-        node.advance(now, &mut self.port);
+        node.advance(now, &mut Outlet { port: &mut self.port, pump: self.pump.as_ref() });
         node.poll_frame().into_iter().for_each(|frame| reply(Reply::Frame(frame)));
         while let Some(slice) = node.poll_slice(now) {
             reply(Reply::Slice(Box::new(slice)));
         }
         if self.connect_by.take_if(|by| *by <= now || node.unconnected().is_empty()).is_some() {
             reply(Reply::Unconnected(node.unconnected()));
+        }
+        if self.awaits_drain && node.give_up(now) {
+            self.awaits_drain = false;
+            reply(Reply::GaveUp);
         }
         if self.awaits_drain && node.is_drained() {
             self.awaits_drain = false;

@@ -3,8 +3,10 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::ops::RangeInclusive;
 
 use mio::net::{TcpListener, UdpSocket};
+use paddlebench_netem::Pump;
 use socket2::{Domain, SockRef, Socket, Type};
 
+use crate::clock;
 use crate::transport::Wire;
 
 const BUFFER: usize = 4 << 20;
@@ -61,5 +63,26 @@ impl Port {
 impl Wire for Port {
     fn send(&mut self, to: SocketAddr, datagram: &[u8]) {
         self.refused += u64::from(self.udp.send_to(datagram, to).is_err());
+    }
+}
+
+/// A node's way out. What the user-space shaper would get back from the kernel is handed to it
+/// directly, which spares each datagram three system calls.
+pub(super) struct Outlet<'a> {
+    pub(super) port: &'a mut Port,
+    pub(super) pump: Option<&'a Pump>,
+}
+
+impl Wire for Outlet<'_> {
+    fn send(&mut self, to: SocketAddr, datagram: &[u8]) {
+        let is_taken = match (self.pump, to) {
+            (Some(pump), SocketAddr::V4(to)) => {
+                pump.handle_datagram(clock::as_span(clock::now()), self.port.number, to, datagram)
+            }
+            _ => false,
+        };
+        if !is_taken {
+            self.port.send(to, datagram);
+        }
     }
 }

@@ -1,6 +1,7 @@
 //! One host's part in a trial: protocol, transport and recorder, as a state machine that is
 //! told the time.
 
+mod backlog;
 mod recorder;
 mod timetable;
 mod true_order;
@@ -13,6 +14,7 @@ use paddlebench_netcode::{
 };
 use paddlebench_results::{HostRecord, PairRecord, Slice, Traffic};
 
+use self::backlog::Backlog;
 use self::recorder::Recorder;
 use self::timetable::Timetable;
 use crate::control::{Membership, Preparation, Schedule};
@@ -35,6 +37,7 @@ pub(crate) struct Node {
 struct Play {
     timetable: Timetable,
     recorder: Recorder,
+    backlog: Backlog,
     next_tick: Tick,
     traffic_before: Traffic,
     stopped: bool,
@@ -61,6 +64,7 @@ impl Node {
             token,
             credentials: &membership.credentials,
             congestion: setup.options.congestion(),
+            aggregates: !setup.options.time("aggregate").is_zero(),
             seed: setup.seed.derive("transport", setup.me.0.into()),
         };
         Ok(Self {
@@ -91,8 +95,14 @@ impl Node {
         let window = timetable.own_window;
         let recorder = Recorder::new(self.protocol, &self.setup.layout, timetable.clone());
         let traffic_before = Traffic::default();
-        self.play =
-            Some(Play { timetable, recorder, next_tick: Tick(0), traffic_before, stopped: false });
+        self.play = Some(Play {
+            timetable,
+            recorder,
+            backlog: Backlog::default(),
+            next_tick: Tick(0),
+            traffic_before,
+            stopped: false,
+        });
         window
     }
 
@@ -104,6 +114,7 @@ impl Node {
     }
 
     pub(crate) fn finish(&mut self) -> Option<Records> {
+        self.record_backlog();
         let mut records = self.play.take()?.recorder.finish();
         records.host.rejected = self.rejected + self.transport.strangers();
         records.host.failure = self.failure.take().or(self.transport.failure());
@@ -147,8 +158,9 @@ impl Node {
     pub(crate) fn advance(&mut self, now: Time, wire: &mut dyn Wire) {
         self.read_inbox(now);
         // A late tick is still played: the load does not ease when the host is slow.
+        let mut has_time = false;
         while self.next_tick().is_some_and(|due| due <= now) {
-            self.play_tick(now);
+            has_time |= self.play_tick(now);
         }
         if self.next_tick().and(self.peer.poll_timeout()).is_some_and(|due| due <= now) {
             self.peer.handle_timeout(now, &mut self.outbox);
@@ -158,6 +170,9 @@ impl Node {
             self.transport.handle_timeout(now);
         }
         self.transport.flush(now, wire);
+        if has_time {
+            self.record_backlog();
+        }
     }
 
     pub(crate) fn handle_controls(&mut self, controls: Controls) {
@@ -173,6 +188,14 @@ impl Node {
         self.play.as_mut()?.recorder.poll_slice(now)
     }
 
+    /// Stops if the trial cannot be valid any more, which keeps the record that says so as it is.
+    pub(crate) fn give_up(&mut self, now: Time) -> bool {
+        let Some(play) = &mut self.play else { return false };
+        let is_hopeless = play.recorder.is_hopeless(now);
+        play.stopped |= is_hopeless;
+        is_hopeless
+    }
+
     /// Whether the window is over, and all of it that this host waits for has come.
     pub(crate) fn is_drained(&self) -> bool {
         self.play.as_ref().is_some_and(|play| {
@@ -180,8 +203,15 @@ impl Node {
         })
     }
 
-    fn play_tick(&mut self, now: Time) {
-        let Some(play) = &mut self.play else { return };
+    fn record_backlog(&mut self) {
+        if let Some(Play { backlog, recorder, .. }) = &mut self.play {
+            backlog.drain(|time, event| recorder.handle_event(time, event));
+        }
+    }
+
+    /// Says whether this tick is the one for the backlog.
+    fn play_tick(&mut self, now: Time) -> bool {
+        let Some(play) = &mut self.play else { return false };
         let tick = play.next_tick;
         play.next_tick = tick.next();
         play.recorder.note_tick(now, tick);
@@ -201,6 +231,7 @@ impl Node {
             });
         }
         self.empty_outbox(now);
+        Backlog::is_turn_of(self.setup.me, tick)
     }
 
     /// Messages from a neighbour that started sooner wait in the inbox until this host has too.
@@ -217,7 +248,9 @@ impl Node {
     }
 
     fn empty_outbox(&mut self, now: Time) {
-        if let Some(play) = &mut self.play {
+        if let Some(play) = &mut self.play
+            && !play.backlog.keep(now, self.outbox.events())
+        {
             self.outbox.events().iter().for_each(|event| play.recorder.handle_event(now, *event));
         }
         self.outbox.messages().for_each(|(to, message)| self.transport.send(to, message));

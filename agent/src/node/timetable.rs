@@ -2,7 +2,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use paddlebench_netcode::{HostId, InputId, Rate, Tick, Time};
-use paddlebench_results::Disturbances;
+use paddlebench_results::{Disturbances, Limits};
 
 use crate::control::{Origin, Schedule};
 
@@ -12,6 +12,7 @@ pub(super) struct Timetable {
     pub(super) me: HostId,
     pub(super) window: Range<Tick>,
     pub(super) disturbances: Disturbances,
+    pub(super) limits: Option<Limits>,
     pub(super) own_window: [Time; 2],
     rate: Rate,
     origins: Vec<Origin>,
@@ -25,6 +26,7 @@ impl Timetable {
             rate,
             disturbances,
             own_window,
+            limits: schedule.limits,
             window: schedule.window,
             origins: schedule.origins,
         };

@@ -78,14 +78,15 @@ impl Programs {
     pub(crate) fn end_all(&mut self) {
         self.running.clear();
         if std::mem::take(&mut self.has_launched) {
-            let own = owner::this_process();
-            strays::end_tagged(|agent| agent == own);
+            strays::end_descendants();
         }
     }
 
     fn spawn(&self, launch: &Launch) -> io::Result<Child> {
         let (program, arguments) = launch.command.split_first().ok_or(io::ErrorKind::NotFound)?;
+        rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
         let mut command = Command::new(program);
+        command.env_remove(crate::POD_VARIABLE);
         if let Some((user, group)) = self.user {
             // The agent was started in the login's home.
             command.uid(user).gid(group).env("HOME", std::env::current_dir()?);

@@ -1,4 +1,5 @@
-//! Finding all that programs started. A daemon leaves its process group, but not its environment.
+//! Finding all that programs started. While an agent lives, that is all below it; once it is dead,
+//! all that still has its tag in the environment.
 
 use std::fs;
 use std::path::PathBuf;
@@ -16,8 +17,10 @@ const ROUNDS: usize = 20;
 /// Removes the programs and the files of agents that have died, and says what that was.
 pub fn end_strays() -> Vec<String> {
     let is_dead = |agent: &str| owner::is_alive(agent) == Some(false);
-    let mut removed =
-        Vec::from_iter(end_tagged(is_dead).then(|| "a dead run's programs".to_owned()));
+    let mut removed = Vec::from_iter(
+        end_all(|process| tag(process).is_some_and(|agent| is_dead(&agent)))
+            .then(|| "a dead run's programs".to_owned()),
+    );
     for entry in temporary_folders().flat_map(fs::read_dir).flatten().flatten() {
         let name = entry.file_name();
         if name.to_str().and_then(|name| name.strip_prefix(FOLDER_PREFIX)).is_some_and(is_dead) {
@@ -32,8 +35,32 @@ pub(super) fn temporary_folders() -> impl Iterator<Item = PathBuf> {
     [std::env::temp_dir()].into_iter().chain(["/var/tmp", "/dev/shm"].map(PathBuf::from))
 }
 
+/// The agent is a subreaper, so even a daemon stays below it.
+pub(super) fn end_descendants() {
+    let is_below = |process| {
+        std::iter::successors(parent(process), |it| parent(*it)).any(|it| it == std::process::id())
+    };
+    end_all(is_below);
+}
+
+/// `None` for a process that has ended.
+fn parent(process: u32) -> Option<u32> {
+    let stat = fs::read_to_string(format!("/proc/{process}/stat")).ok()?;
+    let mut fields = stat.rsplit_once(") ")?.1.split(' ');
+    fields.next().filter(|state| *state != "Z")?;
+    fields.next()?.parse().ok()
+}
+
+fn tag(process: u32) -> Option<String> {
+    let environment = fs::read(format!("/proc/{process}/environ")).ok()?;
+    let mut variables = environment.split(|byte| *byte == 0);
+    let tag =
+        variables.find_map(|variable| variable.strip_prefix(TAG.as_bytes())?.strip_prefix(b"="))?;
+    String::from_utf8(tag.to_vec()).ok()
+}
+
 /// Says whether there were any.
-pub(super) fn end_tagged(is_wanted: impl Fn(&str) -> bool) -> bool {
+fn end_all(is_wanted: impl Fn(u32) -> bool) -> bool {
     let end = |entry: fs::DirEntry| {
         let pid = entry
             .file_name()
@@ -41,12 +68,7 @@ pub(super) fn end_tagged(is_wanted: impl Fn(&str) -> bool) -> bool {
             .parse::<u32>()
             .ok()
             .filter(|pid| *pid != std::process::id())?;
-        let environment = fs::read(entry.path().join("environ")).ok()?;
-        let mut variables = environment.split(|byte| *byte == 0);
-        let tag = variables
-            .find_map(|variable| variable.strip_prefix(TAG.as_bytes())?.strip_prefix(b"="))?;
-        is_wanted(str::from_utf8(tag).ok()?).then_some(())?;
-        kill_process(Pid::from_raw(pid as i32)?, Signal::KILL).ok()
+        kill_process(Pid::from_raw(pid as i32).filter(|_| is_wanted(pid))?, Signal::KILL).ok()
     };
     let round = |_: &usize| {
         fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(end).count() > 0

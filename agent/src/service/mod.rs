@@ -4,9 +4,12 @@ mod session;
 mod shaping;
 
 use std::io::{self, Write};
+use std::os::fd::AsFd;
 use std::process::ExitCode;
 
 use paddlebench_netem::Netlink;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::unix::pipe;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 
@@ -32,14 +35,17 @@ pub fn serve() -> ExitCode {
 }
 
 async fn run() -> io::Result<()> {
+    if !crate::pod::prepare()? {
+        return Ok(());
+    }
     let netlink = Netlink::open()?;
     let mut terminate = signal(SignalKind::terminate())?;
     let mut hangup = signal(SignalKind::hangup())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
     writeln!(io::stdout(), "\n{GREETING}{VERSION}")?;
 
-    let (mut inbound, replies) =
-        control::open::<_, Request, _>(tokio::io::stdin(), tokio::io::stdout());
+    let (input, output) = stdio();
+    let (mut inbound, replies) = control::open::<_, Request, _>(input, output);
     // Reading has its own task, so that nothing else restarts the wait for a heartbeat.
     let (forward, mut requests) = mpsc::unbounded_channel();
     tokio::spawn(async move {
@@ -70,4 +76,14 @@ async fn run() -> io::Result<()> {
         }
     };
     session.unshape().await.map_err(io::Error::other).and(outcome)
+}
+
+/// Pipes are served by this thread; anything else takes two more.
+fn stdio() -> (Box<dyn AsyncRead + Send + Unpin>, Box<dyn AsyncWrite + Send + Unpin>) {
+    let input = io::stdin().as_fd().try_clone_to_owned().and_then(pipe::Receiver::from_owned_fd);
+    let output = io::stdout().as_fd().try_clone_to_owned().and_then(pipe::Sender::from_owned_fd);
+    (
+        if let Ok(pipe) = input { Box::new(pipe) } else { Box::new(tokio::io::stdin()) },
+        if let Ok(pipe) = output { Box::new(pipe) } else { Box::new(tokio::io::stdout()) },
+    )
 }

@@ -40,13 +40,14 @@ impl Shaping {
             self.lateness = self.lateness.max(clock::now().since(due));
         }
         if self.appointments.first().is_some_and(|due| *due <= now) {
-            self.read().await;
+            self.appointments.remove(0);
+            self.readings.push(self.shaper.count().await);
         }
         Ok(())
     }
 
     pub(super) async fn read(&mut self) {
-        self.appointments.drain(..self.appointments.len().min(1));
+        self.appointments.clear();
         self.readings.push(self.shaper.read().await);
     }
 

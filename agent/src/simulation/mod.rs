@@ -129,7 +129,8 @@ impl Simulation {
         let schedule = Schedule {
             origins: origins.collect(),
             window: self.world.window.clone(),
-            spin: Duration::ZERO,
+            spin: Default::default(),
+            limits: None,
             epoch,
             disturbances: self.world.disturbances.clone(),
         };

@@ -102,6 +102,8 @@ pub(crate) struct Neighbourhood<'a> {
     pub(crate) token: Token,
     pub(crate) credentials: &'a Credentials,
     pub(crate) congestion: Congestion,
+    /// The protocol holds messages back to save packets.
+    pub(crate) aggregates: bool,
     pub(crate) seed: Seed,
 }
 

@@ -23,6 +23,7 @@ fn join(
         token: *token,
         credentials,
         congestion: Congestion::Cubic,
+        aggregates: false,
         seed: Seed(me.into()),
     };
     let registry = mio::Poll::new().unwrap().registry().try_clone().unwrap();

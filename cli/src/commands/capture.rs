@@ -1,10 +1,8 @@
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::Write;
+
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::Context;
 use paddlebench_netem::Link;
 use paddlebench_results::{Table, link_in_words};
 use paddlebench_scenario::{Fault, Scenario, Source, link_of_ping, units};
@@ -80,13 +78,10 @@ impl Capture {
                 (scenario, network.name, links, origin)
             }
         };
-        let comment = format!("{origin}\nBandwidth is not measured.");
+        let comment =
+            format!("{origin}\nBandwidth is not measured, and rare spikes of delay are left out.");
         let text = scenario.with_links(&name, &links, &comment);
-        let written = self.out.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| {
-            let written = File::create_new(&self.out)?.write_all(text.as_bytes());
-            written.inspect_err(|_| drop(std::fs::remove_file(&self.out)))
-        });
-        written.with_context(|| format!("cannot write {}", self.out.display()))?;
+        super::setting_up::create(&self.out, &text)?;
         let written = Scenario::parse(&Source::new(&self.out.to_string_lossy(), text.as_bytes()))?;
         terminal::print(&format!(
             "{}\n\n{comment}\nScenario: {}",

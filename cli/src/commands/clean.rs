@@ -1,27 +1,30 @@
-use paddlebench_lab::{BACKENDS, Backend, Error, Lab, Order};
+use paddlebench_lab::{Backend, Error, Lab, Order, Reach};
 
-use super::site_args::AccessArgs;
+use super::site_args::SurveyArgs;
 use crate::exit::Exit;
 use crate::terminal;
 
 /// Remove what dead runs left behind; live runs are not touched
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  paddlebench clean\n  paddlebench clean --inventory vms.yaml")]
+#[command(
+    after_help = "Examples:\n  paddlebench clean\n  paddlebench clean --inventory vms.yaml\n  paddlebench clean --backend k8s --namespace bench"
+)]
 pub(crate) struct Clean {
     #[command(flatten)]
-    access: AccessArgs,
+    survey: SurveyArgs,
 }
 
 impl Clean {
     pub(super) async fn execute(self) -> anyhow::Result<Exit> {
-        let order = self.access.order(Vec::new(), true)?;
+        let order = self.survey.access.order(Vec::new(), true)?;
         let mut outcomes = Vec::new();
-        for backend in BACKENDS {
+        for (backend, _) in self.survey.backends().filter(|(_, lacks)| lacks.is_none()) {
+            backend.announce(&order).await?.into_iter().for_each(|text| terminal::note(&text));
             outcomes.push(backend.sweep(&order).await);
             for host in order
                 .inventory
                 .iter()
-                .filter(|_| backend.needs_inventory)
+                .filter(|_| backend.reach == Reach::Machines)
                 .flat_map(|all| all.hosts())
             {
                 outcomes.push(

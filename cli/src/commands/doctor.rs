@@ -1,44 +1,45 @@
 use console::style;
 use futures_util::{StreamExt, stream};
-use paddlebench_lab::{BACKENDS, Backend, Error, Lab, Order};
+use paddlebench_lab::{Backend, Error, Lab, Order, Reach};
 
-use super::site_args::AccessArgs;
+use super::site_args::SurveyArgs;
 use crate::exit::Exit;
 use crate::terminal;
 
 /// Say which back ends and shapers work here, and how to mend the others
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  paddlebench doctor\n  paddlebench doctor --inventory vms.yaml"
+    after_help = "Examples:\n  paddlebench doctor\n  paddlebench doctor --inventory vms.yaml\n  paddlebench doctor --backend k8s --namespace bench"
 )]
 pub(crate) struct Doctor {
     #[command(flatten)]
-    access: AccessArgs,
+    survey: SurveyArgs,
 }
 
 impl Doctor {
-    /// It fails if nothing works here, or if a machine of the inventory does not.
+    /// It fails if nothing works here, or if a machine or a cluster that was named does not.
     pub(super) async fn execute(self) -> anyhow::Result<Exit> {
-        let order = self.access.order(vec!["h1".to_owned()], true)?;
+        let order = self.survey.access.order(vec!["h1".to_owned()], true)?;
         let (mut some_work, mut all_machines_work) = (false, true);
-        for backend in BACKENDS {
-            let hosts = match (backend.needs_inventory, &order.inventory) {
-                (false, _) => order.hosts.clone(),
-                (true, Some(inventory)) => inventory.hosts(),
-                (true, None) => {
-                    terminal::print(&format!(
-                        "- {}: give `--inventory FILE` to try its machines",
-                        backend.name
-                    ))?;
-                    continue;
-                }
-            };
+        for (backend, lacks) in self.survey.backends() {
+            if let Some(flag) = lacks {
+                terminal::print(&format!("- {}: give `{flag}` to try it", backend.name))?;
+                continue;
+            }
+            backend
+                .announce(&order)
+                .await
+                .into_iter()
+                .flatten()
+                .for_each(|text| terminal::note(&text));
+            let machines = order.inventory.as_ref().filter(|_| backend.reach == Reach::Machines);
+            let hosts = machines.map_or(order.hosts.clone(), |inventory| inventory.hosts());
             let examine = |host| examine(backend, Order { hosts: vec![host], ..order.clone() });
             let mut findings = stream::iter(hosts).map(examine).buffered(8);
             while let Some((works, lines)) = findings.next().await {
                 terminal::print(&terminal::paragraphs(&lines))?;
                 some_work |= works;
-                all_machines_work &= works || !backend.needs_inventory;
+                all_machines_work &= works || !backend.has_real_paths();
             }
         }
         terminal::print(&format!("\n`--backend auto` takes {}.", Backend::auto(false).await.name))?;
@@ -48,7 +49,7 @@ impl Doctor {
 
 /// Really starts an agent, since nothing less shows that a run would.
 async fn examine(backend: &Backend, order: Order) -> (bool, Vec<String>) {
-    let title = if backend.needs_inventory {
+    let title = if backend.reach == Reach::Machines {
         format!("{} {}", backend.name, order.hosts[0])
     } else {
         backend.name.to_owned()
@@ -58,7 +59,7 @@ async fn examine(backend: &Backend, order: Order) -> (bool, Vec<String>) {
     let tick = |what: &str| format!("{} {what}", style("✓").green());
     let (lab, unprivileged): (Lab, Option<Error>) = match Lab::open(backend, &order).await {
         Ok(lab) => (lab, None),
-        Err(error @ Error::NoRoot { .. }) => {
+        Err(error @ Error::NoRoot(_)) => {
             match Lab::open(backend, &Order { shaped: false, ..order }).await {
                 Ok(lab) => (lab, Some(error)),
                 Err(error) => return (false, vec![cross(&title, &error)]),

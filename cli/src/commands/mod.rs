@@ -5,6 +5,7 @@ mod compare;
 mod doctor;
 mod exec;
 mod gate_args;
+mod image;
 mod lab;
 mod network_args;
 mod plan;
@@ -12,6 +13,7 @@ mod play;
 mod report;
 mod run;
 mod scenario_args;
+mod setting_up;
 mod site_args;
 mod tune;
 
@@ -36,6 +38,10 @@ pub(crate) enum Command {
     Play(play::Play),
     Doctor(doctor::Doctor),
     Clean(clean::Clean),
+    Image(image::Image),
+    Init(setting_up::Init),
+    Schema(setting_up::Schema),
+    Completions(setting_up::Completions),
     /// Serve a controller on stdin and stdout
     #[command(hide = true)]
     Agent {
@@ -60,6 +66,10 @@ impl Command {
             Self::Exec(exec) => block_on(exec.execute())?,
             Self::Capture(capture) => block_on(capture.execute())?,
             Self::Play(play) => block_on(play.execute())?,
+            Self::Image(image) => image.execute()?,
+            Self::Init(init) => init.execute()?,
+            Self::Schema(schema) => schema.execute()?,
+            Self::Completions(completions) => completions.execute()?,
             Self::Doctor(doctor) => block_on(doctor.execute())?,
             Self::Clean(clean) => block_on(clean.execute())?,
             Self::Agent { .. } => return Ok(paddlebench_agent::serve()),
@@ -78,6 +88,11 @@ impl Command {
 
 /// The one worker keeps the control channels alive while this thread computes or prints.
 fn block_on(work: impl Future<Output = anyhow::Result<Exit>>) -> anyhow::Result<Exit> {
+    // tokio panics if it cannot open its own few files.
+    let spare: Result<Vec<_>, _> = (0..12).map(|_| std::fs::File::open("/dev/null")).collect();
+    spare
+        .map(drop)
+        .context("too few files may be open; raise the limit, as with `ulimit -n 1024`")?;
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
     let runtime = runtime.context("cannot start the runtime")?;

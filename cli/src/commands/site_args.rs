@@ -1,16 +1,18 @@
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::builder::PossibleValuesParser;
-use paddlebench_lab::{BACKENDS, Backend, Order};
+use paddlebench_lab::{BACKENDS, Backend, ClusterOptions, Order, Reach};
 use paddlebench_netem::ShaperKind;
 use paddlebench_results::RunInfo;
-use paddlebench_scenario::{Fault, Inventory, Scenario, Source, units};
+use paddlebench_scenario::{Fault, Inventory, Scenario, Source, image_name, units};
 
 use crate::runner::{Needs, Site};
 use crate::terminal;
 
 const AUTO: &str = "auto";
+const LONGEST_LAB: Duration = Duration::from_secs(24 * 3600);
 
 /// Where the hosts are, and how they are shaped.
 #[derive(clap::Args)]
@@ -41,6 +43,48 @@ pub(super) struct AccessArgs {
     /// Each host takes the first free one, for UDP and TCP
     #[arg(long, default_value = "24700-24707", value_parser = ports, value_name = "FIRST-LAST")]
     ports: RangeInclusive<u16>,
+    /// The kubeconfig's context, for k8s [default: the current one]
+    #[arg(long, value_name = "NAME")]
+    context: Option<String>,
+    /// Where pods go [default: the context's]
+    #[arg(long, value_name = "NAME")]
+    namespace: Option<String>,
+    /// The agent's image in the cluster [default: the name that `image` gives it]
+    #[arg(long, value_parser = image_name, value_name = "NAME")]
+    image: Option<String>,
+    /// How long a pod may stay pending
+    #[arg(long, default_value = "2min", value_parser = units::positive_time, value_name = "TIME")]
+    pod_timeout: Duration,
+}
+
+/// Which back ends `doctor` and `clean` look at.
+#[derive(clap::Args)]
+pub(super) struct SurveyArgs {
+    /// Only this one [default: all; k8s only with one of its flags]
+    #[arg(long, value_parser = choices(BACKENDS.iter().map(|backend| backend.name)))]
+    backend: Option<String>,
+    #[command(flatten)]
+    pub(super) access: AccessArgs,
+}
+
+impl SurveyArgs {
+    /// Each with the flag that it lacks, if it cannot be tried.
+    pub(super) fn backends(
+        &self,
+    ) -> impl Iterator<Item = (&'static Backend, Option<&'static str>)> {
+        let named = self.backend.as_deref().filter(|name| *name != AUTO);
+        let lacks = move |backend: &Backend| match backend.reach {
+            Reach::Machines if self.access.inventory.is_none() => Some("--inventory FILE"),
+            Reach::Cluster if named.is_none() && !self.access.names_a_cluster() => {
+                Some("--backend k8s")
+            }
+            _ => None,
+        };
+        BACKENDS
+            .iter()
+            .filter(move |it| named.is_none_or(|name| name == it.name))
+            .map(move |it| (*it, lacks(it)))
+    }
 }
 
 impl SiteArgs {
@@ -54,7 +98,14 @@ impl SiteArgs {
             return Ok(None);
         }
         let hosts = scenario.hosts.all().iter().map(|host| host.name.clone());
+        // Generous: every trial may be tried twice, and drain for long.
+        let lifetime = if needs.time.is_zero() {
+            LONGEST_LAB
+        } else {
+            10 * needs.time + Duration::from_secs(1800)
+        };
         let order = Order {
+            lifetime,
             runs_programs: needs.programs,
             ..self.access.order(hosts.collect(), needs.shaping)?
         };
@@ -64,12 +115,20 @@ impl SiteArgs {
             None if order.inventory.is_some() => {
                 return Err(Fault::new(
                     "`--backend auto` takes no inventory",
-                    "add `--backend ssh`",
+                    "add `--backend ssh` or `--backend k8s`",
+                )
+                .into());
+            }
+            None if self.access.names_a_cluster() => {
+                return Err(Fault::new(
+                    "`--backend auto` never takes a cluster",
+                    "add `--backend k8s`",
                 )
                 .into());
             }
             None => Backend::auto(needs.programs && !needs.images).await,
         };
+        backend.announce(&order).await?.into_iter().for_each(|text| terminal::note(&text));
         if needs.images && !backend.has_images {
             terminal::warn(&format!(
                 "`image` has no effect on {}: the hosts' own programs run.",
@@ -77,7 +136,7 @@ impl SiteArgs {
             ));
         }
         let shaper = ShaperKind::ALL.into_iter().find(|kind| kind.name() == self.shaper);
-        Ok(Some(Site { backend, order, shaper, avoids_netem: needs.duplicates }))
+        Ok(Some(Site { backend, order, shaper, needs }))
     }
 }
 
@@ -94,11 +153,22 @@ impl AccessArgs {
             agent_binary: self.agent_binary.clone(),
             inventory: inventory.transpose()?,
             ssh_config: self.ssh_config.clone(),
+            cluster: ClusterOptions {
+                context: self.context.clone(),
+                namespace: self.namespace.clone(),
+                image: self.image.clone(),
+                patience: self.pod_timeout,
+            },
+            lifetime: Duration::from_secs(600),
         })
+    }
+
+    fn names_a_cluster(&self) -> bool {
+        self.context.is_some() || self.namespace.is_some() || self.image.is_some()
     }
 }
 
-fn existing_file(text: &str) -> Result<PathBuf, Fault> {
+pub(super) fn existing_file(text: &str) -> Result<PathBuf, Fault> {
     let path = std::path::absolute(text).ok().filter(|path| path.exists() && !path.is_dir());
     path.ok_or_else(|| Fault::new("there is no such file", "check the path"))
 }

@@ -32,7 +32,7 @@ impl Bench {
         let clocks = rig.clocks.clone();
         let plans = rig.shape(&layout, &links, Seed(scenario.seed), false).await?;
         rig.impair(&plans).await?;
-        rig.lab.ask_each(hosts, Request::Hold(Duration::ZERO)).await?;
+        rig.lab.ask_each(hosts, Request::Hold(Default::default())).await?;
 
         let spacing = probing::spacing(&layout.edges, scenario.tick_rate.period());
         let sent =

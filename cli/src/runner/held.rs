@@ -63,7 +63,7 @@ impl<'a> Held<'a> {
             rig.shape(&layout, &network.links(&scenario.hosts), Seed(scenario.seed), true).await?;
         rig.impair(&plans).await?;
         let holds: Vec<_> =
-            plans.keys().map(|host| (*host, Request::Hold(rig.spin(*host, 100.0)))).collect();
+            plans.keys().map(|host| (*host, Request::Hold(rig.spin(*host, 1.0)))).collect();
         rig.lab.ask(holds).await?;
 
         let socket = format!(

@@ -7,7 +7,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use paddlebench_agent::control::{FilePart, Request, WorkFolder};
-use paddlebench_lab::Error;
+use paddlebench_lab::{Error, Reach};
 use paddlebench_netcode::HostId;
 use paddlebench_scenario::{Scenario, Upload, units};
 use serde_json::{Value, json};
@@ -31,7 +31,7 @@ impl Rig {
         local: &Path,
     ) -> Result<WorkFolder, Error> {
         if files.is_empty() {
-            return Ok(if self.backend.is_this_machine {
+            return Ok(if self.backend.reach == Reach::ThisMachine {
                 WorkFolder::At(local.to_owned())
             } else {
                 WorkFolder::Agents

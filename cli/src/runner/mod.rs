@@ -1,6 +1,8 @@
 //! Runs trials on a lab, one after another.
 
 mod capturing;
+mod connecting;
+mod cut;
 mod held;
 mod interruption;
 mod launching;
@@ -142,7 +144,7 @@ impl Bench {
             // Stored first, so that `close` finds it if a later step fails.
             let rig = self.rig.insert(Rig::open(site).await?);
             rig.choose_shapers(site)?;
-            if site.backend.has_real_paths {
+            if site.backend.has_real_paths() {
                 survey::survey(rig, scenario).await?;
             }
         }

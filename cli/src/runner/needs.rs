@@ -1,4 +1,5 @@
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use paddlebench_scenario::{Network, Scenario, Trial};
 
@@ -7,6 +8,9 @@ use paddlebench_scenario::{Network, Scenario, Trial};
 pub(crate) struct Needs {
     pub(crate) shaping: bool,
     pub(crate) duplicates: bool,
+    pub(crate) changes_within_bursts: bool,
+    /// Roughly how long the hosts are needed; zero if that is open.
+    pub(crate) time: Duration,
     pub(crate) programs: bool,
     /// Whether any of those programs has an image to run in.
     pub(crate) images: bool,
@@ -21,6 +25,7 @@ impl Needs {
         };
         Self {
             programs: with_programs().next().is_some(),
+            time: trials.iter().map(Trial::expected_time).sum(),
             images: with_programs().any(|trial| !images(scenario, Some(trial)).is_empty()),
             ..Self::of_networks(scenario, networks.into_values())
         }
@@ -40,6 +45,7 @@ impl Needs {
     ) -> Self {
         let mut needs = Self::default();
         for links in networks.into_iter().map(|network| network.links(&scenario.hosts)) {
+            needs.changes_within_bursts |= links.changes_within_bursts();
             needs.shaping |= links.any_shaped();
             needs.duplicates |= links.all().any(|link| !link.duplicate.is_zero());
         }

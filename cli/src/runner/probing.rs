@@ -10,8 +10,8 @@ use paddlebench_netem::{Link, Route};
 use paddlebench_results::{DelayCheck, LinkRecord};
 use paddlebench_scenario::{Validity, units};
 
+use super::cut::Cut;
 use super::rig::Rig;
-use super::trial::Cut;
 
 pub(super) type Direction = (HostId, HostId);
 pub(super) type Samples = BTreeMap<Direction, Vec<ProbeSample>>;
@@ -40,7 +40,7 @@ pub(super) async fn unshaped(
     edges: &[Direction],
 ) -> Result<BTreeMap<Direction, Measured>, Cut> {
     let for_clocks = rig.clocks.pairs_to_probe(hosts);
-    let count = if rig.backend.has_real_paths { MANY } else { FEW };
+    let count = if rig.backend.has_real_paths() { MANY } else { FEW };
     let samples =
         round(rig, &[edges, &for_clocks].concat(), count, SPACING, rig.longest_path()).await?.1;
     if let Some((&(from, to), _)) = samples.iter().find(|(_, arrived)| arrived.is_empty()) {
@@ -87,7 +87,7 @@ pub(super) async fn shaped(
         };
         let all = || open.iter().map(|record| (record.route, sharers(record)));
         let has_jitter = all().any(|(route, _)| !route.total(|link| link.jitter).is_zero());
-        let count = if rig.backend.has_real_paths || has_jitter { MANY } else { FEW };
+        let count = if rig.backend.has_real_paths() || has_jitter { MANY } else { FEW };
         // Slow enough that probes never queue at a bottleneck.
         let sending = all().map(|(route, streams)| {
             route.total(|link| link.sending_time(PROBE_PACKET_SIZE)) * streams

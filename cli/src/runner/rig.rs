@@ -1,11 +1,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use paddlebench_agent::control::Spin;
 use paddlebench_lab::{Backend, Clocks, Error, Lab, Order};
 use paddlebench_netcode::HostId;
 use paddlebench_netem::ShaperKind;
 use paddlebench_results::HostInfo;
 use paddlebench_scenario::Upload;
+
+use super::Needs;
+use crate::terminal;
 
 const NO_SHAPER: &str = "none";
 
@@ -15,8 +19,7 @@ pub(crate) struct Site {
     pub(crate) order: Order,
     /// `None` takes the best that each host has.
     pub(crate) shaper: Option<ShaperKind>,
-    /// Many kernels refuse a netem that duplicates beside any other.
-    pub(crate) avoids_netem: bool,
+    pub(crate) needs: Needs,
 }
 
 /// An open lab, and what has been learnt about it.
@@ -52,6 +55,8 @@ impl Rig {
 
     /// Nothing runs unshaped by accident: a host with no shaper ends the run.
     pub(super) fn choose_shapers(&mut self, site: &Site) -> Result<(), Error> {
+        // Many kernels refuse a netem that duplicates beside any other.
+        let avoids_netem = site.needs.duplicates || site.needs.changes_within_bursts;
         for (id, host) in (0..).map(HostId).zip(self.lab.hosts()).filter(|_| site.order.shaped) {
             let allowed = || {
                 host.facts
@@ -61,7 +66,7 @@ impl Rig {
             };
             let working = allowed().filter(|(_, works)| works.is_ok());
             let Some((kind, _)) =
-                working.min_by_key(|(kind, _)| site.avoids_netem && *kind == ShaperKind::Netem)
+                working.min_by_key(|(kind, _)| avoids_netem && *kind == ShaperKind::Netem)
             else {
                 let reasons = allowed().filter_map(|(kind, works)| {
                     Some(format!("\n  {}: {}", kind.name(), works.as_ref().err()?))
@@ -73,6 +78,13 @@ impl Rig {
                 )));
             };
             self.shapers.insert(id, *kind);
+        }
+        if site.needs.changes_within_bursts
+            && self.shapers.values().any(|kind| *kind == ShaperKind::Netem)
+        {
+            terminal::warn(
+                "netem ends a burst of loss at every change of its link, so these links will lose too little.",
+            );
         }
         Ok(())
     }
@@ -87,6 +99,7 @@ impl Rig {
         let describe = |(id, host): (HostId, &paddlebench_lab::Host)| HostInfo {
             name: host.name.clone(),
             address: host.address.to_string(),
+            node: host.node.clone(),
             kernel: host.facts.kernel.clone(),
             arch: host.facts.arch.clone(),
             cpus: host.facts.cpus,
@@ -106,18 +119,20 @@ impl Rig {
 
     /// How early `host` may wake and spin, if each host on its machine wakes this often a second.
     /// Spinning buys punctuality only while cores are spare; past that it makes others late.
-    pub(super) fn spin(&self, host: HostId, wakes_per_second: f64) -> Duration {
+    pub(super) fn spin(&self, host: HostId, wakes_per_second: f64) -> Spin {
         const SPARE_SHARE: f64 = 0.15;
         const USEFUL: std::ops::Range<Duration> =
             Duration::from_micros(30)..Duration::from_micros(250);
         let machine = &self.lab.host(host).facts;
         let sharers =
             self.lab.hosts().iter().filter(|other| other.facts.boot_id == machine.boot_id).count();
-        let affordable =
-            SPARE_SHARE * f64::from(machine.cpus) / (sharers as f64 * wakes_per_second.max(1.0));
-        Some(Duration::from_secs_f64(affordable).min(USEFUL.end))
-            .filter(|spin| *spin >= USEFUL.start)
-            .unwrap_or_default()
+        let share = SPARE_SHARE * f64::from(machine.cpus) / sharers as f64;
+        let lead = Duration::from_secs_f64(share / wakes_per_second.max(1.0)).min(USEFUL.end);
+        // The rate is only an estimate, and the share stops it from doing harm.
+        Spin {
+            lead: if lead >= USEFUL.start { lead } else { Duration::ZERO },
+            share: 2.0 * share as f32,
+        }
     }
 
     pub(super) fn unreachable(&self, from: HostId, to: HostId, protocol: &str) -> String {

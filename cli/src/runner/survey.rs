@@ -7,9 +7,9 @@ use anyhow::bail;
 use paddlebench_netcode::{HostId, Options, Protocol, Seed, Setup, TransportKind, Value};
 use paddlebench_scenario::Scenario;
 
+use super::cut::Cut;
 use super::rig::Rig;
-use super::trial::Cut;
-use super::{probing, trial};
+use super::{connecting, probing};
 
 pub(super) async fn survey(rig: &mut Rig, scenario: &Scenario) -> anyhow::Result<()> {
     match look(rig, scenario).await {
@@ -32,7 +32,7 @@ async fn look(rig: &mut Rig, scenario: &Scenario) -> Result<(), Cut> {
         measured.into_iter().map(|(direction, path)| (direction, rounded(path.median))).collect();
 
     if scenario.points.iter().any(|point| point.options.transport() == TransportKind::Tcp) {
-        trial::connect(rig, &hosts, "probe", &mesh, Duration::ZERO).await?;
+        connecting::connect(rig, &hosts, "probe", &mesh, Duration::ZERO).await?;
         rig.lab.ask_each(&hosts, paddlebench_agent::control::Request::Reset).await?;
     }
     // The first trial's own probes then give a second fix, and with it the drift.

@@ -6,41 +6,21 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use anyhow::Context;
-use paddlebench_agent::Token;
-use paddlebench_agent::control::{Origin, Preparation, Reply, Request, Schedule};
-use paddlebench_netcode::{HostId, Layout, Setup, TransportKind};
+
+use paddlebench_agent::control::{Origin, Reply, Request, Schedule};
+use paddlebench_netcode::{HostId, Layout};
 use paddlebench_netem::Link;
-use paddlebench_results::{Attempt, Circumstances, Tally, Trouble};
+use paddlebench_results::{Attempt, Circumstances, Tally};
 use paddlebench_scenario::{Links, Trial};
 use tokio::time::{Instant, timeout_at};
 
+use super::connecting::connect;
+use super::cut::Cut;
 use super::probing;
 use super::records::{self, Records};
 use super::rig::Rig;
 use super::shaping::Plans;
 use super::troupe::Troupe;
-
-/// Why a trial did not reach its end.
-#[derive(Debug, thiserror::Error)]
-pub(super) enum Cut {
-    #[error("{0}")]
-    Invalid(String),
-    #[error("{0}")]
-    Program(String),
-    #[error(transparent)]
-    Lab(#[from] paddlebench_lab::Error),
-    #[error(transparent)]
-    Disk(#[from] io::Error),
-}
-
-impl From<Trouble> for Cut {
-    fn from(trouble: Trouble) -> Self {
-        match trouble {
-            Trouble::Program(fault) => Self::Program(fault),
-            Trouble::Disk(error) => Self::Disk(error),
-        }
-    }
-}
 
 /// Also says whether the lab can be used again.
 pub(super) async fn attempt(
@@ -68,38 +48,6 @@ pub(super) async fn attempt(
     Ok((tally.conclude(trial, known).with_context(on_disk)?, lab_is_sound))
 }
 
-/// Connects the hosts along `setup`'s layout, over links whose shaping takes up to `transit`.
-pub(super) async fn connect(
-    rig: &mut Rig,
-    hosts: &[HostId],
-    protocol: &str,
-    setup: &Setup,
-    transit: Duration,
-) -> Result<(), Cut> {
-    let token = Token::generate()?;
-    let prepare = |&me: &HostId| {
-        let (protocol, setup) = (protocol.to_owned(), Setup { me, ..setup.clone() });
-        (me, Request::Prepare(Box::new(Preparation { protocol, setup, token })))
-    };
-    rig.lab.ask(hosts.iter().map(prepare)).await?;
-    let handshakes = Duration::from_millis(10) * setup.layout.edges.len() as u32;
-    let within = Duration::from_secs(4) + handshakes + 6 * (transit + rig.longest_path());
-    for (host, reply) in rig.lab.ask_each(hosts, Request::Connect(within)).await? {
-        if let Reply::Unconnected(neighbours) = reply
-            && let Some(&neighbour) = neighbours.first()
-        {
-            let protocol =
-                if setup.options.transport() == TransportKind::Tcp { "tcp" } else { "udp" };
-            return Err(Cut::Invalid(rig.unreachable(
-                host.min(neighbour),
-                host.max(neighbour),
-                protocol,
-            )));
-        }
-    }
-    Ok(())
-}
-
 pub(super) struct Steps<'a> {
     pub(super) rig: &'a mut Rig,
     trial: &'a Trial<'a>,
@@ -122,12 +70,18 @@ impl<'a> Steps<'a> {
         let layout = trial.layout(&links, |from, to| rig.path(from, to));
         let shaping = layout.directions().filter(|(from, to)| links.is_shaped(*from, *to));
         let shaper = rig.shaper_names(shaping.map(|(from, _)| from));
-        let known = Circumstances::new(
+        let mut known = Circumstances::new(
             number,
             SystemTime::now(),
             rig.backend.name,
             &shaper,
             layout.clone(),
+        );
+        known.nodes.extend(
+            layout
+                .hosts()
+                .into_iter()
+                .filter_map(|host| Some((host, rig.lab.host(host).node.clone()?))),
         );
         let records = Records { known, tally: Tally::new(scratch)? };
         let (plans, folder) = (Plans::new(), scratch.to_owned());
@@ -229,6 +183,7 @@ impl<'a> Steps<'a> {
             .await;
             match (record.ok().transpose()?, &mut self.troupe) {
                 (Some((_, Reply::Drained)), _) => draining -= 1,
+                (Some((_, Reply::GaveUp)), _) => break,
                 (Some((host, Reply::Program(number, news))), Some(troupe)) => {
                     troupe.handle(lab, records, host, number, news)?
                 }
@@ -266,6 +221,7 @@ impl<'a> Steps<'a> {
             window: self.trial.window(),
             epoch: clocks.mapping(reference, me)?.apply(start) + self.trial.scenario.warmup,
             disturbances: self.trial.disturbances(),
+            limits: Some((&self.trial.scenario.validity).into()),
             spin: self.rig.spin(me, self.wakes_per_second()),
         })
     }
@@ -283,7 +239,7 @@ impl<'a> Steps<'a> {
 
     /// A few hosts at a time, so that only their histograms are in memory at once.
     async fn collect(&mut self) -> Result<(), Cut> {
-        let batch = if self.rig.backend.has_real_paths { 16 } else { 2 };
+        let batch = if self.rig.backend.has_real_paths() { 16 } else { 2 };
         for hosts in self.hosts.clone().chunks(batch) {
             let closing = self.rig.lab.ask_each(hosts, Request::Collect).await?;
             for (host, record) in self.rig.lab.take_records().into_iter().chain(closing) {

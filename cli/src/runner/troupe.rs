@@ -1,6 +1,6 @@
 //! The user's programs in one trial, from their launch to their end. Every wait has a limit.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::time::Duration;
 
@@ -15,10 +15,10 @@ use rustix::process::Signal;
 use serde_json::json;
 use tokio::time::{Instant, timeout_at};
 
+use super::cut::Cut;
 use super::launching::{Roles, expand};
 use super::records::Records;
 use super::rig::Rig;
-use super::trial::Cut;
 
 /// After SIGTERM.
 const TO_EXIT: Duration = Duration::from_secs(2);
@@ -33,6 +33,8 @@ pub(super) struct Troupe<'a> {
     heard: BTreeMap<HostId, Instant>,
     /// On the controller's clock.
     window: Option<[Instant; 2]>,
+    /// When the network is disturbed on purpose.
+    excuses: BTreeSet<(Duration, Duration)>,
     is_stopped: bool,
 }
 
@@ -71,8 +73,17 @@ impl<'a> Troupe<'a> {
             move |from, to, time| clocks.mapping(from, to).unwrap_or_default().apply(time);
         let ledger = Ledger::new(trial, folder, Box::new(to_clock));
         let heard = cast.keys().map(|host| (*host, Instant::now())).collect();
-        let mut troupe =
-            Self { trial, ledger, number: rig.launched, heard, window: None, is_stopped: false };
+        let mut excuses = trial.network.links(&scenario.hosts).outages(scenario.duration);
+        excuses.extend(trial.network.disturbances().into_iter().map(|span| (span.start, span.end)));
+        let mut troupe = Self {
+            trial,
+            excuses,
+            ledger,
+            number: rig.launched,
+            heard,
+            window: None,
+            is_stopped: false,
+        };
         launches
             .into_iter()
             .for_each(|(host, it)| troupe.tell(&rig.lab, host, ToProgram::Launch(Box::new(it))));
@@ -132,6 +143,7 @@ impl<'a> Troupe<'a> {
                     ToProgram::Taken(chunks.iter().map(|chunk| chunk.bytes.len()).sum()),
                 );
                 self.ledger.settle(&mut records.tally)?;
+                self.check_for_hang()?;
             }
             FromProgram::Taken(_) => {}
             FromProgram::Ended(ending) => {
@@ -145,21 +157,25 @@ impl<'a> Troupe<'a> {
     /// When the first silence becomes a hang, and whose it is. A network that is disturbed on
     /// purpose may well silence a program for as long.
     fn next_hang(&self) -> Option<(Instant, HostId)> {
-        let [start, end] = self.window?;
+        let [start, end] = self.window.filter(|_| !self.is_stopped)?;
         let cast = self.trial.point.cast(&self.trial.scenario.hosts);
-        let disturbances = self.trial.network.disturbances();
+
         // A server that only relays has nothing to report.
         let is_watched =
             |host: HostId| cast[&host].role.is_none() || self.ledger.has_reported(host);
         let near_the_end = end - NEAR_THE_END.min(self.trial.scenario.duration / 2);
         let limit = |(host, heard): (&HostId, &Instant)| {
             let mut limit = *heard + self.trial.point.options.time("hang_timeout");
-            for span in &disturbances {
-                if start + span.start < limit && start + span.end > *heard {
-                    limit += 2 * (span.end - span.start).min(self.trial.scenario.duration);
+            for &(from, until) in &self.excuses {
+                if start + from < limit && start + until > *heard {
+                    limit += 2 * (until - from).min(self.trial.scenario.duration);
                 }
             }
-            (is_watched(*host) && *heard < near_the_end).then_some((limit, *host))
+            // An outage that lasts to the end leaves nothing to wait for.
+            let is_cut_off =
+                self.excuses.iter().any(|(_, until)| *until >= self.trial.scenario.duration)
+                    && limit > end;
+            (is_watched(*host) && *heard < near_the_end && !is_cut_off).then_some((limit, *host))
         };
         self.heard.iter().filter_map(limit).min()
     }
@@ -195,7 +211,7 @@ impl<'a> Troupe<'a> {
             }
         }
         self.is_stopped = true;
-        self.ledger.stop();
+
         let hosts = Vec::from_iter(self.trial.point.cast(&self.trial.scenario.hosts).into_keys());
         for &host in &hosts {
             self.tell(lab, host, ToProgram::EndOfInput);

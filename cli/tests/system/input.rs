@@ -61,26 +61,52 @@ fn the_default_scenario_has_24_trials_in_under_two_minutes() {
 }
 
 #[test]
-fn every_scenario_in_the_docs_and_topologies_plans() {
-    let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
-    let files = |folder: &str, extension: &'static str| {
-        let paths =
-            std::fs::read_dir(root.join(folder)).unwrap().map(|entry| entry.unwrap().path());
-        paths.filter(move |path| path.extension().is_some_and(|found| found == extension))
-    };
+fn every_scenario_in_the_docs_topologies_and_examples_plans() {
     let desk = Desk::new(&[]);
-    for path in files("topologies", "yaml") {
-        desk.run(&format!("plan {}", path.file_stem().unwrap().display())).exits(0);
-    }
-    let pages: String = files("docs", "md")
-        .chain(files("", "md"))
-        .map(|page| std::fs::read_to_string(page).unwrap())
-        .collect();
-    let blocks = pages.split("```yaml").skip(1).map(|rest| rest.split("```").next().unwrap());
-    let scenarios: Vec<&str> = blocks.filter(|block| block.contains("workloads:")).collect();
-    assert!(scenarios.len() >= 3);
-    for scenario in scenarios {
+    desk.write("udp_game.py", "");
+    for scenario in crate::rig::shipped_yaml().iter().filter(|text| text.contains("workloads:")) {
         desk.write("s.yaml", scenario);
         desk.run("plan s.yaml").exits(0);
+    }
+    for file in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../topologies")).unwrap() {
+        let name = file.unwrap().file_name().into_string().unwrap();
+        name.strip_suffix(".yaml").map(|name| desk.run(&format!("plan {name}")).exits(0));
+    }
+}
+
+#[test]
+fn init_writes_a_scenario_that_passes_and_never_overwrites_one() {
+    let desk = Desk::new(&[]);
+    desk.run("init").exits(0);
+    desk.run("run paddlebench.yaml --backend sim").exits(0).says("checks passed");
+    desk.run("init s.yaml").exits(2).says("already exists");
+}
+
+#[test]
+fn every_command_has_examples_in_its_help_and_is_completed() {
+    let desk = Desk::new(&[]);
+    let help = desk.run("--help").exits(0).stdout;
+    let listed = help
+        .lines()
+        .skip_while(|line| *line != "Commands:")
+        .skip(1)
+        .take_while(|line| !line.is_empty());
+    let commands: Vec<&str> = listed
+        .filter_map(|line| line.split_whitespace().next())
+        .filter(|it| *it != "help")
+        .collect();
+    assert!(commands.len() >= 16);
+    let complete = "source <($PB completions bash); COMP_WORDS=(paddlebench ''); COMP_CWORD=1
+_paddlebench paddlebench '' paddlebench; echo \"${COMPREPLY[@]}\"";
+    desk.write("complete", complete);
+    let offered = desk.shell("bash complete").finish().exits(0).stdout;
+    assert!(!offered.contains("agent"));
+    for command in commands {
+        let help = desk.run(&format!("{command} --help")).exits(0).stdout;
+        assert!(
+            help.split_once("Examples:").unwrap().1.contains(&format!("paddlebench {command}")),
+            "{help}"
+        );
+        assert!(offered.split_whitespace().any(|word| word == command), "{offered}");
     }
 }

@@ -8,6 +8,7 @@ mod docker;
 mod guest;
 mod input;
 mod java;
+mod k8s;
 mod netns;
 mod programs;
 mod rig;

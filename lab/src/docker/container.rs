@@ -107,7 +107,13 @@ impl Template<'_> {
             settings.networks?.remove(&self.network)?.ip_address?.parse().ok()
         });
         let address = address.unwrap_or(std::net::Ipv4Addr::LOCALHOST);
-        Ok(Attached { address, stdout: Box::new(stdout), stdin: Box::new(input), ending })
+        Ok(Attached {
+            address,
+            node: None,
+            stdout: Box::new(stdout),
+            stdin: Box::new(input),
+            ending,
+        })
     }
 
     fn config(&self, host: &str, with_tun: bool) -> ContainerCreateBody {

@@ -71,7 +71,7 @@ impl Endpoint {
         };
         let cause = match tokio::time::timeout(TO_ANSWER, connect).await {
             Ok(Ok(docker)) => return Ok(docker),
-            Ok(Err(error)) => root_cause(&error),
+            Ok(Err(error)) => crate::error::with_causes(&error),
             Err(_) => format!("no answer in {} s", TO_ANSWER.as_secs()),
         };
         Err(Error::Environment(format!(
@@ -111,8 +111,4 @@ fn relay() -> std::io::Result<String> {
         }
     });
     Ok(path.to_string_lossy().into_owned())
-}
-
-fn root_cause(error: &dyn std::error::Error) -> String {
-    error.source().map_or_else(|| error.to_string(), root_cause)
 }

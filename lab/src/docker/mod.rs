@@ -14,18 +14,18 @@ use self::daemon::Endpoint;
 use crate::backend::{Site, new_run_id};
 use crate::bundle::Bundle;
 use crate::janitor::Janitor;
-use crate::{Backend, Error, Order, image};
+use crate::{Backend, Error, Order, Reach, image};
 
 pub(crate) static BACKEND: Backend = Backend {
     name: "docker",
-    has_real_paths: false,
-    needs_inventory: false,
+    reach: Reach::OneDaemon,
     has_images: true,
-    is_this_machine: false,
+
     volunteers: || Box::pin(answers_locally()),
     start: |order| Box::pin(start(order)),
     sweep: |_| Box::pin(sweep()),
     remove_run: |run| Box::pin(leftovers::remove_run(run)),
+    ..Backend::PLAIN
 };
 
 const STARTED_AT_ONCE: usize = 8;
@@ -68,15 +68,7 @@ async fn start(order: &Order) -> Result<Site, Error> {
         entrypoint: image::entrypoint(&bundle),
         layer,
     };
-    match populate(&template, &order.hosts).await {
-        Ok(agents) => {
-            Ok(Site { agents, control_ports: Vec::new(), teardown: Box::pin(janitor.dismiss()) })
-        }
-        Err(error) => {
-            janitor.dismiss().await;
-            Err(error)
-        }
-    }
+    janitor.watch_over(populate(&template, &order.hosts)).await
 }
 
 async fn populate(
@@ -131,10 +123,10 @@ async fn pull_if_missing(docker: &Docker, image: &str) -> Result<(), Error> {
         return Ok(());
     }
     // With no tag, every tag would be pulled.
-    let tag = (!image.rsplit('/').next().unwrap_or_default().contains([':', '@']))
-        .then(|| "latest".to_owned());
-    let wanted =
-        CreateImageOptions { from_image: Some(image.to_owned()), tag, ..Default::default() };
+    let wanted = CreateImageOptions {
+        from_image: Some(image::with_tag(image.to_owned())),
+        ..Default::default()
+    };
     let pulled = docker.create_image(Some(wanted), None, None).try_collect::<Vec<_>>().await;
     pulled.map(drop).map_err(|error| {
         Error::Environment(format!(

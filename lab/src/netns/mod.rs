@@ -17,7 +17,7 @@ use crate::{Backend, Error, Helper, Order, greeting, process};
 
 pub(crate) static BACKEND: Backend = Backend {
     name: "netns",
-    is_this_machine: true,
+
     start: |order| Box::pin(start(order)),
     sweep: |_| Box::pin(async { Ok(end_strays()) }),
     remove_run: |_| {

@@ -12,12 +12,11 @@ use paddlebench_scenario::Machine;
 use self::shell::Shell;
 use crate::backend::{Attached, Site};
 use crate::bundle::Bundle;
-use crate::{Backend, Error, Order};
+use crate::{Backend, Error, Order, Reach};
 
 pub(crate) static BACKEND: Backend = Backend {
     name: "ssh",
-    has_real_paths: true,
-    needs_inventory: true,
+    reach: Reach::Machines,
     start: |order| Box::pin(start(order)),
     ..Backend::PLAIN
 };
@@ -126,7 +125,11 @@ impl<'a> Target<'a> {
                 "if said=$(sudo -n true 2>&1 </dev/null); then say; else say ${said:-no}; fi";
             let refusal = shell.ask(try_sudo).await.map_err(failed)?;
             if !refusal.is_empty() {
-                return Err(Error::NoRoot { host: self.host.clone(), refusal });
+                return Err(Error::NoRoot(format!(
+                    "shaping needs root on {}, and `sudo -n` was refused ({refusal}). Log in as root, allow sudo \
+                     with no password, or keep to unshaped networks",
+                    self.host
+                )));
             }
             words.extend(["sudo", "-n"].map(str::to_owned));
         }

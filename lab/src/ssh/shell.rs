@@ -49,9 +49,9 @@ impl Shell {
             destination,
             "sh",
         ]);
-        let Attached { address, stdout, stdin, ending } =
+        let Attached { address, node, stdout, stdin, ending } =
             process::attach(&mut command, Ipv4Addr::UNSPECIFIED)?;
-        Ok(Self(Attached { address, stdout: BufReader::new(stdout), stdin, ending }))
+        Ok(Self(Attached { address, node, stdout: BufReader::new(stdout), stdin, ending }))
     }
 
     /// Runs a script that calls `say` once, and gives what it said.
@@ -86,7 +86,7 @@ impl Shell {
     ) -> Result<Attached, String> {
         self.send(format!("exec {command}\n").as_bytes()).await?;
         let Attached { stdout, stdin, ending, .. } = self.0;
-        Ok(Attached { address, stdout: Box::new(stdout), stdin, ending })
+        Ok(Attached { address, node: None, stdout: Box::new(stdout), stdin, ending })
     }
 
     async fn why(&mut self) -> String {

@@ -68,7 +68,9 @@ impl<T: Clone> DelayLine<T> {
 
     /// Packets already on their way keep their times.
     pub(crate) fn change(&mut self, link: Link) {
-        (self.link, self.in_burst) = (link, false);
+        // Unlike in netem a burst goes on, or a fine trace would end every one.
+        self.in_burst &= link.gilbert().is_some();
+        self.link = link;
         self.random = Xoshiro256PlusPlus::seed_from_u64(self.progress.seed());
     }
 

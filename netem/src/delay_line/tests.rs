@@ -89,3 +89,17 @@ proptest! {
         prop_assert_eq!(released.len() as u64 + lost + queue_drops, offered);
     }
 }
+
+#[test]
+fn bursts_keep_their_share_through_a_change_at_every_packet() {
+    let link = Link {
+        loss: Probability::new(0.05).unwrap(),
+        burst: crate::Burst::new(4.0),
+        ..Link::default()
+    };
+    let course = (0..50_000).map(|step| (step * MS, Link { delay: step % 2 * MS, ..link }));
+    let mut line = DelayLine::new(link, Progress::new(Some(course.collect()), 1));
+    line.begin_course(Duration::ZERO);
+    (0..50_000).for_each(|step| line.handle_packet(step * MS, (), 1));
+    assert!((2100..2900).contains(&line.counters().lost), "{:?}", line.counters());
+}

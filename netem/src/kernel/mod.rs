@@ -9,11 +9,13 @@ mod root;
 use std::net::SocketAddrV4;
 use std::time::Duration;
 
+use rtnetlink::packet_core::{NetlinkMessage, NetlinkPayload};
+use rtnetlink::packet_route::RouteNetlinkMessage;
 use rtnetlink::packet_route::tc::TcHandle;
 
 use self::netems::Netems;
 use self::root::Root;
-use crate::netlink::Refusal;
+use crate::netlink::{Interface, Refusal};
 use crate::plan::Progress;
 use crate::tc::{self, Diversion, Filters, OURS, Place, Qdisc, Way};
 use crate::{Counters, Error, Leg, Link, Netlink, Plan, Scope};
@@ -34,6 +36,23 @@ pub(crate) async fn check(netlink: &Netlink) -> Result<(), Error> {
 
 pub(crate) async fn remove_leftovers(netlink: &Netlink) -> Result<Vec<String>, Error> {
     Ok([root::remove_leftovers(netlink).await?, ifb::remove_all(netlink).await?].concat())
+}
+
+/// Reads bytes in every way that a reply of the kernel's is read. It is here for the fuzzer.
+pub fn read_any_reply(bytes: &[u8]) {
+    payload::Netem::decode(bytes);
+    match NetlinkMessage::deserialize(bytes).map(|message| message.payload) {
+        Ok(NetlinkPayload::InnerMessage(RouteNetlinkMessage::NewQueueDiscipline(qdisc))) => {
+            payload::Netem::decode(&Qdisc::from(qdisc).raw_options());
+        }
+        Ok(NetlinkPayload::InnerMessage(RouteNetlinkMessage::NewLink(link))) => {
+            drop(Interface::from(link))
+        }
+        Ok(NetlinkPayload::Error(error)) => {
+            drop(Refusal::from(rtnetlink::Error::NetlinkError(error)).to(""))
+        }
+        _ => {}
+    }
 }
 
 pub(crate) struct KernelShaper {

@@ -45,7 +45,7 @@ impl Pump {
     }
 
     /// Takes in what waits in the device, and says whether there may be more.
-    pub fn handle_readable(&self, clock: impl Fn() -> Duration) -> bool {
+    pub fn handle_readable(&self, mut clock: impl FnMut() -> Duration) -> bool {
         let State { lines, buffer } = &mut *self.state();
         for _ in 0..BATCH {
             let Ok(size) = (&self.0.tun).read(buffer) else { return false };
@@ -54,6 +54,29 @@ impl Pump {
                 lines.handle_packet(clock(), exit, buffer[..size].to_vec(), size);
             }
         }
+        true
+    }
+
+    /// Takes a UDP datagram as if it had come through the device; false if its path is not shaped.
+    pub fn handle_datagram(
+        &self,
+        now: Duration,
+        port: u16,
+        to: SocketAddrV4,
+        payload: &[u8],
+    ) -> bool {
+        const IP: usize = 20;
+        const UDP: usize = 8;
+        let Some(&path) = self.0.paths.get(to.ip()) else { return false };
+        let size = IP + UDP + payload.len();
+        // The kernel fills in the length, the source and the checksum, and UDP's own is optional.
+        let mut packet = Vec::with_capacity(size);
+        packet.extend([0x45, 0, 0, 0, 0, 0, 0, 0, 64, libc::IPPROTO_UDP as u8, 0, 0, 0, 0, 0, 0]);
+        packet.extend(to.ip().octets());
+        packet
+            .extend([port, to.port(), (size - IP) as u16, 0].map(u16::to_be_bytes).as_flattened());
+        packet.extend(payload);
+        self.state().lines.handle_packet(now, path, packet, size);
         true
     }
 

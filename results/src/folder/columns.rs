@@ -46,7 +46,7 @@ pub(super) fn links() -> Vec<String> {
     words(&[
         "trial network from to delay_ms path_delay_ms measured_delay_ms loss measured_loss ok",
         "attempt jitter_ms bandwidth_kbps expected_delay_ms tolerance_ms packets packets_lost queue_drops",
-        "loss_burst duplicate changes",
+        "loss_burst duplicate changes from_node to_node",
     ])
 }
 

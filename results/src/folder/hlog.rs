@@ -53,7 +53,7 @@ pub(super) fn encode(
         .with_max_value_divisor(1e6)
         .begin_log_with(&mut line, &mut V2DeflateSerializer::new())
         .expect("a Vec takes any log")
-        .write_histogram(distribution.histogram(), since_epoch, duration, Tag::new(&tag))
+        .write_histogram(&distribution.histogram(), since_epoch, duration, Tag::new(&tag))
         .expect("a Vec takes any log");
     line
 }

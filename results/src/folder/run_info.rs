@@ -38,6 +38,9 @@ impl RunInfo {
 pub struct HostInfo {
     pub name: String,
     pub address: String,
+    /// The cluster's machine that it began on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub node: Option<String>,
     pub kernel: String,
     pub arch: String,
     pub cpus: u32,

@@ -32,10 +32,10 @@ pub struct Ledger<'a> {
     to_clock: ToClock<'a>,
     programs: BTreeMap<HostId, Program>,
     messages: Messages<'a>,
-    numbers: BTreeMap<String, Reading>,
+    /// From the window, and from after it.
+    numbers: [BTreeMap<String, Reading>; 2],
     /// Deliveries of the window's messages that are still to come.
     awaited: u64,
-    is_stopped: bool,
 }
 
 struct Program {
@@ -69,16 +69,8 @@ impl<'a> Ledger<'a> {
             (host, Program { transcript, account, is_ready, has_reported, unmatched })
         };
         let programs = trial.point.cast(hosts).into_keys().map(program).collect();
-        let (numbers, awaited, is_stopped) = Default::default();
-        Self {
-            trial,
-            to_clock,
-            programs,
-            messages: Messages::new(trial),
-            numbers,
-            awaited,
-            is_stopped,
-        }
+        let (numbers, awaited) = Default::default();
+        Self { trial, to_clock, programs, messages: Messages::new(trial), numbers, awaited }
     }
 
     /// `window` is when it starts on the host's own clock.
@@ -86,11 +78,6 @@ impl<'a> Ledger<'a> {
         let end = window + self.trial.scenario.duration;
         let account = &mut self.program(host).account;
         (account.window, account.disturbances) = (window..end, disturbances);
-    }
-
-    /// Numbers count again from here on: they are the programs' last words.
-    pub fn stop(&mut self) {
-        self.is_stopped = true;
     }
 
     pub fn is_ready(&self, host: HostId) -> bool {
@@ -181,7 +168,9 @@ impl<'a> Ledger<'a> {
             tally.add_program(host, account.record);
             io::Result::Ok(())
         })?;
-        tally.numbers = self.numbers;
+        // A number that comes only after the window is a total of it.
+        let [within, after] = self.numbers;
+        tally.numbers = after.into_iter().chain(within).collect();
         Ok(())
     }
 
@@ -221,10 +210,12 @@ impl<'a> Ledger<'a> {
                 }
             }
             Report::Number { name, value, at }
-                if self.is_stopped || self.programs[&host].account.window.contains(&at) =>
+                if at >= self.programs[&host].account.window.start =>
             {
-                self.numbers.entry(name).or_default().add(value);
-                if self.numbers.len() > MOST_NUMBERS {
+                let numbers =
+                    &mut self.numbers[usize::from(at >= self.programs[&host].account.window.end)];
+                numbers.entry(name).or_default().add(value);
+                if numbers.len() > MOST_NUMBERS {
                     return Err(format!(
                         "is over the limit of {MOST_NUMBERS} names for a `metric`"
                     ));

@@ -52,6 +52,8 @@ fn sends_and_deliveries_give_the_usual_figures() {
         (1, 300, r#"{"metric": "depth", "value": -4}"#),
         (1, 300, r#"{"level": "info"}"#),
         (1, 300, "hello"),
+        (1, 1001, r#"{"metric": "depth", "value": 99}"#),
+        (1, 1001, r#"{"metric": "total", "value": 7}"#),
     ])
     .unwrap();
     for (column, value) in [
@@ -65,6 +67,7 @@ fn sends_and_deliveries_give_the_usual_figures() {
         ("disagreement", 0.5),
         ("custom_depth_mean", -2.5),
         ("custom_depth_max", -1.0),
+        ("custom_total_max", 7.0),
     ] {
         assert!(
             (row.number(column).unwrap() - value).abs() < 1e-3 * value.abs(),

@@ -168,7 +168,8 @@ pub(super) fn hosts(folder: &Folder) -> Table {
     table.rows.extend(folder.run.hosts.iter().map(|host| {
         vec![
             host.name.clone(),
-            host.address.clone(),
+            host.address.clone()
+                + &host.node.as_ref().map(|node| format!(" on {node}")).unwrap_or_default(),
             host.kernel.clone(),
             host.shaper.clone(),
             host.cpus.to_string(),

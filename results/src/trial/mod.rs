@@ -1,5 +1,6 @@
 //! From one trial's records to its rows.
 
+mod delay_check;
 mod games;
 mod link;
 mod seconds;
@@ -14,8 +15,10 @@ use std::time::{Duration, SystemTime};
 use paddlebench_netcode::{HostId, Layout};
 use paddlebench_scenario::{Series, Statistic, Trial};
 
-pub use self::link::{AccessRecord, Counted, DelayCheck, LinkRecord};
+pub use self::delay_check::DelayCheck;
+pub use self::link::{AccessRecord, Counted, LinkRecord};
 use self::seconds::Seconds;
+pub use self::validity::Limits;
 use crate::folder::columns;
 use crate::histograms::{Histograms, Of, set_latency};
 use crate::{Distribution, HostRecord, PairRecord, Reading, Recovery, Row, Slice};
@@ -43,6 +46,8 @@ pub struct Circumstances {
     pub layout: Layout,
     pub links: Vec<LinkRecord>,
     pub access: Vec<AccessRecord>,
+    /// The cluster's machine that each host is on.
+    pub nodes: BTreeMap<HostId, String>,
     pub clock_error: Option<Duration>,
     /// Why the trial was cut short.
     pub failure: Option<String>,
@@ -58,7 +63,7 @@ impl Circumstances {
         shaper: &str,
         layout: Layout,
     ) -> Self {
-        let (links, access, clock_error, failure, program_failed) = Default::default();
+        let (links, access, nodes, clock_error, failure, program_failed) = Default::default();
         let (backend, shaper) = (backend.to_owned(), shaper.to_owned());
         Self {
             attempt,
@@ -68,15 +73,17 @@ impl Circumstances {
             layout,
             links,
             access,
+            nodes,
             clock_error,
             failure,
             program_failed,
         }
     }
 
-    /// The user's programs need not use every link, but they must use some.
+    /// The user's programs need not use every shaped link, but they must use some.
     fn must_use_each_link(&self, trial: &Trial) -> bool {
-        !trial.point.protocol.runs_programs || self.links.iter().all(LinkRecord::is_unused)
+        !trial.point.protocol.runs_programs
+            || self.links.iter().filter(|link| link.is_shaped()).all(LinkRecord::is_unused)
     }
 
     /// The layout, with Tmax as the probes found it.
@@ -210,7 +217,17 @@ impl Tally {
         }
         let (hosts, must_be_used) = (&trial.scenario.hosts, known.must_use_each_link(trial));
         Ok(Attempt {
-            links: known.links.iter().map(|link| link.row(&key, hosts, must_be_used)).collect(),
+            links: known
+                .links
+                .iter()
+                .map(|link| {
+                    let mut row = link.row(&key, hosts, must_be_used);
+                    for (column, host) in [("from_node", link.from), ("to_node", link.to)] {
+                        known.nodes.get(&host).into_iter().for_each(|node| row.set(column, node));
+                    }
+                    row
+                })
+                .collect(),
             access: known.access.iter().map(|access| access.row(&key, hosts)).collect(),
             summary,
             pairs,

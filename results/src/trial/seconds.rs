@@ -76,10 +76,9 @@ impl Seconds {
         // A second in which nothing happened is part of the picture too.
         let last = self
             .index
-            .keys()
+            .range(..=trial.scenario.duration.as_secs() as u32 + 1)
             .next_back()
-            .copied()
-            .unwrap_or(0)
+            .map_or(0, |(last, _)| *last)
             .max((trial.scenario.duration.as_secs() as u32).saturating_sub(1));
         for second in 0..=last {
             let slices = self.index.get(&second).map_or(&[][..], Vec::as_slice);

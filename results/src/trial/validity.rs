@@ -1,6 +1,7 @@
 //! When a trial's figures say more about the harness than about the protocol.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use paddlebench_netcode::HostId;
 use paddlebench_scenario::{Statistic, Trial, Validity, units};
@@ -40,7 +41,7 @@ pub(super) fn reasons(
     let mut late: Vec<_> = hosts.iter().collect();
     late.sort_by(|a, b| worst_lateness(b.1).total_cmp(&worst_lateness(a.1)));
     let late = first_few(late.into_iter().filter_map(|(host, record)| {
-        Some(format!("{} {}", name(host), lateness(record, &trial.scenario.validity)?))
+        Some(format!("{} {}", name(host), record.lateness((&trial.scenario.validity).into())?))
     }));
 
     let mut reasons = Vec::from_iter(known.failure.clone());
@@ -62,17 +63,36 @@ pub(super) fn worst_lateness(record: &HostRecord) -> f64 {
     maxima.into_iter().flatten().fold(units::millis(record.stall), f64::max)
 }
 
-fn lateness(record: &HostRecord, limits: &Validity) -> Option<String> {
-    let (worst, limit) = (worst_lateness(record), units::millis(limits.late_max));
-    if worst > limit {
-        return Some(format!("stalled for {worst:.0} ms (limit {} ms)", units::decimal(limit, 2)));
+/// How late a host may be: at p99, and once.
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
+pub struct Limits {
+    late_p99: Duration,
+    late_max: Duration,
+}
+
+impl From<&Validity> for Limits {
+    fn from(&Validity { late_p99, late_max, .. }: &Validity) -> Self {
+        Self { late_p99, late_max }
     }
-    let limit = units::millis(limits.late_p99);
-    let kinds = [("ticked", &record.tick_lateness), ("released packets", &record.release_lateness)];
-    kinds.into_iter().find_map(|(did, lateness)| {
-        let p99 = lateness.get(Statistic::PerMille(990)).filter(|p99| *p99 > limit)?;
-        Some(format!("{did} {p99:.2} ms late at p99 (limit {limit:.2} ms)"))
-    })
+}
+
+impl HostRecord {
+    /// How it was past the limits, if it was.
+    pub fn lateness(&self, limits: Limits) -> Option<String> {
+        let (worst, limit) = (worst_lateness(self), units::millis(limits.late_max));
+        if worst > limit {
+            return Some(format!(
+                "stalled for {worst:.0} ms (limit {} ms)",
+                units::decimal(limit, 2)
+            ));
+        }
+        let limit = units::millis(limits.late_p99);
+        let kinds = [("ticked", &self.tick_lateness), ("released packets", &self.release_lateness)];
+        kinds.into_iter().find_map(|(did, lateness)| {
+            let p99 = lateness.get(Statistic::PerMille(990)).filter(|p99| *p99 > limit)?;
+            Some(format!("{did} {p99:.2} ms late at p99 (limit {limit:.2} ms)"))
+        })
+    }
 }
 
 fn first_few(reasons: impl Iterator<Item = String>) -> Vec<String> {
@@ -86,7 +106,6 @@ fn first_few(reasons: impl Iterator<Item = String>) -> Vec<String> {
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
 
     use super::*;
 
@@ -107,13 +126,16 @@ mod tests {
     #[test]
     fn one_long_pause_counts_however_long_the_trial() {
         assert!(
-            lateness(&host(100_000, 1, 500 * MS), &LIMITS).unwrap().contains("stalled for 500 ms")
+            host(100_000, 1, 500 * MS)
+                .lateness((&LIMITS).into())
+                .unwrap()
+                .contains("stalled for 500 ms")
         );
     }
 
     #[test]
     fn small_lateness_counts_only_past_one_percent() {
-        assert_eq!(lateness(&host(990, 10, 20 * MS), &LIMITS), None);
-        assert!(lateness(&host(989, 11, 20 * MS), &LIMITS).unwrap().contains("at p99"));
+        assert_eq!(host(990, 10, 20 * MS).lateness((&LIMITS).into()), None);
+        assert!(host(989, 11, 20 * MS).lateness((&LIMITS).into()).unwrap().contains("at p99"));
     }
 }

@@ -8,6 +8,8 @@ use crate::problem::{Problem, Problems};
 use crate::yaml::{Content, Node};
 use crate::{Fault, InputError, Network, Point, Scenario, Selector, Source};
 
+pub(crate) const KEYS: &[&str] = &["require", "where"];
+
 /// A bound on one metric, which every selected point must keep on every selected network.
 #[derive(Clone, Debug)]
 pub struct Budget {
@@ -55,7 +57,7 @@ impl Budget {
         let (require, conditions) = match node.content {
             Content::Text(_) => (node, None),
             _ => {
-                let fields = Fields::read(node, &["require", "where"], problems)?;
+                let fields = Fields::read(node, KEYS, problems)?;
                 (
                     problems.keep(fields.require("require", "latency_p99 < 400ms"))?,
                     fields.get("where"),

@@ -1,14 +1,17 @@
 //! Each host's own link to the network, which all its paths share.
 
+use std::sync::OnceLock;
+
 use paddlebench_netcode::HostId;
 use paddlebench_netem::Link;
 use serde_json::{Value, json};
 
+use super::resolve::Allowance;
 use super::settings::{self, Settings};
 use crate::fields::Fields;
 use crate::problem::Problems;
 use crate::yaml::{Content, Node};
-use crate::{Hosts, Source, units};
+use crate::{Fault, Host, Hosts, Source, units};
 
 pub(crate) const KEYS: &[&str] = &["hosts", "preset", "up", "down"];
 
@@ -44,7 +47,7 @@ impl Access {
     pub(super) fn read_all(node: &Node, hosts: &Hosts, problems: &mut Problems) -> Vec<Self> {
         let host = |name: &Node| name.value(|name| hosts.find(name));
         let is_key = |key: &Node| key.value(|text| units::keyword("key", text, &keys())).is_ok();
-        let entries: Vec<Self> = match &node.content {
+        match &node.content {
             Content::Map(by_host)
                 if by_host.iter().all(|(key, _)| host(key).is_ok() || !is_key(key)) =>
             {
@@ -55,17 +58,7 @@ impl Access {
                 by_host.iter().filter_map(read).collect()
             }
             _ => node.items().iter().filter_map(|item| Self::read(item, hosts, problems)).collect(),
-        };
-        for (host, ways) in hosts.all().iter().zip(resolve(&entries, hosts.count())) {
-            let checked =
-                ways.iter().try_for_each(|way| way.check_use().and(settings::check(&way.link())));
-            if let Err(mut fault) = checked {
-                fault.cause = format!("on {}'s access link, {}", host.name, fault.cause);
-                problems.add(node.blame(fault));
-                break;
-            }
         }
-        entries
     }
 
     /// Presets are spelled out, so that a stored run outlives a change to one.
@@ -76,8 +69,29 @@ impl Access {
     }
 
     /// Each host's uplink and downlink.
-    pub(super) fn links(entries: &[Self], hosts: usize) -> Vec<[Link; 2]> {
-        resolve(entries, hosts).into_iter().map(|ways| ways.map(|way| way.link())).collect()
+    pub(super) fn links(
+        entries: &[Self],
+        hosts: &Hosts,
+        allowance: &mut Allowance,
+    ) -> Result<Vec<[Link; 2]>, Fault> {
+        let mut resolved = vec![[Settings::default(); 2]; hosts.count()];
+        for Self { hosts: named, ways } in entries {
+            allowance.spend(named.as_ref().map_or(hosts.count(), Vec::len), 0)?;
+            for host in named.clone().unwrap_or_else(|| hosts.ids().collect()) {
+                let earlier = &mut resolved[host.index()];
+                *earlier = [0, 1].map(|way| ways[way].over(&earlier[way]));
+            }
+        }
+        let check = |(host, ways): (&Host, [Settings; 2])| {
+            let checked =
+                ways.iter().try_for_each(|way| way.check_use().and(settings::check(&way.link())));
+            let placed = |Fault { cause, mend }| Fault {
+                cause: format!("on {}'s access link, {cause}", host.name),
+                mend,
+            };
+            checked.map(|()| ways.map(|way| way.link())).map_err(placed)
+        };
+        hosts.all().iter().zip(resolved).map(check).collect()
     }
 
     fn read(node: &Node, hosts: &Hosts, problems: &mut Problems) -> Option<Self> {
@@ -106,12 +120,16 @@ impl Access {
     fn preset(name: &Node, hosts: &Hosts, problems: &mut Problems) -> Option<Self> {
         let names: Vec<&str> = PRESETS.iter().map(|(name, _)| *name).collect();
         let found = problems.keep(name.value(|text| units::keyword("preset", text, &names)))?;
-        let (_, text) = PRESETS.iter().find(|(name, _)| *name == found)?;
-        Self::read(
-            &problems.include(Node::parse(&Source::new(found, text.as_bytes())))?,
-            hosts,
-            problems,
-        )
+        let at = names.iter().position(|name| *name == found)?;
+        static READ: [OnceLock<Option<Access>>; PRESETS.len()] = [const { OnceLock::new() }; _];
+        let read = || {
+            Self::read(
+                &Node::parse(&Source::new(found, PRESETS[at].1.as_bytes())).ok()?,
+                hosts,
+                &mut Problems::default(),
+            )
+        };
+        READ[at].get_or_init(read).clone()
     }
 }
 
@@ -128,15 +146,4 @@ fn read_way(node: &Node, problems: &mut Problems) -> Option<Settings> {
     }
     let one_way: Vec<&str> = settings::KEYS.iter().copied().filter(|key| *key != "rtt").collect();
     Some(Settings::read(&Fields::read(node, &one_way, problems)?, problems))
-}
-
-fn resolve(entries: &[Access], hosts: usize) -> Vec<[Settings; 2]> {
-    let mut resolved = vec![[Settings::default(); 2]; hosts];
-    for Access { hosts: named, ways } in entries {
-        for host in named.clone().unwrap_or_else(|| HostId::all(hosts).collect()) {
-            let earlier = &mut resolved[host.index()];
-            *earlier = [0, 1].map(|way| ways[way].over(&earlier[way]));
-        }
-    }
-    resolved
 }

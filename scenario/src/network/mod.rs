@@ -2,6 +2,7 @@ pub(crate) mod access;
 pub(crate) mod ends;
 mod links;
 mod regions;
+mod resolve;
 pub(crate) mod schedule;
 pub(crate) mod settings;
 mod trace;
@@ -14,9 +15,9 @@ use serde_json::Value;
 
 use self::access::Access;
 use self::ends::Ends;
-use self::links::Allowance;
 pub use self::links::Links;
 use self::regions::Regions;
+use self::resolve::Allowance;
 use self::schedule::Schedule;
 use self::settings::Settings;
 use self::trace::Trace;

@@ -86,17 +86,27 @@ impl Matrix {
                 below.first().is_some_and(|next| next.iter().any(|cell| round_trip(cell).is_ok()));
             row.len() > 1 && has_no_time && (is_over_times || row[1..].iter().any(names_a_row))
         };
-        let Table { header, rows } = Table::read(source, is_header, "from,paris,tokyo")?;
+        let table = Table::read(source, is_header, "from,paris,tokyo")?;
         let (mut matrix, mut problems) = (Self::default(), Problems::default());
-        let is_filled = |cell: &Node| {
+        let columns = 0..table.header.len();
+        let labels =
+            columns.clone().find(|column| table.has_only_words(*column)).ok_or_else(|| {
+                InputError::of_file(
+                    &source.name,
+                    Fault::new("no column names the rows", "start each row with its region"),
+                )
+            })?;
+        let is_filled = |cell: &&Node| {
             cell.text().is_ok_and(|text| !["", "na", "n/a", "–"].contains(&&units::plain(text)[..]))
         };
-        for row in &rows {
-            let mut cells = row.iter().zip(&header).filter(|(cell, _)| is_filled(cell));
-            let Some((from, _)) = cells.next() else { continue };
-            for (cell, to) in cells {
+        for column in columns.filter(|column| !table.has_only_words(*column)) {
+            for (row, cell) in
+                table.rows.iter().filter_map(|row| Some((row, row.get(column).filter(is_filled)?)))
+            {
+                let from = row.get(labels).unwrap_or(cell);
                 problems.keep(
-                    cell.value(round_trip).and_then(|time| matrix.insert(from, to, cell, time)),
+                    cell.value(round_trip)
+                        .and_then(|time| matrix.insert(from, &table.header[column], cell, time)),
                 );
             }
         }

@@ -176,15 +176,16 @@ fn read_loss(node: &Node, problems: &mut Problems) -> Option<(Probability, Optio
         let (packets, unit) = units::quantity(text, "a number of packets")?;
         // Between two bursts at least one packet arrives.
         let least = (rate.fraction() / (1.0 - rate.fraction())).max(1.0);
-        let fits = ["", "packets"].contains(&&unit[..])
-            && (packets >= least || rate == Probability::CERTAIN);
-        Burst::new(packets).filter(|_| fits).ok_or_else(|| {
-            let least = units::decimal((least * 1e3).ceil() / 1e3, 3);
-            Fault::new(
-                format!("`{text}` cannot be the mean number of packets lost in a row"),
-                format!("at this rate, write a number from {least} to {}", Burst::LONGEST),
-            )
-        })
+        let fits = |burst: &Burst| burst.packets() >= least - 1e-9 || rate == Probability::CERTAIN;
+        Burst::new(packets)
+            .filter(|burst| ["", "packets"].contains(&&unit[..]) && fits(burst))
+            .ok_or_else(|| {
+                let least = units::decimal((least * 1e3 - 1e-6).ceil() / 1e3, 3);
+                Fault::new(
+                    format!("`{text}` cannot be the mean number of packets lost in a row"),
+                    format!("at this rate, write a number from {least} to {}", Burst::LONGEST),
+                )
+            })
     });
     Some((rate, burst))
 }

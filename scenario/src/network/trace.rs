@@ -5,7 +5,7 @@ use std::time::Duration;
 use paddlebench_netem::Probability;
 use serde_json::Value;
 
-use super::links::Allowance;
+use super::resolve::Allowance;
 use super::settings::{self, Settings};
 use crate::fields::Fields;
 use crate::problem::{Problem, Problems};
@@ -72,16 +72,27 @@ impl Trace {
         self.0.iter().any(|(_, settings)| settings.delay.is_some())
     }
 
+    /// Whether it sets all that the other does.
+    pub(super) fn replaces(&self, other: &Self) -> bool {
+        let [ours, theirs] =
+            [self, other].map(|trace| trace.0.last().map(|(_, last)| *last).unwrap_or_default());
+        ours.over(&theirs) == ours
+    }
+
     fn of_csv(source: &Source) -> Result<Self, InputError> {
         let is_header = |row: &[String], _: &[Vec<String>]| {
             let known: Vec<Column> = row.iter().filter_map(|cell| Column::named(cell)).collect();
             known.len() > 1 && known.iter().any(|column| column.key == "time")
         };
-        let Table { header, rows } =
-            Table::read(source, is_header, "time_s,delay_ms,loss_percent")?;
+        let table = Table::read(source, is_header, "time_s,delay_ms,loss_percent")?;
+        let Table { header, rows } = &table;
         let mut problems = Problems::default();
         let read = |(at, title): (usize, &Node)| {
-            title.text().ok()?;
+            // Unknown numbers may be a misspelt column, and are refused; notes are not.
+            title
+                .text()
+                .ok()
+                .filter(|title| Column::named(title).is_some() || !table.has_only_words(at))?;
             let cells = rows.iter().filter_map(|row| row.get(at)?.text().ok());
             problems.keep(title.value(|text| Column::read(text, cells)))
         };

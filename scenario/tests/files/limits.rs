@@ -34,3 +34,22 @@ fn aliases_and_nesting_cannot_blow_up() {
     assert_says(&refusal(text), &["limits"]);
     assert_says(&refusal(format!("hosts: {}{}", "[".repeat(100), "]".repeat(100))), &["limits"]);
 }
+
+#[test]
+fn links_that_would_take_long_to_work_out_are_refused() {
+    let entries =
+        |entry: &dyn Fn(usize) -> String| (1..=1000).map(entry).collect::<Vec<_>>().join(", ");
+    for network in [
+        format!("schedule: [{}]", entries(&|n| format!("{{ at: {n}s, outage: h{n} }}"))),
+        format!(
+            "links: [{}]",
+            entries(&|n| format!("{{ to: h{n}, delay: {n}us }}, {{ from: h{n}, loss: 1% }}"))
+        ),
+        format!("access: [{}]", entries(&|_| "dsl, wifi".to_owned())),
+    ] {
+        assert_says(
+            &refusal(with(&network, "protocol: probe").replace("hosts: 3", "hosts: 1024")),
+            &["limit"],
+        );
+    }
+}

@@ -46,3 +46,12 @@ fn output_with_no_reply_is_refused() {
             .contains("no reply")
     );
 }
+
+#[test]
+fn the_end_of_a_long_run_shows_no_loss_that_was_not_there() {
+    let replies: String = (290..=300)
+        .map(|n| format!("64 bytes from 192.0.2.1: icmp_seq={n} ttl=57 time=40 ms\n"))
+        .collect();
+    let output = replies + "300 packets transmitted, 300 received, 0% packet loss, time 299000ms";
+    assert!(link_of_ping(&Source::new("ping.txt", output.as_bytes())).unwrap().loss.is_zero());
+}

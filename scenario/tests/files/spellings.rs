@@ -71,3 +71,50 @@ proptest! {
         prop_assert_eq!(units::bitrate(&units::show_bitrate(rate)), Ok(rate));
     }
 }
+
+#[test]
+fn inventories_and_budgets_read_the_same_however_they_were_saved_or_spelled() {
+    use paddlebench_scenario::{Budget, Inventory, Source};
+
+    let scenario = parse(EXAMPLE);
+    let inventory = |source: &Source| format!("{:?}", Inventory::parse(source).unwrap());
+    let budgets = |source: &Source| {
+        let budgets = Budget::parse_all(source, &scenario).unwrap();
+        format!("{:?}", Vec::from_iter(budgets.into_iter().map(|it| (it.requirement, it.selector))))
+    };
+    type Reader<'a> = &'a dyn Fn(&Source) -> String;
+    let files: [(&str, Reader); 2] = [
+        (
+            "hosts:\n  no: { ssh: a.example, node_selector: { disk: ssd } }\n  1: { ssh: a.example }\n  東京: b.example\n",
+            &inventory,
+        ),
+        (
+            "budgets:\n  - require: latency_p99 < 40ms\n    where: { protocol: arrow, flush_timeout: 50ms }\n",
+            &budgets,
+        ),
+    ];
+    for (clean, read) in files {
+        let spellings = [
+            ("\n", "\r\n"),
+            ("\n", "  \n"),
+            ("hosts", "\u{feff}HOSTS"),
+            ("budgets", "\u{feff}Budgets"),
+            ("node_selector", "Node-Selector"),
+            ("1: { ssh: a.example }", "1: { <<: &vm { ssh: a.example } }"),
+            ("protocol: arrow, flush_timeout", "<<: { Protocol: ARROW }, flush-timeout"),
+            ("latency_p99 < 40ms", "Latency-P99<0.04 s"),
+            ("50ms", "50000µs"),
+        ];
+        let utf16 = format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for variant in spellings
+            .map(|(from, to)| clean.replace(from, to).into_bytes())
+            .into_iter()
+            .chain([utf16])
+        {
+            assert_eq!(
+                read(&Source::new("f", &variant)),
+                read(&Source::new("f", clean.as_bytes()))
+            );
+        }
+    }
+}

@@ -60,6 +60,7 @@ fn a_table_reads_the_same_however_it_was_saved() {
             clean.replace('\n', "  \n").replace(',', ", "),
             clean.replace('\n', "\n\n,,\n"),
             clean.replace('\n', ",,\n"),
+            clean.replace('\n', ",a note\n"),
             clean.replace(',', "\t"),
             clean.lines().map(|line| format!(",{line}\n")).collect(),
             clean.lines().map(quoted).collect(),
@@ -88,8 +89,26 @@ fn a_bad_table_is_blamed_by_its_own_line() {
         ("time_s,delay_ms\n0,40\n\n2,40\n1,40\n", ["t.csv:5:1", "sort"]),
         ("time_s,delay_ms\n0,40,5\n", ["t.csv:2:3", "more cells"]),
         ("time_s;delay_ms\n0,5;1.200\n", ["t.csv:2:2", "`1200` or `1,200`"]),
+        ("time_s,delay_ms\n#N/A,40\n1,40\n", ["t.csv:2:1", "#N/A"]),
         ("0,40\n", ["t.csv:", "no header"]),
     ] {
         assert_says(&read("trace", csv).unwrap_err(), &said);
     }
+}
+
+#[test]
+fn a_region_may_be_called_na_and_no_other_loss_lifts_a_traces_outage() {
+    let renamed = |text: String| text.replace("東京", "NA");
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("m.csv"), renamed(MATRIX.to_owned())).unwrap();
+    std::fs::write(folder.path().join("t.csv"), TRACE).unwrap();
+    let text = "hosts: { a: { region: São Paulo }, b: { region: NA } }\nworkloads: [{ protocol: probe }]
+networks: { n: { regions: m.csv, trace: t.csv, links: [{ from: b, loss: { rate: 80%, burst: 4 } }] } }";
+    let scenario =
+        Scenario::parse(&Source::new(&folder.path().join("s").to_string_lossy(), text.as_bytes()))
+            .unwrap();
+    let (links, hosts) =
+        (scenario.networks[0].links(&scenario.hosts), Vec::from_iter(scenario.hosts.ids()));
+    assert_eq!(links.get(hosts[1], hosts[0]).delay.as_micros(), 131_000 + 20_500);
+    assert_eq!(links.course(hosts[1], hosts[0]).unwrap()[0].1.loss.fraction(), 1.0);
 }

@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use paddlebench_netcode::{Event, Gauge, HostId, InputId, Layout, Protocol, Tick, Time};
-use paddlebench_results::{ArrivalLog, HostRecord, PairRecord, Slice, Traffic};
+use paddlebench_results::{ArrivalLog, HostRecord, Limits, PairRecord, Slice, Traffic};
 
 use super::Records;
 use super::timetable::Timetable;
@@ -21,6 +21,8 @@ pub(super) struct Recorder {
     awaited: u64,
     echoes: bool,
     others: u64,
+    /// Until they have been applied.
+    limits: Option<Limits>,
     arrivals: ArrivalLog,
     next_look: Time,
     last_news: Option<Time>,
@@ -52,6 +54,7 @@ impl Recorder {
             host: HostRecord::default(),
             awaited: u64::from(plays) * per_tick * timetable.window_ticks(),
             echoes: protocol.echoes,
+            limits: timetable.limits,
             others,
             arrivals: ArrivalLog::default(),
             next_look: Time(0),
@@ -153,6 +156,13 @@ impl Recorder {
         };
     }
 
+    /// Whether the window is over, and this host was too late in it for the trial to be valid.
+    pub(super) fn is_hopeless(&mut self, now: Time) -> bool {
+        let timetable = &self.books.timetable;
+        now >= timetable.own_window[1]
+            && self.limits.take().is_some_and(|limits| self.host.lateness(limits).is_some())
+    }
+
     pub(super) fn has_everything(&self) -> bool {
         let window = &self.books.timetable.window;
         self.awaited == 0 && !self.true_order.unjudged().any(|id| window.contains(&id.tick))
@@ -163,10 +173,14 @@ impl Recorder {
         if now < self.next_look {
             return None;
         }
+        // Hosts take turns through the second, since all at once would hold each other up.
+        let turn =
+            LINGER * u32::from(self.books.timetable.me.0) / self.books.timetable.hosts() as u32;
         let is_over = |second: u32| now >= self.books.timetable.end_of_second(second) + LINGER;
         let Some(oldest) = self.books.slices.first_entry().filter(|oldest| is_over(*oldest.key()))
         else {
-            self.next_look = now + LINGER;
+            let first = self.books.timetable.own_window[0] + turn;
+            self.next_look = first + LINGER * (now.since(first).as_secs() as u32 + 1);
             return None;
         };
         Some(Slice { arrivals: self.arrivals.take(), ..oldest.remove().0 })

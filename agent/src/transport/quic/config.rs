@@ -3,7 +3,9 @@ use std::time::Duration;
 
 use paddlebench_netcode::Congestion;
 use quinn_proto::congestion::{BbrConfig, CubicConfig, NewRenoConfig};
-use quinn_proto::{ClientConfig, Endpoint, EndpointConfig, ServerConfig, TransportConfig};
+use quinn_proto::{
+    AckFrequencyConfig, ClientConfig, Endpoint, EndpointConfig, ServerConfig, TransportConfig,
+};
 
 use crate::transport::Neighbourhood;
 
@@ -12,12 +14,15 @@ const PACKET_SIZE: u16 = 1200;
 const OPEN_STREAMS: u32 = 2048;
 const DATAGRAM_BUFFER: usize = 1 << 20;
 /// quinn's own, which it offers no way to set without the ACK frequency extension.
-const MAX_ACK_DELAY_MS: u64 = 25;
+const MAX_ACK_DELAY: Duration = Duration::from_millis(25);
+/// Otherwise every second packet is answered by one, which undoes much of what `aggregate` saves.
+const PACKETS_PER_AGGREGATED_ACK: u32 = 10;
 
 /// The settings that every QUIC trial runs with, for the record.
 pub const SETTINGS: &[(&str, u64)] = &[
     ("initial_rtt_ms", INITIAL_RTT_MS),
-    ("max_ack_delay_ms", MAX_ACK_DELAY_MS),
+    ("max_ack_delay_ms", MAX_ACK_DELAY.as_millis() as u64),
+    ("packets_per_ack_with_aggregate", PACKETS_PER_AGGREGATED_ACK as u64),
     ("packet_size", PACKET_SIZE as u64),
     ("open_streams", OPEN_STREAMS as u64),
     ("datagram_send_buffer", DATAGRAM_BUFFER as u64),
@@ -42,6 +47,11 @@ pub(super) fn endpoint(
             Congestion::NewReno => Arc::new(NewRenoConfig::default()),
             Congestion::Bbr => Arc::new(BbrConfig::default()),
         });
+    if around.aggregates {
+        let mut acks = AckFrequencyConfig::default();
+        acks.ack_eliciting_threshold((PACKETS_PER_AGGREGATED_ACK - 1).into());
+        transport.ack_frequency_config(Some(acks));
+    }
     let transport = Arc::new(transport);
 
     let (client, server) = around.credentials.tls()?;

@@ -33,6 +33,8 @@ pub(super) struct Quic {
     connected: BTreeMap<HostId, ConnectionHandle>,
     /// Sessions that may have something to send.
     stirred: Vec<ConnectionHandle>,
+    /// By handle. They are looked through at every flush, so they are kept apart from the sessions.
+    timeouts: Vec<Option<Instant>>,
     next_timeout: Option<Instant>,
     buffer: Vec<u8>,
     strangers: u64,
@@ -44,7 +46,7 @@ struct Session {
     /// Unknown for an incoming connection until its handshake is done.
     neighbour: Option<HostId>,
     messages: Messages,
-    timeout: Option<Instant>,
+
     stirred: bool,
 }
 
@@ -64,6 +66,7 @@ impl Quic {
             sessions: BTreeMap::new(),
             connected: BTreeMap::new(),
             stirred: Vec::new(),
+            timeouts: Vec::new(),
             next_timeout: None,
             buffer: Vec::new(),
             strangers: 0,
@@ -81,10 +84,8 @@ impl Quic {
         neighbour: Option<HostId>,
     ) {
         let messages = Messages::default();
-        self.sessions.insert(
-            handle,
-            Session { connection, neighbour, messages, timeout: None, stirred: false },
-        );
+        self.sessions.insert(handle, Session { connection, neighbour, messages, stirred: false });
+        self.timeouts.resize(self.timeouts.len().max(handle.0 + 1), None);
         self.stir(handle);
     }
 
@@ -177,9 +178,9 @@ impl Transport for Quic {
                 wire.send(address.unwrap_or(transmit.destination), &self.buffer[..transmit.size]);
                 self.buffer.clear();
             }
-            (session.timeout, session.stirred) = (connection.poll_timeout(), false);
+            (self.timeouts[handle.0], session.stirred) = (connection.poll_timeout(), false);
         }
-        self.next_timeout = self.sessions.values().filter_map(|session| session.timeout).min();
+        self.next_timeout = self.timeouts.iter().flatten().copied().min();
     }
 
     fn handle_datagram(
@@ -221,11 +222,11 @@ impl Transport for Quic {
 
     fn handle_timeout(&mut self, now: Time) {
         let now = self.instant(now);
-        for (handle, session) in &mut self.sessions {
-            if session.timeout.is_some_and(|due| due <= now) {
+        for handle in (0..self.timeouts.len()).map(ConnectionHandle) {
+            if self.timeouts[handle.0].is_some_and(|due| due <= now)
+                && let Some(session) = self.stir(handle)
+            {
                 session.connection.handle_timeout(now);
-                session.stirred = true;
-                self.stirred.push(*handle);
             }
         }
     }

@@ -6,5 +6,6 @@ mod gate;
 mod isolation;
 mod links;
 mod protocols;
+mod shortages;
 
 const RUN: &str = "run s.yaml --backend netns --out out";

@@ -99,11 +99,15 @@ exit 5"#;
 #[ignore = "needs network namespaces"]
 fn no_daemon_outlives_the_lab_however_it_ends() {
     let desk = Desk::new(&[NETWORKS]);
-    desk.write(
-        "script",
-        "paddlebench exec h1 -- sh -c 'setsid sleep 60 & echo $! >pid'; echo up; exec sleep 5",
-    );
-    for death in [Signal::TERM, Signal::KILL] {
+    for (death, daemon) in
+        [(Signal::TERM, "env -i setsid sleep 60"), (Signal::KILL, "setsid sleep 60")]
+    {
+        desk.write(
+            "script",
+            &format!(
+                "paddlebench exec h1 -- sh -c '{daemon} & echo $! >pid'; echo up; exec sleep 5"
+            ),
+        );
         let mut lab = desk.start("lab s.yaml --network wan -- sh script");
         let pid = lab.wait_for("up\n").pid();
         let daemon = desk.read("pid").trim().parse().unwrap();

@@ -112,6 +112,33 @@ impl Desk {
     }
 }
 
+/// Every scenario and inventory that the manual shows or the repository holds.
+pub(crate) fn shipped_yaml() -> Vec<String> {
+    let root = PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("..");
+    let folders = ["", "docs", "topologies", "examples", "cli/src/commands"];
+    let mut texts = Vec::new();
+    for path in folders
+        .iter()
+        .flat_map(|folder| fs::read_dir(root.join(folder)).unwrap())
+        .map(|it| it.unwrap().path())
+    {
+        match path.extension().and_then(|extension| extension.to_str()) {
+            Some("yaml") => texts.push(fs::read_to_string(path).unwrap()),
+            Some("md") => {
+                let page = fs::read_to_string(path).unwrap();
+                texts.extend(
+                    page.split("```yaml")
+                        .skip(1)
+                        .map(|rest| rest.split("```").next().unwrap().to_owned()),
+                );
+            }
+            _ => {}
+        }
+    }
+    assert!(texts.len() > 20);
+    texts
+}
+
 #[track_caller]
 pub(crate) fn eventually(seconds: u64, what: &str, mut holds: impl FnMut() -> bool) {
     let deadline = Instant::now() + Duration::from_secs(seconds);

@@ -1,9 +1,13 @@
 //! The receive queue: messages wait for their predecessor, but only so long.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeSet, VecDeque};
+use std::hash::Hash;
 use std::time::Duration;
 
 use crate::{Setup, Time};
+
+/// Only for looking up: its order is never used. Trees of this size cost a tenth of a large trial.
+type Index<K, V> = hashbrown::HashMap<K, V, rustc_hash::FxBuildHasher>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Flush {
@@ -68,23 +72,26 @@ pub struct ReceiveQueue<Id, T> {
     tails: BTreeSet<Option<Id>>,
     /// With `keeps_tails`, messages that a delivery has jumped over.
     skipped: BTreeSet<Id>,
-    waiting: BTreeMap<Id, Waiting<Id, T>>,
-    successors: BTreeMap<Option<Id>, Id>,
-    /// Who waits, by order of arrival, and until when.
-    deadlines: BTreeMap<u64, (Id, Time)>,
+    waiting: Index<Id, Waiting<Id, T>>,
+    successors: Index<Option<Id>, Id>,
+    /// How many wait behind a predecessor that waits too.
+    followers: usize,
+    /// Each arrival that had to wait, and until when. The first is still waiting.
+    deadlines: VecDeque<(u64, Id, Time)>,
     arrivals: u64,
     departures: VecDeque<(Id, T, Left)>,
 }
 
-impl<Id: Copy + Ord, T> ReceiveQueue<Id, T> {
+impl<Id: Copy + Ord + Hash, T> ReceiveQueue<Id, T> {
     pub fn new(policy: QueuePolicy) -> Self {
         Self {
             policy,
             tails: BTreeSet::from([None]),
             skipped: BTreeSet::new(),
-            waiting: BTreeMap::new(),
-            successors: BTreeMap::new(),
-            deadlines: BTreeMap::new(),
+            waiting: Index::default(),
+            successors: Index::default(),
+            followers: 0,
+            deadlines: VecDeque::new(),
             arrivals: 0,
             departures: VecDeque::new(),
         }
@@ -104,16 +111,17 @@ impl<Id: Copy + Ord, T> ReceiveQueue<Id, T> {
             self.departures.push_back((id, payload, Left::Discarded));
         } else {
             self.arrivals += 1;
+            self.followers += self.bonds(id, predecessor);
             let earlier = predecessors.get(1..).unwrap_or_default().to_vec();
             self.waiting
                 .insert(id, Waiting { predecessor, earlier, payload, arrival: self.arrivals });
             self.successors.insert(predecessor, id);
-            self.deadlines.insert(self.arrivals, (id, now + self.policy.timeout));
+            self.deadlines.push_back((self.arrivals, id, now + self.policy.timeout));
         }
     }
 
     pub fn poll_timeout(&self) -> Option<Time> {
-        self.deadlines.values().next().map(|(_, deadline)| *deadline)
+        self.deadlines.front().map(|(.., deadline)| *deadline)
     }
 
     pub fn handle_timeout(&mut self, now: Time) {
@@ -141,11 +149,21 @@ impl<Id: Copy + Ord, T> ReceiveQueue<Id, T> {
 
     /// The paper's measure of disorder: how many sequences wait.
     pub(super) fn entropy(&self) -> usize {
-        self.heads().count()
+        self.waiting.len().saturating_sub(self.followers)
     }
 
     fn overdue(&self, now: Time) -> Option<Id> {
-        self.deadlines.values().next().filter(|(_, deadline)| *deadline <= now).map(|(id, _)| *id)
+        self.deadlines.front().filter(|(.., deadline)| *deadline <= now).map(|(_, id, _)| *id)
+    }
+
+    /// How many of a message's two neighbours in the order are waiting.
+    fn bonds(&self, id: Id, predecessor: Option<Id>) -> usize {
+        usize::from(predecessor.is_some_and(|earlier| self.waiting.contains_key(&earlier)))
+            + usize::from(self.successors.contains_key(&Some(id)))
+    }
+
+    fn still_waiting(&self, &(arrival, id, _): &(u64, Id, Time)) -> Option<Id> {
+        self.waiting.get(&id).filter(|message| message.arrival == arrival).map(|_| id)
     }
 
     fn waiting_predecessor(&self, id: Id) -> Option<Id> {
@@ -160,8 +178,8 @@ impl<Id: Copy + Ord, T> ReceiveQueue<Id, T> {
     /// Oldest first.
     fn heads(&self) -> impl Iterator<Item = Id> {
         self.deadlines
-            .values()
-            .map(|(id, _)| *id)
+            .iter()
+            .filter_map(|entry| self.still_waiting(entry))
             .filter(|id| self.waiting_predecessor(*id).is_none())
     }
 
@@ -169,7 +187,7 @@ impl<Id: Copy + Ord, T> ReceiveQueue<Id, T> {
     fn flush_sequence(&mut self, head: Id) -> usize {
         let ahead = |head: &Id| {
             let named =
-                self.waiting.get(head)?.earlier.iter().find(|id| self.waiting.contains_key(id))?;
+                self.waiting.get(head)?.earlier.iter().find(|id| self.waiting.contains_key(*id))?;
             Some(self.head_of(*named))
         };
         let first = Some(head).filter(|head| self.waiting.contains_key(head));
@@ -183,9 +201,12 @@ impl<Id: Copy + Ord, T> ReceiveQueue<Id, T> {
         let mut next = Some(head);
         while let Some((id, message)) = next.and_then(|id| self.waiting.remove_entry(&id)) {
             self.successors.remove(&message.predecessor);
-            self.deadlines.remove(&message.arrival);
+            self.followers = self.followers.saturating_sub(self.bonds(id, message.predecessor));
             self.depart(id, message.predecessor, message.payload, left);
             next = self.successors.get(&Some(id)).copied();
+        }
+        while self.deadlines.front().is_some_and(|first| self.still_waiting(first).is_none()) {
+            self.deadlines.pop_front();
         }
     }
 

@@ -109,3 +109,17 @@ fn predecessors_in_a_circle_still_leave() {
         assert_eq!(deliveries(policy, "0:ABB 1:BAA").matches('*').count(), 2);
     }
 }
+
+#[test]
+fn entropy_is_the_number_of_sequences_whatever_the_order_of_arrival() {
+    for seed in 0..50 {
+        let mut order: Vec<u64> = (0..60).collect();
+        order.sort_by_key(|id| id + crate::Seed(seed).derive("delay", *id).0 % 15);
+        let mut queue =
+            ReceiveQueue::new(QueuePolicy { timeout: Duration::from_nanos(8), ..PARTIAL });
+        for (now, id) in (0..).zip(order) {
+            queue.handle_arrival(Time(now), id, id.checked_sub(1).as_slice(), ());
+            assert_eq!(queue.entropy(), queue.heads().count(), "seed {seed}");
+        }
+    }
+}

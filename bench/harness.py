@@ -1,0 +1,45 @@
+"""Measures the harness beside its peers, and prints the tables of docs/performance.md."""
+import argparse
+import os
+import platform
+from pathlib import Path
+
+import load
+import overhead
+import precision
+from table import header
+
+PARTS = {
+    "precision": precision.measure,
+    "up-and-down": overhead.up_and_down,
+    "capacity": load.capacity,
+    "per-trial": overhead.per_trial,
+    "memory": load.agent_memory,
+    "long-trials": load.long_trials,
+}
+
+
+def main() -> None:
+    known = [*PARTS, "growth"]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(known)}")
+    parser.add_argument("--repeats", type=int, default=5)
+    arguments = parser.parse_args()
+    parts = arguments.parts or known
+    if not set(parts) <= set(known):
+        parser.error(f"the parts are {', '.join(known)}")
+    if os.geteuid() != 0:
+        parser.error("Mininet and wirefilter need root")
+
+    lines = Path("/proc/cpuinfo").read_text().splitlines()
+    model = next((line.split(": ")[1] for line in lines if line.startswith("model name")), "")
+    print(f"{os.cpu_count()} cores of {model or platform.machine()}, Linux {platform.release()}")
+    header("What", "paddlebench", "Beside", "Target")
+    for name in (name for name in PARTS if name in parts):
+        PARTS[name](arguments.repeats)
+    if "growth" in parts:
+        load.growth()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,37 @@
+"""Time spent on anything but measuring."""
+import json
+import subprocess
+import time
+
+import rig
+from table import Samples, against, row, verdict
+
+# The kernel takes namespaces apart after their last process has gone.
+SETTLE_SECONDS = 2
+
+
+def up_and_down(repeats: int) -> None:
+    for hosts in (32, 128):
+        seconds = Samples()
+        peer = ["unshare", "--net", "/usr/bin/python3", str(rig.HERE / "mininet_peer.py")]
+        commands = {
+            "lab": rig.in_lab(hosts, {"delay": "20ms"}, ["true"]),
+            "Mininet": [*peer, str(hosts)],
+        }
+        for name in list(commands) * repeats:
+            seconds[name].append(rig.timed(commands[name]))
+            time.sleep(SETTLE_SECONDS)
+        against(seconds, f"Up and down, {hosts} hosts", ("lab", "Mininet"), "s", 0.2)
+
+
+def per_trial(repeats: int) -> None:
+    plan = [rig.BINARY, "plan", "lan-vs-wan", "--repeats", "1", "--json"]
+    scenario = json.loads(subprocess.run(plan, check=True, capture_output=True).stdout)["scenario"]
+    scenario.update(warmup="0.5s", duration="3s")
+    seconds = Samples()
+    for _ in range(repeats):
+        start = time.monotonic()
+        trials = len(rig.Run(rig.scenario_file(scenario)).attempts())
+        seconds["outside"].append((time.monotonic() - start) / trials - 3.5)
+    holds = verdict("under 1 s", seconds.middle("outside") < 1)
+    row("Outside warm-up and window, per trial", seconds.show("outside", "s"), "", holds)

@@ -1,0 +1,35 @@
+use std::path::PathBuf;
+
+use anyhow::Context;
+use paddlebench_lab::agent_image;
+use paddlebench_scenario::image_name;
+
+use super::site_args::existing_file;
+use crate::exit::Exit;
+use crate::terminal;
+
+/// Write the agent's container image as an archive, and print its name
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  paddlebench image --out agent.tar && kind load image-archive agent.tar
+  paddlebench image --out agent.tar --tag registry.example.com/agent:1 && docker load --input agent.tar")]
+pub(crate) struct Image {
+    #[arg(long, value_name = "FILE")]
+    out: PathBuf,
+    /// Its name [default: one made from its contents, which `--backend k8s` looks for]
+    #[arg(long, visible_alias = "image", value_parser = image_name, value_name = "NAME")]
+    tag: Option<String>,
+    /// The agent to pack [default: this program]
+    #[arg(long, value_parser = existing_file, value_name = "FILE")]
+    agent_binary: Option<PathBuf>,
+}
+
+impl Image {
+    pub(super) fn execute(self) -> anyhow::Result<Exit> {
+        let (name, archive) = agent_image(self.agent_binary, self.tag)?;
+        std::fs::write(&self.out, archive)
+            .with_context(|| format!("cannot write {}", self.out.display()))?;
+        terminal::print(&name)?;
+        Ok(Exit::Fine)
+    }
+}

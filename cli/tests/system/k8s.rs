@@ -1,0 +1,114 @@
+//! A real single-node cluster, used under the shipped role.
+
+use crate::rig::{Desk, Outcome, PATIENT};
+
+const FIXED: &str =
+    "hosts: 2\nnetworks: { wan: { delay: 20ms }, bare: {} }\nwarmup: 0.2s\nduration: 1s
+workloads: [{ protocol: probe }]";
+
+fn in_cluster(desk: &Desk, script: &str) -> Outcome {
+    let root = concat!("ROOT=", env!("CARGO_MANIFEST_DIR"), "/..");
+    desk.in_world(&[root, include_str!("rig/cluster.sh"), script, "within 20 no_pods"].join("\n"))
+}
+
+#[test]
+#[ignore = "needs Kubernetes"]
+fn trials_labs_and_programs_run_on_pods_as_they_do_on_namespaces() {
+    let desk = Desk::new(&[FIXED, PATIENT]);
+    desk.write("pins.yaml", "hosts: { h1: { zone: here }, h2: { node: node-1 } }");
+    desk.write(
+        "own.yaml",
+        &format!(
+            "hosts: {{ h1: {{ image: busybox:test }}, h2: {{ image: busybox:test }} }}\nnetworks: {{ wan: {{ delay: 20ms }} }}
+warmup: 0s\nduration: 0.5s\nfiles: [own.sh]\nworkloads: [{{ protocol: command, command: sh own.sh }}]\n{PATIENT}"
+        ),
+    );
+    let own = r#"echo '{"ready": true}'; read start; sleep 0.1
+echo "{\"send\": $PADDLEBENCH_INDEX}"; ping -c 1 $PADDLEBENCH_PEERS; echo "{\"deliver\": $((1 - PADDLEBENCH_INDEX))}"
+while echo; do sleep 0.1; done"#;
+    desk.write("own.sh", own);
+    in_cluster(
+        &desk,
+        r#"k run lan-vs-wan --repeats 1 --duration 0.5s --out default
+k run s.yaml --only network=wan --inventory pins.yaml --out pods
+"$PB" run s.yaml --only network=wan --backend netns --out netns
+k run own.yaml --out own
+k lab own.yaml -- sh -c 'echo through | paddlebench exec h1 -- sh -c "cat; ping -c 2 $PADDLEBENCH_ADDR_h2; exit 7"'"#,
+    )
+    .says("Using cluster test at https://192.0.2.254:6443, namespace bench; 2 of 2 hosts pinned")
+    .says("through PING")
+    .says("time=40.")
+    .says("lab exit 7");
+    let default = desk.trials("default");
+    // The cluster shares these cores, and may make a trial late.
+    assert!(default.len() == 8 && default.iter().all(|trial| trial.number("delivered") > 0.0));
+    let median = desk.trials("netns")[0].number("latency_p50_ms");
+    desk.trials("pods")[0].says("backend", "k8s").has("latency_p50_ms", median - 0.5..median + 0.5);
+    desk.rows("pods/links.csv")[0].says("from_node", "node-1");
+    assert!(desk.read("pods/run.json").contains(r#""node": "node-1""#));
+    desk.trials("own")[0].says("valid", "true").has("delivered", 2.0..=2.0);
+}
+
+#[test]
+#[ignore = "needs Kubernetes"]
+fn every_fault_is_told_in_the_clusters_words_and_leaves_nothing() {
+    let desk = Desk::new(&[FIXED, PATIENT]);
+    desk.write("nowhere.yaml", "hosts: { h2: { zone: elsewhere } }");
+    desk.write("small.yaml", "hosts: { h1: { memory: 64Mi } }");
+    desk.write(
+        "busybox.yaml",
+        "hosts: { h1: { image: busybox:test }, h2: {} }\nnetworks: { bare: {} }",
+    );
+    in_cluster(
+        &desk,
+        r#"k run s.yaml --inventory nowhere.yaml --pod-timeout 1s
+k run s.yaml --image 127.0.0.1:1/none:1
+k run s.yaml --namespace strict
+k run s.yaml --namespace default
+sed 's/+control\.[0-9]/+control.x/' "$(dirname "$PB")/paddlebench-agent" >other && chmod +x other
+"$PB" image --agent-binary other --tag other:1 --out other.tar && import other.tar
+k doctor --image other:1 --namespace strict
+k lab busybox.yaml --inventory small.yaml -- paddlebench exec h1 -- \
+  sh -c 'echo 1000 >/proc/1/oom_score_adj; x=x; while x=$x$x; do :; done'
+
+start() { "$PB" run s.yaml --backend k8s --repeats 2 --only network=bare --out "$@" 2>log & within 30 grep -F '[1/2]' log; }
+start deleted --namespace strict
+kubectl delete --namespace strict "$(pods | tail -n 1)" --wait=false
+wait $!; cat log
+
+start evicted
+pod=$(pods | head -n 1 | cut -d/ -f2)
+echo "{\"apiVersion\": \"policy/v1\", \"kind\": \"Eviction\", \"metadata\": {\"name\": \"$pod\"}}" |
+  kubectl create --raw "/api/v1/namespaces/bench/pods/$pod/eviction" --filename -
+within 20 grep 'trying once more' log
+kill -INT $!; wait $! || cat log
+
+start killed
+kill -KILL $!
+within 15 no_pods
+
+start orphaned
+pkill -KILL -P $!; kill -KILL $!
+no_agents() { ! agents; }
+within 15 no_agents
+k clean"#,
+    )
+    .says("still pending after `--pod-timeout` (1s): Unschedulable: 0/1 nodes are available")
+    .says("127.0.0.1:1/none:1")
+    .says("load what `paddlebench image` writes")
+    .says("violates PodSecurity")
+    .says("deploy/rbac.yaml")
+    .says("+control.x")
+    .says("the agent on h1 died: pod").says("-1: OOMKilled")
+    .says("-2: it was deleted; trying once more")
+    .says("EvictionByEvictionAPI")
+    .says("Removed the pods of run");
+    let rows = |folder: &str| {
+        desk.rows(&format!("{folder}/summary.csv"))
+            .iter()
+            .map(|row| row.text("valid").to_owned())
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(rows("deleted"), ["true", "false", "true"]);
+    assert_eq!(rows("killed"), ["true"]);
+}

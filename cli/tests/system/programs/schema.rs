@@ -1,0 +1,29 @@
+use crate::rig::{Desk, shipped_yaml};
+
+const VALIDATE: &str = "import glob, json, jsonschema, yaml
+schemas = {kind: json.load(open(kind)) for kind in ('scenario', 'inventory')}
+[jsonschema.Draft7Validator.check_schema(schema) for schema in schemas.values()]
+for name in glob.glob('*.good'):
+    text = open(name).read()
+    jsonschema.validate(yaml.safe_load(text), schemas['scenario' if 'networks:' in text else 'inventory'])
+for name in sorted(glob.glob('*.bad')):
+    print(name, jsonschema.Draft7Validator(schemas['scenario']).is_valid(yaml.safe_load(open(name))))";
+
+#[test]
+#[ignore = "needs Python's jsonschema"]
+fn the_schemas_take_every_shipped_file_and_refuse_a_slip() {
+    let desk = Desk::new(&[]);
+    shipped_yaml()
+        .iter()
+        .enumerate()
+        .for_each(|(at, text)| desk.write(&format!("{at}.good"), text));
+    desk.write("1.bad", "hosts: 2\nnetworks: { wan: { dealy: 1ms } }");
+    desk.write(
+        "2.bad",
+        "hosts: 2\nnetworks: { wan: {} }\nworkloads: [{ protocol: probe, flush: all }]",
+    );
+    desk.write("validate.py", VALIDATE);
+    let script =
+        "$PB schema >scenario; $PB schema inventory >inventory; /usr/bin/python3 validate.py";
+    desk.shell(script).finish().exits(0).says("1.bad False 2.bad False");
+}

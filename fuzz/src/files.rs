@@ -1,0 +1,88 @@
+//! What people and their programs write.
+
+use std::sync::LazyLock;
+
+use paddlebench_netcode::{HostId, Time};
+use paddlebench_results::{Disturbances, Ledger, Tally};
+use paddlebench_scenario::{Inventory, Scenario, Selector, Source, link_of_ping};
+
+const USES_TABLES: &str =
+    "hosts: { a: { region: a }, b: { region: b } }\nworkloads: [{ protocol: probe }]
+networks: { m: { regions: t.csv }, t: { trace: t.csv } }";
+const RICH: &str = "hosts: { a: { region: east-us }, b: { region: japan-east }, c: { region: east-us } }
+networks:
+  n: &n { regions: azure, jitter: 1ms, loss: { rate: 5%, burst: 4 }, access: { a: dsl }, trace: [{ time: 0, delay: 9ms }] }
+  s: { <<: *n, schedule: [{ at: 1s, for: 1s, partition: [a] }, { at: 2s, spike: 1s, from: b }, { at: 3s, heal: true }] }
+workloads: [{ protocol: command, command: x y, roles: { r: { hosts: a, env: { K: v } }, s: {} } }]
+budgets: [{ require: custom_x_max < 2 * network n + 1, where: { network: s } }]";
+
+/// Whatever is taken as a scenario has to come back from a results folder.
+pub(crate) fn any_file(bytes: &[u8]) {
+    let folder = tempfile::tempdir().expect("there is room");
+    let source = |bytes| Source::new(&folder.path().join("s").to_string_lossy(), bytes);
+    std::fs::write(folder.path().join("t.csv"), bytes).expect("there is room");
+    let _ = (
+        Inventory::parse(&source(bytes)),
+        link_of_ping(&source(bytes)),
+        Scenario::parse(&source(USES_TABLES.as_bytes())),
+    );
+    // A scenario may name any file on this machine, and only its own text is under test.
+    if bytes.iter().any(|byte| b"/~\\".contains(byte)) || bytes.windows(2).any(|two| two == b"..") {
+        return;
+    }
+    match Scenario::parse(&source(bytes)) {
+        Ok(scenario) => {
+            drop(Scenario::from_json("stored", &scenario.to_json()).expect("it reads back"))
+        }
+        Err(error) => assert!(error.to_string().contains("help: ")),
+    }
+}
+
+pub(crate) fn seeds() -> Vec<Vec<u8>> {
+    let others = [
+        RICH,
+        "hosts: { h1: { ssh: u@vm.example.com, address: 203.0.113.1, zone: a, memory: 1Gi } }",
+        "Title\ntime_s;delay (ms);loss %;bandwidth_kbit\n0;1,5;0;100\n1;;2;0\n",
+        "from,a,b\na,,10\nb,12,1.5\n",
+        "64 bytes from a: icmp_seq=1 ttl=5 time=1.5 ms\n64 bytes from a: icmp_seq=3 ttl=5 time=9 ms
+3 packets transmitted, 2 received, 33% packet loss\nrtt min/avg/max/mdev = 1/2/3/4 ms",
+    ];
+    let built_in = paddlebench_topologies::BUILT_IN.iter().map(|(_, text)| text.replace('/', " "));
+    built_in.chain(others.map(str::to_owned)).map(String::into_bytes).collect()
+}
+
+/// Lines go to two hosts in turn.
+pub(crate) fn program_output(bytes: &[u8]) {
+    const TEXT: &str =
+        "hosts: 3\nnetworks: { n: {} }\nworkloads: [{ protocol: command, command: x }]";
+    static SCENARIO: LazyLock<Scenario> = LazyLock::new(|| {
+        Scenario::parse(&Source::new("fuzz", TEXT.as_bytes())).expect("it is valid")
+    });
+    let (trial, folder) =
+        (SCENARIO.trials(&Selector::default())[0], tempfile::tempdir().expect("there is room"));
+    let mut ledger = Ledger::new(&trial, folder.path(), Box::new(|_, _, time| time));
+    let mut tally = Tally::new(folder.path()).expect("there is room");
+    HostId::all(3).for_each(|host| ledger.start(host, Time(0), Disturbances::default()));
+    let heard =
+        (0..).zip(bytes.split_inclusive(|byte| *byte == b'\n')).try_for_each(|(number, line)| {
+            ledger.handle_output(
+                HostId(number as u16 % 2),
+                Time(number * 200_000_000),
+                false,
+                line,
+            )?;
+            ledger.settle(&mut tally)
+        });
+    let _ = heard.and_then(|()| ledger.conclude(&mut tally));
+}
+
+pub(crate) fn output_seeds() -> Vec<Vec<u8>> {
+    let lines = r#"{"ready": true}
+{"send": "a", "to": ["h1", "h3"], "due_ns": 5, "time_ns": 9}
+{"deliver": "a", "from": "h2"}
+{"confirm": "a"}
+{"metric": "depth", "value": 1.5}
+plain words
+"#;
+    vec![lines.into()]
+}

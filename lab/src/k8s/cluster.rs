@@ -1,0 +1,91 @@
+//! Finding the cluster as `kubectl` does.
+
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::{Event, Pod};
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::{Api, Client, Config};
+
+use crate::Error;
+
+const TO_ANSWER: Duration = Duration::from_secs(15);
+
+/// Where pods go, and what they are made of.
+#[derive(Clone, Debug, Default)]
+pub struct ClusterOptions {
+    pub context: Option<String>,
+    pub namespace: Option<String>,
+    /// The agent's. By default it is the one that `paddlebench image` writes, and is never pulled.
+    pub image: Option<String>,
+    /// How long a pod may take to start.
+    pub patience: Duration,
+}
+
+#[derive(Clone)]
+pub(super) struct Cluster {
+    pub(super) pods: Api<Pod>,
+    pub(super) events: Api<Event>,
+    /// `None` inside a pod of the cluster itself.
+    pub(super) context: Option<String>,
+    pub(super) namespace: String,
+    server: String,
+}
+
+impl Cluster {
+    /// Sends nothing yet.
+    pub(super) async fn find(options: &ClusterOptions) -> Result<Self, Error> {
+        let unusable = |error: &dyn std::fmt::Display| {
+            Error::Environment(format!(
+                "cannot use the kubeconfig: {error}. See `kubectl config get-contexts`"
+            ))
+        };
+        let (context, mut config) =
+            match (Kubeconfig::read(), &options.context, Config::incluster()) {
+                (Err(_), None, Ok(inside)) => (None, inside),
+                (file, context, _) => {
+                    let file = file.map_err(|error| unusable(&error))?;
+                    let context = context.clone().or(file.current_context.clone());
+                    let choice =
+                        KubeConfigOptions { context: context.clone(), ..Default::default() };
+                    (
+                        context,
+                        Config::from_custom_kubeconfig(file, &choice)
+                            .await
+                            .map_err(|error| unusable(&error))?,
+                    )
+                }
+            };
+        (config.connect_timeout, config.read_timeout) = (Some(TO_ANSWER), Some(2 * TO_ANSWER));
+        let namespace = options.namespace.clone().unwrap_or(config.default_namespace.clone());
+        let server = config.cluster_url.to_string();
+        let client = Client::try_from(config).map_err(|error| unusable(&error))?;
+        let (pods, events) =
+            (Api::namespaced(client.clone(), &namespace), Api::namespaced(client, &namespace));
+        Ok(Self { pods, events, context, namespace, server })
+    }
+
+    pub(super) fn describe(&self) -> String {
+        let context = self.context.as_deref().unwrap_or("this pod's own");
+        format!(
+            "cluster {context} at {}, namespace {}",
+            self.server.trim_end_matches('/'),
+            self.namespace
+        )
+    }
+}
+
+/// The cluster's own words, with a mend where there is one.
+pub(super) fn refusal(error: &kube::Error) -> String {
+    let kube::Error::Api(status) = error else { return crate::error::with_causes(error) };
+    let mend = match status.code {
+        403 if status.message.contains("PodSecurity") => {
+            ". Shaping needs a namespace labelled pod-security.kubernetes.io/enforce=privileged, and an image of \
+             your own one labelled baseline"
+        }
+        403 if status.message.contains("cannot") => {
+            ". The role that is needed is in deploy/rbac.yaml"
+        }
+        _ => "",
+    };
+    format!("{}{mend}", status.message)
+}

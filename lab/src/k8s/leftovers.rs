@@ -1,0 +1,70 @@
+//! Removing a run's pods, also when the run cannot.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::Pod;
+use kube::ResourceExt;
+use kube::api::{DeleteParams, ListParams};
+use paddlebench_agent::owner;
+use tokio::time::Instant;
+
+use super::cluster::{Cluster, ClusterOptions, refusal};
+use super::manifest::{OWNER, RUN};
+use crate::Error;
+
+/// Past this, the cluster is left to finish deleting by itself.
+const TO_GO: Duration = Duration::from_secs(15);
+
+/// All that a janitor needs. It names the context, since the current one may change meanwhile.
+pub(super) fn ticket(cluster: &Cluster, run: &str) -> String {
+    serde_json::json!([cluster.context, cluster.namespace, run]).to_string()
+}
+
+pub(super) async fn remove_run(ticket: &str) -> Result<(), Error> {
+    let (context, namespace, run): (_, _, String) =
+        serde_json::from_str(ticket).map_err(Error::cannot("read the ticket"))?;
+    let cluster =
+        Cluster::find(&ClusterOptions { context, namespace, ..Default::default() }).await?;
+    remove(&cluster, &run).await
+}
+
+/// Removes what dead runs left, and says what that was. A run from another machine is dead once
+/// all its pods have ended.
+pub(super) async fn sweep(cluster: &Cluster) -> Result<Vec<String>, Error> {
+    let mut is_alive: BTreeMap<String, bool> = BTreeMap::new();
+    for pod in
+        list(cluster, RUN).await?.iter().filter(|pod| pod.metadata.deletion_timestamp.is_none())
+    {
+        let phase = pod.status.as_ref().and_then(|status| status.phase.as_deref());
+        let owner = pod.annotations().get(OWNER).and_then(|owner| owner::is_alive(owner));
+        *is_alive.entry(pod.labels()[RUN].clone()).or_default() |=
+            owner.unwrap_or(!matches!(phase, Some("Succeeded" | "Failed")));
+    }
+    let mut removed = Vec::new();
+    for (run, _) in is_alive.into_iter().filter(|(_, is_alive)| !is_alive) {
+        remove(cluster, &run).await?;
+        removed.push(format!("the pods of run {run}"));
+    }
+    Ok(removed)
+}
+
+pub(super) async fn list(cluster: &Cluster, labels: &str) -> Result<Vec<Pod>, Error> {
+    let listed = cluster.pods.list(&ListParams::default().labels(labels)).await;
+    Ok(listed.map_err(|error| Error::cannot("list the cluster's pods")(refusal(&error)))?.items)
+}
+
+async fn remove(cluster: &Cluster, run: &str) -> Result<(), Error> {
+    let (labels, deadline) = (format!("{RUN}={run}"), Instant::now() + TO_GO);
+    let deleted = cluster
+        .pods
+        .delete_collection(&DeleteParams::default(), &ListParams::default().labels(&labels))
+        .await;
+    deleted.map_err(|error| {
+        Error::cannot(&format!("remove the pods of run {run}"))(refusal(&error))
+    })?;
+    while Instant::now() < deadline && !list(cluster, &labels).await?.is_empty() {
+        tokio::time::sleep(super::LOOK_EVERY).await;
+    }
+    Ok(())
+}

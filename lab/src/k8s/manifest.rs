@@ -1,0 +1,116 @@
+//! The pod that is one host.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::Pod;
+use paddlebench_agent::{POD_VARIABLE, owner};
+use paddlebench_scenario::Machine;
+use serde_json::{Value, json};
+
+use crate::bundle::Bundle;
+use crate::{Order, image};
+
+pub(super) const RUN: &str = "paddlebench.run";
+pub(super) const OWNER: &str = "paddlebench.owner";
+pub(super) const CONTAINER: &str = "agent";
+/// Enough for a built-in protocol at 60 Hz.
+const REQUESTS: [&str; 2] = ["50m", "32Mi"];
+const NOBODY: u32 = 65_534;
+/// Where the agent's own image puts its files for an image of the user's.
+const HANDOVER: &str = "/handover";
+
+pub(super) fn name(run: &str, index: usize) -> String {
+    format!("paddlebench-{run}-{}", index + 1)
+}
+
+pub(super) fn pod(
+    order: &Order,
+    bundle: &Bundle,
+    run: &str,
+    index: usize,
+) -> serde_json::Result<Pod> {
+    let host = &order.hosts[index];
+    let machine = order
+        .inventory
+        .as_ref()
+        .and_then(|all| all.machine(host).ok())
+        .cloned()
+        .unwrap_or_default();
+    let own_image = order.images.get(host);
+    let agent = |name: &str, job: &str, security: Value| {
+        json!({
+            "name": name,
+            "image": order.cluster.image.clone().unwrap_or_else(|| image::tag(bundle)),
+            // The default name would be looked for on Docker Hub.
+            "imagePullPolicy": if order.cluster.image.is_some() { "IfNotPresent" } else { "Never" },
+            // Kubernetes reads `$(NAME)` as a variable.
+            "args": [format!("--host={}", host.replace('$', "$$"))],
+            "env": [{ "name": POD_VARIABLE, "value": job }],
+            "resources": resources(&machine),
+            "securityContext": security,
+            "terminationMessagePolicy": "FallbackToLogsOnError",
+        })
+    };
+    let mut container = agent(CONTAINER, "serve", security(order.shaped, own_image.is_some()));
+    // With these, the pod ends by itself when the controller does.
+    (container["stdin"], container["stdinOnce"]) = (true.into(), true.into());
+    let mounted_at = |path: &str| json!([{ "name": "files", "mountPath": path }]);
+    let mut first = Vec::new();
+    if let Some(own_image) = own_image {
+        (container["image"], container["imagePullPolicy"]) =
+            (own_image.as_str().into(), "IfNotPresent".into());
+        (container["command"], container["volumeMounts"]) =
+            (image::entrypoint(bundle).into(), mounted_at(image::FOLDER));
+        first.push(agent("handover", HANDOVER, security(false, false)));
+        first[0]["volumeMounts"] = mounted_at(HANDOVER);
+    } else {
+        container["volumeMounts"] = mounted_at("/tmp");
+    }
+    serde_json::from_value(json!({
+        "metadata": {
+            "name": name(run, index),
+            "labels": { "app.kubernetes.io/name": "paddlebench", RUN: run },
+            "annotations": { OWNER: owner::this_process(), "paddlebench.host": host },
+        },
+        "spec": {
+            "initContainers": first,
+            "containers": [container],
+            "volumes": [{ "name": "files", "emptyDir": {} }],
+            "restartPolicy": "Never",
+            "activeDeadlineSeconds": order.lifetime.as_secs().min(i32::MAX as u64),
+            "terminationGracePeriodSeconds": 2,
+            "automountServiceAccountToken": false,
+            "enableServiceLinks": false,
+            "nodeSelector": machine.node_selector,
+            "topologySpreadConstraints": [{
+                "maxSkew": 1,
+                "topologyKey": "kubernetes.io/hostname",
+                "whenUnsatisfiable": "ScheduleAnyway",
+                "labelSelector": { "matchLabels": { RUN: run } },
+            }],
+        },
+    }))
+}
+
+/// There is no limit on CPU, since throttling would make ticks late.
+fn resources(Machine { cpu, memory, .. }: &Machine) -> Value {
+    let limits: BTreeMap<&str, &String> = memory.iter().map(|memory| ("memory", memory)).collect();
+    let requests = json!({ "cpu": cpu.as_deref().unwrap_or(REQUESTS[0]), "memory": memory.as_deref().unwrap_or(REQUESTS[1]) });
+    json!({ "requests": requests, "limits": limits })
+}
+
+/// The agent alone, unshaped, meets Pod Security's `restricted`. MKNOD is for /dev/net/tun.
+fn security(shaped: bool, is_own_image: bool) -> Value {
+    let is_root = shaped || is_own_image;
+    json!({
+        "runAsUser": if is_root { 0 } else { NOBODY },
+        "runAsNonRoot": !is_root,
+        "allowPrivilegeEscalation": false,
+        "readOnlyRootFilesystem": !is_own_image,
+        "seccompProfile": { "type": "RuntimeDefault" },
+        "capabilities": {
+            "drop": if is_own_image { &[][..] } else { &["ALL"] },
+            "add": if shaped { &["NET_ADMIN", "NET_RAW", "MKNOD"][..] } else { &[] },
+        },
+    })
+}

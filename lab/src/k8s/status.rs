@@ -1,0 +1,83 @@
+//! What the cluster says of a pod.
+
+use std::net::Ipv4Addr;
+
+use k8s_openapi::api::core::v1::{ContainerState, Pod};
+
+/// Reasons for waiting that waiting longer does not cure.
+const HOPELESS: [&str; 4] = ["Image", "CreateContainer", "RunContainer", "CrashLoop"];
+
+/// `None` until it runs.
+pub(super) fn address(pod: &Pod) -> Option<Result<Ipv4Addr, String>> {
+    let status = pod.status.as_ref().filter(|status| status.phase.as_deref() == Some("Running"))?;
+    let all = status.pod_ips.as_ref().filter(|all| !all.is_empty())?;
+    Some(
+        all.iter()
+            .find_map(|it| it.ip.parse().ok())
+            .ok_or("its pod has no IPv4 address".to_owned()),
+    )
+}
+
+/// Why it has ended, is ending, or will never start.
+pub(super) fn doom(pod: &Pod) -> Option<String> {
+    let status = pod.status.as_ref()?;
+    let disruption = status
+        .conditions
+        .iter()
+        .flatten()
+        .find(|it| it.type_ == "DisruptionTarget" && it.status == "True");
+    let of_container = |state: &ContainerState| {
+        if let Some(end) = state.terminated.as_ref().filter(|end| end.exit_code != 0) {
+            return Some(format!(
+                "{} (exit code {})",
+                words(&end.reason, &end.message)?,
+                end.exit_code
+            ));
+        }
+        let waiting = state.waiting.as_ref()?;
+        let reason = waiting
+            .reason
+            .as_deref()
+            .filter(|reason| HOPELESS.iter().any(|it| reason.contains(it)))?;
+        let mend = ". For the agent's image, load what `paddlebench image` writes into the cluster, or push it \
+                    and name it with `--image`";
+        Some(
+            words(&waiting.reason, &waiting.message)?
+                + if reason.contains("Image") { mend } else { "" },
+        )
+    };
+    let containers =
+        status.init_container_statuses.iter().chain(&status.container_statuses).flatten();
+    let has_ended = matches!(status.phase.as_deref(), Some("Succeeded" | "Failed"));
+    words(&status.reason, &status.message)
+        .or_else(|| disruption.and_then(|it| words(&it.reason, &it.message)))
+        .or_else(|| pod.metadata.deletion_timestamp.as_ref().map(|_| "it was deleted".to_owned()))
+        .or_else(|| {
+            containers.filter_map(|container| container.state.as_ref()).find_map(of_container)
+        })
+        .or_else(|| has_ended.then(|| "it has ended".to_owned()))
+}
+
+/// Why it is still pending, as far as the pod itself says.
+pub(super) fn obstacle(pod: &Pod) -> Option<String> {
+    let conditions = pod.status.as_ref()?.conditions.as_ref()?;
+    let unscheduled =
+        conditions.iter().find(|it| it.type_ == "PodScheduled" && it.status != "True")?;
+    words(&unscheduled.reason, &unscheduled.message)
+}
+
+/// A container's last words are the end of its log, which holds the control channel too.
+pub(super) fn words(reason: &Option<String>, message: &Option<String>) -> Option<String> {
+    let is_noise = |c: char| c.is_control() || c == char::REPLACEMENT_CHARACTER;
+    let last = message
+        .as_deref()
+        .unwrap_or_default()
+        .split(is_noise)
+        .map(str::trim)
+        .rfind(|line| line.contains(' '));
+    Some(format!(
+        "{}{}",
+        reason.as_ref()?,
+        last.map(|line| format!(": {line}")).unwrap_or_default()
+    ))
+}

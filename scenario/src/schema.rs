@@ -1,0 +1,230 @@
+//! JSON Schemas, for editors. They offer the usual spelling of each key; the readers take more.
+//! Every object is built from the very list of keys that its reader has.
+
+use paddlebench_netcode::{OptionKind, OptionSpec, PROTOCOLS, Protocol};
+use paddlebench_netem::Jitter;
+use serde_json::{Value, json};
+
+use crate::network::{self, access, ends, schedule, settings};
+use crate::{budget, hosts, inventory, limits, program, scenario};
+
+pub fn scenario() -> Value {
+    let mut schema = object(scenario::KEYS, top);
+    schema["required"] = json!(["hosts", "networks"]);
+    titled("paddlebench scenario", schema)
+}
+
+pub fn inventory() -> Value {
+    let machine = object(inventory::KEYS, |key| match key {
+        "ssh" => text("As `ssh` takes it", &["user@vm.example.com"]),
+        "address" => text("Where the other hosts reach it", &["203.0.113.10"]),
+        "agent_binary" => text("The agent for this machine's architecture", &[]),
+        "node_selector" => said("Labels that the pod's node must have", named(name())),
+        "cpu" => text("The pod's request", &["500m"]),
+        "memory" => text("The pod's request and limit", &["256Mi"]),
+        _ => text("Pins the pod by this well-known label", &[]),
+    });
+    let hosts = named(json!({ "anyOf": [{ "type": "string" }, machine] }));
+    titled(
+        "paddlebench inventory",
+        object(&["hosts", "version"], |key| if key == "hosts" { hosts.clone() } else { top(key) }),
+    )
+}
+
+fn top(key: &str) -> Value {
+    match key {
+        "hosts" => {
+            let host = object(hosts::KEYS, |key| {
+                if key == "region" { text("For `regions`", &["east-us"]) } else { of_program(key) }
+            });
+            let count = json!({ "type": "integer", "minimum": 2, "maximum": limits::HOSTS });
+            said(
+                "A number, a list of names, or a map",
+                json!({ "anyOf": [count, list(name()), named(host)] }),
+            )
+        }
+        "networks" => {
+            let network = object(&[settings::KEYS, network::KEYS].concat(), of_network);
+            said("By name. The first is what the others are compared with", named(network))
+        }
+        "workloads" => said(
+            "What to run",
+            some(json!({ "anyOf": PROTOCOLS.iter().map(|it| workload(it)).collect::<Value>() })),
+        ),
+        "version" => said("Of this format", json!({ "const": scenario::VERSION })),
+        "name" => text("Names the results folder", &[]),
+        "tick_rate" => text("Inputs per player and second", &["60Hz"]),
+        "warmup" => text("Played, not recorded", &["1s"]),
+        "duration" => text("The window in which inputs count", &["5s"]),
+        "drain" => text("The longest wait for the window's last inputs", &["2s"]),
+        "countdown" => text("The pause before a serve", &["3s"]),
+        "repeats" => said("Of each trial", json!({ "type": "integer", "minimum": 1 })),
+        "seed" => said("Of phases, bots and shaping", json!({ "type": "integer", "minimum": 0 })),
+        "validity" => said(
+            "How far the harness may stray",
+            object(scenario::VALIDITY_KEYS, |_| text("A time", &["5ms"])),
+        ),
+        "budgets" => {
+            let bound = text(
+                "A bound on a metric",
+                &["latency_p99 < 400ms", "latency_p50 < baseline + 10%"],
+            );
+            let selector = said("Which trials it is for", named(some(name())));
+            let budget =
+                object(
+                    budget::KEYS,
+                    |key| if key == "where" { selector.clone() } else { bound.clone() },
+                );
+            said("Bounds that decide the exit code", some(json!({ "anyOf": [bound, budget] })))
+        }
+        "directory" => text("What programs and `files` count from", &[]),
+        _ => of_program(key),
+    }
+}
+
+fn of_network(key: &str) -> Value {
+    let entries =
+        |own: &[&str]| some(object(&[own, ends::KEYS, settings::KEYS].concat(), of_entry));
+    match key {
+        "links" => said("Exceptions. A later entry wins, key by key", entries(&["trace"])),
+        "schedule" => {
+            said("Events, by their time from the start of the window", entries(schedule::KEYS))
+        }
+        "access" => {
+            let entry = json!({ "anyOf": [presets(), object(&[access::KEYS, settings::KEYS].concat(), of_entry)] });
+            said(
+                "The hosts' own links",
+                json!({ "anyOf": [entry, list(entry.clone()), named(entry.clone())] }),
+            )
+        }
+        "regions" => said(
+            "`azure`, or a CSV file of round trips",
+            json!({ "type": ["string", "object"], "examples": ["azure"] }),
+        ),
+        _ => of_entry(key),
+    }
+}
+
+fn of_entry(key: &str) -> Value {
+    match key {
+        "delay" => text("One way", &["40ms"]),
+        "rtt" => text("There and back", &["80ms"]),
+        "jitter" => text("The delay's standard deviation", &["4ms"]),
+        "distribution" => said("Of the jitter", json!({ "enum": Jitter::NAMES })),
+        "reorder" => said("Whether jitter may reorder packets", json!({ "type": "boolean" })),
+        "loss" => said(
+            "A share, or a rate and a burst",
+            json!({ "anyOf": [of_entry("rate"), object(settings::LOSS_KEYS, of_entry)] }),
+        ),
+        "rate" => text("The share that is lost", &["1%"]),
+        "burst" => said("The mean number lost in a row", json!({ "type": "number", "minimum": 1 })),
+        "duplicate" => text("The share that is sent twice", &["1%"]),
+        "bandwidth" => text("Of IP bytes", &["20Mbit"]),
+        "queue" => text("Packets that the bottleneck holds", &[]),
+        "trace" => said(
+            "A CSV file of time, delay, loss and bandwidth",
+            json!({ "type": ["string", "array"] }),
+        ),
+        "between" | "from" | "to" | "hosts" => said("A host, or several", some(name())),
+        "preset" => said("An illustrative access link", presets()),
+        "up" | "down" => said(
+            "A bandwidth, or settings",
+            json!({ "anyOf": [of_entry("bandwidth"), object(settings::KEYS, of_entry)] }),
+        ),
+        "at" => text("From the start of the window", &["2s"]),
+        "for" => text("How long it lasts; else until `heal`", &["500ms"]),
+        "name" => text("Its label in the timeline", &[]),
+        "spike" => text("Adds to the delay", &["150ms"]),
+        "outage" => said("`true`, or the hosts that are cut off", some(name())),
+        "partition" => said("Groups that cannot reach each other", some(some(name()))),
+        "heal" => said("Ends all earlier events", json!({ "const": true })),
+        _ => Value::Null,
+    }
+}
+
+fn workload(protocol: &Protocol) -> Value {
+    let mut keys: Vec<&str> =
+        ["protocol", "name"].into_iter().chain(protocol.options().map(|spec| spec.key)).collect();
+    keys.extend(program::KEYS.iter().chain(&["roles"]).filter(|_| protocol.runs_programs));
+    let mut schema =
+        object(&keys, |key| match (key, protocol.options().find(|spec| spec.key == key)) {
+            (_, Some(spec)) => said("A list is a sweep", some(option(spec))),
+            ("protocol", _) => json!({ "const": protocol.name }),
+            ("name", _) => text("By default, the protocol's", &[]),
+            _ => of_program(key),
+        });
+    (schema["type"], schema["required"]) = (json!("object"), json!(["protocol"]));
+    schema
+}
+
+fn option(spec: &OptionSpec) -> Value {
+    match spec.kind {
+        OptionKind::Count { min, max } => {
+            json!({ "type": "integer", "minimum": min, "maximum": max })
+        }
+        OptionKind::Bytes => text("A size", &["64B"]),
+        OptionKind::Time => text("A time", &["100ms"]),
+        OptionKind::TimeOr(rules) => text("A time, or a rule", &[&["100ms"], rules].concat()),
+        OptionKind::Rate => text("A rate", &["20Hz"]),
+        OptionKind::Switch => json!({ "enum": [true, false, "on", "off"] }),
+        OptionKind::Word(words) => json!({ "enum": words }),
+        OptionKind::Host => name(),
+        OptionKind::Tree(words) => json!({ "anyOf": [{ "enum": words }, list(list(name()))] }),
+    }
+}
+
+fn of_program(key: &str) -> Value {
+    match key {
+        "command" => said("A line or a list of words. No shell runs it", some(name())),
+        "env" => said("Its variables", named(name())),
+        "image" => text("Where hosts are containers", &["python:3.12"]),
+        "files" => said("Put in the folder that programs start in", some(name())),
+        "roles" => said(
+            "Programs by name",
+            named(object(&[program::KEYS, &["hosts"]].concat(), of_program)),
+        ),
+        _ => of_entry(key),
+    }
+}
+
+fn object(keys: &[&str], property: impl Fn(&str) -> Value) -> Value {
+    let properties: Value = keys.iter().map(|key| (*key, property(key))).collect();
+    json!({ "type": ["object", "null"], "properties": properties, "additionalProperties": false })
+}
+
+fn titled(title: &str, mut schema: Value) -> Value {
+    (schema["$schema"], schema["title"]) =
+        ("http://json-schema.org/draft-07/schema#".into(), title.into());
+    schema
+}
+
+fn said(description: &str, mut schema: Value) -> Value {
+    schema["description"] = description.into();
+    schema
+}
+
+fn text(description: &str, examples: &[&str]) -> Value {
+    json!({ "description": description, "type": ["string", "number"], "examples": examples })
+}
+
+/// `no` and `1` are names too.
+fn name() -> Value {
+    json!({ "type": ["string", "number", "boolean"] })
+}
+
+fn presets() -> Value {
+    json!({ "enum": access::PRESETS.iter().map(|(name, _)| *name).collect::<Value>() })
+}
+
+fn list(item: Value) -> Value {
+    json!({ "type": "array", "items": item })
+}
+
+/// One, or a list.
+fn some(item: Value) -> Value {
+    json!({ "anyOf": [list(item.clone()), item] })
+}
+
+fn named(value: Value) -> Value {
+    json!({ "type": "object", "additionalProperties": value })
+}

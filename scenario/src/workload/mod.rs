@@ -1,0 +1,175 @@
+//! Workloads, and the sweeps that turn each into points.
+
+mod point;
+mod values;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use paddlebench_netcode::{OptionError, OptionSpec, Options, Protocol, Rate, Value};
+
+pub use self::point::Point;
+use self::point::label;
+pub(crate) use self::values::{parse_value, protocol_named, show_value};
+use self::values::{read_protocol, read_sweep};
+use crate::directory::Directory;
+use crate::fields::Fields;
+use crate::problem::{Problem, Problems};
+use crate::yaml::Node;
+use crate::{Hosts, Program, limits, program, units};
+
+/// `trials_each` is how many trials a point makes.
+pub(crate) fn read_points(
+    node: &Node,
+    hosts: &Hosts,
+    (tick_rate, trials_each): (Rate, u64),
+    directory: &Directory,
+    problems: &mut Problems,
+) -> Vec<Point> {
+    if node.items().is_empty() {
+        problems.add(node.refuse("there is no workload", "add one, such as `- protocol: arrow`"));
+    }
+    let mut points = Vec::new();
+    let mut names = BTreeSet::new();
+    let workloads =
+        node.items().iter().filter_map(|item| Workload::read(item, hosts, directory, problems));
+    let workloads: Vec<Workload> = workloads.take(limits::POINTS + 1).collect();
+    let mut count = 0usize;
+    for workload in &workloads {
+        count = count.saturating_add(workload.count());
+        let cause = match (count as u64).saturating_mul(trials_each) {
+            _ if count > limits::POINTS => {
+                format!("the sweeps make more than the limit of {} points", limits::POINTS)
+            }
+            trials if trials > limits::TRIALS => {
+                format!("{trials} trials are over the limit of {}", limits::TRIALS)
+            }
+            _ => continue,
+        };
+        problems
+            .add(workload.fields.node.refuse(cause, "use fewer repeats, networks or swept values"));
+        return Vec::new();
+    }
+    for workload in workloads {
+        let item = workload.fields.node;
+        for point in problems.keep(workload.points(hosts, tick_rate)).unwrap_or_default() {
+            if !names.insert(point.name.clone()) {
+                let mend = "remove one of the two, or give it its own `name`";
+                problems.add(item.refuse(format!("`{}` is already a workload", point.name), mend));
+            }
+            points.push(point);
+        }
+    }
+    label(&mut points, hosts);
+    points
+}
+
+struct Workload<'a> {
+    fields: Fields<'a>,
+    name: String,
+    protocol: &'static Protocol,
+    sweeps: Vec<(&'static str, Vec<Value>)>,
+    programs: Arc<[Program]>,
+}
+
+impl<'a> Workload<'a> {
+    fn read(
+        node: &'a Node,
+        hosts: &Hosts,
+        directory: &Directory,
+        problems: &mut Problems,
+    ) -> Option<Self> {
+        let protocol = problems.keep(read_protocol(node))?;
+        let options = protocol.options().map(|spec| spec.key);
+        let mut keys: Vec<&str> = ["protocol", "name"].into_iter().chain(options).collect();
+        if protocol.runs_programs {
+            keys.extend(program::KEYS.iter().chain(&["roles"]));
+        }
+        let fields = Fields::read(node, &keys, problems)?;
+        let name = fields.value("name", problems, units::name).unwrap_or(protocol.name.to_owned());
+        let sweep = |spec: &OptionSpec| {
+            Some((spec.key, problems.keep(read_sweep(fields.get(spec.key)?, spec, hosts))?))
+        };
+        let sweeps = protocol.options().filter_map(sweep).collect();
+        let programs = match protocol.runs_programs {
+            true => Program::read_all(&fields, hosts, directory, problems)?.into(),
+            false => Arc::default(),
+        };
+        Some(Self { fields, name, protocol, sweeps, programs })
+    }
+
+    fn count(&self) -> usize {
+        self.sweeps.iter().fold(1, |count, (_, values)| values.len().saturating_mul(count))
+    }
+
+    fn points(&self, hosts: &Hosts, tick_rate: Rate) -> Result<Vec<Point>, Problem> {
+        let mut points: Vec<Point> = Vec::new();
+        let mut seen = BTreeSet::new();
+        for index in 0..self.count() {
+            let mut given = Options::default();
+            let mut rest = index;
+            for (key, values) in self.sweeps.iter().rev() {
+                given.set(key, values[rest % values.len()].clone());
+                rest /= values.len();
+            }
+            self.count_roles(&mut given, hosts)?;
+            let options = self.protocol.resolve(given, hosts.count(), tick_rate);
+            let options = options.map_err(|OptionError { key, cause, mend }| {
+                self.fields.get(key).unwrap_or(self.fields.node).refuse(cause, mend)
+            })?;
+            // Sweeping `congestion` beside `transport: [quic, tcp]` gives tcp one point only.
+            if seen.insert(options.clone()) {
+                points.push(self.point(options, hosts, tick_rate));
+            }
+        }
+        for (key, _) in &self.sweeps {
+            if points.iter().all(|point| point.options.get(key).is_none()) {
+                let node = self.fields.get(key).unwrap_or(self.fields.node);
+                let cause = format!("`{key}` has no effect with this workload's other options");
+                return Err(node.refuse(cause, "remove it"));
+            }
+        }
+        Ok(points)
+    }
+
+    /// `players` is how many hosts run a program, and every role needs one.
+    fn count_roles(&self, given: &mut Options, hosts: &Hosts) -> Result<(), Problem> {
+        if self.programs.is_empty() {
+            return Ok(());
+        }
+        let asked = given.get("players").map(|_| given.count("players"));
+        let cast = Program::cast(&self.programs, asked.unwrap_or(hosts.count()), hosts.count());
+        let node =
+            self.fields.get("players").or(self.fields.get("roles")).unwrap_or(self.fields.node);
+        if let Some(idle) =
+            self.programs.iter().find(|program| !cast.values().any(|it| it == program))
+        {
+            let cause =
+                format!("no host is left for `{}`", idle.role.as_deref().unwrap_or_default());
+            return Err(node.refuse(cause, "add hosts; `players` counts those of every role"));
+        }
+        if asked.is_some_and(|asked| asked != cast.len()) {
+            let cause = format!("{} hosts run these programs", cast.len());
+            return Err(node.refuse(cause, "leave `players` out, or make it that"));
+        }
+        given.set("players", Value::Count(cast.len() as u64));
+        Ok(())
+    }
+
+    fn point(&self, options: Options, hosts: &Hosts, tick_rate: Rate) -> Point {
+        let (name, label) = (String::new(), String::new());
+        let point = Point {
+            name,
+            label,
+            workload: self.name.clone(),
+            protocol: self.protocol,
+            options,
+            programs: self.programs.clone(),
+        };
+        let is_unusual = |spec: &OptionSpec| {
+            point.options.get(spec.key)
+                != (spec.default)(&point.options, hosts.count(), tick_rate).as_ref()
+        };
+        Point { name: point.describe(hosts, is_unusual), ..point }
+    }
+}

@@ -1,0 +1,64 @@
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use paddlebench_netcode::{HostId, OptionSpec, Options, Protocol};
+
+use super::show_value;
+use crate::{Hosts, Program};
+
+/// One combination of a workload's options.
+#[derive(Clone, Debug)]
+pub struct Point {
+    /// The workload, its transport, and each option that is not at its default. It is the same
+    /// in every scenario that holds this combination.
+    pub name: String,
+    /// A shorter name that tells it from the scenario's other points.
+    pub label: String,
+    pub workload: String,
+    pub protocol: &'static Protocol,
+    pub options: Options,
+    pub(crate) programs: Arc<[Program]>,
+}
+
+impl Point {
+    /// The value of an option as a user would write it.
+    pub fn option(&self, key: &str, hosts: &Hosts) -> Option<String> {
+        self.options.get(key).map(|value| show_value(value, hosts))
+    }
+
+    /// Which of the user's programs each host runs; empty for a built-in protocol.
+    pub fn cast(&self, hosts: &Hosts) -> BTreeMap<HostId, &Program> {
+        Program::cast(&self.programs, self.options.count("players"), hosts.count())
+    }
+
+    /// Whether what was not delivered is still on its way, rather than lost.
+    pub fn is_reliable(&self) -> bool {
+        self.options.transport().is_reliable() || self.options.is_on("reliable")
+    }
+
+    pub(super) fn describe(&self, hosts: &Hosts, mention: impl Fn(&OptionSpec) -> bool) -> String {
+        let specs = self.protocol.options().filter(|spec| spec.key != "transport" && mention(spec));
+        let words = specs
+            .filter_map(|spec| Some(format!(" {}={}", spec.key, self.option(spec.key, hosts)?)));
+        let transport = self.option("transport", hosts).map(|name| format!("/{name}"));
+        format!("{}{}{}", self.workload, transport.unwrap_or_default(), words.collect::<String>())
+    }
+}
+
+pub(super) fn label(points: &mut [Point], hosts: &Hosts) {
+    let mut first = BTreeMap::new();
+    let mut varies = BTreeSet::new();
+    for point in points.iter() {
+        for spec in point.protocol.options() {
+            let Some(value) = point.options.get(spec.key) else { continue };
+            let slot = (point.workload.clone(), spec.key);
+            if first.entry(slot.clone()).or_insert_with(|| value.clone()) != value {
+                varies.insert(slot);
+            }
+        }
+    }
+    for point in points {
+        let workload = point.workload.clone();
+        point.label = point.describe(hosts, |spec| varies.contains(&(workload.clone(), spec.key)));
+    }
+}

@@ -1,0 +1,108 @@
+//! The values of a workload's keys, read and written.
+
+use std::collections::BTreeSet;
+
+use paddlebench_netcode::{HostId, OptionKind, OptionSpec, PROTOCOLS, Protocol, Value};
+
+use crate::problem::Problem;
+use crate::yaml::{Content, Node};
+use crate::{Fault, Hosts, units};
+
+pub(super) fn read_protocol(workload: &Node) -> Result<&'static Protocol, Problem> {
+    let entries = workload.entries("protocol: arrow")?;
+    let is_protocol =
+        |key: &Node| key.value(|text| units::keyword("key", text, &["protocol"])).is_ok();
+    let Some((_, node)) = entries.iter().find(|(key, _)| is_protocol(key)) else {
+        return Err(workload
+            .refuse("this workload has no `protocol`", "add one, such as `protocol: arrow`"));
+    };
+    if matches!(node.content, Content::List(_)) {
+        return Err(
+            node.mismatch("one protocol", "make a workload for each, as their options differ")
+        );
+    }
+    node.value(protocol_named)
+}
+
+pub(crate) fn protocol_named(text: &str) -> Result<&'static Protocol, Fault> {
+    let names: Vec<&str> = PROTOCOLS.iter().map(|protocol| protocol.name).collect();
+    let name = units::keyword("protocol", text, &names)?;
+    Protocol::named(name).ok_or_else(|| Fault::unknown("protocol", text, names))
+}
+
+pub(super) fn read_sweep(
+    node: &Node,
+    spec: &OptionSpec,
+    hosts: &Hosts,
+) -> Result<Vec<Value>, Problem> {
+    let is_list = |node: &Node| matches!(node.content, Content::List(_));
+    let is_edge = |node: &Node| is_list(node) && !node.items().iter().any(is_list);
+    let is_tree = |node: &Node| {
+        matches!(spec.kind, OptionKind::Tree(_))
+            && is_list(node)
+            && node.items().iter().all(is_edge)
+    };
+    let items = if is_tree(node) { std::slice::from_ref(node) } else { node.items() };
+    if items.is_empty() {
+        return Err(
+            node.refuse(format!("`{}` has no value", spec.key), "give it one, or remove it")
+        );
+    }
+    let mut seen = BTreeSet::new();
+    let read = |item: &Node| {
+        let value = match is_tree(item) {
+            true => Value::Edges(
+                item.items().iter().map(|edge| read_edge(edge, hosts)).collect::<Result<_, _>>()?,
+            ),
+            false => item.value(|text| parse_value(text, spec, hosts))?,
+        };
+        match seen.insert(value.clone()) {
+            true => Ok(value),
+            false => {
+                Err(item
+                    .refuse("this value is in the list twice", "for more trials, use `repeats`"))
+            }
+        }
+    };
+    items.iter().map(read).collect()
+}
+
+fn read_edge(node: &Node, hosts: &Hosts) -> Result<(HostId, HostId), Problem> {
+    match hosts.find_all(node)?[..] {
+        [a, b] => Ok((a, b)),
+        _ => Err(node.refuse("an edge joins exactly two hosts", "write it as in `[h1, h2]`")),
+    }
+}
+
+pub(crate) fn parse_value(text: &str, spec: &OptionSpec, hosts: &Hosts) -> Result<Value, Fault> {
+    Ok(match spec.kind {
+        OptionKind::Count { min, max } => Value::Count(units::count(text, min..=max)?),
+        OptionKind::Bytes => Value::Count(units::bytes(text)?),
+        OptionKind::Time => Value::Time(units::time(text)?),
+        OptionKind::TimeOr(rules) if text.starts_with(char::is_alphabetic) => {
+            Value::word(units::keyword("rule", text, rules)?)
+        }
+        OptionKind::TimeOr(_) => Value::Time(units::time(text)?),
+        OptionKind::Rate => Value::Rate(units::rate(text)?),
+        OptionKind::Switch => Value::Switch(units::switch(text)?),
+        OptionKind::Host => Value::Host(hosts.find(text)?),
+        OptionKind::Word(words) | OptionKind::Tree(words) => {
+            Value::word(units::keyword(spec.key, text, words)?)
+        }
+    })
+}
+
+pub(crate) fn show_value(value: &Value, hosts: &Hosts) -> String {
+    match value {
+        Value::Count(count) => count.to_string(),
+        Value::Time(time) => units::show_time(*time),
+        Value::Rate(rate) => units::show_rate(*rate),
+        Value::Switch(on) => on.to_string(),
+        Value::Word(word) => word.clone(),
+        Value::Host(host) => hosts.name(*host).to_owned(),
+        Value::Edges(edges) => {
+            let edge = |(a, b): &(HostId, HostId)| format!("{}-{}", hosts.name(*a), hosts.name(*b));
+            edges.iter().map(edge).collect::<Vec<_>>().join("+")
+        }
+    }
+}
