@@ -52,7 +52,7 @@ def watch(load: rig.Scenario) -> tuple[dict[str, str], float, float, float]:
             agent_mb = max(agent_mb, rig.megabytes(agent, "smaps_rollup", "Pss"))
         controller_mb = max(controller_mb, rig.megabytes(run.controller(), "smaps_rollup", "Pss"))
     rates = sorted((b[1] - a[1]) / (b[0] - a[0]) for a, b in zip(readings, readings[1:]))
-    return run.attempts()[-1], median(rates[-2 * SECONDS:]), agent_mb, controller_mb
+    return run.attempts()[0], median(rates[-2 * SECONDS:]), agent_mb, controller_mb
 
 
 def agent_memory(repeats: int) -> None:
@@ -73,17 +73,20 @@ def long_trials(repeats: int) -> None:
     ]
     time.sleep(10)
     watched = [
-        (f"{who} {minutes}", processes)
+        (f"{who} {minutes}", run, processes)
         for minutes, run in runs
         for who, processes in [("An agent", run.agents()), ("The controller", [run.controller()])]
     ]
     peaks = [0.0] * len(watched)
     while any(run.process.poll() is None for _, run in runs):
-        for at, (_, processes) in enumerate(watched):
-            peaks[at] = max(peaks[at], *(rig.megabytes(it, "status", "VmHWM") for it in processes))
+        for at, (_, run, processes) in enumerate(watched):
+            # An ended run's process ids are given to others.
+            if run.process.poll() is None:
+                now = (rig.megabytes(it, "status", "VmHWM") for it in processes)
+                peaks[at] = max(peaks[at], *now)
         time.sleep(0.1)
     megabytes = Samples()
-    for (name, _), peak in zip(watched, peaks):
+    for (name, _, _), peak in zip(watched, peaks):
         megabytes[name].append(peak)
     for _, run in runs:
         run.attempts()
@@ -93,7 +96,7 @@ def long_trials(repeats: int) -> None:
             f"{who}'s peak RSS, 10-minute trial",
             megabytes.show(f"{who} 10", "MB"),
             f"1 minute: {megabytes.show(f'{who} 1', 'MB')}",
-            verdict(f"{growth:+.0%}, flat within 10%", growth < 0.1),
+            verdict(f"{growth:+.0%}, flat within 10%", abs(growth) < 0.1),
         )
 
 

@@ -31,7 +31,9 @@ def per_trial(repeats: int) -> None:
     seconds = Samples()
     for _ in range(repeats):
         start = time.monotonic()
-        trials = len(rig.Run(rig.scenario_file(scenario)).attempts())
+        attempts = rig.Run(rig.scenario_file(scenario)).attempts()
+        # An invalid attempt may have been cut short, so it is charged to the valid ones.
+        trials = sum(attempt["valid"] == "true" for attempt in attempts)
         seconds["outside"].append((time.monotonic() - start) / trials - 3.5)
     holds = verdict("under 1 s", seconds.middle("outside") < 1)
     row("Outside warm-up and window, per trial", seconds.show("outside", "s"), "", holds)

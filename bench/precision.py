@@ -32,7 +32,7 @@ def probe(transport: str) -> dict[str, str]:
         "warmup": "0.3s",
         "duration": f"{SECONDS}s",
     }
-    return rig.Run(rig.scenario_file(scenario)).attempts()[-1]
+    return rig.Run(rig.scenario_file(scenario)).attempts()[0]
 
 
 def measure(repeats: int) -> None:

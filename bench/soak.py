@@ -47,8 +47,14 @@ def leftovers(backend: str) -> str:
     return " ".join([*found, *map(str, agents(backend))]).strip()
 
 
-def strike(backend: str, pid: int | None, fault: str) -> bool:
-    """Says whether there was anyone to strike. With no `pid`, that is an agent."""
+def containers(controller: int) -> list[str]:
+    listed = output("docker", "ps", "--format", '{{.ID}} {{.Label "paddlebench.owner"}}')
+    owner = f".{os.stat('/proc/self/ns/pid').st_ino}.{controller}."
+    return [line.split()[0] for line in listed.splitlines() if owner in line]
+
+
+def strike(backend: str, controller: int, victim: str, fault: str) -> bool:
+    """Says whether there was anyone to strike."""
     def send(name: str) -> bool:
         if container:
             return bool(output("docker", "kill", "--signal", name, container[0]))
@@ -58,9 +64,8 @@ def strike(backend: str, pid: int | None, fault: str) -> bool:
             return False
         return True
 
-    victims = [pid] if pid else agents(backend)
-    in_docker = backend == "docker" and not pid
-    container = output("docker", "ps", "-q", "-f", "label=paddlebench.run").split() * in_docker
+    victims = agents(backend) if victim == "agent" else [controller]
+    container = containers(controller) if (backend, victim) == ("docker", "agent") else []
     if "pause" not in fault:
         return send(fault)
     struck = send("STOP")
@@ -101,17 +106,17 @@ def one_run(backend: str, number: int) -> list[str]:
     time.sleep(draw.uniform(0, BACKENDS[backend][1]))
     victim = "controller" if backend == "sim" else draw.choice(["controller", "agent"])
     fault = draw.choices(FAULTS, weights=[10, 4, 4, 1])[0]
-    pid = run.pid if victim == "controller" else None
-    struck = run.poll() is None and strike(backend, pid, fault)
+    struck = run.poll() is None and strike(backend, run.pid, victim, fault)
     try:
         said = run.communicate(timeout=TO_END)[1]
     except subprocess.TimeoutExpired:
         run.kill()
         return [f"runs on {backend}", "problem: hang"]
 
-    problems = check_folder(folder, len(re.findall(r"^\[\d+/\d+\].*: p50", said, re.M)))
-    problems += ["panic"] * ("panicked" in said)
-    problems += [f"exit {run.returncode}"] * (run.returncode not in (0, 3, 4, 130, -9, -15))
+    announced = len(re.findall(r"^\[\d+/\d+\].*: p50", said, re.M))
+    problems = check_folder(folder, announced) + ["panic"] * ("panicked" in said)
+    expected = (0, 3, 4, 130, -9, -15) if struck else (0, 4)
+    problems += [f"exit {run.returncode}"] * (run.returncode not in expected)
     if (backend, victim, fault) == ("ssh", "agent", "KILL"):
         # The manual says that this one case needs it.
         output(rig.BINARY, "clean", *site)
@@ -122,6 +127,7 @@ def one_run(backend: str, number: int) -> list[str]:
     if problems:
         print(f"{backend} run {number}, {victim} {fault}: {problems} {left}\n{said}", flush=True)
     facts = [f"runs on {backend}", f"{victim}: {fault}"] if struck else ["more runs, not struck"]
+    facts += [f"finished trials on {backend}"] * announced
     return [*facts, *(f"problem: {problem}" for problem in problems)]
 
 
@@ -135,6 +141,8 @@ def main() -> None:
         for number in range(int(10 * wanted)):
             if counts[f"runs on {backend}"] < wanted:
                 counts.update(one_run(backend, number))
+        if wanted >= 10 and not counts[f"finished trials on {backend}"]:
+            counts[f"problem: no trial on {backend}"] += 1
         return counts
 
     with ThreadPoolExecutor(len(BACKENDS)) as threads:

@@ -3,17 +3,30 @@
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 
+use rustix::io::Errno;
+use rustix::process::{Pid, test_kill_process};
+
 /// Names this process, for all time and across machines.
 pub fn this_process() -> String {
     let pid = std::process::id().to_string();
     format!("{}.{pid}.{}", process_table(), start_time(&pid).unwrap_or_default())
 }
 
-/// `None` for a process on another machine or in another container, which cannot be seen.
+/// `None` for a process that cannot be seen, as on another machine or in another container.
 pub fn is_alive(owner: &str) -> Option<bool> {
     let (pid, started) =
         owner.strip_prefix(&process_table())?.strip_prefix('.')?.split_once('.')?;
-    Some(start_time(pid).is_some_and(|time| time == started))
+    match start_time(pid) {
+        Some(time) => Some(time == started),
+        // `hidepid` hides another user's process from /proc, but not from `kill`.
+        None if is_anothers(pid) => None,
+        None => Some(false),
+    }
+}
+
+fn is_anothers(pid: &str) -> bool {
+    let pid = pid.parse().ok().filter(|pid| *pid > 0).and_then(Pid::from_raw);
+    pid.is_some_and(|pid| test_kill_process(pid) == Err(Errno::PERM))
 }
 
 fn process_table() -> String {

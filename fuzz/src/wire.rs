@@ -15,7 +15,7 @@ workloads:
   - { protocol: probe }
   - { protocol: sequencer }
   - { protocol: flood }
-  - { protocol: lockstep, transport: [quic, udp] }";
+  - { protocol: lockstep }";
 
 static SCENARIO: LazyLock<Scenario> = LazyLock::new(|| {
     Scenario::parse(&Source::new("fuzz", PROTOCOLS.as_bytes())).expect("it is valid")

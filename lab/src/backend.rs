@@ -108,6 +108,14 @@ pub struct Order {
 }
 
 impl Order {
+    /// Where in a cluster the host was asked to be. Trials from two placements must not be pooled.
+    pub fn placement(&self, host: &str) -> Vec<String> {
+        let machine = self.inventory.as_ref().and_then(|all| all.machine(host).ok());
+        let labels = machine.into_iter().flat_map(|machine| &machine.node_selector);
+        let context = self.cluster.context.iter().map(|name| format!("context {name}"));
+        context.chain(labels.map(|(label, value)| format!("{label}={value}"))).collect()
+    }
+
     pub(crate) fn agent_binary(&self) -> Result<PathBuf, Error> {
         self.agent_binary.clone().map_or_else(own_binary, Ok)
     }

@@ -48,16 +48,20 @@ pub(crate) fn layer(bundle: &Bundle) -> io::Result<Vec<u8>> {
         .map(|file| (format!("{}/{}", &FOLDER[1..], file.name), &file.bytes[..])))
 }
 
-/// In the format of `docker save`.
-pub(crate) fn archive(bundle: &Bundle, tag: &str) -> io::Result<Vec<u8>> {
-    let layer = layer(bundle)?;
-    let architecture = match bundle.arch.as_str() {
+/// As images and nodes name it.
+pub(crate) fn architecture(bundle: &Bundle) -> &str {
+    match bundle.arch.as_str() {
         "x86_64" => "amd64",
         "aarch64" => "arm64",
         other => other,
-    };
+    }
+}
+
+/// In the format of `docker save`.
+pub(crate) fn archive(bundle: &Bundle, tag: &str) -> io::Result<Vec<u8>> {
+    let layer = layer(bundle)?;
     let config = json!({
-        "architecture": architecture,
+        "architecture": architecture(bundle),
         "os": "linux",
         "config": { "Entrypoint": entrypoint(bundle), "Labels": { "paddlebench.agent": bundle.id } },
         "rootfs": { "type": "layers", "diff_ids": [format!("sha256:{}", sha256(&layer))] },

@@ -1,18 +1,31 @@
 //! A process that outlives the controller by a moment, to remove what cannot remove itself.
 //! It waits for the end of its input, which comes however the controller goes.
 
-use std::io::Read;
+use std::io::{Read, Write};
 use std::process::Stdio;
 use std::time::Duration;
 
+use futures_util::{StreamExt, stream};
 use tokio::io::AsyncWriteExt;
 use tokio::process::{Child, Command};
 
 use crate::backend::{Attached, Site, own_binary};
 use crate::{Backend, Error, Helper};
 
+/// The labels by which a run's things are found.
+pub(crate) const RUN: &str = "paddlebench.run";
+pub(crate) const OWNER: &str = "paddlebench.owner";
 /// For requests that were on their way when the controller died.
 const SECOND_LOOK: Duration = Duration::from_secs(2);
+
+/// Goes on past a failure, so that no request is still on its way when the janitor looks.
+pub(crate) async fn see_through<T>(
+    requests: impl Iterator<Item = impl Future<Output = Result<T, Error>>>,
+    at_once: usize,
+) -> Result<Vec<T>, Error> {
+    let outcomes: Vec<_> = stream::iter(requests).buffered(at_once).collect().await;
+    outcomes.into_iter().collect()
+}
 
 pub(crate) struct Janitor(Child);
 
@@ -21,7 +34,7 @@ impl Janitor {
     pub(crate) fn hire(backend: &Backend, run: &str) -> Result<Self, Error> {
         let mut command = Command::new(own_binary()?);
         command.args([Helper::COMMAND, "janitor", backend.name, run]).process_group(0);
-        command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped());
         command.spawn().map(Self).map_err(Error::cannot("start the janitor"))
     }
 
@@ -46,7 +59,20 @@ impl Janitor {
         if let Some(mut input) = self.0.stdin.take() {
             let _ = input.write_all(b"\n").await;
         }
-        let _ = self.0.wait().await;
+        let failure = self
+            .0
+            .wait_with_output()
+            .await
+            .ok()
+            .filter(|it| it.status.code().is_some_and(|code| code != 0));
+        if let Some(failure) = failure {
+            let cause = String::from_utf8_lossy(&failure.stderr);
+            let _ = writeln!(
+                std::io::stderr(),
+                "warning: {}. Run `paddlebench clean`.",
+                cause.trim_end()
+            );
+        }
     }
 
     pub(crate) async fn work(backend: &Backend, run: &str) -> Result<(), Error> {

@@ -1,5 +1,7 @@
+use std::io::Read;
 use std::time::Duration;
 
+use flate2::read::ZlibDecoder;
 use hdrhistogram::Histogram;
 use hdrhistogram::serialization::Deserializer;
 use paddlebench_scenario::Statistic;
@@ -8,6 +10,10 @@ use serde::de::Error as _;
 /// Nanoseconds that are told apart. It gives three digits from 16 µs up.
 const RESOLUTION: u64 = 16;
 const DIGITS: u8 = 3;
+/// The first words of HdrHistogram's two encodings.
+const PLAIN: u32 = 0x1c84_9313;
+const COMPRESSED: u32 = 0x1c84_9314;
+const LARGEST_ENCODING: u64 = 1 << 20;
 /// Each doubling of the value has two to this many buckets.
 const PRECISION: u32 = 10;
 /// 36 years.
@@ -84,14 +90,31 @@ impl Distribution {
     }
 
     /// Reads HdrHistogram's plain or compressed encoding.
-    pub(crate) fn decode(mut bytes: &[u8]) -> Option<Self> {
+    pub(crate) fn decode(bytes: &[u8]) -> Option<Self> {
+        let mut unpacked = Vec::new();
+        let mut bytes = if bytes.starts_with(&COMPRESSED.to_be_bytes()) {
+            ZlibDecoder::new(bytes.get(8..)?)
+                .take(LARGEST_ENCODING)
+                .read_to_end(&mut unpacked)
+                .ok()?;
+            &unpacked[..]
+        } else {
+            bytes
+        };
+        // The library allocates whatever a header asks for.
+        let word = |at: usize| Some(u32::from_be_bytes(*bytes.get(4 * at..)?.first_chunk()?));
+        let is_ours = [word(0)?, word(3)?, word(4)?, word(5)?]
+            == [PLAIN, DIGITS.into(), 0, RESOLUTION as u32];
+        if !is_ours || word(1)? as usize > bytes.len() {
+            return None;
+        }
         let histogram: Histogram<u32> = Deserializer::new().deserialize(&mut bytes).ok()?;
         let mut distribution = Self::default();
         for value in histogram.iter_recorded() {
             distribution
                 .add(bucket_of(value.value_iterated_to().min(LONGEST)), value.count_at_value());
         }
-        (histogram.low() == RESOLUTION && histogram.sigfig() == DIGITS).then_some(distribution)
+        Some(distribution)
     }
 
     fn add(&mut self, bucket: usize, count: u32) {

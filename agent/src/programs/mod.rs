@@ -25,11 +25,19 @@ pub(crate) struct Programs {
     /// Whom they run as, if not as the agent.
     user: Option<(u32, u32)>,
     has_launched: bool,
+    bystanders: strays::Bystanders,
 }
 
 impl Programs {
     pub(crate) fn new(replies: Outbound<Reply>) -> Self {
-        Self { replies, running: BTreeMap::new(), files: None, user: None, has_launched: false }
+        Self {
+            replies,
+            running: BTreeMap::new(),
+            files: None,
+            user: None,
+            has_launched: false,
+            bystanders: strays::Bystanders::find(),
+        }
     }
 
     /// `sudo` was asked for to shape links, not to run programs.
@@ -78,7 +86,7 @@ impl Programs {
     pub(crate) fn end_all(&mut self) {
         self.running.clear();
         if std::mem::take(&mut self.has_launched) {
-            strays::end_descendants();
+            self.bystanders.end_other_descendants();
         }
     }
 

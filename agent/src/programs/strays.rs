@@ -35,12 +35,30 @@ pub(super) fn temporary_folders() -> impl Iterator<Item = PathBuf> {
     [std::env::temp_dir()].into_iter().chain(["/var/tmp", "/dev/shm"].map(PathBuf::from))
 }
 
-/// The agent is a subreaper, so even a daemon stays below it.
-pub(super) fn end_descendants() {
-    let is_below = |process| {
-        std::iter::successors(parent(process), |it| parent(*it)).any(|it| it == std::process::id())
-    };
-    end_all(is_below);
+/// The agent's children before it has started any, such as a job that a login script left running.
+pub(super) struct Bystanders(Vec<u32>);
+
+impl Bystanders {
+    pub(super) fn find() -> Self {
+        Self(processes().filter(|it| parent(*it) == Some(std::process::id())).collect())
+    }
+
+    /// The agent is a subreaper, so even a daemon stays below it. It never reaps a bystander, so
+    /// their ids are not used again.
+    pub(super) fn end_other_descendants(&self) {
+        end_all(|process| {
+            std::iter::successors(Some(process), |it| parent(*it))
+                .take_while(|it| !self.0.contains(it))
+                .any(|it| it == std::process::id())
+        });
+    }
+}
+
+fn processes() -> impl Iterator<Item = u32> {
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries
+        .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+        .filter(|pid| *pid != std::process::id())
 }
 
 /// `None` for a process that has ended.
@@ -61,17 +79,9 @@ fn tag(process: u32) -> Option<String> {
 
 /// Says whether there were any.
 fn end_all(is_wanted: impl Fn(u32) -> bool) -> bool {
-    let end = |entry: fs::DirEntry| {
-        let pid = entry
-            .file_name()
-            .to_str()?
-            .parse::<u32>()
-            .ok()
-            .filter(|pid| *pid != std::process::id())?;
+    let end = |pid: u32| {
         kill_process(Pid::from_raw(pid as i32).filter(|_| is_wanted(pid))?, Signal::KILL).ok()
     };
-    let round = |_: &usize| {
-        fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(end).count() > 0
-    };
+    let round = |_: &usize| processes().filter_map(end).count() > 0;
     (0..ROUNDS).take_while(round).count() > 0
 }

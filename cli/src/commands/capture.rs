@@ -81,7 +81,7 @@ impl Capture {
         let comment =
             format!("{origin}\nBandwidth is not measured, and rare spikes of delay are left out.");
         let text = scenario.with_links(&name, &links, &comment);
-        super::setting_up::create(&self.out, &text)?;
+        super::new_file::create(&self.out, &text)?;
         let written = Scenario::parse(&Source::new(&self.out.to_string_lossy(), text.as_bytes()))?;
         terminal::print(&format!(
             "{}\n\n{comment}\nScenario: {}",

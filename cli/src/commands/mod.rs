@@ -2,18 +2,21 @@ mod capture;
 mod check;
 mod clean;
 mod compare;
+mod completions;
 mod doctor;
 mod exec;
 mod gate_args;
 mod image;
+mod init;
 mod lab;
 mod network_args;
+mod new_file;
 mod plan;
 mod play;
 mod report;
 mod run;
 mod scenario_args;
-mod setting_up;
+mod schema;
 mod site_args;
 mod tune;
 
@@ -39,9 +42,9 @@ pub(crate) enum Command {
     Doctor(doctor::Doctor),
     Clean(clean::Clean),
     Image(image::Image),
-    Init(setting_up::Init),
-    Schema(setting_up::Schema),
-    Completions(setting_up::Completions),
+    Init(init::Init),
+    Schema(schema::Schema),
+    Completions(completions::Completions),
     /// Serve a controller on stdin and stdout
     #[command(hide = true)]
     Agent {

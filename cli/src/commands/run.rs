@@ -157,7 +157,18 @@ impl Run {
 }
 
 fn same_rig(folder: &Folder, now: &RunInfo) -> Result<(), Fault> {
-    let RunInfo { backend, shaper, .. } = &folder.run;
+    let RunInfo { backend, shaper, hosts, .. } = &folder.run;
+    if let Some((host, _)) =
+        hosts.iter().zip(&now.hosts).find(|(then, now)| then.placement != now.placement)
+    {
+        let cause = format!(
+            "{} was run with {} placed otherwise: [{}]",
+            folder.path.display(),
+            host.name,
+            host.placement.join(", ")
+        );
+        return Err(Fault::new(cause, "resume it with the same `--context` and `--inventory`"));
+    }
     if (backend, shaper) == (&now.backend, &now.shaper) {
         return Ok(());
     }

@@ -12,7 +12,6 @@ use crate::runner::{Needs, Site};
 use crate::terminal;
 
 const AUTO: &str = "auto";
-const LONGEST_LAB: Duration = Duration::from_secs(24 * 3600);
 
 /// Where the hosts are, and how they are shaped.
 #[derive(clap::Args)]
@@ -98,14 +97,8 @@ impl SiteArgs {
             return Ok(None);
         }
         let hosts = scenario.hosts.all().iter().map(|host| host.name.clone());
-        // Generous: every trial may be tried twice, and drain for long.
-        let lifetime = if needs.time.is_zero() {
-            LONGEST_LAB
-        } else {
-            10 * needs.time + Duration::from_secs(1800)
-        };
         let order = Order {
-            lifetime,
+            lifetime: needs.lifetime(),
             runs_programs: needs.programs,
             ..self.access.order(hosts.collect(), needs.shaping)?
         };
@@ -132,6 +125,13 @@ impl SiteArgs {
         if needs.images && !backend.has_images {
             terminal::warn(&format!(
                 "`image` has no effect on {}: the hosts' own programs run.",
+                backend.name
+            ));
+        }
+        let is_local = !matches!(backend.reach, Reach::Machines | Reach::Cluster);
+        if is_local && (order.inventory.is_some() || self.access.names_a_cluster()) {
+            terminal::warn(&format!(
+                "an inventory or a cluster's flags have no effect on {}.",
                 backend.name
             ));
         }

@@ -17,6 +17,15 @@ pub(crate) struct Needs {
 }
 
 impl Needs {
+    /// Generous: every trial may be tried twice, and drain for long. A lab gets a day.
+    pub(crate) fn lifetime(&self) -> Duration {
+        if self.time.is_zero() {
+            Duration::from_secs(24 * 3600)
+        } else {
+            10 * self.time + Duration::from_secs(1800)
+        }
+    }
+
     pub(crate) fn of_trials(scenario: &Scenario, trials: &[Trial]) -> Self {
         let networks: BTreeMap<&str, &Network> =
             trials.iter().map(|it| (&it.network.name[..], it.network)).collect();

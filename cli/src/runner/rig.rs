@@ -26,6 +26,7 @@ pub(crate) struct Site {
 pub(super) struct Rig {
     pub(super) backend: &'static Backend,
     pub(super) lab: Lab,
+    placements: Vec<Vec<String>>,
     pub(super) clocks: Clocks,
     pub(super) shapers: BTreeMap<HostId, ShaperKind>,
     /// The delay that real paths have of their own.
@@ -44,6 +45,7 @@ impl Rig {
         Ok(Self {
             backend: site.backend,
             lab,
+            placements: site.order.hosts.iter().map(|host| site.order.placement(host)).collect(),
             clocks,
             shapers,
             paths,
@@ -100,6 +102,7 @@ impl Rig {
             name: host.name.clone(),
             address: host.address.to_string(),
             node: host.node.clone(),
+            placement: self.placements[id.index()].clone(),
             kernel: host.facts.kernel.clone(),
             arch: host.facts.arch.clone(),
             cpus: host.facts.cpus,

@@ -54,6 +54,7 @@ k lab own.yaml -- sh -c 'echo through | paddlebench exec h1 -- sh -c "cat; ping 
 fn every_fault_is_told_in_the_clusters_words_and_leaves_nothing() {
     let desk = Desk::new(&[FIXED, PATIENT]);
     desk.write("nowhere.yaml", "hosts: { h2: { zone: elsewhere } }");
+    desk.write("pinned.yaml", "hosts: { h2: { node: node-1 } }");
     desk.write("small.yaml", "hosts: { h1: { memory: 64Mi } }");
     desk.write(
         "busybox.yaml",
@@ -86,6 +87,7 @@ kill -INT $!; wait $! || cat log
 start killed
 kill -KILL $!
 within 15 no_pods
+k run --resume --out killed --inventory pinned.yaml
 
 start orphaned
 pkill -KILL -P $!; kill -KILL $!
@@ -102,7 +104,8 @@ k clean"#,
     .says("the agent on h1 died: pod").says("-1: OOMKilled")
     .says("-2: it was deleted; trying once more")
     .says("EvictionByEvictionAPI")
-    .says("Removed the pods of run");
+    .says("h2 placed otherwise")
+.says("Removed the pods of run");
     let rows = |folder: &str| {
         desk.rows(&format!("{folder}/summary.csv"))
             .iter()

@@ -13,9 +13,8 @@ use paddlebench_agent::owner;
 
 use super::daemon::Endpoint;
 use crate::Error;
+use crate::janitor::{OWNER, RUN};
 
-const RUN: &str = "paddlebench.run";
-const OWNER: &str = "paddlebench.owner";
 const STARTED: &str = "paddlebench.started";
 /// A run whose owner is out of sight has this long to start its first container.
 const STARTING: Duration = Duration::from_secs(10);

@@ -7,13 +7,13 @@ mod leftovers;
 use bollard::Docker;
 use bollard::models::NetworkCreateRequest;
 use bollard::query_parameters::{CreateImageOptions, ImportImageOptions};
-use futures_util::{StreamExt, TryStreamExt, stream};
+use futures_util::TryStreamExt;
 
 use self::container::Template;
 use self::daemon::Endpoint;
 use crate::backend::{Site, new_run_id};
 use crate::bundle::Bundle;
-use crate::janitor::Janitor;
+use crate::janitor::{Janitor, see_through};
 use crate::{Backend, Error, Order, Reach, image};
 
 pub(crate) static BACKEND: Backend = Backend {
@@ -93,10 +93,7 @@ async fn populate(
         };
         template.start(index, host).await.map_err(failed)
     };
-    // Every start is seen through, so that none is still on its way when the janitor looks.
-    let started: Vec<_> =
-        stream::iter(hosts.iter().enumerate()).map(start).buffered(STARTED_AT_ONCE).collect().await;
-    started.into_iter().collect()
+    see_through(hosts.iter().enumerate().map(start), STARTED_AT_ONCE).await
 }
 
 async fn provide_image(docker: &Docker, bundle: &Bundle) -> Result<String, Error> {

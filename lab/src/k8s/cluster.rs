@@ -74,11 +74,15 @@ impl Cluster {
     }
 }
 
+pub(super) fn is_pod_security(error: &kube::Error) -> bool {
+    matches!(error, kube::Error::Api(status) if status.code == 403 && status.message.contains("PodSecurity"))
+}
+
 /// The cluster's own words, with a mend where there is one.
 pub(super) fn refusal(error: &kube::Error) -> String {
     let kube::Error::Api(status) = error else { return crate::error::with_causes(error) };
     let mend = match status.code {
-        403 if status.message.contains("PodSecurity") => {
+        _ if is_pod_security(error) => {
             ". Shaping needs a namespace labelled pod-security.kubernetes.io/enforce=privileged, and an image of \
              your own one labelled baseline"
         }

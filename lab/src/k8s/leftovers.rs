@@ -1,7 +1,7 @@
 //! Removing a run's pods, also when the run cannot.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
@@ -10,8 +10,8 @@ use paddlebench_agent::owner;
 use tokio::time::Instant;
 
 use super::cluster::{Cluster, ClusterOptions, refusal};
-use super::manifest::{OWNER, RUN};
 use crate::Error;
+use crate::janitor::{OWNER, RUN};
 
 /// Past this, the cluster is left to finish deleting by itself.
 const TO_GO: Duration = Duration::from_secs(15);
@@ -30,7 +30,7 @@ pub(super) async fn remove_run(ticket: &str) -> Result<(), Error> {
 }
 
 /// Removes what dead runs left, and says what that was. A run from another machine is dead once
-/// all its pods have ended.
+/// all its pods have ended or are overdue.
 pub(super) async fn sweep(cluster: &Cluster) -> Result<Vec<String>, Error> {
     let mut is_alive: BTreeMap<String, bool> = BTreeMap::new();
     for pod in
@@ -39,7 +39,7 @@ pub(super) async fn sweep(cluster: &Cluster) -> Result<Vec<String>, Error> {
         let phase = pod.status.as_ref().and_then(|status| status.phase.as_deref());
         let owner = pod.annotations().get(OWNER).and_then(|owner| owner::is_alive(owner));
         *is_alive.entry(pod.labels()[RUN].clone()).or_default() |=
-            owner.unwrap_or(!matches!(phase, Some("Succeeded" | "Failed")));
+            owner.unwrap_or(!matches!(phase, Some("Succeeded" | "Failed")) && !is_overdue(pod));
     }
     let mut removed = Vec::new();
     for (run, _) in is_alive.into_iter().filter(|(_, is_alive)| !is_alive) {
@@ -47,6 +47,15 @@ pub(super) async fn sweep(cluster: &Cluster) -> Result<Vec<String>, Error> {
         removed.push(format!("the pods of run {run}"));
     }
     Ok(removed)
+}
+
+/// The cluster counts a deadline only from when the pod has a node.
+fn is_overdue(pod: &Pod) -> bool {
+    let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() as i64;
+    let lifetime = pod.spec.as_ref().and_then(|spec| spec.active_deadline_seconds);
+    pod.creation_timestamp()
+        .zip(lifetime)
+        .is_some_and(|(made, lifetime)| now > made.0.as_second() + lifetime)
 }
 
 pub(super) async fn list(cluster: &Cluster, labels: &str) -> Result<Vec<Pod>, Error> {
@@ -67,4 +76,21 @@ async fn remove(cluster: &Cluster, run: &str) -> Result<(), Error> {
         tokio::time::sleep(super::LOOK_EVERY).await;
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pod_that_never_got_a_node_is_overdue_after_its_lifetime() {
+        let lasting = |seconds: i32| {
+            let pod = serde_json::json!({
+                "metadata": { "creationTimestamp": "2020-01-01T00:00:00Z" },
+                "spec": { "containers": [], "activeDeadlineSeconds": seconds },
+            });
+            is_overdue(&serde_json::from_value(pod).unwrap())
+        };
+        assert_eq!([lasting(3600), lasting(i32::MAX)], [true, false]);
+    }
 }

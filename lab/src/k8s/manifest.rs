@@ -8,10 +8,9 @@ use paddlebench_scenario::Machine;
 use serde_json::{Value, json};
 
 use crate::bundle::Bundle;
+use crate::janitor::{OWNER, RUN};
 use crate::{Order, image};
 
-pub(super) const RUN: &str = "paddlebench.run";
-pub(super) const OWNER: &str = "paddlebench.owner";
 pub(super) const CONTAINER: &str = "agent";
 /// Enough for a built-in protocol at 60 Hz.
 const REQUESTS: [&str; 2] = ["50m", "32Mi"];
@@ -66,11 +65,28 @@ pub(super) fn pod(
     } else {
         container["volumeMounts"] = mounted_at("/tmp");
     }
+    let mut nodes = BTreeMap::from([
+        ("kubernetes.io/os", "linux"),
+        ("kubernetes.io/arch", image::architecture(bundle)),
+    ]);
+    nodes.extend(
+        machine.node_selector.iter().map(|(label, value)| (label.as_str(), value.as_str())),
+    );
     serde_json::from_value(json!({
         "metadata": {
             "name": name(run, index),
-            "labels": { "app.kubernetes.io/name": "paddlebench", RUN: run },
-            "annotations": { OWNER: owner::this_process(), "paddlebench.host": host },
+            // A service mesh's proxies would be measured as the network.
+            "labels": {
+                "app.kubernetes.io/name": "paddlebench",
+                RUN: run,
+                "sidecar.istio.io/inject": "false",
+                "istio.io/dataplane-mode": "none",
+            },
+            "annotations": {
+                OWNER: owner::this_process(),
+                "paddlebench.host": host,
+                "linkerd.io/inject": "disabled",
+            },
         },
         "spec": {
             "initContainers": first,
@@ -81,7 +97,7 @@ pub(super) fn pod(
             "terminationGracePeriodSeconds": 2,
             "automountServiceAccountToken": false,
             "enableServiceLinks": false,
-            "nodeSelector": machine.node_selector,
+            "nodeSelector": nodes,
             "topologySpreadConstraints": [{
                 "maxSkew": 1,
                 "topologyKey": "kubernetes.io/hostname",

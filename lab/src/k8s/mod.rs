@@ -8,7 +8,6 @@ mod status;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use futures_util::{StreamExt, stream};
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use kube::api::{AttachParams, ListParams, PostParams};
@@ -16,10 +15,10 @@ use tokio::io::AsyncWriteExt;
 use tokio::time::{Instant, sleep};
 
 pub use self::cluster::ClusterOptions;
-use self::cluster::{Cluster, refusal};
+use self::cluster::{Cluster, is_pod_security, refusal};
 use crate::backend::{Attached, Site, new_run_id};
 use crate::bundle::Bundle;
-use crate::janitor::Janitor;
+use crate::janitor::{Janitor, RUN, see_through};
 use crate::{Backend, Error, Order, Reach};
 
 pub(crate) static BACKEND: Backend = Backend {
@@ -70,23 +69,19 @@ async fn populate(cluster: &Cluster, order: &Order, run: &str) -> Result<Vec<Att
         let pod = manifest::pod(order, &bundle, run, index)
             .map_err(|error| failed(index, error.to_string()))?;
         cluster.pods.create(&PostParams::default(), &pod).await.map_err(|error| {
-            match refusal(&error) {
-                words if order.shaped && words.contains("PodSecurity") => Error::NoRoot(words),
-                words => failed(index, words),
+            if order.shaped && is_pod_security(&error) {
+                Error::NoRoot(refusal(&error))
+            } else {
+                failed(index, refusal(&error))
             }
         })
     };
-    // Every request is seen through, so that none is still on its way when the janitor looks.
-    let created: Vec<_> =
-        stream::iter(0..order.hosts.len()).map(create).buffered(AT_ONCE).collect().await;
-    created.into_iter().try_for_each(|pod| pod.map(drop))?;
+    see_through((0..order.hosts.len()).map(create), AT_ONCE).await?;
 
     let pods = wait_until_running(cluster, order, run).await?;
     let attach =
         async |(index, pod)| attach(cluster, pod).await.map_err(|cause| failed(index, cause));
-    let attached: Vec<_> =
-        stream::iter(pods.into_iter().enumerate()).map(attach).buffered(AT_ONCE).collect().await;
-    attached.into_iter().collect()
+    see_through(pods.into_iter().enumerate().map(attach), AT_ONCE).await
 }
 
 async fn wait_until_running(
@@ -98,7 +93,7 @@ async fn wait_until_running(
     loop {
         // Listing a large run is a load of its own.
         sleep(LOOK_EVERY * (1 + order.hosts.len() as u32 / 16)).await;
-        let listed = leftovers::list(cluster, &format!("{}={run}", manifest::RUN)).await?;
+        let listed = leftovers::list(cluster, &format!("{RUN}={run}")).await?;
         let mut by_name: BTreeMap<String, Pod> =
             listed.into_iter().map(|pod| (pod.name_any(), pod)).collect();
         let (mut running, mut pending) = (Vec::new(), Vec::new());

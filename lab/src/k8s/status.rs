@@ -34,7 +34,11 @@ pub(super) fn doom(pod: &Pod) -> Option<String> {
                 end.exit_code
             ));
         }
-        let waiting = state.waiting.as_ref()?;
+        // Many pods on one node meet the kubelet's limit on pulls, which passes.
+        let waiting = state
+            .waiting
+            .as_ref()
+            .filter(|it| !it.message.iter().any(|it| it.contains("QPS exceeded")))?;
         let reason = waiting
             .reason
             .as_deref()

@@ -41,6 +41,9 @@ pub struct HostInfo {
     /// The cluster's machine that it began on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub node: Option<String>,
+    /// The cluster's context and the node labels that were asked for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub placement: Vec<String>,
     pub kernel: String,
     pub arch: String,
     pub cpus: u32,
