@@ -70,7 +70,7 @@ sed 's/+control\.[0-9]/+control.x/' "$(dirname "$PB")/paddlebench-agent" >other 
 "$PB" image --agent-binary other --tag other:1 --out other.tar && import other.tar
 k doctor --image other:1 --namespace strict
 k lab busybox.yaml --inventory small.yaml -- paddlebench exec h1 -- \
-  sh -c 'echo 1000 >/proc/1/oom_score_adj; x=x; while x=$x$x; do :; done'
+  sh -c 'echo 1000 >/proc/1/oom_score_adj; exec cat /dev/zero >/dev/shm/full'
 
 start() { "$PB" run s.yaml --backend k8s --repeats 2 --only network=bare --out "$@" 2>log & within 30 grep -F '[1/2]' log; }
 start deleted --namespace strict
