@@ -14,6 +14,7 @@ const DIGITS: u8 = 3;
 const PLAIN: u32 = 0x1c84_9313;
 const COMPRESSED: u32 = 0x1c84_9314;
 const LARGEST_ENCODING: u64 = 1 << 20;
+const HEADER: usize = 40;
 /// Each doubling of the value has two to this many buckets.
 const PRECISION: u32 = 10;
 /// 36 years.
@@ -105,7 +106,10 @@ impl Distribution {
         let word = |at: usize| Some(u32::from_be_bytes(*bytes.get(4 * at..)?.first_chunk()?));
         let is_ours = [word(0)?, word(3)?, word(4)?, word(5)?]
             == [PLAIN, DIGITS.into(), 0, RESOLUTION as u32];
-        if !is_ours || word(1)? as usize > bytes.len() {
+        // No count of ours takes over five bytes, and the longest makes the library overflow.
+        let is_overlong =
+            bytes.get(HEADER..)?.windows(5).any(|run| run.iter().all(|byte| byte & 0x80 != 0));
+        if !is_ours || is_overlong || word(1)? as usize > bytes.len() {
             return None;
         }
         let histogram: Histogram<u32> = Deserializer::new().deserialize(&mut bytes).ok()?;
@@ -233,6 +237,18 @@ mod tests {
             let found = merged.get(Statistic::PerMille(share)).unwrap();
             prop_assert!((exact..=exact * 1.001).contains(&found), "{found} against {exact}");
         }
+    }
+
+    #[test]
+    fn the_largest_count_is_read_and_a_header_that_asks_for_gigabytes_is_not() {
+        use hdrhistogram::serialization::{Serializer, V2Serializer};
+
+        let (mut stored, mut bytes) = (Distribution::default(), Vec::new());
+        stored.add(bucket_of(LONGEST), u32::MAX);
+        V2Serializer::new().serialize(&stored.histogram(), &mut bytes).unwrap();
+        assert_eq!(Distribution::decode(&bytes), Some(stored));
+        bytes[4] = 0xff;
+        assert_eq!(Distribution::decode(&bytes), None);
     }
 
     #[test]
