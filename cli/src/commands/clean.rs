@@ -1,6 +1,6 @@
 use paddlebench_lab::{Backend, Error, Lab, Order, Reach};
 
-use super::site_args::SurveyArgs;
+use super::survey_args::SurveyArgs;
 use crate::exit::Exit;
 use crate::terminal;
 

@@ -2,7 +2,7 @@ use console::style;
 use futures_util::{StreamExt, stream};
 use paddlebench_lab::{Backend, Error, Lab, Order, Reach};
 
-use super::site_args::SurveyArgs;
+use super::survey_args::SurveyArgs;
 use crate::exit::Exit;
 use crate::terminal;
 

@@ -4,7 +4,7 @@ use anyhow::Context;
 use paddlebench_lab::agent_image;
 use paddlebench_scenario::image_name;
 
-use super::site_args::existing_file;
+use super::access_args::existing_file;
 use crate::exit::Exit;
 use crate::terminal;
 

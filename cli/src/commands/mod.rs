@@ -1,3 +1,4 @@
+mod access_args;
 mod capture;
 mod check;
 mod clean;
@@ -18,6 +19,7 @@ mod run;
 mod scenario_args;
 mod schema;
 mod site_args;
+mod survey_args;
 mod tune;
 
 use std::process::ExitCode;

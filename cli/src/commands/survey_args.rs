@@ -1,0 +1,34 @@
+use paddlebench_lab::{BACKENDS, Backend, Reach};
+
+use super::access_args::AccessArgs;
+use super::site_args::{AUTO, choices};
+
+/// Which back ends `doctor` and `clean` look at.
+#[derive(clap::Args)]
+pub(super) struct SurveyArgs {
+    /// Only this one [default: all; k8s only with one of its flags]
+    #[arg(long, value_parser = choices(BACKENDS.iter().map(|backend| backend.name)))]
+    backend: Option<String>,
+    #[command(flatten)]
+    pub(super) access: AccessArgs,
+}
+
+impl SurveyArgs {
+    /// Each with the flag that it lacks, if it cannot be tried.
+    pub(super) fn backends(
+        &self,
+    ) -> impl Iterator<Item = (&'static Backend, Option<&'static str>)> {
+        let named = self.backend.as_deref().filter(|name| *name != AUTO);
+        let lacks = move |backend: &Backend| match backend.reach {
+            Reach::Machines if self.access.inventory.is_none() => Some("--inventory FILE"),
+            Reach::Cluster if named.is_none() && !self.access.names_a_cluster() => {
+                Some("--backend k8s")
+            }
+            _ => None,
+        };
+        BACKENDS
+            .iter()
+            .filter(move |it| named.is_none_or(|name| name == it.name))
+            .map(move |it| (*it, lacks(it)))
+    }
+}
