@@ -13,6 +13,8 @@ pub(crate) struct Table {
 /// The header is looked for this far down, and is no wider than this.
 const TITLE_ROWS: usize = 30;
 const COLUMNS: usize = 2000;
+/// A spreadsheet may group thousands with a narrow one.
+const SPACES: [char; 2] = [' ', '\u{202f}'];
 
 impl Table {
     /// `is_header` sees a row's cells and the rows below it. `example` is a header that would do.
@@ -47,9 +49,8 @@ impl Table {
                 rows.push((1..).zip(cells).map(node).collect::<Vec<_>>());
             }
             let mut table = Self { header: rows.remove(0), rows };
-            if separator == b';' {
-                table.read_decimal_commas(source)?;
-            }
+            table.check_points(source, separator)?;
+            table.normalise_numbers(separator);
             return table.check_widths(source);
         }
         Err(refuse("it has no header row", format!("start it with one such as `{example}`")))
@@ -58,37 +59,51 @@ impl Table {
     /// Whether a column holds words and no number, as labels and notes do.
     pub(crate) fn has_only_words(&self, column: usize) -> bool {
         let mut cells = self.rows.iter().filter_map(|row| row.get(column)?.text().ok()).peekable();
-        cells.peek().is_some() && cells.all(|cell| crate::units::quantity(cell, "").is_err())
+        // A number that is negative or reads two ways has to be refused, not passed over.
+        let bare = |cell: &str| cell.trim_start_matches('-').replace([' ', ','], "");
+        cells.peek().is_some() && cells.all(|cell| crate::units::quantity(&bare(cell), "").is_err())
     }
 
-    /// Between semicolons a comma is a decimal mark, and a point beside such commas may be none.
-    fn read_decimal_commas(&mut self, source: &Source) -> Result<(), InputError> {
-        let is_number = |text: &str| text.starts_with(|c: char| c.is_ascii_digit());
-        let cells =
-            || self.rows.iter().flatten().filter_map(|cell| Some((cell, cell.text().ok()?)));
-        if !cells().any(|(_, text)| is_number(text) && text.contains(',')) {
-            return Ok(());
-        }
-        let is_unclear = |text: &str| {
-            let after = text
-                .rsplit_once('.')
-                .map(|(_, after)| after.chars().take_while(char::is_ascii_digit).count());
-            is_number(text) && !text.contains(',') && !text.starts_with('0') && after == Some(3)
+    /// A point before three digits may group thousands: where other cells have decimal commas, or
+    /// between semicolons, unless another cell shows that points are decimal marks.
+    fn check_points(&self, source: &Source, separator: u8) -> Result<(), InputError> {
+        let numbers = || {
+            self.rows
+                .iter()
+                .flatten()
+                .filter_map(|cell| Some((cell, number_in(cell.text().ok()?)?)))
         };
-        if let Some((cell, text)) = cells().find(|(_, text)| is_unclear(text)) {
-            let mend = format!("write `{}` or `{}`", text.replace('.', ""), text.replace('.', ","));
-            let problem = cell.refuse(format!("`{text}` can be read in two ways"), mend);
-            return Err(InputError::new(source, vec![problem]));
-        }
-        for cell in self.rows.iter_mut().flatten() {
-            if let Content::Text(text) = &mut cell.content
-                && is_number(text)
-                && text.rfind(',') > text.rfind('.')
-            {
-                *text = text.replace('.', "").replace(',', ".");
+        let is_decimal = |number: &str| {
+            number.matches('.').count() == 1 && !number.contains(',') && !is_grouped(number, &['.'])
+        };
+        let may_group = numbers().any(|(_, number)| number.contains(','))
+            || separator == b';' && !numbers().any(|(_, number)| is_decimal(number));
+        match numbers().find(|(_, number)| may_group && is_grouped(number, &['.'])) {
+            None => Ok(()),
+            Some((cell, number)) => {
+                let [whole, part] = ["", ","].map(|mark| number.replace('.', mark));
+                let cause = format!("`{number}` can be read in two ways");
+                let problem = cell.refuse(cause, format!("write `{whole}` or `{part}`"));
+                Err(InputError::new(source, vec![problem]))
             }
         }
-        Ok(())
+    }
+
+    /// A cell holds no list, so a space can only group thousands. Between semicolons, a comma is
+    /// a decimal mark.
+    fn normalise_numbers(&mut self, separator: u8) {
+        for cell in self.rows.iter_mut().flatten() {
+            let Content::Text(text) = &mut cell.content else { continue };
+            let Some(number) = number_in(text) else { continue };
+            let mut plain = number.to_owned();
+            if is_grouped(number.split([',', '.']).next().unwrap_or(number), &SPACES) {
+                plain = plain.replace(SPACES, "");
+            }
+            if separator == b';' && plain.rfind(',') > plain.rfind('.') {
+                plain = plain.replace('.', "").replace(',', ".");
+            }
+            *text = plain + &text[number.len()..];
+        }
     }
 
     /// A cell past the header is most likely half of a number with a decimal comma.
@@ -104,6 +119,22 @@ impl Table {
             }
         }
     }
+}
+
+/// The digits that a cell starts with, and the marks between them.
+fn number_in(text: &str) -> Option<&str> {
+    let is_part = |c: char| c.is_ascii_digit() || c == '.' || c == ',' || SPACES.contains(&c);
+    let number = text[..text.find(|c| !is_part(c)).unwrap_or(text.len())]
+        .trim_end_matches(|c: char| !c.is_ascii_digit());
+    number.starts_with(|c: char| c.is_ascii_digit()).then_some(number)
+}
+
+/// Whether `marks` stand just where they would between thousands.
+fn is_grouped(number: &str, marks: &[char]) -> bool {
+    let Some((first, rest)) = number.split_once(marks) else { return false };
+    let is_group =
+        |group: &str| group.len() == 3 && group.bytes().all(|byte| byte.is_ascii_digit());
+    is_group(&format!("{first:0>3}")) && !first.starts_with('0') && rest.split(marks).all(is_group)
 }
 
 /// Each row that holds anything, with its line, and without its empty last cells.

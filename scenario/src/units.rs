@@ -165,6 +165,13 @@ pub(crate) fn quantity(text: &str, wanted: &str) -> Result<(f64, String), Fault>
     let compact: String = text.chars().filter(|c| !c.is_whitespace() && *c != '_').collect();
     let end = compact.rfind(|c: char| c.is_ascii_digit()).map_or(0, |last| last + 1);
     let (digits, unit) = compact.split_at(end);
+    let last_digit = text.rfind(|c: char| c.is_ascii_digit()).unwrap_or(0);
+    let parts = Vec::from_iter(text[..last_digit].trim_start().split(char::is_whitespace));
+    if parts.len() > 1 && parts[0].starts_with(|c: char| c.is_ascii_digit()) {
+        let cause = format!("`{}` can be read in two ways", shorten(text, 40));
+        let mend = "write one number with no space in it, or a list such as `[50ms, 150ms]`";
+        return Err(Fault::new(cause, mend));
+    }
     if let Some((whole, rest)) = digits.split_once(',')
         && rest.len() == 3
         && whole != "0"

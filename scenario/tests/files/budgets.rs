@@ -4,7 +4,7 @@ use crate::{assert_says, parse, refusal};
 
 fn with_budget(budget: &str) -> String {
     format!(
-        "hosts: 3\nnetworks: {{ lan: {{}}, lan-2: {{ loss: 1% }}, 5: {{}} }}
+        "hosts: 3\nnetworks: {{ lan: {{}}, lan-2: {{ loss: 1% }}, 5: {{}}, 東京: {{}} }}
 workloads: [{{ protocol: arrow, name: main }}, {{ protocol: probe, transport: [tcp, udp] }}]
 budgets:\n  - {budget}\n"
     )
@@ -19,6 +19,9 @@ fn limits_come_to_the_metrics_own_unit() {
         ("order_error < 1%", None, 0.01),
         ("order_error < 0.01", None, 0.01),
         ("up < 1Mbit", None, 1000.0),
+        ("up < 20 Mbit/s", None, 20_000.0),
+        ("latency_p50 < 500us", None, 0.5),
+        ("latency_p50 < 東京 + 1ms", sibling("network", "東京"), 201.0),
         ("undelivered < 5", None, 5.0),
         ("latency_p50 < Baseline + 10% + 1ms", Some(Reference::Baseline), 221.0),
         ("delivered >= baseline - 25%", Some(Reference::Baseline), 150.0),
@@ -56,6 +59,9 @@ fn a_budget_that_could_pass_by_accident_is_an_input_error() {
             "no trial has all of",
         ),
         ("{ require: latency_p99 < lan, where: { network: lan } }", "selects nothing but"),
+        ("{ require: latency_p99 < 1ms, were: { network: lan } }", "`where`"),
+        ("{ require: delivered > 1, require: delivered > 2 }", "`require` is given twice"),
+        ("latency_p99 < 400\n  - latency_p98 < 1ms", "s.yaml:6:"),
         ("require: latency_p99 < probe", "no one point of `probe` matches"),
     ] {
         assert_says(&refusal(with_budget(budget)), &["s.yaml:5:", part]);

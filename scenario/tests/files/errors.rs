@@ -12,6 +12,8 @@ fn a_bad_link_names_its_line_cause_and_mend() {
         ("loss: 101%", &["more than all"]),
         ("bandwidth: 20mbps", &["two ways", "`20Mbit` or `20MB/s`"]),
         ("delay: '1,500ms'", &["`1500ms` or `1.500ms`"]),
+        ("delay: 100 10ms", &["two ways", "no space"]),
+        ("delay: '50, 75ms'", &["two ways", "a list"]),
         ("delay: -1ms", &["negative"]),
         ("delay: ", &["found nothing"]),
         ("dealy: 1ms", &["unknown key `dealy`", "`delay`"]),

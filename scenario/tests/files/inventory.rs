@@ -24,6 +24,9 @@ fn a_bad_machine_names_its_line_and_mend() {
         ("address: 203.0.113.300", "no IPv4 address"),
         ("address: '2001:db8::1'", "IPv6"),
         ("adress: 203.0.113.1", "`address`"),
+        ("ssh: a.example, ssh: b.example", "`ssh` is given twice"),
+        ("ssh: -x, adress: a", "more than a destination"),
+        ("ssh: -x, adress: a", "`address`"),
         ("agent_binary: missing", "there is no file missing"),
     ] {
         assert_says(&parse(&format!("h1: {{ {machine} }}")).unwrap_err(), &["vms.yaml:2:", part]);

@@ -53,3 +53,9 @@ fn links_that_would_take_long_to_work_out_are_refused() {
         );
     }
 }
+
+#[test]
+fn an_endless_file_is_refused_at_the_limit_of_size() {
+    let refusal = paddlebench_scenario::Source::read("/dev/zero".as_ref()).unwrap_err();
+    assert_says(&refusal.to_string(), &["/dev/zero", "limit of 4 MiB"]);
+}

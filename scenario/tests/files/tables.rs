@@ -35,6 +35,9 @@ fn a_trace_keeps_empty_cells_and_loses_all_with_no_bandwidth() {
     assert_eq!(read("trace", TRACE), Ok(rows.clone()));
     for same in [
         "Time,RTT,Loss,Bandwidth\n0s,41 ms,0,2 Mbit/s\n500ms,,1.5%,0\n1.25s,0.08s,,1Mbit\n",
+        "time,delay,loss,bandwidth\n0,20500us,0,2Mbit\n0.5s,,1.5%,0\n1.25s,40000µs,,1Mbit\n",
+        "time_s;delay_ms;loss_percent;bandwidth_kbit\n0;20,5;0;2 000\n0,5;;1,5;0\n1,25;40;;1\u{202f}000,0\n",
+        "time_s;delay_ms;loss_percent;bandwidth_kbit\n0;20.500;0;2000\n0.500;;1.500;0\n1.250;40;;1000\n",
         "timestamp (ms),Delay [ms],loss_fraction,bandwidth (Mbit/s)\n1766000000000,20.5,0,2\n1766000000500,,0.015,0\n1766000001250,40,,1\n",
     ] {
         assert_eq!(read("trace", same), Ok(rows.clone()));
@@ -44,7 +47,11 @@ fn a_trace_keeps_empty_cells_and_loses_all_with_no_bandwidth() {
 #[test]
 fn a_matrix_has_rows_as_sources_and_a_default_inside_a_region() {
     let expected = json!({ "são-paulo": { "são-paulo": "2ms", "東京": "260.5ms" }, "東京": { "são-paulo": "262ms", "東京": "1.5ms" } });
-    assert_eq!(read("regions", MATRIX), Ok(expected));
+    let with_units = MATRIX.replace("260.5", "0.2605s").replace("262", "262 ms");
+    for same in [MATRIX, &with_units.replace("1.5", "1500us"), &with_units.replace("1.5", "1500µs")]
+    {
+        assert_eq!(read("regions", same), Ok(expected.clone()));
+    }
 }
 
 #[test]
@@ -89,10 +96,24 @@ fn a_bad_table_is_blamed_by_its_own_line() {
         ("time_s,delay_ms\n0,40\n\n2,40\n1,40\n", ["t.csv:5:1", "sort"]),
         ("time_s,delay_ms\n0,40,5\n", ["t.csv:2:3", "more cells"]),
         ("time_s;delay_ms\n0,5;1.200\n", ["t.csv:2:2", "`1200` or `1,200`"]),
+        ("time_s;bandwidth_kbit\n0;8.000\n1;2.000\n", ["t.csv:2:2", "`8000` or `8,000`"]),
+        ("time_s\tbandwidth_kbit\n0,5\t8.000\n", ["t.csv:2:2", "`8000` or `8,000`"]),
+        ("time_s,delay_ms\n0,40 50\n", ["t.csv:2:2", "two ways"]),
+        ("time_s,delay_ms,Delay_ms\n0,40,50\n", ["t.csv:2:3", "twice"]),
+        ("time_s,delay_ms\n0,x\n1,-4\n", ["t.csv:2:2", "t.csv:3:2"]),
         ("time_s,delay_ms\n#N/A,40\n1,40\n", ["t.csv:2:1", "#N/A"]),
         ("0,40\n", ["t.csv:", "no header"]),
     ] {
         assert_says(&read("trace", csv).unwrap_err(), &said);
+    }
+    for (csv, said) in [
+        ("from;São Paulo;東京\nSão Paulo;;1.200\n東京;262;\n", ["t.csv:2:3", "two ways"]),
+        ("from,São Paulo,東京\nSão Paulo,,1\n東京,2,\n東京,3,\n", ["t.csv:4:2", "twice"]),
+        ("from,São Paulo,東京,東京\nSão Paulo,,1,2\n東京,2,,\n", ["t.csv:2:4", "twice"]),
+        ("from,São Paulo,東京\nSão Paulo,,\"1,200\"\n東京,262,\n", ["t.csv:2:3", "two ways"]),
+        ("from,São Paulo,東京\nSão Paulo,,-1\n東京,-2,\n", ["t.csv:2:3", "t.csv:3:2"]),
+    ] {
+        assert_says(&read("regions", csv).unwrap_err(), &said);
     }
 }
 
