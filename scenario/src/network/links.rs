@@ -48,7 +48,7 @@ impl Links {
     }
 
     pub fn any_shaped(&self) -> bool {
-        self.all().any(Link::is_shaped)
+        self.all().any(Link::is_shaped) || self.paths.iter().any(|(_, course)| course.is_some())
     }
 
     /// Whether a link with bursts changes so often that netem, which ends a burst at every

@@ -94,3 +94,13 @@ fn what_no_link_or_program_can_be_is_refused_with_a_mend() {
         );
     }
 }
+
+#[test]
+fn a_network_needs_a_shaper_just_if_one_of_its_directions_does() {
+    for network in ["", "reorder: true", "schedule: [{ at: 1s, reorder: true }]", "delay: 1ms"] {
+        let scenario = crate::parse(crate::with(network, "protocol: probe"));
+        let (links, hosts) =
+            (scenario.networks[0].links(&scenario.hosts), Vec::from_iter(scenario.hosts.ids()));
+        assert_eq!(links.any_shaped(), links.is_shaped(hosts[0], hosts[1]), "{network}");
+    }
+}
