@@ -84,15 +84,21 @@ pub(super) fn by_option(cells: &[Cell]) -> Vec<Markup> {
 fn sweep(title: &str, key: &str, cells: &[&Cell]) -> Vec<Markup> {
     let (mut steps, mut unit) = (Vec::new(), "");
     let mut by_network: BTreeMap<usize, Vec<(f64, &Cell)>> = BTreeMap::new();
-    for cell in cells {
-        let (x, its_unit) = match cell.point.options.get(key) {
-            None => continue,
-            Some(Value::Time(time)) => (units::millis(*time), " (ms)"),
-            Some(Value::Rate(rate)) => (rate.hertz(), " (Hz)"),
-            Some(Value::Count(count)) => {
-                (*count as f64, if key.ends_with("_size") { " (bytes)" } else { "" })
-            }
-            Some(_) => {
+    let number = |value: &Value| match value {
+        Value::Time(time) => Some((units::millis(*time), " (ms)")),
+        Value::Rate(rate) => Some((rate.hertz(), " (Hz)")),
+        Value::Count(count) => {
+            Some((*count as f64, if key.ends_with("_size") { " (bytes)" } else { "" }))
+        }
+        _ => None,
+    };
+    let values = || cells.iter().filter_map(|cell| Some((*cell, cell.point.options.get(key)?)));
+    // A rule such as `auto` has no place among numbers, so beside one they all become steps.
+    let is_numeric = values().all(|(_, value)| number(value).is_some());
+    for (cell, value) in values() {
+        let (x, its_unit) = match number(value).filter(|_| is_numeric) {
+            Some(place) => place,
+            None => {
                 let word = cell.point.option(key, &cell.folder.scenario.hosts).unwrap_or_default();
                 steps.extend((!steps.contains(&word)).then(|| word.clone()));
                 (steps.iter().position(|step| *step == word).unwrap_or(0) as f64, "")
