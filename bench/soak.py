@@ -77,7 +77,7 @@ def strike(backend: str, controller: int, victim: str, fault: str) -> bool:
 def check_folder(folder: Path, announced: int) -> list[str]:
     if not (folder / "run.json").exists():
         return ["lost trial"] * (announced > 0) + ["half-written"] * any(folder.glob("*"))
-    problems = ["half-written" for _ in folder.rglob(".draft")]
+    problems = ["half-written" for _ in folder.rglob(".draft*")]
     for path in [*folder.glob("*.csv"), *folder.glob("*.hlog")]:
         text = path.read_text()
         widths = {len(row) for row in csv.reader(text.splitlines()) if path.suffix == ".csv"}

@@ -37,10 +37,15 @@ fn process_table() -> String {
 
 /// A process id is used again, but never with the same start time.
 fn start_time(pid: &str) -> Option<String> {
+    stat_field(pid, 22)
+}
+
+/// As `man proc_pid_stat` numbers them, from 4. `None` for a process that has ended.
+pub(crate) fn stat_field(pid: impl std::fmt::Display, number: usize) -> Option<String> {
     let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
     let mut fields = stat.rsplit_once(") ")?.1.split(' ');
     fields.next().filter(|state| *state != "Z")?;
-    fields.nth(18).map(str::to_owned)
+    fields.nth(number - 4).map(str::to_owned)
 }
 
 #[cfg(test)]

@@ -34,11 +34,9 @@ pub struct Backend {
     pub reach: Reach,
     /// Its hosts are containers, so they can hold an image of the user's.
     pub has_images: bool,
-
     /// Whether `auto` should take it.
     pub(crate) volunteers: fn() -> LocalBoxFuture<'static, bool>,
-    /// What the user should be told before anything is made.
-    pub(crate) announce: fn(&Order) -> Pending<Option<String>>,
+    pub(crate) settle: fn(&mut Order) -> Pending<Option<String>>,
     pub(crate) start: fn(&Order) -> Pending<Site>,
     pub(crate) sweep: fn(&Order) -> Pending<Vec<String>>,
     /// What its janitor does.
@@ -51,7 +49,7 @@ impl Backend {
         name: "",
         reach: Reach::ThisMachine,
         has_images: false,
-        announce: |_| Box::pin(async { Ok(None) }),
+        settle: |_| Box::pin(async { Ok(None) }),
         volunteers: || Box::pin(async { false }),
         start: |_| Box::pin(async { Err(Error::Usage("this back end makes no hosts".to_owned())) }),
         sweep: |_| Box::pin(async { Ok(Vec::new()) }),
@@ -78,8 +76,10 @@ impl Backend {
         matches!(self.reach, Reach::Machines | Reach::Cluster)
     }
 
-    pub async fn announce(&self, order: &Order) -> Result<Option<String>, Error> {
-        (self.announce)(order).await
+    /// Fixes what the order leaves to settings that may change during a run, and gives what the
+    /// user should be told before anything is made.
+    pub async fn settle(&self, order: &mut Order) -> Result<Option<String>, Error> {
+        (self.settle)(order).await
     }
 
     /// Removes what dead runs left, and says what that was.

@@ -100,7 +100,7 @@ impl Options {
         self.0.insert(key.to_owned(), value);
     }
 
-    pub fn remove(&mut self, key: &str) {
+    pub(crate) fn remove(&mut self, key: &str) {
         self.0.remove(key);
     }
 

@@ -36,6 +36,8 @@ pub struct Protocol {
     pub(crate) options: &'static [OptionSpec],
     pub(crate) check: fn(&Options, hosts: usize, Rate) -> Result<(), OptionError>,
     pub(crate) layout: fn(&Options, hosts: usize, Delays) -> Layout,
+    /// The longest that it keeps an input back on purpose, on its whole way.
+    pub(crate) longest_hold: fn(&Setup) -> Duration,
     pub(crate) build: fn(&Setup) -> Box<dyn Peer>,
 }
 
@@ -51,6 +53,7 @@ impl Protocol {
         options: &[],
         check: |_, _, _| Ok(()),
         layout: mesh,
+        longest_hold: |_| Duration::ZERO,
         build: |_| unreachable!("every protocol builds its own peers"),
     };
 
@@ -95,9 +98,22 @@ impl Protocol {
         (self.build)(setup)
     }
 
+    pub fn longest_hold(&self, setup: &Setup) -> Duration {
+        (self.longest_hold)(setup)
+    }
+
+    /// The most that any message is padded to.
+    pub fn largest_padding(&self, options: &Options) -> usize {
+        self.sizes().map(|spec| options.count(spec.key)).max().unwrap_or(0)
+    }
+
     /// Whether waiting long enough brings every input to every player.
     pub fn delivers_everything(&self, transport: TransportKind) -> bool {
         self.repairs_loss || transport.is_reliable()
+    }
+
+    fn sizes(&self) -> impl Iterator<Item = &'static OptionSpec> {
+        self.options().filter(|spec| spec.kind == crate::OptionKind::Bytes)
     }
 
     fn check_transport(&self, options: &Options) -> Result<(), OptionError> {
@@ -108,7 +124,7 @@ impl Protocol {
             return Err(OptionError::new("transport", cause, "use `quic` or `tcp`"));
         }
         let limit = TransportKind::DATAGRAM_LIMIT;
-        for spec in self.options().filter(|spec| spec.kind == crate::OptionKind::Bytes) {
+        for spec in self.sizes() {
             let size = options.count(spec.key);
             if size > limit && !transport.is_reliable() {
                 let cause = format!("{size} bytes do not fit one {} packet", transport.name());

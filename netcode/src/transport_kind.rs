@@ -14,7 +14,7 @@ pub enum TransportKind {
 impl TransportKind {
     pub const ALL: [Self; 5] =
         [Self::Quic, Self::QuicStreams, Self::QuicDatagram, Self::Tcp, Self::Udp];
-    pub const NAMES: &[&str] = &["quic", "quic-streams", "quic-datagram", "tcp", "udp"];
+    pub(crate) const NAMES: &[&str] = &["quic", "quic-streams", "quic-datagram", "tcp", "udp"];
 
     /// The largest message that fits a QUIC datagram on the smallest path that QUIC allows.
     pub(crate) const DATAGRAM_LIMIT: usize = 1100;
@@ -24,7 +24,7 @@ impl TransportKind {
         Self::NAMES[self as usize]
     }
 
-    pub fn named(name: &str) -> Option<Self> {
+    pub(crate) fn named(name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|kind| kind.name() == name)
     }
 
@@ -51,9 +51,9 @@ pub enum Congestion {
 }
 
 impl Congestion {
-    pub const NAMES: &[&str] = &["cubic", "new-reno", "bbr"];
+    pub(crate) const NAMES: &[&str] = &["cubic", "new-reno", "bbr"];
 
-    pub fn named(name: &str) -> Option<Self> {
+    pub(crate) fn named(name: &str) -> Option<Self> {
         let all = [Self::Cubic, Self::NewReno, Self::Bbr];
         all.into_iter().find(|kind| Self::NAMES[*kind as usize] == name)
     }

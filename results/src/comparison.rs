@@ -10,13 +10,13 @@ use crate::{Folder, Row};
 
 /// One point on one network, over its repeats.
 pub struct Cell<'a> {
-    pub folder: &'a Folder,
-    pub network: &'a Network,
-    pub point: &'a Point,
+    pub(crate) folder: &'a Folder,
+    pub(crate) network: &'a Network,
+    pub(crate) point: &'a Point,
     /// The summary row of each valid repeat.
-    pub valid: Vec<&'a Row>,
+    pub(crate) valid: Vec<&'a Row>,
     /// Each metric over those.
-    pub merged: Row,
+    pub(crate) merged: Row,
 }
 
 impl Cell<'_> {

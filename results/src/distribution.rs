@@ -40,7 +40,7 @@ impl Distribution {
         self.add(bucket_of(time.as_nanos().min(LONGEST.into()) as u64), 1);
     }
 
-    pub fn merge(&mut self, other: &Self) {
+    pub(crate) fn merge(&mut self, other: &Self) {
         other.buckets().for_each(|(bucket, count)| self.add(bucket, count));
     }
 

@@ -24,7 +24,7 @@ pub use arrivals::ArrivalLog;
 pub use comparison::Cell;
 pub use distribution::Distribution;
 pub use error::Error;
-pub use folder::{Folder, HostInfo, RunInfo, Writer};
+pub use folder::{Folder, HostInfo, RunInfo, Writer, file_name};
 pub use gate::{Check, Contrast, Outcome, Side, Verdict};
 pub use ledger::{Ledger, ToClock, Trouble};
 pub use order::{OrderLog, Reordering};

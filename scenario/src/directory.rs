@@ -50,9 +50,7 @@ impl Directory {
 
     /// A path that stays inside this folder is kept; any other goes by its last part.
     pub(crate) fn upload(&self, name: &str) -> Upload {
-        let home =
-            name.strip_prefix("~/").zip(std::env::home_dir()).map(|(rest, home)| home.join(rest));
-        let path = home.as_deref().unwrap_or(Path::new(name));
+        let path = &*crate::source::expand_home(name);
         let is_inside =
             path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
         let target = if is_inside { path } else { Path::new(path.file_name().unwrap_or_default()) };

@@ -39,6 +39,12 @@ impl Hosts {
         &self.hosts
     }
 
+    /// From each host to every other.
+    pub fn directions(&self) -> impl Iterator<Item = (HostId, HostId)> {
+        let pairs = self.ids().flat_map(|from| self.ids().map(move |to| (from, to)));
+        pairs.filter(|(from, to)| from != to)
+    }
+
     pub fn name(&self, host: HostId) -> &str {
         &self.hosts[host.index()].name
     }

@@ -35,7 +35,7 @@ pub use metric::{METRICS, Merge, Metric, Series, Statistic, Unit};
 pub use network::{Links, Network};
 pub use ping::link_of_ping;
 pub use plan::Trial;
-pub use problem::{Fault, InputError};
+pub use problem::{Fault, InputError, shorten};
 pub use program::{Program, image as image_name};
 pub use scenario::{Scenario, Validity};
 pub use selector::Selector;

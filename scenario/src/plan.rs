@@ -1,7 +1,6 @@
 use std::time::Duration;
 
 use paddlebench_netcode::{HostId, Layout, Seed, Setup, Tick};
-
 use paddlebench_netem::Link;
 
 use crate::{Links, Network, Point, Scenario, Selector};
@@ -90,17 +89,14 @@ impl Trial<'_> {
     /// so it can be generous wherever they are sure to come.
     pub fn drain(&self, layout: &Layout, links: &Links, longest_path: Duration) -> Duration {
         let options = &self.point.options;
-        let size =
-            PACKET_OVERHEAD + options.count("input_size").max(options.count("snapshot_size"));
+        let size = PACKET_OVERHEAD + self.point.protocol.largest_padding(options);
         let longest = |link: &Link| link.longest_transit(size);
         let transits = layout.directions().map(|(from, to)| links.route(from, to).total(longest));
         let changed = layout.directions().any(|(from, to)| links.course(from, to).is_some());
         let at_worst = links.all().filter(|_| changed).map(longest).max().unwrap_or_default();
         let hop = transits.max().unwrap_or_default() + at_worst + longest_path;
         let lossless = 2 * hop.max(layout.tmax.unwrap_or_default())
-            + self.setup(HostId(0), layout.clone()).flush_timeout()
-            + options.time("input_delay")
-            + 2 * options.time("aggregate") * layout.edges.len().min(32) as u32;
+            + self.point.protocol.longest_hold(&self.setup(HostId(0), layout.clone()));
         // Retransmissions back off, so the wait after an outage can be as long as the outage.
         let outage = self.network.disturbances().iter().map(|span| span.end - span.start).max();
         let is_sure = self.point.is_reliable()

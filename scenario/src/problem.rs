@@ -154,7 +154,7 @@ impl fmt::Display for InputError {
 }
 
 /// Makes text safe to quote on a terminal.
-pub(crate) fn shorten(text: &str, most: usize) -> String {
+pub fn shorten(text: &str, most: usize) -> String {
     let mut chars = text.chars().map(|c| if c.is_control() { ' ' } else { c });
     let kept: String = chars.by_ref().take(most).collect();
     if chars.next().is_some() { kept + "..." } else { kept }

@@ -143,9 +143,7 @@ fn of_entry(key: &str) -> Value {
 }
 
 fn workload(protocol: &Protocol) -> Value {
-    let mut keys: Vec<&str> =
-        ["protocol", "name"].into_iter().chain(protocol.options().map(|spec| spec.key)).collect();
-    keys.extend(program::KEYS.iter().chain(&["roles"]).filter(|_| protocol.runs_programs));
+    let keys = crate::workload::keys(protocol);
     let mut schema =
         object(&keys, |key| match (key, protocol.options().find(|spec| spec.key == key)) {
             (_, Some(spec)) => said("A list is a sweep", some(option(spec))),

@@ -30,10 +30,7 @@ impl Source {
 
     /// Where a path that this file gives leads: it counts from this file's folder.
     pub(crate) fn beside(&self, name: &str) -> PathBuf {
-        match name.strip_prefix("~/").zip(std::env::home_dir()) {
-            Some((rest, home)) => home.join(rest),
-            None => Path::new(&self.name).with_file_name("").join(name),
-        }
+        Path::new(&self.name).with_file_name("").join(expand_home(name))
     }
 
     /// A document from a results folder has no text, and the files that it names may be long gone.
@@ -65,4 +62,9 @@ impl Source {
         }
         Ok(Self::new(&name, &bytes))
     }
+}
+
+pub(crate) fn expand_home(name: &str) -> PathBuf {
+    let at_home = name.strip_prefix("~/").zip(std::env::home_dir());
+    at_home.map_or(name.into(), |(rest, home)| home.join(rest))
 }

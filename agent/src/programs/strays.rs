@@ -63,10 +63,7 @@ fn processes() -> impl Iterator<Item = u32> {
 
 /// `None` for a process that has ended.
 fn parent(process: u32) -> Option<u32> {
-    let stat = fs::read_to_string(format!("/proc/{process}/stat")).ok()?;
-    let mut fields = stat.rsplit_once(") ")?.1.split(' ');
-    fields.next().filter(|state| *state != "Z")?;
-    fields.next()?.parse().ok()
+    owner::stat_field(process, 4)?.parse().ok()
 }
 
 fn tag(process: u32) -> Option<String> {

@@ -1,5 +1,4 @@
 use std::collections::BTreeMap;
-
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -10,7 +9,7 @@ use paddlebench_scenario::{Fault, Scenario, Source, link_of_ping, units};
 use super::network_args::NetworkArgs;
 use super::site_args::SiteArgs;
 use crate::exit::Exit;
-use crate::runner::{Bench, Interruption, Needs};
+use crate::runner::{Interruption, Needs};
 use crate::terminal;
 
 type Links = BTreeMap<(usize, usize), Link>;
@@ -53,15 +52,11 @@ impl Capture {
             Some(file) => self.read_ping(file)?,
             None => {
                 let (scenario, network) = self.network.load()?;
-
-                let site =
-                    self.site.resolve(&scenario, Needs::of_networks(&scenario, [&network])).await?;
-                let site = site.ok_or(Fault::new(
-                    "there is nothing to measure in virtual time",
-                    "choose another `--backend`",
-                ))?;
-                let (mut interruption, mut bench) =
-                    (Interruption::listen(&[])?, Bench::new(Some(site), &[])?);
+                let needs =
+                    Needs { timed: self.duration, ..Needs::of_networks(&scenario, [&network]) };
+                let no_sim = "there is nothing to measure in virtual time";
+                let mut bench = self.site.real_bench(&scenario, needs, no_sim).await?;
+                let mut interruption = Interruption::listen(&[])?;
                 terminal::note(&format!("Measuring for {}.", units::show_time(self.duration)));
                 let outcome =
                     interruption.unless(bench.capture(&scenario, &network, self.duration)).await;
@@ -97,10 +92,11 @@ impl Capture {
             Some(given) => Scenario::parse_for_lab(&super::scenario_args::source(Some(given))?)?,
             None => Scenario::parse(&Source::new("ping", TWO_HOSTS.as_bytes()))?,
         };
-        let hosts = 0..scenario.hosts.count();
-        let directions = hosts.clone().flat_map(|from| hosts.clone().map(move |to| (from, to)));
-        let links =
-            directions.filter(|(from, to)| from != to).map(|direction| (direction, link)).collect();
+        let links = scenario
+            .hosts
+            .directions()
+            .map(|(from, to)| ((from.index(), to.index()), link))
+            .collect();
         let origin =
             "From the output of `ping`, which cannot tell the two directions apart.".to_owned();
         Ok((scenario, self.network.network.clone().unwrap_or("captured".to_owned()), links, origin))
@@ -110,9 +106,7 @@ impl Capture {
 fn table(scenario: &Scenario) -> Table {
     let (hosts, links) = (&scenario.hosts, scenario.networks[0].links(&scenario.hosts));
     let mut table = Table::new(&["direction", "link", "round trip"], 2);
-    for (from, to) in
-        hosts.ids().flat_map(|from| hosts.ids().map(move |to| (from, to))).filter(|(a, b)| a != b)
-    {
+    for (from, to) in hosts.directions() {
         let round_trip = units::show_time(links.get(from, to).delay + links.get(to, from).delay);
         table.rows.push(vec![
             format!("{} -> {}", hosts.name(from), hosts.name(to)),

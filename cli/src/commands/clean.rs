@@ -16,10 +16,10 @@ pub(crate) struct Clean {
 
 impl Clean {
     pub(super) async fn execute(self) -> anyhow::Result<Exit> {
-        let order = self.survey.access.order(Vec::new(), true)?;
+        let mut order = self.survey.access.order(Vec::new(), true)?;
         let mut outcomes = Vec::new();
-        for (backend, _) in self.survey.backends().filter(|(_, lacks)| lacks.is_none()) {
-            backend.announce(&order).await?.into_iter().for_each(|text| terminal::note(&text));
+        for (backend, _) in self.survey.backends()?.filter(|(_, lacks)| lacks.is_none()) {
+            backend.settle(&mut order).await?.into_iter().for_each(|text| terminal::note(&text));
             outcomes.push(backend.sweep(&order).await);
             for host in order
                 .inventory

@@ -19,15 +19,15 @@ pub(crate) struct Doctor {
 impl Doctor {
     /// It fails if nothing works here, or if a machine or a cluster that was named does not.
     pub(super) async fn execute(self) -> anyhow::Result<Exit> {
-        let order = self.survey.access.order(vec!["h1".to_owned()], true)?;
+        let mut order = self.survey.access.order(vec!["h1".to_owned()], true)?;
         let (mut some_work, mut all_machines_work) = (false, true);
-        for (backend, lacks) in self.survey.backends() {
+        for (backend, lacks) in self.survey.backends()? {
             if let Some(flag) = lacks {
                 terminal::print(&format!("- {}: give `{flag}` to try it", backend.name))?;
                 continue;
             }
             backend
-                .announce(&order)
+                .settle(&mut order)
                 .await
                 .into_iter()
                 .flatten()

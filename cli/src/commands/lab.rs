@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use paddlebench_results::network_in_words;
-use paddlebench_scenario::{Fault, Network, Scenario};
+use paddlebench_scenario::{Network, Scenario};
 use rustix::process::{Pid, Signal, kill_process};
 use tokio::process::{Child, Command};
 use tokio::signal::unix::SignalKind;
@@ -41,12 +41,9 @@ impl Lab {
     pub(super) async fn execute(self) -> anyhow::Result<Exit> {
         let mut interruption = Interruption::listen(&[SignalKind::hangup(), SignalKind::quit()])?;
         let (scenario, network) = self.network.load()?;
-        let site = self.site.resolve(&scenario, Needs::of_lab(&scenario, &network)).await?;
-        let site = site.ok_or(Fault::new(
-            "programs cannot run in virtual time",
-            "choose another `--backend`",
-        ))?;
-        let mut bench = Bench::new(Some(site), &[])?;
+        let (needs, no_sim) =
+            (Needs::of_lab(&scenario, &network), "programs cannot run in virtual time");
+        let mut bench = self.site.real_bench(&scenario, needs, no_sim).await?;
         let outcome = self.hold(&mut bench, (&scenario, &network), &mut interruption).await;
         bench.close().await;
         outcome

@@ -1,10 +1,6 @@
-use std::time::Duration;
-
-use paddlebench_netcode::HostId;
 use paddlebench_netem::Link;
 use paddlebench_results::{Table, link_in_words};
-use paddlebench_scenario::{Advice, Network, Scenario, Trial, units};
-use serde_json::{Value, json};
+use paddlebench_scenario::{Advice, Scenario, Trial, units};
 
 use super::scenario_args::ScenarioArgs;
 use crate::exit::Exit;
@@ -30,23 +26,12 @@ impl Plan {
     pub(super) fn execute(self) -> anyhow::Result<Exit> {
         let (scenario, only) = self.scenario.load()?;
         let trials = scenario.trials(&only);
-        let text = match self.json {
-            true => format!("{:#}", as_json(&scenario, &trials)),
-            false => as_text(&scenario, &trials),
-        };
-        terminal::print(&text)?;
+        match self.json {
+            true => terminal::print_with(|out| super::plan_json::write(out, &scenario, &trials))?,
+            false => terminal::print(&as_text(&scenario, &trials))?,
+        }
         Ok(Exit::Fine)
     }
-}
-
-fn directions(scenario: &Scenario, network: &Network) -> Vec<(HostId, HostId, Link)> {
-    let links = network.links(&scenario.hosts);
-    let pairs =
-        scenario.hosts.ids().flat_map(|from| scenario.hosts.ids().map(move |to| (from, to)));
-    pairs
-        .filter(|(from, to)| from != to)
-        .map(|(from, to)| (from, to, links.get(from, to)))
-        .collect()
 }
 
 fn as_text(scenario: &Scenario, trials: &[Trial]) -> String {
@@ -54,16 +39,19 @@ fn as_text(scenario: &Scenario, trials: &[Trial]) -> String {
     for network in &scenario.networks {
         let is_usual =
             |link: &Link| *link == network.usual_link() && scenario.hosts.count() > LIST_ALL_UP_TO;
-        let (usual, special): (Vec<_>, Vec<_>) =
-            directions(scenario, network).into_iter().partition(|(_, _, link)| is_usual(link));
-        for (from, to, link) in &special {
-            let direction =
-                format!("{} -> {}", scenario.hosts.name(*from), scenario.hosts.name(*to));
-            links.rows.push(vec![network.name.clone(), direction, link_in_words(link)]);
+        let (paths, rows_before, mut usual) = (network.links(&scenario.hosts), links.rows.len(), 0);
+        for (from, to) in scenario.hosts.directions() {
+            let link = paths.get(from, to);
+            if is_usual(&link) {
+                usual += 1;
+                continue;
+            }
+            let direction = format!("{} -> {}", scenario.hosts.name(from), scenario.hosts.name(to));
+            links.rows.push(vec![network.name.clone(), direction, link_in_words(&link)]);
         }
-        if !usual.is_empty() {
-            let which =
-                format!("{} {}", if special.is_empty() { "all" } else { "the other" }, usual.len());
+        if usual > 0 {
+            let which = if links.rows.len() == rows_before { "all" } else { "the other" };
+            let which = format!("{which} {usual}");
             links.rows.push(vec![
                 network.name.clone(),
                 which,
@@ -114,45 +102,4 @@ fn as_text(scenario: &Scenario, trials: &[Trial]) -> String {
         .chain([advice])
         .collect::<Vec<_>>()
         .join("\n\n")
-}
-
-fn as_json(scenario: &Scenario, trials: &[Trial]) -> Value {
-    let links = scenario.networks.iter().flat_map(|network| {
-        let links = network.links(&scenario.hosts);
- directions(scenario, network).into_iter().map(move |(from, to, link)| { json!({
-                "network": network.name,
-                "from": scenario.hosts.name(from),
-                "to": scenario.hosts.name(to),
-                "delay_ms": units::millis(link.delay),
-                "jitter_ms": units::millis(link.jitter),
-                "access_delay_ms": units::millis(links.route(from, to).delay() - link.delay),
-                "changes": links.course(from, to).map_or(0, |course| course.len()),
-                "distribution": link.distribution.name(),
-                "loss_burst": link.burst.map(|burst| burst.packets()),
-                "duplicate": link.duplicate.fraction(),
-                "reorder": link.reorder,
-                "loss": link.loss.fraction(),
-                "bandwidth_kbps": link.bottleneck.map(|neck| neck.bandwidth.bits_per_second() as f64 / 1e3),
-            })
-        })
-    });
-    let trial = |trial: &Trial| {
-        json!({
-            "trial": trial.number,
-            "point": trial.point.name,
-            "workload": trial.point.workload,
-            "network": trial.network.name,
-            "protocol": trial.point.protocol.name,
-            "transport": trial.point.option("transport", &scenario.hosts),
-            "repeat": trial.repeat,
-        })
-    };
-    let advice = scenario.advice(trials);
-    json!({
-        "recommended": { "duration_seconds": advice.duration.as_secs(), "repeats": advice.repeats },
-        "scenario": scenario.to_json(),
-        "expected_seconds": trials.iter().map(Trial::expected_time).sum::<Duration>().as_secs_f64(),
-        "trials": trials.iter().map(trial).collect::<Value>(),
-        "links": links.collect::<Value>(),
-    })
 }

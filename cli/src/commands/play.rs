@@ -8,7 +8,7 @@ use tokio::signal::unix::SignalKind;
 
 use super::site_args::SiteArgs;
 use crate::exit::Exit;
-use crate::runner::{Bench, Interruption, Live, Needs};
+use crate::runner::{Interruption, Live, Needs};
 use crate::terminal::Stage;
 
 /// A small delay only gets the shaper in place; the real one is set once the game is on.
@@ -43,12 +43,10 @@ impl Play {
         }
         let mut interruption = Interruption::listen(&[SignalKind::hangup(), SignalKind::quit()])?;
         let scenario = Scenario::parse(&Source::new("play", SCENARIO.as_bytes()))?;
-        let site =
-            self.site.resolve(&scenario, Needs::of_networks(&scenario, &scenario.networks)).await?;
-        let site = site
-            .ok_or(Fault::new("nobody can play in virtual time", "choose another `--backend`"))?;
+        let needs = Needs::of_networks(&scenario, &scenario.networks);
+        let mut bench =
+            self.site.real_bench(&scenario, needs, "nobody can play in virtual time").await?;
         let trials = scenario.trials(&Selector::default());
-        let mut bench = Bench::new(Some(site), &trials)?;
         let game = async {
             play(
                 Live::start(&mut bench, &trials[0], HostId(0)).await?,

@@ -5,6 +5,7 @@ use paddlebench_scenario::{Fault, Scenario, Selector};
 
 use super::gate_args::GateArgs;
 use super::report;
+use super::same_rig::check_same_rig;
 use super::scenario_args::ScenarioArgs;
 use super::site_args::SiteArgs;
 use crate::exit::Exit;
@@ -65,7 +66,7 @@ impl Run {
                 let writer = match &mut writer {
                     Some(writer) => earlier
                         .as_ref()
-                        .map_or(Ok(()), |folder| same_rig(folder, &run))
+                        .map_or(Ok(()), |folder| check_same_rig(folder, &run))
                         .map(|()| writer)?,
                     none => none.insert(self.create_folder(&scenario, run)?),
                 };
@@ -156,30 +157,8 @@ impl Run {
     }
 }
 
-fn same_rig(folder: &Folder, now: &RunInfo) -> Result<(), Fault> {
-    let RunInfo { backend, shaper, hosts, .. } = &folder.run;
-    if let Some((host, _)) =
-        hosts.iter().zip(&now.hosts).find(|(then, now)| then.placement != now.placement)
-    {
-        let cause = format!(
-            "{} was run with {} placed otherwise: [{}]",
-            folder.path.display(),
-            host.name,
-            host.placement.join(", ")
-        );
-        return Err(Fault::new(cause, "resume it with the same `--context` and `--inventory`"));
-    }
-    if (backend, shaper) == (&now.backend, &now.shaper) {
-        return Ok(());
-    }
-    let cause = format!("{} was run on {backend} with the {shaper} shaper", folder.path.display());
-    Err(Fault::new(cause, "resume it with the same `--backend` and `--shaper`"))
-}
-
-/// A name may hold anything, a folder's name may not.
 fn folder_prefix(scenario: &Scenario) -> String {
-    let safe = |c: char| if c.is_alphanumeric() || c == '-' { c } else { '_' };
-    scenario.name.chars().take(50).map(safe).chain(['-']).collect()
+    paddlebench_results::file_name(&scenario.name) + "-"
 }
 
 fn latest_folder(scenario: &Scenario) -> Result<PathBuf, Fault> {

@@ -1,11 +1,11 @@
 use clap::builder::PossibleValuesParser;
-use paddlebench_lab::{BACKENDS, Backend, Order, Reach};
+use paddlebench_lab::{BACKENDS, Backend, Order};
 use paddlebench_netem::ShaperKind;
 use paddlebench_results::RunInfo;
 use paddlebench_scenario::{Fault, Scenario};
 
 use super::access_args::AccessArgs;
-use crate::runner::{Needs, Site};
+use crate::runner::{Bench, Needs, Site};
 use crate::terminal;
 
 pub(super) const AUTO: &str = "auto";
@@ -25,6 +25,17 @@ pub(super) struct SiteArgs {
 }
 
 impl SiteArgs {
+    /// For a command that the simulator cannot serve. `no_sim` says why.
+    pub(super) async fn real_bench(
+        &self,
+        scenario: &Scenario,
+        needs: Needs,
+        no_sim: &str,
+    ) -> anyhow::Result<Bench> {
+        let site = self.resolve(scenario, needs).await?;
+        Ok(Bench::real(site.ok_or_else(|| Fault::new(no_sim, "choose another `--backend`"))?))
+    }
+
     /// `None` for the simulator, which has no hosts.
     pub(super) async fn resolve(
         &self,
@@ -35,7 +46,7 @@ impl SiteArgs {
             return Ok(None);
         }
         let hosts = scenario.hosts.all().iter().map(|host| host.name.clone());
-        let order = Order {
+        let mut order = Order {
             lifetime: needs.lifetime(),
             runs_programs: needs.programs,
             ..self.access.order(hosts.collect(), needs.shaping)?
@@ -59,15 +70,15 @@ impl SiteArgs {
             }
             None => Backend::auto(needs.programs && !needs.images).await,
         };
-        backend.announce(&order).await?.into_iter().for_each(|text| terminal::note(&text));
+        backend.settle(&mut order).await?.into_iter().for_each(|text| terminal::note(&text));
         if needs.images && !backend.has_images {
             terminal::warn(&format!(
                 "`image` has no effect on {}: the hosts' own programs run.",
                 backend.name
             ));
         }
-        let is_local = !matches!(backend.reach, Reach::Machines | Reach::Cluster);
-        if is_local && (order.inventory.is_some() || self.access.names_a_cluster()) {
+        if !backend.has_real_paths() && (order.inventory.is_some() || self.access.names_a_cluster())
+        {
             terminal::warn(&format!(
                 "an inventory or a cluster's flags have no effect on {}.",
                 backend.name

@@ -1,4 +1,5 @@
 use paddlebench_lab::{BACKENDS, Backend, Reach};
+use paddlebench_scenario::Fault;
 
 use super::access_args::AccessArgs;
 use super::site_args::{AUTO, choices};
@@ -17,7 +18,7 @@ impl SurveyArgs {
     /// Each with the flag that it lacks, if it cannot be tried.
     pub(super) fn backends(
         &self,
-    ) -> impl Iterator<Item = (&'static Backend, Option<&'static str>)> {
+    ) -> Result<impl Iterator<Item = (&'static Backend, Option<&'static str>)>, Fault> {
         let named = self.backend.as_deref().filter(|name| *name != AUTO);
         let lacks = move |backend: &Backend| match backend.reach {
             Reach::Machines if self.access.inventory.is_none() => Some("--inventory FILE"),
@@ -26,9 +27,15 @@ impl SurveyArgs {
             }
             _ => None,
         };
-        BACKENDS
+        if let Some((name, flag)) = named.zip(named.and_then(Backend::named).and_then(lacks)) {
+            return Err(Fault::new(
+                format!("{name} has no hosts to look at"),
+                format!("add `{flag}`"),
+            ));
+        }
+        Ok(BACKENDS
             .iter()
             .filter(move |it| named.is_none_or(|name| name == it.name))
-            .map(move |it| (*it, lacks(it)))
+            .map(move |it| (*it, lacks(it))))
     }
 }

@@ -23,8 +23,7 @@ impl Bench {
         network: &Network,
         duration: Duration,
     ) -> anyhow::Result<(BTreeMap<(usize, usize), Link>, Duration)> {
-        let rig =
-            self.rig(scenario).await?.context("there is nothing to measure in virtual time")?;
+        let rig = self.real_rig(scenario).await?;
         let (layout, links) =
             (Layout::mesh(scenario.hosts.ids().collect()), network.links(&scenario.hosts));
         let hosts = &layout.players;

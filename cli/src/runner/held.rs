@@ -54,7 +54,7 @@ impl<'a> Held<'a> {
         network: &Network,
     ) -> anyhow::Result<Self> {
         bench.fit(scenario, None).await;
-        let rig = bench.rig(scenario).await?.context("a lab needs real hosts")?;
+        let rig = bench.real_rig(scenario).await?;
         let layout = Layout::mesh(scenario.hosts.ids().collect());
         for &host in &layout.players {
             rig.provide(host, scenario.uploads(host, None), scenario.directory()).await?;

@@ -114,8 +114,9 @@ impl Rig {
         folder: u32,
         Upload { source, target }: &Upload,
     ) -> Result<(), Error> {
-        let unreadable =
-            |error: io::Error| Error::Usage(format!("cannot read {}: {error}", source.display()));
+        let unreadable = |error: io::Error| {
+            Error::Environment(format!("cannot read {}: {error}", source.display()))
+        };
         for entry in WalkDir::new(source).follow_links(true) {
             let entry = entry.map_err(|error| unreadable(error.into()))?;
             let path = target

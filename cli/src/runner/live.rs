@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use anyhow::Context;
 use futures_util::FutureExt;
 use paddlebench_agent::control::{Reply, Request};
 use paddlebench_netcode::{Controls, Frame, HostId};
@@ -23,7 +22,7 @@ impl<'a> Live<'a> {
         trial: &'a Trial<'a>,
         person: HostId,
     ) -> anyhow::Result<Self> {
-        let rig = bench.rig(trial.scenario).await?.context("a game needs real hosts")?;
+        let rig = bench.real_rig(trial.scenario).await?;
         let mut steps = Steps::new(rig, trial, 1, &std::env::temp_dir())?;
         steps.prepare().await?;
         steps.start().await?;

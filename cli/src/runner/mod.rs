@@ -62,6 +62,10 @@ impl Bench {
         Ok(Self { site, rig: None })
     }
 
+    pub(crate) fn real(site: Site) -> Self {
+        Self { site: Some(site), rig: None }
+    }
+
     pub(crate) async fn set_up(
         &mut self,
         scenario: &Scenario,
@@ -139,13 +143,17 @@ impl Bench {
         }
     }
 
+    async fn real_rig(&mut self, scenario: &Scenario) -> anyhow::Result<&mut Rig> {
+        Ok(self.rig(scenario).await?.expect("`Bench::real` has a site"))
+    }
+
     async fn rig(&mut self, scenario: &Scenario) -> anyhow::Result<Option<&mut Rig>> {
         if let (Some(site), None) = (&self.site, &self.rig) {
             // Stored first, so that `close` finds it if a later step fails.
             let rig = self.rig.insert(Rig::open(site).await?);
             rig.choose_shapers(site)?;
             if site.backend.has_real_paths() {
-                survey::survey(rig, scenario).await?;
+                survey::survey(rig, scenario, site.needs.timed).await?;
             }
         }
         Ok(self.rig.as_mut())

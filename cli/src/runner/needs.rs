@@ -11,6 +11,8 @@ pub(crate) struct Needs {
     pub(crate) changes_within_bursts: bool,
     /// Roughly how long the hosts are needed; zero if that is open.
     pub(crate) time: Duration,
+    /// The longest stretch over which one-way times are taken; zero if none are.
+    pub(crate) timed: Duration,
     pub(crate) programs: bool,
     /// Whether any of those programs has an image to run in.
     pub(crate) images: bool,
@@ -35,6 +37,7 @@ impl Needs {
         Self {
             programs: with_programs().next().is_some(),
             time: trials.iter().map(Trial::expected_time).sum(),
+            timed: scenario.warmup + scenario.duration,
             images: with_programs().any(|trial| !images(scenario, Some(trial)).is_empty()),
             ..Self::of_networks(scenario, networks.into_values())
         }

@@ -10,9 +10,18 @@ use paddlebench_scenario::Scenario;
 use super::cut::Cut;
 use super::rig::Rig;
 use super::{connecting, probing};
+use crate::terminal;
 
-pub(super) async fn survey(rig: &mut Rig, scenario: &Scenario) -> anyhow::Result<()> {
-    match look(rig, scenario).await {
+/// A longer wait than this is explained.
+const BRIEF: Duration = Duration::from_secs(3);
+
+/// `timed` is how far the clocks' drift will have to be carried forward.
+pub(super) async fn survey(
+    rig: &mut Rig,
+    scenario: &Scenario,
+    timed: Duration,
+) -> anyhow::Result<()> {
+    match look(rig, scenario, timed / 10).await {
         Ok(()) => Ok(()),
         Err(Cut::Invalid(cause)) => {
             bail!("{cause}; open that port in its firewall, or check its `address`")
@@ -22,7 +31,7 @@ pub(super) async fn survey(rig: &mut Rig, scenario: &Scenario) -> anyhow::Result
     }
 }
 
-async fn look(rig: &mut Rig, scenario: &Scenario) -> Result<(), Cut> {
+async fn look(rig: &mut Rig, scenario: &Scenario, watch: Duration) -> Result<(), Cut> {
     let hosts: Vec<HostId> = scenario.hosts.ids().collect();
     let mesh = tcp_mesh(scenario);
     let measured = probing::unshaped(rig, &hosts, &mesh.layout.edges).await?;
@@ -37,7 +46,10 @@ async fn look(rig: &mut Rig, scenario: &Scenario) -> Result<(), Cut> {
     }
     // The first trial's own probes then give a second fix, and with it the drift.
     if !rig.clocks.pairs_to_probe(&hosts).is_empty() {
-        tokio::time::sleep((scenario.warmup + scenario.duration) / 10).await;
+        if watch > BRIEF {
+            terminal::note(&format!("Watching the clocks drift for {} s.", watch.as_secs()));
+        }
+        tokio::time::sleep(watch).await;
     }
     Ok(())
 }

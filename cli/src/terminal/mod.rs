@@ -16,9 +16,17 @@ pub(crate) use self::layout::{paragraphs, table};
 pub(crate) use self::progress::Progress;
 pub(crate) use self::stage::Stage;
 
-/// A reader that has gone away, such as `head`, is no reason to give up a run.
 pub(crate) fn print(text: &str) -> anyhow::Result<()> {
-    match writeln!(io::stdout(), "{text}") {
+    print_with(|out| out.write_all(text.as_bytes()))
+}
+
+/// For a text that may be too long to hold.
+pub(crate) fn print_with(
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> anyhow::Result<()> {
+    let mut out = io::BufWriter::new(io::stdout().lock());
+    match write(&mut out).and_then(|()| writeln!(out)).and_then(|()| out.flush()) {
+        // A reader that has gone away, such as `head`, is no reason to give up a run.
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         outcome => outcome.context("cannot write to stdout"),
     }

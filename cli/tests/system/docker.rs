@@ -81,6 +81,22 @@ fn clean_removes_the_network_that_even_the_janitor_left() {
 
 #[test]
 #[ignore = "needs a Docker daemon"]
+fn a_janitor_that_cannot_reach_the_daemon_says_to_run_clean() {
+    Desk::new(&[LOPSIDED])
+        .shell(
+            "ln -s /var/run/docker.sock link.sock
+            DOCKER_HOST=unix://$PWD/link.sock $PB lab s.yaml --backend docker -- rm link.sock
+            $PB clean --backend docker",
+        )
+        .finish()
+        .exits(0)
+        .says("warning: no Docker daemon answers")
+        .says("Run `paddlebench clean`.")
+        .says("Removed Docker's network");
+}
+
+#[test]
+#[ignore = "needs a Docker daemon"]
 fn a_killed_container_is_named_and_its_trial_tried_again() {
     let desk = Desk::new(&[LOPSIDED, PROBE, PATIENT]);
     let mut run = desk.start("run s.yaml --backend docker --duration 3s");

@@ -28,6 +28,8 @@ fn bad_arguments_exit_2() {
         ("run s.yaml --only network=lan", "no trial has network `lan`"),
         ("run s.yaml --repeats 999999999", "limit"),
         ("run s.yaml --resume", "no run of s"),
+        ("clean --backend ssh", "add `--inventory FILE`"),
+        ("doctor --backend ssh", "add `--inventory FILE`"),
         ("report .", "not a results folder"),
     ] {
         desk.run(arguments).exits(2).says(message);
@@ -50,6 +52,14 @@ fn plan_lists_the_links_the_trials_and_the_time() {
         .says("s: 2 hosts at 60Hz, 2 trials of 1s, seed 1, about 4 s")
         .says("wan h1 -> h2 30ms one way wan h2 -> h1 10ms one way")
         .says("1 probe/quic wan 1 2 probe/quic wan 2");
+}
+
+#[test]
+fn plan_streams_the_million_links_of_a_thousand_hosts() {
+    let desk = Desk::new(&["hosts: 1024\nnetworks: { wan: { delay: 5ms } }", PROBE]);
+    let outcome =
+        desk.shell("ulimit -d 200000; $PB plan s.yaml --json | grep -m 1 delay_ms").finish();
+    assert_eq!(outcome.exits(0).says("5.0").stderr, "");
 }
 
 #[test]

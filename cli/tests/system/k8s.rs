@@ -45,7 +45,8 @@ k lab own.yaml -- sh -c 'echo through | paddlebench exec h1 -- sh -c "cat; ping 
     let median = desk.trials("netns")[0].number("latency_p50_ms");
     desk.trials("pods")[0].says("backend", "k8s").has("latency_p50_ms", median - 0.5..median + 0.5);
     desk.rows("pods/links.csv")[0].says("from_node", "node-1");
-    assert!(desk.read("pods/run.json").contains(r#""node": "node-1""#));
+    let run = desk.read("pods/run.json");
+    assert!(run.contains(r#""node": "node-1""#) && run.contains(r#""context test""#), "{run}");
     desk.trials("own")[0].says("valid", "true").has("delivered", 2.0..=2.0);
 }
 

@@ -20,7 +20,6 @@ pub(crate) static BACKEND: Backend = Backend {
     name: "docker",
     reach: Reach::OneDaemon,
     has_images: true,
-
     volunteers: || Box::pin(answers_locally()),
     start: |order| Box::pin(start(order)),
     sweep: |_| Box::pin(sweep()),

@@ -25,7 +25,7 @@ pub(crate) static BACKEND: Backend = Backend {
     name: "k8s",
     reach: Reach::Cluster,
     has_images: true,
-    announce: |order| Box::pin(announce(order)),
+    settle: |order| Box::pin(settle(order)),
     start: |order| Box::pin(start(order)),
     sweep: |order| {
         Box::pin(async { leftovers::sweep(&Cluster::find(&order.cluster).await?).await })
@@ -38,7 +38,11 @@ const AT_ONCE: usize = 16;
 const LOOK_EVERY: Duration = Duration::from_millis(250);
 const PIPE: usize = 64 << 10;
 
-async fn announce(order: &Order) -> Result<Option<String>, Error> {
+/// A lab that is made again after a fault must not follow a `kubectl config use-context`.
+async fn settle(order: &mut Order) -> Result<Option<String>, Error> {
+    let cluster = Cluster::find(&order.cluster).await?;
+    order.cluster.context.clone_from(&cluster.context);
+    order.cluster.namespace = Some(cluster.namespace.clone());
     let pinned = order.inventory.as_ref().map(|inventory| {
         let is_pinned =
             |host: &&String| inventory.machine(host).is_ok_and(|it| !it.node_selector.is_empty());
@@ -48,11 +52,7 @@ async fn announce(order: &Order) -> Result<Option<String>, Error> {
             order.hosts.len()
         )
     });
-    Ok(Some(format!(
-        "Using {}{}",
-        Cluster::find(&order.cluster).await?.describe(),
-        pinned.unwrap_or_default()
-    )))
+    Ok(Some(format!("Using {}{}", cluster.describe(), pinned.unwrap_or_default())))
 }
 
 async fn start(order: &Order) -> Result<Site, Error> {

@@ -9,12 +9,11 @@ mod tree_search;
 use std::time::Duration;
 
 use crate::protocol::every_host;
-use crate::{OptionKind, OptionSpec, Protocol, Value, options};
+use crate::{OptionKind, OptionSpec, Protocol, QueuePolicy, Value, options};
 
 pub(crate) static PROTOCOL: Protocol = Protocol {
     name: "arrow",
     has_receive_queue: true,
-
     needs_order: Some("one lost or overtaken FIND splits the order for good"),
     options: &[
         options::players(every_host),
@@ -32,7 +31,8 @@ pub(crate) static PROTOCOL: Protocol = Protocol {
             key: "max_entropy",
             kind: OptionKind::Count { min: 0, max: 1_000_000 },
             default: |options, _, _| {
-                (options.word("flush") == "partial").then_some(Value::Count(2))
+                (options.word("flush") == "partial")
+                    .then_some(Value::Count(QueuePolicy::USUAL_MAX_ENTROPY as u64))
             },
         },
         OptionSpec {
@@ -77,6 +77,10 @@ pub(crate) static PROTOCOL: Protocol = Protocol {
     ],
     check: |options, hosts, _| tree::check(options, hosts),
     layout: tree::layout,
+    longest_hold: |setup| {
+        let hops = 2 * setup.layout.edges.len().min(32) as u32;
+        setup.flush_timeout() + setup.options.time("aggregate") * hops
+    },
     build: |setup| Box::new(peer::ArrowPeer::new(setup)),
     ..Protocol::PLAIN
 };

@@ -26,6 +26,7 @@ pub(crate) static PROTOCOL: Protocol = Protocol {
     ],
     check: crate::protocol::needs_company,
     layout: mesh,
+    longest_hold: |setup| setup.options.time("input_delay"),
     build: |setup| {
         Box::new(Lockstep {
             game: Replica::new(setup).expect("in a mesh, all play"),

@@ -13,11 +13,7 @@ use crate::{
 
 pub(crate) static PROTOCOL: Protocol = Protocol {
     name: "client-server",
-    has_receive_queue: false,
-    runs_programs: false,
-    echoes: false,
     repairs_loss: true,
-    needs_order: None,
     options: &[
         options::players(|_, hosts, _| Some(Value::Count(hosts as u64 - 1))),
         OptionSpec {
@@ -62,6 +58,7 @@ pub(crate) static PROTOCOL: Protocol = Protocol {
         Some(seat) => Box::new(client::Client::new(setup, seat)),
         None => Box::new(server::Server::new(setup)),
     },
+    ..Protocol::PLAIN
 };
 
 fn check(options: &Options, hosts: usize, tick_rate: Rate) -> Result<(), OptionError> {

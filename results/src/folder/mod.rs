@@ -2,6 +2,7 @@
 
 pub(crate) mod columns;
 mod hlog;
+mod replace;
 mod run_info;
 pub(crate) mod sheet;
 mod writer;
@@ -12,6 +13,7 @@ use std::path::{Path, PathBuf};
 
 use paddlebench_scenario::{Scenario, Selector};
 
+pub(crate) use self::replace::replace_file;
 use self::run_info::Manifest;
 pub use self::run_info::{HostInfo, RunInfo};
 pub use self::writer::Writer;
@@ -61,12 +63,13 @@ impl Folder {
             let uncounted = || Error::damaged(&manifest, format!("it does not count {file}"));
             let count = *rows.get(file).ok_or_else(uncounted)?;
             let path = path.join(file);
-            fs::read(&path)
-                .map_err(|error| Error::damaged(&path, error))
-                .map(|bytes| (path, bytes, count))
+            // A run may have ended before it had made all its files.
+            let bytes = if count == 0 { Ok(Vec::new()) } else { fs::read(&path) };
+            bytes.map_err(|error| Error::damaged(&path, error)).map(|bytes| (path, bytes, count))
         };
         let table = |file, needed: &[&str]| {
             let (path, bytes, count) = load(file)?;
+            let needed = if count == 0 { &[] } else { needed };
             sheet::decode(&bytes, count, needed).map_err(|cause| Error::damaged(&path, cause))
         };
         let mut histograms: BTreeMap<u32, Vec<hlog::Stored>> = BTreeMap::new();
@@ -143,11 +146,8 @@ impl Folder {
     }
 }
 
-/// Leaves the old file or the new one, never a part.
-pub(crate) fn replace_file(path: &Path, mut content: impl std::io::Read) -> Result<(), Error> {
-    let draft = path.with_file_name(".draft");
-    let written =
-        fs::File::create(&draft).and_then(|mut file| std::io::copy(&mut content, &mut file));
-    let replaced = written.and_then(|_| fs::rename(&draft, path));
-    replaced.inspect_err(|_| drop(fs::remove_file(&draft))).map_err(Error::writing(path))
+/// A user's name may hold anything, and a file's may not.
+pub fn file_name(name: &str) -> String {
+    let safe = |c: char| if c.is_alphanumeric() || c == '-' { c } else { '_' };
+    name.chars().take(50).map(safe).collect()
 }

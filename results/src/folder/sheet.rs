@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use crate::Row;
 
-pub(super) fn header(columns: &[String]) -> Vec<u8> {
+fn header(columns: &[String]) -> Vec<u8> {
     (columns.join(",") + "\n").into_bytes()
 }
 

@@ -10,6 +10,9 @@ use super::{COMPARISON, DETAIL, LATENCY, LINKS, PAIRS, SUMMARY, TIMELINE, column
 use crate::histograms::Of;
 use crate::{Attempt, Distribution, Error, Folder, Row, RunInfo};
 
+const SHEETS: [&str; 6] = [SUMMARY, PAIRS, LINKS, super::ACCESS, TIMELINE, super::REPLAY];
+const LOGS: [&str; 2] = [LATENCY, DETAIL];
+
 /// Adds to a results folder trial by trial, so that whatever ends the run loses no finished one.
 pub struct Writer {
     path: PathBuf,
@@ -32,43 +35,24 @@ impl Writer {
         let lock = lock(path)?;
         Self::check_vacant(path)?;
         let mut manifest = Manifest::new(run);
-        for (file, header) in headers() {
-            super::replace_file(&path.join(file), &header[..])?;
-            manifest.rows.insert(file.to_owned(), 0);
-        }
+        manifest.rows.extend(SHEETS.iter().chain(&LOGS).map(|file| (file.to_string(), 0)));
+        // It comes first, so that from here on the folder can be resumed.
         manifest.write(path)?;
-        Ok(Self { path: path.to_owned(), manifest, numbers: BTreeSet::new(), _lock: lock })
+        let writer =
+            Self { path: path.to_owned(), manifest, numbers: BTreeSet::new(), _lock: lock };
+        writer.rewrite(Default::default()).map(|()| writer)
     }
 
     /// Opens a folder to add the trials that it lacks.
     pub fn resume(path: &Path) -> Result<(Self, Folder), Error> {
         Manifest::read(path)?;
         let lock = lock(path)?;
-        let folder = Folder::open(path)?;
-        // Writing the files anew drops what was never committed, and adds any newer columns.
-        for (file, columns, rows) in [
-            (SUMMARY, columns::summary(&folder.numbers), &folder.summary),
-            (super::ACCESS, columns::access(), &folder.access),
-            (PAIRS, columns::pairs(), &folder.pairs),
-            (LINKS, columns::links(), &folder.links),
-            (TIMELINE, columns::timeline(), &folder.timeline),
-            (super::REPLAY, columns::replay(), &folder.replay),
-        ] {
-            super::replace_file(&path.join(file), &sheet::whole(&columns, rows)[..])?;
-        }
-        let manifest = Manifest::read(path)?;
-        for file in [LATENCY, DETAIL] {
-            let path = path.join(file);
-            let text = fs::read_to_string(&path).map_err(|error| Error::damaged(&path, error))?;
-            let lines =
-                text.lines().filter(|line| line.starts_with("Tag=")).take(manifest.rows[file]);
-            let kept: String = lines.flat_map(|line| [line, "\n"]).collect();
-            super::replace_file(&path, (hlog::HEADER.to_owned() + &kept).as_bytes())?;
-        }
-        Ok((
-            Self { path: path.to_owned(), manifest, numbers: folder.numbers.clone(), _lock: lock },
-            folder,
-        ))
+        let (folder, manifest) = (Folder::open(path)?, Manifest::read(path)?);
+        let Folder { summary, pairs, links, access, timeline, replay, numbers, .. } = &folder;
+        let writer =
+            Self { path: path.to_owned(), manifest, numbers: numbers.clone(), _lock: lock };
+        writer.rewrite([summary, pairs, links, access, timeline, replay].map(|rows| &rows[..]))?;
+        Ok((writer, folder))
     }
 
     pub fn path(&self) -> &Path {
@@ -78,20 +62,13 @@ impl Writer {
     /// `summary.csv` takes every attempt, the other files only a trial's last.
     pub fn append(&mut self, attempt: &Attempt) -> Result<(), Error> {
         self.widen(&attempt.summary)?;
-        let table = |file, columns: Vec<String>, rows: &[_]| {
-            (file, sheet::encode(&columns, rows), rows.len())
-        };
-        let mut additions = vec![table(
-            SUMMARY,
-            columns::summary(&self.numbers),
-            std::slice::from_ref(&attempt.summary),
-        )];
+        let Attempt { summary, pairs, links, access, timeline, replay, .. } = attempt;
+        let rows = [std::slice::from_ref(summary), pairs, links, access, timeline, replay];
+        let sheets = self.sheets(rows).take(if attempt.is_final() { SHEETS.len() } else { 1 });
+        let mut additions = Vec::from_iter(
+            sheets.map(|(file, columns, rows)| (file, sheet::encode(&columns, rows), rows.len())),
+        );
         if attempt.is_final() {
-            additions.push(table(PAIRS, columns::pairs(), &attempt.pairs));
-            additions.push(table(LINKS, columns::links(), &attempt.links));
-            additions.push(table(super::ACCESS, columns::access(), &attempt.access));
-            additions.push(table(TIMELINE, columns::timeline(), &attempt.timeline));
-            additions.push(table(super::REPLAY, columns::replay(), &attempt.replay));
             additions.extend(histogram_lines(attempt));
             if let Some(arrivals) = &attempt.arrivals {
                 let path = crate::arrivals::path(&self.path, attempt.summary.text("trial"));
@@ -124,6 +101,36 @@ impl Writer {
         Ok(())
     }
 
+    /// `rows` are in the order of [`SHEETS`].
+    fn sheets<'a>(
+        &self,
+        rows: [&'a [Row]; 6],
+    ) -> impl Iterator<Item = (&'static str, Vec<String>, &'a [Row])> + use<'a> {
+        use columns::{access, links, pairs, replay, summary, timeline};
+        let columns = [summary(&self.numbers), pairs(), links(), access(), timeline(), replay()];
+        SHEETS
+            .into_iter()
+            .zip(columns)
+            .zip(rows)
+            .map(|((file, columns), rows)| (file, columns, rows))
+    }
+
+    /// Drops what was never committed, and adds any newer columns.
+    fn rewrite(&self, rows: [&[Row]; 6]) -> Result<(), Error> {
+        for (file, columns, rows) in self.sheets(rows) {
+            super::replace_file(&self.path.join(file), &sheet::whole(&columns, rows)[..])?;
+        }
+        for file in LOGS {
+            let (path, count) = (self.path.join(file), self.manifest.rows[file]);
+            let text = if count == 0 { Ok(String::new()) } else { fs::read_to_string(&path) };
+            let text = text.map_err(|error| Error::damaged(&path, error))?;
+            let lines = text.lines().filter(|line| line.starts_with("Tag=")).take(count);
+            let kept: String = lines.flat_map(|line| [line, "\n"]).collect();
+            super::replace_file(&path, (hlog::HEADER.to_owned() + &kept).as_bytes())?;
+        }
+        Ok(())
+    }
+
     /// A program's own numbers are known only once it has run, and each gets its columns then.
     fn widen(&mut self, row: &Row) -> Result<(), Error> {
         let numbers = &self.numbers | &columns::numbers_in([row]);
@@ -137,19 +144,6 @@ impl Writer {
         }
         Ok(())
     }
-}
-
-fn headers() -> [(&'static str, Vec<u8>); 8] {
-    [
-        (SUMMARY, sheet::header(&columns::summary(&BTreeSet::new()))),
-        (super::ACCESS, sheet::header(&columns::access())),
-        (PAIRS, sheet::header(&columns::pairs())),
-        (LINKS, sheet::header(&columns::links())),
-        (TIMELINE, sheet::header(&columns::timeline())),
-        (super::REPLAY, sheet::header(&columns::replay())),
-        (LATENCY, hlog::HEADER.into()),
-        (DETAIL, hlog::HEADER.into()),
-    ]
 }
 
 fn histogram_lines(attempt: &Attempt) -> [(&'static str, Vec<u8>, usize); 2] {
@@ -172,7 +166,8 @@ fn histogram_lines(attempt: &Attempt) -> [(&'static str, Vec<u8>, usize); 2] {
 fn extend(path: &Path, bytes: &[u8], grown: &mut Vec<(File, u64)>) -> io::Result<()> {
     let mut file = File::options().append(true).open(path)?;
     let length = file.metadata()?.len();
-    let written = file.write_all(bytes);
+    // After a power cut, `run.json` must not count rows that never reached the disk.
+    let written = file.write_all(bytes).and_then(|()| file.sync_data());
     grown.push((file, length));
     written
 }

@@ -31,7 +31,7 @@ impl Outcome {
         ["✓", "?", "✗"][self as usize]
     }
 
-    pub fn word(self) -> &'static str {
+    pub(crate) fn word(self) -> &'static str {
         ["passed", "no verdict", "failed"][self as usize]
     }
 }
@@ -52,7 +52,7 @@ pub struct Verdict {
     pub outcome: Outcome,
     pub checks: Vec<Check>,
     /// Trials that stayed invalid or were never run.
-    pub trials_lacking: usize,
+    pub(crate) trials_lacking: usize,
     /// How the baseline differs from this run in its set-up.
     pub notes: Vec<String>,
 }

@@ -53,11 +53,7 @@ impl<'a> Ledger<'a> {
         let hosts = &trial.scenario.hosts;
         let program = |host: HostId| {
             let name = hosts.name(host);
-            let safe: String = name
-                .chars()
-                .take(50)
-                .map(|c| if c.is_alphanumeric() || c == '-' { c } else { '_' })
-                .collect();
+            let safe = crate::file_name(name);
             let file = if safe == name {
                 format!("{name}.log")
             } else {

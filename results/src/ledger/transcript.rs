@@ -134,8 +134,5 @@ impl Transcript {
 
 /// Safe for a terminal and for one cell.
 pub(super) fn quote(line: &[u8]) -> String {
-    let text = String::from_utf8_lossy(line.trim_ascii());
-    let mut chars = text.chars().map(|c| if c.is_control() { ' ' } else { c });
-    let kept: String = chars.by_ref().take(QUOTED).collect();
-    if chars.next().is_some() { kept + "..." } else { kept }
+    paddlebench_scenario::shorten(&String::from_utf8_lossy(line.trim_ascii()), QUOTED)
 }

@@ -80,12 +80,7 @@ impl<'a> Workload<'a> {
         problems: &mut Problems,
     ) -> Option<Self> {
         let protocol = problems.keep(read_protocol(node))?;
-        let options = protocol.options().map(|spec| spec.key);
-        let mut keys: Vec<&str> = ["protocol", "name"].into_iter().chain(options).collect();
-        if protocol.runs_programs {
-            keys.extend(program::KEYS.iter().chain(&["roles"]));
-        }
-        let fields = Fields::read(node, &keys, problems)?;
+        let fields = Fields::read(node, &keys(protocol), problems)?;
         let name = fields.value("name", problems, units::name).unwrap_or(protocol.name.to_owned());
         let sweep = |spec: &OptionSpec| {
             Some((spec.key, problems.keep(read_sweep(fields.get(spec.key)?, spec, hosts))?))
@@ -172,4 +167,11 @@ impl<'a> Workload<'a> {
         };
         Point { name: point.describe(hosts, is_unusual), ..point }
     }
+}
+
+/// All that a workload of this protocol may say.
+pub(crate) fn keys(protocol: &Protocol) -> Vec<&'static str> {
+    let of_programs = program::KEYS.iter().chain(&["roles"]).filter(|_| protocol.runs_programs);
+    let options = protocol.options().map(|spec| spec.key);
+    ["protocol", "name"].into_iter().chain(options).chain(of_programs.copied()).collect()
 }

@@ -66,3 +66,33 @@ fn strangers_are_dropped_and_counted_and_change_nothing() {
             .has("latency_min_ms", 9.9..);
     }
 }
+
+#[test]
+#[ignore = "needs network namespaces"]
+fn clean_spares_a_live_run_that_hidepid_hides_from_its_user() {
+    let desk = Desk::new(&[LOPSIDED]);
+    desk.write(
+        "clean",
+        "mkdir tmp/paddlebench-files-$(cat agent)
+setpriv --reuid guest --regid guest --clear-groups ./pb clean --backend netns",
+    );
+    // The folder is one that the user could remove.
+    desk.in_world(
+        r#"mount -t proc -o hidepid=2 proc /proc
+cp "$PB" pb; mkdir -m 777 tmp; export TMPDIR=$PWD/tmp
+./pb lab s.yaml --backend netns -- sh -ec './pb exec h1 -- printenv PADDLEBENCH_AGENT >agent; sh clean'
+sh clean"#,
+    )
+    .says("Nothing was left behind. Removed a dead run's files.");
+}
+
+#[test]
+#[ignore = "needs network namespaces"]
+fn an_inventory_is_never_ignored_in_silence() {
+    let desk = Desk::new(&[LOPSIDED]);
+    desk.write("vms.yaml", "hosts: { h1: a.example.com, h2: b.example.com }");
+    desk.run("lab s.yaml --inventory vms.yaml -- true").exits(2).says("add `--backend ssh`");
+    desk.run("lab s.yaml --backend netns --inventory vms.yaml -- true")
+        .exits(0)
+        .says("have no effect on netns");
+}

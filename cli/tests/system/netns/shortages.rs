@@ -60,3 +60,17 @@ for limit in 8 30; do (ulimit -n $limit; run --out few >/dev/null); done
     .says("2 hosts need 56 open files, and the limit is 30");
     assert_eq!(desk.trials("piped").len(), 3);
 }
+
+/// The copy of a mounted disk holds only what its file system has written out.
+#[test]
+#[ignore = "needs a loop device"]
+fn a_power_cut_loses_no_finished_trial() {
+    let desk = Desk::new(&[SHORT]);
+    desk.in_world(
+        r#"mkdir disk after; truncate -s 32M disk.img; mkfs.ext4 -q disk.img; mount -o loop disk.img disk
+"$PB" run s.yaml --backend sim --out disk/out >/dev/null
+cp disk.img after.img; mount -o loop after.img after
+diff -r disk/out after/out; "$PB" report after/out"#,
+    )
+    .says("3 of 3 trials valid");
+}

@@ -86,3 +86,32 @@ workloads: [{ protocol: flood, transport: udp }]"]);
         .has("reordered", 0.1..)
         .has("reordered", of_pairs - 1e-6..of_pairs + 1e-6);
 }
+
+#[test]
+fn a_sweep_of_times_and_a_rule_gives_each_its_own_place_in_the_chart() {
+    let desk =
+        Desk::new(&[LOPSIDED, "workloads: [{ protocol: arrow, aggregate: [0, 1ms, auto] }]"]);
+    desk.run(super::RUN).exits(0);
+    let report = desk.read("out/report.html");
+    let chart =
+        report.split("latency by aggregate").nth(1).unwrap().split("</svg>").next().unwrap();
+    let texts = Vec::from_iter(chart.split(['<', '>']).map(str::trim));
+    assert!(["0ms", "1ms", "auto"].iter().all(|label| texts.contains(label)), "{chart}");
+}
+
+#[test]
+fn a_folder_with_only_its_manifest_resumes_and_report_cannot_disturb_a_live_run() {
+    let desk =
+        Desk::new(&[LOPSIDED, "workloads: [{ protocol: flood, transport: udp }]\nrepeats: 60"]);
+    desk.run("run s.yaml --backend sim --out whole").exits(0);
+    let mut manifest: serde_json::Value =
+        serde_json::from_str(&desk.read("whole/run.json")).unwrap();
+    manifest["rows"].as_object_mut().unwrap().values_mut().for_each(|count| *count = 0.into());
+    desk.write("out/run.json", &manifest.to_string());
+    let reporter =
+        desk.shell("while :; do $PB report out >/dev/null || echo failed >>faults; done");
+    desk.run("run --resume --out out").exits(0);
+    drop(reporter);
+    assert!(!desk.path("faults").exists());
+    assert_eq!(desk.read("out/summary.csv"), desk.read("whole/summary.csv"));
+}

@@ -30,10 +30,16 @@ fn however_the_controller_ends_nothing_is_left_and_the_run_resumes() {
             wait $run || echo "$death exit $?"
             within 15 is_clean
         done
+        sed 's/h1:/h0:/; s/h2:/h1:/; s/h0:/h2:/' inventory.yaml >swapped.yaml
+        "$PB" run --resume --out INT --inventory swapped.yaml --ssh-config ssh_config || echo "swapped exit $?"
+        sed -i '/tool_version/s/: ".*"/: "0.0.1"/' KILL/run.json
         pb run --resume --out KILL"#;
     desk.in_world(&[PRELUDE, script].concat())
         .says("INT exit 130")
         .says("TERM exit 130")
+        .says("INT was run with h1 at 192.0.2.1, not 192.0.2.2")
+        .says("swapped exit 2")
+        .says("version 0.0.1 ran the earlier trials")
         .says("run exit 0");
     assert_eq!(["INT", "TERM", "KILL"].map(|folder| desk.trials(folder).len()), [1, 1, 2]);
 }

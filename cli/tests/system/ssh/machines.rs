@@ -119,3 +119,21 @@ on 1 "$PB" lab s.yaml --network cut --backend ssh --inventory inventory.yaml --s
     pairs[0].has("latency_p50_ms", 29.0..32.0).has("undelivered", ..=0.0);
     pairs[1].has("latency_p50_ms", 19.0..22.0);
 }
+
+#[test]
+#[ignore = "needs sshd"]
+fn a_daemon_ends_with_the_lab_and_a_login_scripts_job_does_not() {
+    // A lab takes no one-way times, so it must not watch the clocks for a tenth of `duration`.
+    let desk = desk(
+        &["hosts: 2\nnetworks: { real: {} }\nduration: 24h"],
+        &["ssh: root@vm1", "ssh: root@vm2"],
+    );
+    desk.write("bashrc", "sleep 61 </dev/null >/dev/null 2>&1 &");
+    desk.in_world(
+        r#"machine 1 'cp bashrc /run/home/root/.bashrc'; machine 2
+"$PB" lab s.yaml --backend ssh --inventory inventory.yaml --ssh-config ssh_config -- \
+  paddlebench exec h1 -- sh -c 'env -i setsid sleep 62 >/dev/null 2>&1 & pgrep -P $PPID -fx "sleep 61"' >job
+within 5 eval '! agents && ! pgrep -fx "sleep 62"'
+pgrep -fx 'sleep 61' | cmp - job"#,
+    );
+}

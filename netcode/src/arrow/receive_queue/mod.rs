@@ -32,6 +32,8 @@ pub struct QueuePolicy {
 }
 
 impl QueuePolicy {
+    pub const USUAL_MAX_ENTROPY: usize = 2;
+
     pub fn of(setup: &Setup) -> Self {
         let options = &setup.options;
         Self {
