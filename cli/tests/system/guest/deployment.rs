@@ -27,7 +27,7 @@ const WORLD: &str = r#"
     AGENT=$(dirname "$PB")/paddlebench-agent
     start() {
         "$PB" run s.yaml --backend ssh --inventory inventory.yaml --ssh-config ssh_config \
-            --agent-binary "$AGENT" --only network=cut --duration 60s &
+            --agent-binary "$AGENT" --only network=cut --duration 20s &
         within 60 is_netem
     }
 

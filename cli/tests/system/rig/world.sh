@@ -24,6 +24,8 @@ cat >ssh_config <<END
 Include $desk/ssh_config.*
 IdentityFile $desk/key
 IdentityAgent none
+# The default takes an emulated machine seconds.
+KexAlgorithms curve25519-sha256
 UserKnownHostsFile $desk/known_hosts
 END
 cat >sshd_config <<END
