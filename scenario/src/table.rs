@@ -1,11 +1,14 @@
 //! CSV as spreadsheets and scripts save it: any usual separator, a title, empty rows, decimal commas.
 
 use crate::problem::Place;
+use crate::units::{self, is_grouped};
 use crate::yaml::{Content, Node};
 use crate::{Fault, InputError, Source, limits};
 
 /// Cells are nodes, so that values are read and blamed as in YAML.
 pub(crate) struct Table {
+    /// The cells above the header.
+    pub(crate) titles: Vec<String>,
     pub(crate) header: Vec<Node>,
     pub(crate) rows: Vec<Vec<Node>>,
 }
@@ -48,7 +51,8 @@ impl Table {
                 };
                 rows.push((1..).zip(cells).map(node).collect::<Vec<_>>());
             }
-            let mut table = Self { header: rows.remove(0), rows };
+            let mut table = Self { titles: top[..at].concat(), header: rows.remove(0), rows };
+            table.check_quotes(source, separator)?;
             table.check_points(source, separator)?;
             table.normalise_numbers(separator);
             return table.check_widths(source);
@@ -61,11 +65,25 @@ impl Table {
         let mut cells = self.rows.iter().filter_map(|row| row.get(column)?.text().ok()).peekable();
         // A number that is negative or reads two ways has to be refused, not passed over.
         let bare = |cell: &str| cell.trim_start_matches('-').replace([' ', ','], "");
-        cells.peek().is_some() && cells.all(|cell| crate::units::quantity(&bare(cell), "").is_err())
+        cells.peek().is_some() && cells.all(|cell| units::quantity(&bare(cell), "").is_err())
+    }
+
+    /// A note may have several lines, but none that looks like a row.
+    fn check_quotes(&self, source: &Source, separator: u8) -> Result<(), InputError> {
+        let is_row = |line: &str| {
+            line.as_bytes().windows(2).any(|two| two[0] == separator && two[1].is_ascii_digit())
+        };
+        let has_rows =
+            |cell: &&Node| cell.text().is_ok_and(|text| text.lines().skip(1).any(is_row));
+        self.header.iter().chain(self.rows.iter().flatten()).find(has_rows).map_or(Ok(()), |cell| {
+            let problem = cell
+                .refuse("this cell's quote takes in the rows below", "close or remove the `\"`");
+            Err(InputError::new(source, vec![problem]))
+        })
     }
 
     /// A point before three digits may group thousands: where other cells have decimal commas, or
-    /// between semicolons, unless another cell shows that points are decimal marks.
+    /// with another separator than commas, unless another cell shows that points are decimal marks.
     fn check_points(&self, source: &Source, separator: u8) -> Result<(), InputError> {
         let numbers = || {
             self.rows
@@ -77,14 +95,16 @@ impl Table {
             number.matches('.').count() == 1 && !number.contains(',') && !is_grouped(number, &['.'])
         };
         let may_group = numbers().any(|(_, number)| number.contains(','))
-            || separator == b';' && !numbers().any(|(_, number)| is_decimal(number));
+            || separator != b',' && !numbers().any(|(_, number)| is_decimal(number));
         match numbers().find(|(_, number)| may_group && is_grouped(number, &['.'])) {
             None => Ok(()),
             Some((cell, number)) => {
                 let [whole, part] = ["", ","].map(|mark| number.replace('.', mark));
-                let cause = format!("`{number}` can be read in two ways");
-                let problem = cell.refuse(cause, format!("write `{whole}` or `{part}`"));
-                Err(InputError::new(source, vec![problem]))
+                let part = if separator == b';' { part } else { format!("{number}0") };
+                Err(InputError::new(
+                    source,
+                    vec![cell.blame(units::two_ways(number, &whole, &part))],
+                ))
             }
         }
     }
@@ -127,14 +147,6 @@ fn number_in(text: &str) -> Option<&str> {
     let number = text[..text.find(|c| !is_part(c)).unwrap_or(text.len())]
         .trim_end_matches(|c: char| !c.is_ascii_digit());
     number.starts_with(|c: char| c.is_ascii_digit()).then_some(number)
-}
-
-/// Whether `marks` stand just where they would between thousands.
-fn is_grouped(number: &str, marks: &[char]) -> bool {
-    let Some((first, rest)) = number.split_once(marks) else { return false };
-    let is_group =
-        |group: &str| group.len() == 3 && group.bytes().all(|byte| byte.is_ascii_digit());
-    is_group(&format!("{first:0>3}")) && !first.starts_with('0') && rest.split(marks).all(is_group)
 }
 
 /// Each row that holds anything, with its line, and without its empty last cells.

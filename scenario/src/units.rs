@@ -18,7 +18,7 @@ pub fn time(text: &str) -> Result<Duration, Fault> {
         "" => return Err(two_ways(text, &format!("{number}ms"), &format!("{number}s"))),
         "m" => return Err(two_ways(text, &format!("{number}ms"), &format!("{number}min"))),
         "ns" => 1e-9,
-        "us" | "µs" | "μs" | "usec" => 1e-6,
+        "us" | "µs" | "μs" | "usec" | "microsecond" | "microseconds" => 1e-6,
         "ms" | "msec" | "millisecond" | "milliseconds" => 1e-3,
         "s" | "sec" | "secs" | "second" | "seconds" => 1.0,
         "min" | "mins" | "minute" | "minutes" => 60.0,
@@ -189,7 +189,15 @@ pub(crate) fn quantity(text: &str, wanted: &str) -> Result<(f64, String), Fault>
     }
 }
 
-fn two_ways(text: &str, one: &str, other: &str) -> Fault {
+/// Whether `marks` stand just where they would between thousands.
+pub(crate) fn is_grouped(number: &str, marks: &[char]) -> bool {
+    let Some((first, rest)) = number.split_once(marks) else { return false };
+    let is_group =
+        |group: &str| group.len() == 3 && group.bytes().all(|byte| byte.is_ascii_digit());
+    is_group(&format!("{first:0>3}")) && !first.starts_with('0') && rest.split(marks).all(is_group)
+}
+
+pub(crate) fn two_ways(text: &str, one: &str, other: &str) -> Fault {
     let cause = format!("`{}` can be read in two ways", shorten(text, 40));
     Fault::new(cause, format!("write `{one}` or `{other}`"))
 }

@@ -57,6 +57,14 @@ impl AccessArgs {
         })
     }
 
+    pub(super) fn warn_if_given(&self, backend: &str) {
+        if self.inventory.is_some() || self.names_a_cluster() {
+            crate::terminal::warn(&format!(
+                "an inventory or a cluster's flags have no effect on {backend}."
+            ));
+        }
+    }
+
     pub(super) fn names_a_cluster(&self) -> bool {
         self.context.is_some() || self.namespace.is_some() || self.image.is_some()
     }

@@ -9,6 +9,7 @@ use crate::terminal;
   source <(paddlebench completions bash)
   paddlebench completions fish >~/.config/fish/completions/paddlebench.fish")]
 pub(crate) struct Completions {
+    #[arg(ignore_case = true)]
     shell: clap_complete::Shell,
 }
 

@@ -43,6 +43,7 @@ impl SiteArgs {
         needs: Needs,
     ) -> anyhow::Result<Option<Site>> {
         if self.backend == RunInfo::SIMULATED {
+            self.access.warn_if_given(RunInfo::SIMULATED);
             return Ok(None);
         }
         let hosts = scenario.hosts.all().iter().map(|host| host.name.clone());
@@ -77,12 +78,8 @@ impl SiteArgs {
                 backend.name
             ));
         }
-        if !backend.has_real_paths() && (order.inventory.is_some() || self.access.names_a_cluster())
-        {
-            terminal::warn(&format!(
-                "an inventory or a cluster's flags have no effect on {}.",
-                backend.name
-            ));
+        if !backend.has_real_paths() {
+            self.access.warn_if_given(backend.name);
         }
         let shaper = ShaperKind::ALL.into_iter().find(|kind| kind.name() == self.shaper);
         Ok(Some(Site { backend, order, shaper, needs }))

@@ -111,6 +111,7 @@ _paddlebench paddlebench '' paddlebench; echo \"${COMPREPLY[@]}\"";
     desk.write("complete", complete);
     let offered = desk.shell("bash complete").finish().exits(0).stdout;
     assert!(!offered.contains("agent"));
+    desk.run("completions PowerShell").exits(0);
     for command in commands {
         let help = desk.run(&format!("{command} --help")).exits(0).stdout;
         assert!(

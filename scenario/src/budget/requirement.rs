@@ -95,6 +95,10 @@ impl Requirement {
                     ));
                 }
                 (_, Some(percent)) => self.factor += sign * factor_of(percent)? / 100.0,
+                // With `%` taken for two things, only a fraction is left to say points.
+                (_, None) if self.metric.unit == Unit::Share && factor_of(term)? < 1.0 => {
+                    self.offset += sign * factor_of(term)?
+                }
                 (_, None) => self.offset += sign * amount(term, self.metric.unit)?,
             }
             terms = after;
@@ -149,20 +153,17 @@ fn amount(text: &str, unit: Unit) -> Result<f64, Fault> {
         Unit::Millis => units::time(text).map(units::millis),
         Unit::Kbps => units::bitrate(text).map(|rate| rate.bits_per_second() as f64 / 1e3),
         Unit::Pixels => factor_of(text.trim_end_matches("px")),
+        Unit::Count if units::is_grouped(text, &['.']) => {
+            Err(units::two_ways(text, &text.replace('.', ""), &format!("{text}0")))
+        }
         Unit::Count | Unit::Number => factor_of(text),
-        // The CSV has shares as fractions, so a fraction may be copied from it.
-        Unit::Share => match factor_of(text) {
-            Ok(fraction) if fraction < 1.0 => Ok(fraction),
-            _ => units::probability(text).map(|share| share.fraction()),
-        },
+        Unit::Share => units::probability(text).map(|share| share.fraction()),
     }
 }
 
 fn factor_of(text: &str) -> Result<f64, Fault> {
     match units::quantity(text, "a plain number")? {
         (number, unit) if unit.is_empty() => Ok(number),
-        (number, _) => {
-            Err(Fault::new(format!("`{}` takes no unit", text.trim()), format!("write `{number}`")))
-        }
+        _ => Err(Fault::new(format!("`{}` takes no unit", text.trim()), "write a plain number")),
     }
 }

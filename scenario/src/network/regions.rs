@@ -73,7 +73,7 @@ impl Matrix {
         Ok(matrix)
     }
 
-    /// Rows are sources, and a plain number is a round trip in milliseconds.
+    /// Rows are sources, and a plain number is a round trip in milliseconds unless a heading says otherwise.
     fn of_csv(source: &Source) -> Result<Self, InputError> {
         let label = |row: &[String]| {
             row.iter().find(|cell| !cell.is_empty()).map(|cell| units::plain(cell))
@@ -96,6 +96,9 @@ impl Matrix {
                     Fault::new("no column names the rows", "start each row with its region"),
                 )
             })?;
+        let corner = table.header[labels].text().ok();
+        let unit = table.titles.iter().map(String::as_str).chain(corner).find_map(stated_unit);
+        let read = |text: &str| round_trip_in(unit.unwrap_or("ms"), text);
         let is_filled = |cell: &&Node| {
             cell.text().is_ok_and(|text| !["", "na", "n/a", "–"].contains(&&units::plain(text)[..]))
         };
@@ -105,7 +108,7 @@ impl Matrix {
             {
                 let from = row.get(labels).unwrap_or(cell);
                 problems.keep(
-                    cell.value(round_trip)
+                    cell.value(read)
                         .and_then(|time| matrix.insert(from, &table.header[column], cell, time)),
                 );
             }
@@ -164,8 +167,23 @@ impl Matrix {
 }
 
 fn round_trip(text: &str) -> Result<Duration, Fault> {
-    match units::quantity(text, "a round trip in milliseconds")? {
-        (number, unit) if unit.is_empty() => units::time(&format!("{number}ms")),
+    round_trip_in("ms", text)
+}
+
+fn round_trip_in(usual: &str, text: &str) -> Result<Duration, Fault> {
+    match units::quantity(text, "a round trip such as `220ms`")? {
+        (number, unit) if unit.is_empty() => units::time(&format!("{number}{usual}")),
         _ => units::time(text),
     }
+}
+
+/// As in `RTT (µs)`, `rtt_us` or `Round trips in seconds`. Case counts, for the sake of `in US`.
+fn stated_unit(heading: &str) -> Option<&'static str> {
+    let units = ["ms", "us", "µs", "μs", "usec", "microseconds", "s", "sec", "seconds"];
+    units.into_iter().find(|unit| {
+        [format!("({unit})"), format!("[{unit}]")].iter().any(|form| heading.contains(form))
+            || [format!("_{unit}"), format!(" in {unit}")]
+                .iter()
+                .any(|form| heading.ends_with(form))
+    })
 }

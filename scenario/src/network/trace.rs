@@ -23,6 +23,9 @@ const COLUMNS: [(&str, &str); 6] = [
     ("bandwidth", "kbit"),
 ];
 
+/// A column with one of these names is passed over, even if it holds a `4G`.
+const NOTES: [&str; 5] = ["note", "comment", "remark", "label", "description"];
+
 /// All that holds from each moment on. The first is zero, and holds in the warm-up too.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Trace(pub(super) Vec<(Duration, Settings)>);
@@ -85,14 +88,17 @@ impl Trace {
             known.len() > 1 && known.iter().any(|column| column.key == "time")
         };
         let table = Table::read(source, is_header, "time_s,delay_ms,loss_percent")?;
-        let Table { header, rows } = &table;
+        let Table { header, rows, .. } = &table;
         let mut problems = Problems::default();
         let read = |(at, title): (usize, &Node)| {
             // Unknown numbers may be a misspelt column, and are refused; notes are not.
-            title
+            let name = title
                 .text()
                 .ok()
-                .filter(|title| Column::named(title).is_some() || !table.has_only_words(at))?;
+                .filter(|name| !NOTES.contains(&units::plain(name).trim_end_matches('s')))?;
+            if Column::named(name).is_none() && table.has_only_words(at) {
+                return None;
+            }
             let cells = rows.iter().filter_map(|row| row.get(at)?.text().ok());
             problems.keep(title.value(|text| Column::read(text, cells)))
         };
@@ -139,9 +145,10 @@ impl Trace {
     fn read_time(&self, fields: &Fields) -> Result<Duration, Problem> {
         let node = fields.require("time", "0s")?;
         match node.value(units::time)? {
-            time if self.0.last().is_some_and(|(last, _)| time < *last) => {
-                Err(node.refuse("this time is before the one above", "sort the rows by time"))
-            }
+            time if self.0.last().is_some_and(|(last, _)| time <= *last) => Err(node.refuse(
+                "this time is not after the one above",
+                "sort the rows, and give each a time of its own",
+            )),
             time => Ok(time),
         }
     }
@@ -189,6 +196,10 @@ impl Column {
                 false => Ok(column),
             };
         }
+        if *key != "time" && unit.eq_ignore_ascii_case("min") {
+            let cause = format!("`{title}` can be read in two ways: minutes, or a minimum");
+            return Err(Fault::new(cause, format!("write `{key}_ms`, or another unit")));
+        }
         let one = column.value("1", &mut Some(0.0)).unwrap_or_default();
         match *key {
             "loss" => units::probability(&one).map(drop),
@@ -208,8 +219,9 @@ impl Column {
             ("bandwidth", _) if number == 0.0 => return None,
             _ if !own_unit.is_empty() => cell.to_owned(),
             ("loss", "fraction") => format!("{}%", number * 100.0),
-
-            ("time", _) => units::decimal(number - *origin.get_or_insert(number), 6) + &self.unit,
+            ("time", _) => {
+                units::decimal((number - *origin.get_or_insert(number)).max(0.0), 6) + &self.unit
+            }
             _ => format!("{number}{}", self.unit),
         })
     }

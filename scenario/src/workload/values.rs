@@ -48,6 +48,7 @@ pub(super) fn read_sweep(
             node.refuse(format!("`{}` has no value", spec.key), "give it one, or remove it")
         );
     }
+    check_commas(items)?;
     let mut seen = BTreeSet::new();
     let read = |item: &Node| {
         let value = match is_tree(item) {
@@ -105,4 +106,27 @@ pub(crate) fn show_value(value: &Value, hosts: &Hosts) -> String {
             edges.iter().map(edge).collect::<Vec<_>>().join("+")
         }
     }
+}
+
+/// YAML splits `[0,5s]` and `[64, 1,024]` at every comma. A plain `[2,4]` is let through.
+fn check_commas(items: &[Node]) -> Result<(), Problem> {
+    fn touching(two: &[Node]) -> Option<[&str; 2]> {
+        let (first, second) = (two[0].text().ok()?, two[1].text().ok()?);
+        let end = two[0].place.column + first.chars().count();
+        (two[0].place.line == two[1].place.line && two[1].place.column == end + 1)
+            .then_some([first, second])
+    }
+    let is_digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
+    let has_spaces = items.windows(2).any(|two| touching(two).is_none());
+    for two in items.windows(2) {
+        if let Some([whole, rest]) = touching(two)
+            && is_digits(whole)
+            && rest.starts_with(|c: char| c.is_ascii_digit())
+            && (has_spaces || !is_digits(rest) || rest.len() > 1 && rest.starts_with('0'))
+        {
+            let mend = "in a list, write a number with no comma, and a space after each comma";
+            return Err(two[0].refuse(format!("`{whole},{rest}` can be read in two ways"), mend));
+        }
+    }
+    Ok(())
 }

@@ -28,6 +28,8 @@ fn a_file_reads_the_same_however_it_was_saved_or_spelled() {
         ("20Mbit", "20 Mbit/s"),
         ("20Mbit", "2.5MB/s"),
         ("1%", "1 %"),
+        ("ms, 1", "ms,1"),
+        ("[2, 4]", "[2,4]"),
         ("    jitter: 4ms\n", "    <<: &shaky { jitter: 4ms, delay: 1ms }\n"),
     ] {
         variants.push(EXAMPLE.replace(from, to).into_bytes());

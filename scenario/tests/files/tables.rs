@@ -38,6 +38,7 @@ fn a_trace_keeps_empty_cells_and_loses_all_with_no_bandwidth() {
         "time,delay,loss,bandwidth\n0,20500us,0,2Mbit\n0.5s,,1.5%,0\n1.25s,40000µs,,1Mbit\n",
         "time_s;delay_ms;loss_percent;bandwidth_kbit\n0;20,5;0;2 000\n0,5;;1,5;0\n1,25;40;;1\u{202f}000,0\n",
         "time_s;delay_ms;loss_percent;bandwidth_kbit\n0;20.500;0;2000\n0.500;;1.500;0\n1.250;40;;1000\n",
+        "time_s,delay_ms,loss_%,bandwidth_kbit,Notes\n0,20.5,0,2000,4G\n0.5,,1.5,0,\"a tunnel,\nthen rain\"\n1.25,40,,1000\n",
         "timestamp (ms),Delay [ms],loss_fraction,bandwidth (Mbit/s)\n1766000000000,20.5,0,2\n1766000000500,,0.015,0\n1766000001250,40,,1\n",
     ] {
         assert_eq!(read("trace", same), Ok(rows.clone()));
@@ -50,6 +51,13 @@ fn a_matrix_has_rows_as_sources_and_a_default_inside_a_region() {
     let with_units = MATRIX.replace("260.5", "0.2605s").replace("262", "262 ms");
     for same in [MATRIX, &with_units.replace("1.5", "1500us"), &with_units.replace("1.5", "1500µs")]
     {
+        assert_eq!(read("regions", same), Ok(expected.clone()));
+    }
+    for same in [
+        "RTT (µs),São Paulo,東京\nSão Paulo,,260500\n東京,262000,1500\n",
+        "RTT in seconds\nfrom,São Paulo,東京\nSão Paulo,,0.2605\n東京,0.262,1.5ms\n",
+        &format!("Over 30 seconds, from a lab in US\n{MATRIX}"),
+    ] {
         assert_eq!(read("regions", same), Ok(expected.clone()));
     }
 }
@@ -97,7 +105,12 @@ fn a_bad_table_is_blamed_by_its_own_line() {
         ("time_s,delay_ms\n0,40,5\n", ["t.csv:2:3", "more cells"]),
         ("time_s;delay_ms\n0,5;1.200\n", ["t.csv:2:2", "`1200` or `1,200`"]),
         ("time_s;bandwidth_kbit\n0;8.000\n1;2.000\n", ["t.csv:2:2", "`8000` or `8,000`"]),
-        ("time_s\tbandwidth_kbit\n0,5\t8.000\n", ["t.csv:2:2", "`8000` or `8,000`"]),
+        ("time_s\tbandwidth_kbit\n0,5\t8.000\n", ["t.csv:2:2", "`8000` or `8.0000`"]),
+        ("time_s\tbandwidth_kbit\n0\t8.000\n1\t950\n", ["t.csv:2:2", "`8000` or `8.0000`"]),
+        ("time_ms;delay_ms\n1,76667E+12;20\n1,76667E+12;300\n", ["t.csv:3:1", "of its own"]),
+        ("time_s,delay_ms\n2,20\n1,30\n", ["t.csv:3:1", "sort"]),
+        ("time_s,delay_ms,notes\n0,20,\"5 inch\n1,30,x\n", ["t.csv:2:3", "quote"]),
+        ("time_s,rtt_min\n0,1\n", ["t.csv:1:2", "`rtt_ms`"]),
         ("time_s,delay_ms\n0,40 50\n", ["t.csv:2:2", "two ways"]),
         ("time_s,delay_ms,Delay_ms\n0,40,50\n", ["t.csv:2:3", "twice"]),
         ("time_s,delay_ms\n0,x\n1,-4\n", ["t.csv:2:2", "t.csv:3:2"]),

@@ -90,6 +90,8 @@ sh clean"#,
 #[ignore = "needs network namespaces"]
 fn an_inventory_is_never_ignored_in_silence() {
     let desk = Desk::new(&[LOPSIDED]);
+    desk.run("run ci --backend sim --repeats 1 --no-budgets --inventory vms.yaml")
+        .says("no effect on sim");
     desk.write("vms.yaml", "hosts: { h1: a.example.com, h2: b.example.com }");
     desk.run("lab s.yaml --inventory vms.yaml -- true").exits(2).says("add `--backend ssh`");
     desk.run("lab s.yaml --backend netns --inventory vms.yaml -- true")
