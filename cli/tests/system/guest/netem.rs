@@ -55,8 +55,10 @@ workloads: [{{ protocol: probe, transport: udp, input_size: 161 }}]\n{SLOW}"
             .has("packets_lost", 10.0..);
     }
     for link in desk.rows("out/links.csv") {
-        let asked = link.number("delay_ms");
-        link.has("measured_delay_ms", asked - 8.0..asked + 8.0).has("measured_loss", 0.03..0.18);
+        // The first, unshaped probes also wait for the emulator to translate their code.
+        let (asked, bare) = (link.number("delay_ms"), link.number("path_delay_ms"));
+        link.has("measured_delay_ms", asked - bare - 2.0..asked + 10.0)
+            .has("measured_loss", 0.03..0.18);
     }
 
     // Packets of 200 IP bytes: 30 a second get through, and a full queue holds a third of a second.

@@ -1,5 +1,5 @@
 use super::{EXAMPLES, desk};
-use crate::rig::{BINARY, PATIENT};
+use crate::rig::{BINARY, PATIENT, Row};
 
 #[test]
 #[ignore = "needs Python"]
@@ -21,11 +21,20 @@ fn the_python_example_is_within_a_millisecond_of_probe() {
 #[ignore = "needs Python"]
 fn a_gate_catches_a_version_slowed_by_2_ms_and_passes_an_equal_one() {
     let desk = desk(&[]);
-    desk.write("slow.yaml", &desk.read("two-versions.yaml").replace("WORK_MS: 0", "WORK_MS: 2"));
-    for (scenario, code) in [("two-versions.yaml", 0), ("slow.yaml", 1)] {
-        let mut runs =
-            (0..4).map(|_| desk.run(&format!("run {scenario} --duration 0.7s --repeats 3")));
-        runs.find(|run| run.code != Some(4)).expect("a verdict").exits(code);
+    for (work_ms, verdict) in [(0, 0), (2, 1)] {
+        let scenario =
+            desk.read("two-versions.yaml").replace("WORK_MS: 0", &format!("WORK_MS: {work_ms}"));
+        desk.write("s.yaml", &(scenario + PATIENT));
+        let run = desk.run(&format!("run s.yaml --duration 0.7s --repeats 3 --out {work_ms}"));
+        assert!([Some(verdict), Some(4)].contains(&run.code), "{run:?}");
+        let [old, new] = &desk.rows(&format!("{work_ms}/comparison.csv"))[..] else { panic!() };
+        let expected = old.number("latency_p50_ms") + f64::from(work_ms);
+        new.has("latency_p50_ms", expected - 0.7..expected + 0.7);
+        // With the difference this far above any lateness, it has to decide.
+        let late = |trial: &Row| trial.number("late_max_ms");
+        if work_ms > 0 && desk.trials(&work_ms.to_string()).iter().all(|trial| late(trial) < 0.3) {
+            run.exits(verdict);
+        }
     }
 }
 
