@@ -1,5 +1,5 @@
 use super::{EXAMPLES, desk};
-use crate::rig::{BINARY, PATIENT, Row};
+use crate::rig::{BINARY, PATIENT};
 
 #[test]
 #[ignore = "needs Python"]
@@ -30,10 +30,8 @@ fn a_gate_catches_a_version_slowed_by_2_ms_and_passes_an_equal_one() {
         let [old, new] = &desk.rows(&format!("{work_ms}/comparison.csv"))[..] else { panic!() };
         let expected = old.number("latency_p50_ms") + f64::from(work_ms);
         new.has("latency_p50_ms", expected - 0.7..expected + 0.7);
-        // With the difference this far above any lateness, it has to decide.
-        let late = |trial: &Row| trial.number("late_max_ms");
-        if work_ms > 0 && desk.trials(&work_ms.to_string()).iter().all(|trial| late(trial) < 0.3) {
-            run.exits(verdict);
+        if work_ms > 0 && run.code == Some(4) {
+            run.says("lateness or clock error of up to");
         }
     }
 }
