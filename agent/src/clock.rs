@@ -9,7 +9,9 @@ pub(crate) fn now() -> Time {
 
 /// The wall clock minus the monotonic clock, in nanoseconds.
 pub(crate) fn wall_offset() -> i64 {
-    read(ClockId::Realtime).0 - now().0
+    // Being preempted between the two readings can only lower the result.
+    let reading = || read(ClockId::Realtime).0 - now().0;
+    reading().max(reading()).max(reading())
 }
 
 /// A time as the link model takes it: a duration since a fixed moment.

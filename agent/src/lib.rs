@@ -1,9 +1,10 @@
 //! The agent, which runs on each host: it shapes the host's links, plays the host's part in a
 //! trial, runs users' programs and reports what it measured.
 //!
-//! [`serve`] is the whole program. It has two threads. The control thread talks to the controller
-//! on stdin and stdout, and configures the kernel. The engine thread does everything that must be
-//! on time: ticks, sockets and the user-space shaper. [`Simulation`] runs the same protocol and
+//! [`serve`] is the whole program. The control thread talks to the controller on stdin and stdout,
+//! configures the kernel and runs users' programs. The engine thread does everything that must be
+//! on time: ticks, sockets and the user-space shaper. While users' programs run, a monitor thread
+//! reads their packets. [`Simulation`] runs the same protocol and
 //! recording code for all hosts of a trial in virtual time, on any operating system.
 //!
 //! ```no_run
@@ -21,6 +22,7 @@ mod deprecated;
 mod linux;
 mod node;
 mod simulation;
+mod traffic;
 mod transport;
 
 pub use deprecated::*;

@@ -27,7 +27,8 @@ columns! {
     NETWORK: String = "network", None,
         "The network's name.";
     PROTOCOL: String = "protocol", None,
-        "The protocol's name.";
+        "The protocol's name. In `flows.csv` it is `tcp`, `udp`, `icmp`, `igmp` or IP's number for \
+         it.";
     TRANSPORT: String = "transport", None,
         "The transport. Empty for your own programs.";
     PLAYERS: u64 = "players", None,
@@ -35,7 +36,7 @@ columns! {
     REPEAT: u64 = "repeat", None,
         "The repeat's number, from 1.";
     ATTEMPT: u64 = "attempt", None,
-        "1, or 2 if the first attempt at the trial was invalid.";
+        "1, or 2 if the first attempt at the trial was invalid. It is 0 for a lab.";
     BACKEND: String = "backend", None,
         "The back end that made the hosts.";
     SHAPER: String = "shaper", None,
@@ -55,6 +56,8 @@ columns! {
         Even `expected` is then too low.";
     UNCONFIRMED_SENDERS: String = "unconfirmed_senders", None,
         "The hosts that had none of their messages confirmed.";
+    PACKET_NOTE: String = "packet_note", None,
+        "Why your programs' packets were not measured, or were not all captured.";
     FLUSH_TIMEOUT_MS: f64 = "flush_timeout_ms", Some(Millis),
         "Arrow's flush timeout. If it was given as `auto` or `min-gap`, this is the resulting \
         time.";
@@ -65,7 +68,7 @@ columns! {
     FROM: String = "from", None,
         "The sending host.";
     TO: String = "to", None,
-        "The receiving host.";
+        "The receiving host. In `flows.csv` it can be a broadcast or multicast address.";
     IPDV_MEAN_MS: f64 = "ipdv_mean_ms", Some(Millis),
         "The mean change in latency from one input to the next (IPDV, RFC 5481).";
     PDV_P99_MS: f64 = "pdv_p99_ms", Some(Millis),
@@ -97,7 +100,8 @@ columns! {
     BANDWIDTH_KBPS: f64 = "bandwidth_kbps", Some(Kbps),
         "The configured bandwidth.";
     PACKETS: u64 = "packets", Some(Count),
-        "Packets that entered the link in the window.";
+        "Packets that entered the link in the window. In `flows.csv`, those that were sent from the \
+         programs' start to their end.";
     QUEUE_DROPS: u64 = "queue_drops", Some(Count),
         "Packets dropped because the queue at the bottleneck was full.";
     CHANGES: u64 = "changes", Some(Count),
@@ -113,11 +117,40 @@ columns! {
     WAY: String = "way", None,
         "`up` for the uplink, `down` for the downlink.";
     SECOND: u64 = "second", None,
-        "The second of the window, from 0, in which the inputs of this row were due.";
+        "The second of the window, from 0, in which the inputs, calls and requests of this row were \
+         due.";
     ARRIVED: u64 = "arrived", Some(Count),
         "Deliveries that happened in this second, whenever they were due.";
     EVENT: String = "event", None,
         "The scheduled events that start or end in this second.";
+    SERVER_PORT: u64 = "server_port", None,
+        "For TCP, the port that was connected to. For UDP, the port that received before it sent, \
+         or else the lower one.";
+    BYTES: u64 = "bytes", Some(Count),
+        "The IP bytes of those packets.";
+    DROPS: u64 = "drops", Some(Count),
+        "Packets that were sent and never reached the receiver. Empty for a broadcast or multicast, \
+         if a link duplicates packets, and if the network did not fall quiet after the trial.";
+    RETRANSMISSIONS: u64 = "retransmissions", Some(Count),
+        "TCP segments that were sent again, including SYNs and FINs.";
+    CONNECTIONS: u64 = "connections", Some(Count),
+        "TCP connections that the sender tried to open.";
+    CONNECT_P50_MS: f64 = "connect_p50_ms", Some(Millis),
+        "The median time from the sender's first SYN until the SYN-ACK reached it.";
+    CONNECT_MAX_MS: f64 = "connect_max_ms", Some(Millis),
+        "The longest such time.";
+    LONGEST_SILENCE_MS: f64 = "longest_silence_ms", Some(Millis),
+        "The longest time within the window in which none of these packets reached the receiver.";
+    DURATION_MS: f64 = "duration_ms", Some(Millis),
+        "The time from the first packet to the last, at the sender.";
+    PACKETS_PER_S: f64 = "packets_per_s", None,
+        "`packets` over that time. Empty for fewer than 10 packets.";
+    KBPS: f64 = "kbps", Some(Kbps),
+        "`bytes` over that time. Empty for fewer than 10 packets.";
+    NAME: String = "name", None,
+        "The custom metric's name.";
+    SAMPLES: String = "samples", None,
+        "Its samples, rounded to four digits, as `value:count` pairs with spaces between them.";
     FRAME: u64 = "frame", None,
         "The frame's number, from 0.";
     BALL_X: f64 = "ball_x", Some(Pixels),

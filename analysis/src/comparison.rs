@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use paddlebench_scenario::{Column, Merge, Metric, Network, Point, Trial};
+use paddlebench_scenario::{Column, Merge, Metric, Network, Point, Trial, Unit};
 
 use crate::folder::columns;
 use crate::gate::interval::{Interval, Looks};
@@ -43,6 +43,17 @@ impl Cell<'_> {
     pub(crate) fn trial_time(&self) -> Duration {
         let (scenario, network, point) = (&self.folder.scenario, self.network, self.point);
         Trial { number: 1, scenario, network, point, repeat: 1 }.expected_time()
+    }
+
+    /// Such as `settled at a new level of 85.0 ms`, if every repeat that never recovered did so.
+    pub(crate) fn describe_settled(&self) -> Option<String> {
+        let mut unrecovered =
+            self.valid.iter().filter(|row| row.get(column::UNRECOVERED) > Some(0));
+        let level = self.merged.get(column::SETTLED_LATENCY_MS);
+        let has_settled =
+            level.is_some() && unrecovered.all(|row| row.get(column::SETTLED_LATENCY_MS).is_some());
+        has_settled
+            .then(|| format!("settled at a new level of {}", crate::figure(level, Unit::Millis)))
     }
 
     pub(crate) fn network_index(&self) -> usize {
@@ -175,7 +186,8 @@ impl Folder {
         let mut row = Row::default();
         self.histograms(trials).fill(&mut row);
         for metric in columns::all_metrics(&self.custom_metrics) {
-            row.set_by_name(metric.column, merge_column(metric, trials));
+            let percentile = self.custom_percentile(metric, trials).map(|(value, _)| value);
+            row.set_by_name(metric.column, percentile.or_else(|| merge_column(metric, trials)));
         }
         let count = |column| row.get(column).unwrap_or(0);
         row.set_share(
@@ -193,13 +205,18 @@ pub(crate) fn merge_column(metric: &Metric, trials: &[&Row]) -> Option<f64> {
         let total: f64 = values().map(|(_, row)| weight(row)).sum();
         (total > 0.0).then(|| values().map(|(value, row)| value * weight(row)).sum::<f64>() / total)
     };
-    // A pair that never recovered makes the recovery time infinite.
-    if metric.column == column::RECOVERY_MS.name
-        && trials.iter().any(|row| row.float(column::UNRECOVERED) > Some(0.0))
-    {
-        return Some(f64::INFINITY);
+    // What never ended took infinitely long.
+    let unending = [
+        (column::RECOVERY_MS, column::UNRECOVERED),
+        (column::FAILOVER_MS, column::FAILOVERS_UNFINISHED),
+    ];
+    for (time, count) in unending {
+        if metric.column == time.name && trials.iter().any(|row| row.float(count) > Some(0.0)) {
+            return Some(f64::INFINITY);
+        }
     }
     match metric.merge {
+        _ if metric.custom_percentile().is_some() => None,
         Merge::Sum => values().map(|(value, _)| value).reduce(|a, b| a + b),
         Merge::Min => values().map(|(value, _)| value).reduce(f64::min),
         Merge::Max => values().map(|(value, _)| value).reduce(f64::max),

@@ -1,14 +1,15 @@
 use std::collections::BTreeMap;
 
 use paddlebench_control::Distribution;
-use paddlebench_scenario::{METRICS, Merge, Metric, Series};
+use paddlebench_scenario::{METRICS, Merge, Metric};
 
 use crate::Row;
+use crate::timing::Timing;
 
 /// Which of a trial's distributions one is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum HistogramId {
-    All(Series),
+    All(Timing),
     /// The latency that one receiver saw. The number is its position in the scenario.
     Player(usize),
 }
@@ -22,7 +23,7 @@ impl Histograms {
         self.0.entry(of).or_default().merge(distribution);
     }
 
-    pub(crate) fn series(&self, series: Series) -> Option<&Distribution> {
+    pub(crate) fn series(&self, series: Timing) -> Option<&Distribution> {
         self.0.get(&HistogramId::All(series))
     }
 
@@ -36,13 +37,11 @@ impl Histograms {
 
     /// `None` for a metric that does not come from histograms, or has no samples.
     pub(crate) fn get(&self, metric: &Metric) -> Option<f64> {
-        match metric.merge {
-            Merge::Histogram(series, statistic) => self.series(series)?.get(statistic),
-            Merge::WorstPlayer(statistic) => {
-                self.players().filter_map(|(_, player)| player.get(statistic)).reduce(f64::max)
-            }
-            _ => None,
+        let (series, statistic) = Timing::of(metric)?;
+        if let Merge::WorstPlayer(_) = metric.merge {
+            return self.players().filter_map(|(_, player)| player.get(statistic)).reduce(f64::max);
         }
+        self.series(series)?.get(statistic)
     }
 
     pub(crate) fn fill(&self, row: &mut Row) {
@@ -52,11 +51,13 @@ impl Histograms {
     }
 }
 
-/// Sets the latency columns that every table shares.
-pub(crate) fn set_latency(row: &mut Row, latency: &Distribution) {
+/// Sets the columns that are statistics of one histogram.
+pub(crate) fn set_statistics(row: &mut Row, timing: Timing, times: &Distribution) {
     for metric in METRICS {
-        if let Merge::Histogram(Series::Latency, statistic) = metric.merge {
-            row.set_by_name(metric.column, latency.get(statistic));
+        if let Merge::Histogram(_, statistic) = metric.merge
+            && Timing::of(metric) == Some((timing, statistic))
+        {
+            row.set_by_name(metric.column, times.get(statistic));
         }
     }
 }

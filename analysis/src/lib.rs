@@ -18,8 +18,10 @@
 //! ```
 
 mod arrivals;
+mod capture;
 pub mod column;
 mod comparison;
+mod custom;
 mod deprecated;
 
 mod error;
@@ -34,6 +36,7 @@ mod report;
 mod row;
 mod shortfall;
 mod text;
+mod timing;
 mod trial;
 mod tune;
 
@@ -51,11 +54,15 @@ pub use tune::Tuning;
 /// For paddlebench's other crates only. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::capture::CaptureFile;
     pub use crate::folder::Origin;
     pub use crate::folder::columns::is_column_taken;
     pub use crate::gate::auto_repeats::{Baseline, further_repeats};
     pub use crate::history::{Trend, bencher_json, github_benchmark_json};
+    pub use crate::programs::{RoleOutput, waits_for_responses};
+    pub use crate::text::headline::trial_in_brief;
     pub use crate::text::rough_time;
+    pub use crate::trial::{PacketRecords, Window};
 }
 
 /// Property tests that are quick, and the same on every run.

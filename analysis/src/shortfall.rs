@@ -1,8 +1,9 @@
 //! The samples that are missing from a latency series. A percentile covers only what arrived, so
 //! this is shown beside it and taken into account by budgets.
 
-use paddlebench_scenario::{Column, Point, Series, Unit};
+use paddlebench_scenario::{Column, Point, Unit};
 
+use crate::timing::Timing;
 use crate::{Cell, Row, column, figure};
 
 /// One side delivers clearly less if its missing share is higher by this much, and by this many
@@ -19,15 +20,17 @@ pub(crate) struct Columns {
     pub(crate) word: &'static str,
 }
 
-pub(crate) fn columns(series: Series) -> Columns {
+pub(crate) fn columns(series: Timing) -> Columns {
     let (expected, missing, word) = match series {
-        Series::Latency => (column::EXPECTED, column::UNDELIVERED, "undelivered"),
-        Series::Own => {
+        Timing::Latency => (column::EXPECTED, column::UNDELIVERED, "undelivered"),
+        Timing::Own => {
             (column::SELF_EXPECTED, column::SELF_UNDELIVERED, "undelivered to their sender")
         }
-        Series::RoundTrip => (column::ROUND_TRIP_EXPECTED, column::UNCONFIRMED, "unconfirmed"),
+        Timing::RoundTrip => (column::ROUND_TRIP_EXPECTED, column::UNCONFIRMED, "unconfirmed"),
+        Timing::Response => (column::RESPONSE_EXPECTED, column::RESPONSE_UNANSWERED, "unanswered"),
+        Timing::Call => (column::CALL_COUNT, column::CALL_ERRORS, "failed"),
     };
-    let explained = if series == Series::Latency {
+    let explained = if series == Timing::Latency {
         column::EXPLAINED_BY_LOSS
     } else {
         column::RETURNS_EXPLAINED_BY_LOSS
@@ -41,15 +44,20 @@ pub(crate) fn delivers_everything(point: &Point) -> bool {
     point.is_reliable() || point.protocol.delivers_everything(point.options.transport())
 }
 
+/// Whether a missing sample counts as infinitely late. A failed call or request always does.
+pub(crate) fn counts_as_late(point: &Point, series: Timing) -> bool {
+    matches!(series, Timing::Response | Timing::Call) || delivers_everything(point)
+}
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Shortfall {
-    series: Series,
+    series: Timing,
     pub(crate) missing: f64,
     expected: f64,
 }
 
 impl Shortfall {
-    pub(crate) fn of(row: &Row, series: Series) -> Self {
+    pub(crate) fn of(row: &Row, series: Timing) -> Self {
         let Columns { expected, missing, .. } = columns(series);
         let count = |column| row.float(column).unwrap_or(0.0);
         Self { series, missing: count(missing), expected: count(expected) }
@@ -80,8 +88,14 @@ impl Shortfall {
 }
 
 impl Cell<'_> {
-    pub(crate) fn shortfall(&self, series: Series) -> Shortfall {
+    pub(crate) fn shortfall(&self, series: Timing) -> Shortfall {
         Shortfall::of(&self.merged, series)
+    }
+
+    /// Such as `3 connections failed`. Those made no request, so no response time shows them.
+    pub(crate) fn describe_failed_connections(&self) -> Option<String> {
+        let count = self.merged.get(column::FAILED_CONNECTIONS).filter(|count| *count > 0)?;
+        Some(format!("{count} connection{} failed", if count == 1 { "" } else { "s" }))
     }
 
     /// Names a sender that did not finish the window in some repeat, so that even the counts are
@@ -92,11 +106,11 @@ impl Cell<'_> {
     }
 
     /// Names a pair or a sender that is wholly absent from `series` in some repeat.
-    pub(crate) fn absent_from(&self, series: Series) -> Option<String> {
+    pub(crate) fn absent_from(&self, series: Timing) -> Option<String> {
         let empty_pairs = &self.folder.empty_pairs;
         let pair = self.valid.iter().find_map(|row| empty_pairs.get(row.cell(column::TRIAL)));
         let sender =
-            self.first_text(column::UNCONFIRMED_SENDERS).filter(|_| series == Series::RoundTrip);
+            self.first_text(column::UNCONFIRMED_SENDERS).filter(|_| series == Timing::RoundTrip);
         let pair = pair.map(|(from, to)| format!("nothing from {from} reached {to}"));
         pair.or(sender.map(|hosts| format!("nothing from {hosts} was confirmed")))
     }

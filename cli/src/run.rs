@@ -21,6 +21,8 @@ pub struct Run {
     out: Option<PathBuf>,
     baseline: Option<PathBuf>,
     pub(crate) skips_budgets: bool,
+    /// Whether each host's packets are written to the results folder.
+    pub(crate) captures: bool,
     pub(crate) label: Option<String>,
     /// When `repeats: auto` stops adding repeats.
     pub(crate) max_time: Duration,
@@ -68,6 +70,7 @@ impl Run {
             out: None,
             baseline: None,
             skips_budgets: false,
+            captures: false,
             label: None,
             max_time: Duration::from_secs(600),
             sides: Vec::new(),
@@ -146,6 +149,17 @@ impl Run {
         let mut requirements = Requirements::of_trials(scenario, &trials);
         if scenario.has_auto_repeats() {
             requirements.expected_duration += self.max_time;
+        }
+        if self.captures {
+            if self.hosts.backend == Backend::Sim {
+                return Err(Diagnostic::new(
+                    "the simulator has no packets for `--pcap`",
+                    "choose another `--backend`",
+                )
+                .into());
+            }
+            // Capturing takes the same privileges as shaping.
+            (requirements.captures, requirements.shaping) = (true, true);
         }
         let mut runner = Runner::new(self.hosts.target(scenario, requirements, notify).await?);
         runner.check(&trials)?;

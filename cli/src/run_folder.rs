@@ -8,8 +8,7 @@ use paddlebench_scenario::{Diagnostic, Scenario};
 const RESULTS: &str = "results";
 
 pub(crate) fn create(scenario: &Scenario, run: RunInfo) -> Result<Writer, Error> {
-    let time = jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S");
-    let name = format!("{}-{time}", file_name(&scenario.name));
+    let name = with_time(&file_name(&scenario.name));
     let (mut path, mut number) = (Path::new(RESULTS).join(&name), 1);
     loop {
         match Writer::create(&path, run.clone()) {
@@ -21,6 +20,15 @@ pub(crate) fn create(scenario: &Scenario, run: RunInfo) -> Result<Writer, Error>
             outcome => return outcome,
         }
     }
+}
+
+/// Its name is unlike a run's, so that `--resume` passes it over.
+pub(crate) fn of_lab(scenario: &Scenario) -> PathBuf {
+    Path::new(RESULTS).join(with_time(&format!("{}-lab", file_name(&scenario.name))))
+}
+
+fn with_time(name: &str) -> String {
+    format!("{name}-{}", jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S"))
 }
 
 pub(crate) fn latest(scenario: &Scenario) -> Result<PathBuf, Diagnostic> {

@@ -6,6 +6,8 @@ use paddlebench_netcode::{Controls, Frame, HostId, Rate, Setup, Tick, Time};
 use paddlebench_netem::{Counters, Link, Plan, ShaperKind};
 use serde::{Deserialize, Serialize};
 
+use crate::internal::job::{Fault, FromJob, HostKind, ToJob};
+use crate::internal::traffic::{HostFlows, ToMonitor, TrafficReport};
 use crate::{
     Credentials, FilePart, FromProgram, HostFacts, HostRecord, LatenessLimits, PairRecord,
     ScheduledEvents, Slice, StageCounters, TimeService, ToProgram, Token,
@@ -68,6 +70,23 @@ pub enum Request {
         /// Whether the host is one of the user's own machines.
         is_borrowed: bool,
     },
+    /// Gives programs the hosts' names, in the order of the membership, and the routes and devices
+    /// that they expect. The reply is `Warnings`.
+    #[doc(hidden)]
+    SetUpHost(HostKind, Vec<String>),
+    /// A message for the job with this number. It gets no reply of its own.
+    #[doc(hidden)]
+    Job(u32, ToJob),
+    /// Schedules faults. Those that are due hold when the reply is sent.
+    #[doc(hidden)]
+    Faults(Vec<Fault>),
+    /// Controls the measurement of programs' packets.
+    #[doc(hidden)]
+    Monitor(ToMonitor),
+    /// Replaces the stages' schedules with this plan's, counted from this time. Changes that are due
+    /// hold when the reply is sent.
+    #[doc(hidden)]
+    Reschedule(Plan, Time),
 }
 
 impl Request {
@@ -96,6 +115,11 @@ impl Request {
             Self::Collect => "Collect",
             Self::Reset => "Reset",
             Self::Clean { .. } => "Clean",
+            Self::SetUpHost { .. } => "SetUpHost",
+            Self::Job { .. } => "Job",
+            Self::Faults { .. } => "Faults",
+            Self::Monitor { .. } => "Monitor",
+            Self::Reschedule { .. } => "Reschedule",
         }
     }
 }
@@ -138,6 +162,18 @@ pub enum Reply {
     Held(Vec<Counters>, Duration),
     /// A message from the program with this number.
     Program(u32, FromProgram),
+    /// What could not be done, of a request that succeeded otherwise.
+    #[doc(hidden)]
+    Warnings(Vec<String>),
+    /// A message from the job with this number.
+    #[doc(hidden)]
+    Job(u32, FromJob),
+    /// What the monitor has seen since its last report.
+    #[doc(hidden)]
+    Traffic(Box<TrafficReport>),
+    /// The monitor's totals.
+    #[doc(hidden)]
+    Flows(Box<HostFlows>),
 }
 
 impl Reply {
@@ -151,6 +187,8 @@ impl Reply {
                 | Self::GaveUp
                 | Self::Frame(_)
                 | Self::Program(..)
+                | Self::Job(..)
+                | Self::Traffic(_)
         )
     }
 }

@@ -59,6 +59,12 @@ impl<T: Clone> DelayLines<T> {
         }
     }
 
+    pub(crate) fn reschedule(&mut self, plan: &Plan) {
+        for (line, stage) in self.lines.iter_mut().zip(&plan.stages) {
+            line.reschedule(plan.course(stage));
+        }
+    }
+
     /// Each stage's counters.
     pub fn counters(&self) -> Vec<Counters> {
         self.lines.iter().map(DelayLine::counters).collect()

@@ -111,6 +111,13 @@ impl LinkScheduleCursor {
         self.start = Some(start);
     }
 
+    /// Follows another schedule from its beginning, so that its latest change is due at once.
+    pub(crate) fn replace(&mut self, course: Option<LinkSchedule>) {
+        if self.course != course {
+            (self.course, self.taken) = (course, 0);
+        }
+    }
+
     pub(crate) fn poll_timeout(&self) -> Option<Duration> {
         Some(self.start? + self.course.as_ref()?.get(self.taken)?.0)
     }

@@ -33,6 +33,7 @@ mod target;
 mod testbed;
 #[cfg(test)]
 mod tests;
+mod traffic;
 mod trial;
 
 pub use error::Error;

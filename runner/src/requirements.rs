@@ -27,6 +27,8 @@ pub struct Requirements {
     pub longest_measurement: Duration,
     /// Whether users' programs run.
     pub programs: bool,
+    /// Whether the hosts' packets are written to files.
+    pub captures: bool,
     /// Whether any of those programs has an image to run in.
     pub images: bool,
     /// Whether a built-in protocol runs over TCP.
@@ -59,7 +61,10 @@ impl Requirements {
             tcp: points.values().any(|point| point.options.transport() == TransportKind::Tcp),
             hosts: hosts_in_use(scenario, points.into_values()),
             programs: with_programs().next().is_some(),
-            expected_duration: trials.iter().map(Trial::expected_time).sum(),
+            expected_duration: trials
+                .iter()
+                .map(|it| it.expected_time() + it.longest_window() - it.scenario.duration)
+                .sum(),
             longest_measurement: scenario.warmup + scenario.duration,
             images: with_programs().any(|trial| !images(scenario, Some(trial)).is_empty()),
             ..Self::of_networks(scenario, networks.into_values())
@@ -117,14 +122,13 @@ fn hosts_in_use<'a>(
     Some(used)
 }
 
-/// Each host's image: that of its program in this trial, or else its own.
+/// Each host's image: that of its programs in this trial, or else its own.
 pub(crate) fn images(scenario: &Scenario, trial: Option<&Trial>) -> BTreeMap<String, String> {
-    let assignments =
-        trial.map(|trial| trial.point.assignments(&scenario.hosts)).unwrap_or_default();
+    let instances = trial.map(|trial| trial.point.instances(&scenario.hosts)).unwrap_or_default();
     let image = |(id, host): (_, &paddlebench_scenario::Host)| {
-        let image = assignments
-            .get(&id)
-            .and_then(|program| program.image.as_ref())
+        let image = instances
+            .iter()
+            .find_map(|(its_host, program)| program.image.as_ref().filter(|_| *its_host == id))
             .or(host.image.as_ref())?;
         Some((host.name.clone(), image.clone()))
     };

@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use paddlebench_agent::QUIC_SETTINGS;
 use paddlebench_lab::HostLocation;
 use paddlebench_results::{Attempt, Folder, RunInfo, Writer};
 use paddlebench_scenario::{Diagnostic, Network, Scenario, Selector, Trial};
@@ -28,7 +27,7 @@ impl Observer for () {}
 /// Creates hosts when they are first needed, and again after a failure. Call [`Runner::close`].
 pub struct Runner {
     pub(crate) target: RunTarget,
-    testbed: Option<Testbed>,
+    pub(crate) testbed: Option<Testbed>,
 }
 
 impl Runner {
@@ -39,6 +38,17 @@ impl Runner {
 
     /// Refuses trials that the target cannot run.
     pub fn check(&self, trials: &[Trial]) -> Result<(), Diagnostic> {
+        for Trial { network, point, .. } in trials.iter().filter(|it| it.repeat == 1) {
+            if !point.protocol.runs_programs && !network.faults().is_empty() {
+                return Err(Diagnostic::new(
+                    format!(
+                        "the schedule of `{}` kills or pauses programs, and `{}` has none",
+                        network.name, point.label
+                    ),
+                    "cut a host off with `outage: HOST`, or leave these trials out with `--only`",
+                ));
+            }
+        }
         if self.target.provider.name() == RunInfo::SIMULATED {
             simulator::check(trials)
         } else {
@@ -50,18 +60,7 @@ impl Runner {
     pub async fn set_up(&mut self, only: &Selector, first: &Trial<'_>) -> Result<RunInfo, Error> {
         let scenario = first.scenario;
         self.select_images(scenario, Some(first)).await;
-        let testbed = self.testbed(scenario, first.network).await?;
-        Ok(RunInfo {
-            tool_version: env!("CARGO_PKG_VERSION").to_owned(),
-            started: format!("{:.0}", jiff::Timestamp::now()),
-            backend: testbed.backend.to_owned(),
-            shaper: testbed.shaper_names(scenario.hosts.ids()),
-            seed: scenario.seed,
-            only: only.conditions(),
-            hosts: testbed.describe_hosts(),
-            quic: QUIC_SETTINGS.iter().copied().collect(),
-            scenario: scenario.to_json(),
-        })
+        Ok(self.testbed(scenario, first.network).await?.describe_run(scenario, only))
     }
 
     /// Refuses to add to `earlier` if its trials ran on other hosts than those of `now`.
@@ -165,7 +164,12 @@ impl Runner {
     async fn open(&mut self, scenario: &Scenario) -> Result<(), Error> {
         // Stored at once, so that `close` finds it if a later step fails.
         let testbed = self.testbed.insert(Testbed::open(&self.target).await?);
-        testbed.choose_shapers(&self.target).await?;
+        if self.target.spec.shaped {
+            testbed.choose_shapers(&self.target).await?;
+        }
+        if self.target.spec.runs_programs {
+            testbed.set_up_for_programs(&self.target).await?;
+        }
         if testbed.has_real_paths() {
             survey::survey(testbed, scenario, &self.target).await?;
         }

@@ -20,7 +20,7 @@ impl Testbed {
         // Hosts that a back end creates on one kernel are alike, so netem is tried on only one of
         // them.
         let mut netem_works_on: BTreeMap<String, bool> = BTreeMap::new();
-        for id in HostId::all(self.hosts.all().len()).filter(|_| target.spec.shaped) {
+        for id in HostId::all(self.hosts.all().len()) {
             let host = self.hosts.get(id);
             let kernel = match self.reach {
                 HostLocation::Machines => host.name.clone(),

@@ -2,12 +2,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::time::Duration;
 
+use paddlebench_agent::QUIC_SETTINGS;
 use paddlebench_control::Spin;
 use paddlebench_lab::{Clocks, Error, HostLocation};
 use paddlebench_netcode::HostId;
 use paddlebench_netem::ShaperKind;
 use paddlebench_results::{HostInfo, RunInfo};
-use paddlebench_scenario::Upload;
+use paddlebench_scenario::{Scenario, Selector, Upload};
 
 use crate::hosts::Hosts;
 use crate::target::RunTarget;
@@ -21,6 +22,8 @@ pub(crate) struct Testbed {
     pub(crate) hosts: Box<dyn Hosts>,
     /// Each host's requested placement in a cluster.
     placements: Vec<Vec<String>>,
+    /// Whether the hosts' packets are written to files.
+    pub(crate) captures: bool,
     pub(crate) clocks: Clocks,
     pub(crate) shapers: BTreeMap<HostId, ShaperKind>,
     /// The real network's one-way delays before any shaping. Empty on a private network.
@@ -34,12 +37,15 @@ pub(crate) struct Testbed {
 }
 
 impl Testbed {
-    pub(crate) async fn open(RunTarget { provider, spec, .. }: &RunTarget) -> Result<Self, Error> {
+    pub(crate) async fn open(
+        RunTarget { provider, spec, requirements, .. }: &RunTarget,
+    ) -> Result<Self, Error> {
         let hosts = provider.open(spec).await?;
         Ok(Self {
             backend: provider.name(),
             reach: provider.reach(),
             placements: spec.hosts.iter().map(|host| spec.placement(host)).collect(),
+            captures: requirements.captures,
             clocks: Clocks::new(hosts.all()),
             hosts,
             shapers: BTreeMap::new(),
@@ -69,7 +75,22 @@ impl Testbed {
         if names.is_empty() { NO_SHAPER.to_owned() } else { Vec::from_iter(names).join("+") }
     }
 
-    pub(crate) fn describe_hosts(&self) -> Vec<HostInfo> {
+    /// Describes a run on these hosts for its results folder.
+    pub(crate) fn describe_run(&self, scenario: &Scenario, only: &Selector) -> RunInfo {
+        RunInfo {
+            tool_version: env!("CARGO_PKG_VERSION").to_owned(),
+            started: format!("{:.0}", jiff::Timestamp::now()),
+            backend: self.backend.to_owned(),
+            shaper: self.shaper_names(scenario.hosts.ids()),
+            seed: scenario.seed,
+            only: only.conditions(),
+            hosts: self.describe_hosts(),
+            quic: QUIC_SETTINGS.iter().copied().collect(),
+            scenario: scenario.to_json(),
+        }
+    }
+
+    fn describe_hosts(&self) -> Vec<HostInfo> {
         let mut described = Vec::new();
         for (id, host) in (0..).map(HostId).zip(self.hosts.all()) {
             described.push(HostInfo {

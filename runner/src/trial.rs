@@ -1,5 +1,6 @@
 //! One attempt at one trial, step by step.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -41,7 +42,7 @@ pub(crate) async fn attempt(
         TrialRun::new(testbed, trial, number, folder).map_err(Error::storing_in(folder))?;
     let outcome = run.all_steps().instrument(span.clone()).await;
 
-    let Records { mut context, aggregator } = run.records;
+    let Records { mut context, aggregator, .. } = run.records;
     context.program_failed = matches!(outcome, Err(TrialError::Program(_)));
     context.failure = match outcome {
         Ok(()) => None,
@@ -53,7 +54,14 @@ pub(crate) async fn attempt(
         Err(TrialError::Disk(error)) => return Err(Error::storing_in(folder)(error)),
     };
     let ended_early = context.failure.is_some();
-    let attempt = aggregator.finish(trial, context).map_err(Error::storing_in(folder))?;
+    // The figures are of the window as it turned out.
+    let mut scenario = Cow::Borrowed(trial.scenario);
+    if let Some(length) = run.window_length.filter(|_| trial.point.runs_until_exit()) {
+        scenario.to_mut().set_duration(length);
+    }
+    let attempt = aggregator
+        .finish(&Trial { scenario: &scenario, ..*trial }, context)
+        .map_err(Error::storing_in(folder))?;
     let (valid, reason) =
         (attempt.summary.get(column::VALID), attempt.summary.get(column::INVALID_REASON));
     tracing::info!(parent: &span, valid, reason, "finished");
@@ -72,6 +80,8 @@ pub(crate) struct TrialRun<'a> {
     folder: PathBuf,
     /// Only in a trial of the user's own programs.
     supervisor: Option<ProgramSupervisor<'a>>,
+    /// How long their window lasted.
+    window_length: Option<Duration>,
 }
 
 impl<'a> TrialRun<'a> {
@@ -104,9 +114,10 @@ impl<'a> TrialRun<'a> {
             participants,
             links,
             plans: Plans::new(),
-            records: Records { context, aggregator },
+            records: Records::new(context, aggregator),
             folder: folder.to_owned(),
             supervisor: None,
+            window_length: None,
         })
     }
 
@@ -116,7 +127,14 @@ impl<'a> TrialRun<'a> {
         let deadline = self.start().await?;
         self.receive_until_drained(deadline).await?;
         self.collect().await?;
+        // Only programs are ended before this, so only their network falls quiet.
+        let hop = self
+            .supervisor
+            .is_some()
+            .then(|| self.trial.longest_hop(&self.links, self.testbed.longest_path()));
+        self.records.finish_monitors(&mut *self.testbed.hosts, hop).await?;
         if let Some(supervisor) = self.supervisor.take() {
+            self.window_length = supervisor.window_length();
             supervisor.finish(&mut self.records)?;
         }
         self.testbed.hosts.ask_each(&self.participants, Request::Reset).await?;
@@ -131,6 +149,9 @@ impl<'a> TrialRun<'a> {
 
     pub(crate) async fn prepare(&mut self) -> Result<(), TrialError> {
         self.shape().await?;
+        if self.trial.point.protocol.runs_programs || self.testbed.captures {
+            self.records.start_monitors(self.testbed, self.trial, &self.folder).await?;
+        }
         self.connect().await?;
         if self.trial.point.protocol.runs_programs {
             tracing::debug!("launching programs");
@@ -216,11 +237,15 @@ impl<'a> TrialRun<'a> {
         let hosts = &mut *self.testbed.hosts;
         hosts.set_drain_limit(drain_limit);
         if let Some(supervisor) = &mut self.supervisor {
-            supervisor.start(hosts, &schedules, asked + lead + scenario.warmup);
+            supervisor.start(hosts, &mut self.records, &schedules, asked + lead + scenario.warmup);
         }
         let requests =
             schedules.into_iter().map(|(host, schedule)| (host, Request::Start(schedule)));
         hosts.ask(requests.collect()).await?;
+        if let Some(supervisor) = &self.supervisor {
+            hosts.ask(supervisor.faults(&self.records)).await?;
+            self.records.announce_windows(hosts).await?;
+        }
         Ok(deadline)
     }
 
@@ -241,7 +266,10 @@ impl<'a> TrialRun<'a> {
         let has_deadline = self.supervisor.is_none() && !self.testbed.is_simulated();
         let (hosts, records) = (&mut *self.testbed.hosts, &mut self.records);
         while draining_hosts > 0
-            || self.supervisor.as_ref().is_some_and(|supervisor| !supervisor.is_drained(drain))
+            || self
+                .supervisor
+                .as_ref()
+                .is_some_and(|supervisor| !supervisor.is_drained(records, drain))
         {
             let (host, record) = if has_deadline {
                 let Ok(record) = timeout_at(deadline, hosts.next_record()).await else {
@@ -255,8 +283,9 @@ impl<'a> TrialRun<'a> {
             match (record, &mut self.supervisor) {
                 (Reply::Drained, _) => draining_hosts -= 1,
                 (Reply::GaveUp, _) => break,
-                (Reply::Program(number, message), Some(supervisor)) => {
-                    supervisor.handle(hosts, records, host, number, message)?
+                (record, Some(supervisor)) => {
+                    supervisor.handle(hosts, records, host, record)?;
+                    supervisor.end_window_if_done(hosts, records).await?;
                 }
                 (record, _) => records.add(host, record)?,
             }
@@ -282,12 +311,14 @@ impl<'a> TrialRun<'a> {
             origins[host.index()] =
                 TickTimebase { first_tick: to_me.apply(own_first_tick), skew: to_me.skew };
         }
+        // An agent cannot know when programs will exit, so it keeps time until it is stopped.
+        let (window, has_end) = (self.trial.window(), !self.trial.point.runs_until_exit());
         Some(Schedule {
             origins,
-            window: self.trial.window(),
+            window: if has_end { window } else { window.start..window.start },
             epoch: clocks.mapping(reference, me)?.apply(start) + self.trial.scenario.warmup,
             disturbances: self.trial.disturbances(),
-            limits: Some((&self.trial.scenario.validity).into()),
+            limits: has_end.then(|| (&self.trial.scenario.validity).into()),
             spin: self.testbed.spin(me, self.wakes_per_second()),
         })
     }

@@ -33,6 +33,9 @@ impl Scenario {
                 "link_tolerance": show_time(self.validity.link_tolerance),
             },
         });
+        if !self.has_duration() && self.points.iter().any(Point::runs_until_exit) {
+            document.as_object_mut().map(|keys| keys.shift_remove("duration"));
+        }
         if let Some(drain) = self.drain {
             document["drain"] = show_time(drain).into();
         }

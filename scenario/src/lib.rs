@@ -72,6 +72,9 @@ pub use workload::Point;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::column::metrics::{METRIC_COLUMNS, constants as metric_columns};
+    pub use crate::limits::CUSTOM_METRICS as MAX_CUSTOM_METRICS;
+    pub use crate::network::faults::PlannedFault;
     pub use crate::network::settings::check as check_link;
+    pub use crate::program::rules::{Extract, Ready, RunMode};
     pub use crate::repeats::Repeats;
 }

@@ -24,3 +24,5 @@ pub(crate) const LINK_WORK: usize = 1_500_000;
 pub(crate) const CHANGES: usize = 300_000;
 /// A file with more errors than this is probably not the kind of file that was meant.
 pub(crate) const MAX_PROBLEMS_SHOWN: usize = 20;
+/// The names of custom metrics in one trial.
+pub const CUSTOM_METRICS: usize = 50;

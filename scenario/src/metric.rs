@@ -77,19 +77,35 @@ impl Metric {
     /// The four metrics of a custom value that a program reports: its count, mean, minimum and
     /// maximum.
     pub fn of_custom(name: &str) -> [&'static Self; 4] {
-        static KNOWN: Mutex<BTreeMap<String, &[Metric; 4]>> = Mutex::new(BTreeMap::new());
+        let [count, mean, min, max, ..] = Self::all_of_custom(name);
+        [count, mean, min, max]
+    }
+
+    /// Those four, and then its percentiles.
+    #[doc(hidden)]
+    pub fn all_of_custom(name: &str) -> [&'static Self; 7] {
+        static KNOWN: Mutex<BTreeMap<String, &[Metric; 7]>> = Mutex::new(BTreeMap::new());
         let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
         let metrics = *known.entry(name.to_owned()).or_insert_with(|| {
-            let [count, mean, min, max] =
-                ["count", "mean", "min", "max"].map(|it| &*format!("{CUSTOM}{name}_{it}").leak());
-            Box::leak(Box::new([
-                metric(count, Count, Sum),
-                metric(mean, Unit::Number, WeightedBy(count)),
-                metric(min, Unit::Number, Min),
-                metric(max, Unit::Number, Max),
-            ]))
+            let column = |suffix: &str| &*format!("{CUSTOM}{name}_{suffix}").leak();
+            let count = column("count");
+            // `Merge` cannot say that a percentile comes from the samples in `custom.csv`.
+            let [mean, p50, p90, p99] = ["mean", "p50", "p90", "p99"]
+                .map(|it| metric(column(it), Unit::Number, WeightedBy(count)));
+            let (min, max) = (
+                metric(column("min"), Unit::Number, Min),
+                metric(column("max"), Unit::Number, Max),
+            );
+            Box::leak(Box::new([metric(count, Count, Sum), mean, min, max, p50, p90, p99]))
         });
         metrics.each_ref()
+    }
+
+    /// For a percentile of a custom metric: that metric's name, and the percentile in thousandths.
+    #[doc(hidden)]
+    pub fn custom_percentile(&self) -> Option<(&'static str, u32)> {
+        let percent: u32 = self.column.rsplit_once("_p")?.1.parse().ok()?;
+        Some((Self::custom_name(self.column)?, 10 * percent))
     }
 
     /// The name of the custom metric that a column belongs to, if it belongs to one.
@@ -108,7 +124,7 @@ impl Metric {
     }
 
     fn custom(column: &str) -> Option<&'static Self> {
-        Self::of_custom(Self::custom_name(column)?)
+        Self::all_of_custom(Self::custom_name(column)?)
             .into_iter()
             .find(|metric| metric.column == column)
     }

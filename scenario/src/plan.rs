@@ -1,6 +1,7 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+use paddlebench_control::internal::job::FaultAction;
 use paddlebench_netcode::{HostId, Layout, Seed, Setup, Tick};
 use paddlebench_netem::Link;
 
@@ -8,6 +9,9 @@ use crate::{Links, Network, Point, Scenario, Selector};
 
 /// IP, transport and framing bytes around a message, generously.
 const PACKET_OVERHEAD: usize = 100;
+
+/// How long programs may take to exit, if the scenario gives no `duration`.
+const UNTIL_EXIT_LIMIT: Duration = Duration::from_secs(600);
 
 /// One network, one point of a workload, one repeat.
 #[derive(Clone, Copy, Debug)]
@@ -69,6 +73,24 @@ impl Trial<'_> {
             .mul_f64(self.seed().derive("phase", host.0.into()).fraction())
     }
 
+    /// The window's length. With `until: exit`, it is the most that the window may last.
+    #[doc(hidden)]
+    pub fn longest_window(&self) -> Duration {
+        let has_no_limit = self.point.runs_until_exit() && !self.scenario.has_duration();
+        if has_no_limit { UNTIL_EXIT_LIMIT } else { self.scenario.duration }
+    }
+
+    /// Whether the schedule kills the program with this host and role, and does not restart it in the
+    /// window.
+    #[doc(hidden)]
+    pub fn is_killed_for_good(&self, host: HostId, role: Option<&str>) -> bool {
+        let mut faults = self.network.faults().into_iter().filter(|fault| {
+            let is_lasting = matches!(fault.action, FaultAction::Kill | FaultAction::Restart);
+            is_lasting && fault.at < self.longest_window() && fault.affects(host, role)
+        });
+        faults.next_back().is_some_and(|last| last.action == FaultAction::Kill)
+    }
+
     /// The ticks whose inputs count.
     pub fn window(&self) -> std::ops::Range<Tick> {
         let Scenario { tick_rate, warmup, duration, .. } = *self.scenario;
@@ -97,7 +119,7 @@ impl Trial<'_> {
     /// The periods of the scheduled events to recover from, in order. If the network is still
     /// disturbed at the end of the window, the last period reaches past it.
     pub fn disturbances(&self) -> Vec<std::ops::Range<Duration>> {
-        let window = self.scenario.duration;
+        let window = self.longest_window();
         let (mut spans, unfinished): (Vec<_>, Vec<_>) =
             self.network.disturbances().into_iter().partition(|span| span.end < window);
         let mut starts: Vec<Duration> = unfinished.iter().map(|span| span.start).collect();
@@ -112,6 +134,16 @@ impl Trial<'_> {
             spans.push(earliest..2 * window + Duration::from_secs(60));
         }
         spans
+    }
+
+    /// The longest that a packet can take between two hosts once no queue holds it up.
+    #[doc(hidden)]
+    pub fn longest_hop(&self, links: &Links, longest_path: Duration) -> Duration {
+        const PACKET_BYTES: usize = 1500;
+        let transit = |link: &Link| link.longest_delay() + link.sending_time(PACKET_BYTES);
+        let access = self.scenario.hosts.ids().flat_map(|host| links.access(host));
+        let on_access = access.map(|link| transit(&link)).max().unwrap_or_default();
+        links.all().map(transit).max().unwrap_or_default() + 2 * on_access + longest_path
     }
 
     /// The drain's limit. The drain ends as soon as the window's inputs have all arrived, so the
@@ -142,7 +174,7 @@ impl Trial<'_> {
         let is_reliable = self.point.is_reliable()
             || self.point.protocol.delivers_everything(options.transport());
         if is_reliable {
-            2 * (lossless + outage.unwrap_or_default().min(self.scenario.duration))
+            2 * (lossless + outage.unwrap_or_default().min(self.longest_window()))
                 + Duration::from_secs(10)
         } else if self.point.protocol.runs_programs {
             // Nothing is known of how long a program holds a message.

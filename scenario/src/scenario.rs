@@ -15,6 +15,8 @@ use crate::{
 /// The newest version of the scenario format.
 pub(crate) const VERSION: u64 = 1;
 
+const DEFAULT_DURATION: Duration = Duration::from_secs(5);
+
 pub(crate) const KEYS: &[&str] = &[
     "hosts",
     "networks",
@@ -53,6 +55,8 @@ pub struct Scenario {
     pub warmup: Duration,
     /// The length of the measurement window.
     pub duration: Duration,
+    /// Whether the file or a flag gives `duration`.
+    is_duration_given: bool,
     /// How long to wait after the window for messages still in flight. `None` derives it from the
     /// links.
     pub drain: Option<Duration>,
@@ -134,6 +138,39 @@ impl Scenario {
         self.files.iter().chain(own).map(|name| self.directory.upload(name)).collect()
     }
 
+    /// Sets `duration`, as if the file gave it.
+    #[doc(hidden)]
+    pub fn set_duration(&mut self, duration: Duration) {
+        (self.duration, self.is_duration_given) = (duration, true);
+    }
+
+    /// Whether `duration` was chosen, so that it also limits programs that run until they exit.
+    pub(crate) fn has_duration(&self) -> bool {
+        self.is_duration_given || self.duration != DEFAULT_DURATION
+    }
+
+    /// The unit that an `extract` gives a custom metric.
+    #[doc(hidden)]
+    pub fn custom_unit(&self, name: &str) -> Option<&str> {
+        let programs = self.points.iter().flat_map(Point::programs);
+        programs.filter_map(|program| program.extract.get(name)).find_map(|it| it.unit.as_deref())
+    }
+
+    /// The scenario as a lab's results store it: with this network alone, and one workload that
+    /// stands for whatever ran on the hosts.
+    #[doc(hidden)]
+    pub fn of_lab(&self, network: &Network) -> Result<Self, InputError> {
+        let workload = serde_json::json!({
+        "protocol": "command", "name": "lab", "command": "paddlebench exec", "ready": "started",
+        });
+        let mut document = self.to_json();
+        document["networks"] =
+            serde_json::json!({ &network.name: network.without_role_faults().write(&self.hosts) });
+        (document["workloads"], document["budgets"]) = (workload, serde_json::json!([]));
+        (document["repeats"], document["warmup"]) = (1.into(), "0s".into());
+        Self::from_json(&self.name, &document)
+    }
+
     /// Makes programs and `files` come from another folder.
     #[doc(hidden)]
     pub fn set_directory(&mut self, path: PathBuf) {
@@ -166,8 +203,9 @@ impl Scenario {
         let directory = Directory::read(&fields, source, problems);
         let files = directory.read_files(&fields, problems);
         let hosts = hosts.and_then(|node| Hosts::read(node, &directory, problems));
-        let networks =
-            networks.map(|node| Network::read_all(node, hosts.as_ref(), source, problems));
+        let roles = workloads.map(workload::role_names).unwrap_or_default();
+        let networks = networks
+            .map(|node| Network::read_all(node, hosts.as_ref(), (&roles, source), problems));
         let trials_each = networks.as_ref().map_or(1, Vec::len).max(1) as u64
             * repeats.map_or(1, Repeats::at_least);
         let points = workload::read_points(
@@ -185,7 +223,8 @@ impl Scenario {
             points,
             tick_rate,
             warmup: warmup.unwrap_or(Duration::from_secs(1)),
-            duration: duration.unwrap_or(Duration::from_secs(5)),
+            duration: duration.unwrap_or(DEFAULT_DURATION),
+            is_duration_given: duration.is_some(),
             drain,
             countdown: countdown.unwrap_or(Duration::from_secs(3)),
             repeats: None,

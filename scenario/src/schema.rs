@@ -6,6 +6,7 @@ use paddlebench_netem::Jitter;
 use serde_json::{Value, json};
 
 use crate::network::{self, access, endpoints, schedule, settings};
+use crate::program::rules;
 use crate::{budget, hosts, inventory, limits, program, scenario};
 
 /// The JSON Schema of scenario files.
@@ -163,7 +164,13 @@ fn of_entry(key: &str) -> Value {
         "spike" => text("Adds to the delay", &["150ms"]),
         "outage" => described("`true`, or the hosts that are cut off", some(name())),
         "partition" => described("Groups that cannot reach each other", some(some(name()))),
-        "heal" => described("Ends all earlier events", json!({ "const": true })),
+        "heal" => described("Ends all earlier events on links", json!({ "const": true })),
+        "kill" => described("The hosts whose programs are killed, or a role", some(name())),
+        "restart" => described("The hosts whose programs start again, or a role", some(name())),
+        "pause" => {
+            described("The hosts whose programs are stopped `for` a time, or a role", some(name()))
+        }
+        "role" => described("Limits a fault on hosts to this role", name()),
         _ => Value::Null,
     }
 }
@@ -207,7 +214,30 @@ fn of_program(key: &str) -> Value {
         }
         "roles" => described(
             "Programs by name",
-            named(object(&[program::KEYS, &["hosts"]].concat(), of_program)),
+            named(object(&[program::KEYS, program::ROLE_KEYS].concat(), of_program)),
+        ),
+        "ready" => described(
+            "When a plain program is ready",
+            json!({ "anyOf": [{ "const": "started" }, object(rules::READY_KEYS, of_program)] }),
+        ),
+        "tcp" | "udp" => described(
+            "A port that it opens",
+            json!({ "type": "integer", "minimum": 1, "maximum": 65_535 }),
+        ),
+        "log" | "regex" => text("A regular expression, matched against each line of output", &[]),
+        "unit" => text("Of the samples", &["ms"]),
+        "after" => described("Roles that must be ready first", some(name())),
+        "until" => described(
+            "It starts with the window, which ends when it exits",
+            json!({ "const": "exit" }),
+        ),
+        "every" => text("Runs the command on this schedule", &["100ms"]),
+        "timeout" => text("For each call of `every`", &["5s"]),
+        "extract" => described(
+            "Custom metrics by name. Each match in the output is a sample",
+            named(
+                json!({ "anyOf": [of_program("regex"), object(rules::EXTRACT_KEYS, of_program)] }),
+            ),
         ),
         _ => of_entry(key),
     }

@@ -2,10 +2,13 @@
 
 mod engine;
 mod facts;
+mod host_setup;
 mod logging;
+mod monitor;
 mod pod;
 mod programs;
 mod service;
 mod time_service;
+mod timer;
 
 pub use self::service::serve;

@@ -15,7 +15,7 @@ macro_rules! list {
 const POINT_KEY: &[Column] = list![POINT WORKLOAD NETWORK PROTOCOL TRANSPORT PLAYERS];
 const SUMMARY_STATUS: &[Column] = list![REPEAT ATTEMPT BACKEND SHAPER VALID INVALID_REASON];
 const SUMMARY_DETAILS: &[Column] = list![HUB BOUND_HELD PROGRAM_FAILED];
-const SUMMARY_SENDERS: &[Column] = list![UNFINISHED_SENDERS UNCONFIRMED_SENDERS];
+const SUMMARY_SENDERS: &[Column] = list![UNFINISHED_SENDERS UNCONFIRMED_SENDERS PACKET_NOTE];
 const REPEAT_COUNTS: &[Column] = list![REPEATS VALID_REPEATS];
 
 /// The metrics that get confidence intervals in `comparison.csv`.
@@ -39,8 +39,16 @@ pub(crate) const ACCESS: &[Column] = list![
 pub(crate) const TIMELINE: &[Column] = list![
     TRIAL SECOND NETWORK ATTEMPT EXPECTED DELIVERED UNDELIVERED LATENCY_MIN_MS LATENCY_MEAN_MS
     LATENCY_P50_MS LATENCY_P90_MS LATENCY_P99_MS LATENCY_P999_MS LATENCY_MAX_MS ORDER_ERROR
-    DISCARDED REORDERED ENTROPY_MEAN ENTROPY_MAX ARRIVED EVENT
+    DISCARDED REORDERED ENTROPY_MEAN ENTROPY_MAX ARRIVED EVENT RESPONSE_EXPECTED RESPONSE_UNANSWERED
+    RESPONSE_P50_MS RESPONSE_P99_MS RESPONSE_MAX_MS CALL_COUNT CALL_ERRORS CALL_P50_MS CALL_P99_MS
+    CALL_MAX_MS FAILOVER_MS
 ];
+pub(crate) const FLOWS: &[Column] = list![
+    TRIAL NETWORK FROM TO PROTOCOL SERVER_PORT ATTEMPT PACKETS BYTES DROPS RETRANSMISSIONS
+    CONNECTIONS FAILED_CONNECTIONS CONNECT_P50_MS CONNECT_MAX_MS LONGEST_SILENCE_MS DURATION_MS
+    PACKETS_PER_S KBPS
+];
+pub(crate) const CUSTOM: &[Column] = list![TRIAL NAME SAMPLES];
 pub(crate) const REPLAY: &[Column] =
     list![TRIAL FRAME BALL_X BALL_Y PADDLE_1 PADDLE_2 PADDLE_3 PADDLE_4];
 pub(crate) const TUNE: &[Column] =
@@ -106,7 +114,7 @@ pub(crate) fn custom_metrics_in<'a>(rows: impl IntoIterator<Item = &'a Row>) -> 
 }
 
 pub(crate) fn all_metrics(custom: &BTreeSet<String>) -> impl Iterator<Item = &'static Metric> {
-    METRICS.iter().chain(custom.iter().flat_map(|name| Metric::of_custom(name)))
+    METRICS.iter().chain(custom.iter().flat_map(|name| Metric::all_of_custom(name)))
 }
 
 /// Whether an option with this key would write to a column that already has another meaning.
@@ -203,6 +211,8 @@ mod tests {
             ("links", LINKS),
             ("access", ACCESS),
             ("timeline", TIMELINE),
+            ("flows", FLOWS),
+            ("custom", CUSTOM),
             ("replay", REPLAY),
             ("tune", TUNE),
         ];

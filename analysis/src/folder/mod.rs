@@ -21,7 +21,8 @@ use self::run_info::Manifest;
 pub use self::run_info::{HostInfo, RunInfo};
 pub use self::writer::Writer;
 use crate::column::{
-    ATTEMPT, FRAME, FROM, HOST, NETWORK, OK, POINT, REPEAT, SECOND, TO, TRIAL, VALID, WAY,
+    ATTEMPT, FRAME, FROM, HOST, NAME, NETWORK, OK, POINT, REPEAT, SAMPLES, SECOND, TO, TRIAL,
+    VALID, WAY,
 };
 use crate::histograms::{HistogramId, Histograms};
 use crate::{Error, Row, Verdict, column, report};
@@ -35,6 +36,8 @@ const LINKS: &str = "links.csv";
 const ACCESS: &str = "access.csv";
 const TIMELINE: &str = "timeline.csv";
 const REPLAY: &str = "replay.csv";
+const FLOWS: &str = "flows.csv";
+const CUSTOM: &str = "custom.csv";
 const LATENCY: &str = "latency.hlog";
 const DETAIL: &str = "detail.hlog";
 
@@ -63,6 +66,8 @@ pub struct Folder {
     pub(crate) custom_metrics: BTreeSet<String>,
     pub(crate) timeline: Vec<Row>,
     pub(crate) replay: Vec<Row>,
+    pub(crate) flows: Vec<Row>,
+    pub(crate) custom: Vec<Row>,
     histograms: BTreeMap<u32, Vec<hlog::Stored>>,
     skips_budgets: bool,
 }
@@ -127,6 +132,8 @@ impl Folder {
             timeline: table(TIMELINE, &[TRIAL.name, SECOND.name])?,
             replay: optional(REPLAY, &[TRIAL.name, FRAME.name])?,
             access: optional(ACCESS, &[TRIAL.name, HOST.name, WAY.name])?,
+            flows: optional(FLOWS, &[TRIAL.name, FROM.name, TO.name])?,
+            custom: optional(CUSTOM, &[TRIAL.name, NAME.name, SAMPLES.name])?,
             path: path.to_owned(),
             run,
             origin,
@@ -159,6 +166,11 @@ impl Folder {
     /// The rows of `timeline.csv`.
     pub fn timeline(&self) -> &[Row] {
         &self.timeline
+    }
+
+    /// The rows of `flows.csv`.
+    pub fn flows(&self) -> &[Row] {
+        &self.flows
     }
 
     /// The scenario's budgets, or none if the run was started with `--no-budgets`.
@@ -214,6 +226,13 @@ impl Folder {
         }
         merged
     }
+}
+
+/// Like [`file_name`], for one of several names. One that had to be changed gets its `position`, so
+/// that no two are the same.
+pub(crate) fn unique_file_name(name: &str, position: usize) -> String {
+    let safe = file_name(name);
+    if safe == name { safe } else { format!("{safe}.{}", position + 1) }
 }
 
 /// Turns a name that a user chose into one that is safe for a file.

@@ -4,16 +4,17 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use paddlebench_control::Distribution;
-use paddlebench_scenario::Series;
 
 use super::run_info::Manifest;
 use super::{
     COMPARISON, DETAIL, LATENCY, LINKS, PAIRS, SUMMARY, TIMELINE, columns, csv_file, hlog,
 };
 use crate::histograms::HistogramId;
+use crate::timing::Timing;
 use crate::{Attempt, Error, Folder, Row, RunInfo, column};
 
-const CSV_FILES: [&str; 6] = [SUMMARY, PAIRS, LINKS, super::ACCESS, TIMELINE, super::REPLAY];
+const CSV_FILES: [&str; 8] =
+    [SUMMARY, PAIRS, LINKS, super::ACCESS, TIMELINE, super::REPLAY, super::FLOWS, super::CUSTOM];
 const LOGS: [&str; 2] = [LATENCY, DETAIL];
 
 /// Adds to a results folder trial by trial, so that whatever ends the run loses no finished one.
@@ -52,15 +53,27 @@ impl Writer {
         Manifest::read(path)?;
         let lock = lock(path)?;
         let (folder, manifest) = (Folder::open(path)?, Manifest::read(path)?);
-        let Folder { summary, pairs, links, access, timeline, replay, custom_metrics, .. } =
-            &folder;
+        let Folder {
+            summary,
+            pairs,
+            links,
+            access,
+            timeline,
+            replay,
+            flows,
+            custom,
+            custom_metrics,
+            ..
+        } = &folder;
         let writer = Self {
             path: path.to_owned(),
             manifest,
             custom_metrics: custom_metrics.clone(),
             _lock: lock,
         };
-        writer.rewrite([summary, pairs, links, access, timeline, replay].map(|rows| &rows[..]))?;
+        writer.rewrite(
+            [summary, pairs, links, access, timeline, replay, flows, custom].map(|rows| &rows[..]),
+        )?;
         Ok((writer, folder))
     }
 
@@ -78,6 +91,16 @@ impl Writer {
         self.manifest.write(&self.path)
     }
 
+    /// Replaces the stored scenario, for a lab, whose events and length are known only at its end.
+    #[doc(hidden)]
+    pub fn record_scenario(
+        &mut self,
+        scenario: &paddlebench_scenario::Scenario,
+    ) -> Result<(), Error> {
+        self.manifest.run.scenario = scenario.to_json();
+        self.manifest.write(&self.path)
+    }
+
     /// The folder's path.
     pub fn path(&self) -> &Path {
         &self.path
@@ -87,8 +110,10 @@ impl Writer {
     /// last.
     pub fn append(&mut self, attempt: &Attempt) -> Result<(), Error> {
         self.add_custom_columns(&attempt.summary)?;
-        let Attempt { summary, pairs, links, access, timeline, replay, .. } = attempt;
-        let rows = [std::slice::from_ref(summary), pairs, links, access, timeline, replay];
+        let Attempt { summary, pairs, links, access, timeline, replay, flows, custom, .. } =
+            attempt;
+        let rows =
+            [std::slice::from_ref(summary), pairs, links, access, timeline, replay, flows, custom];
         let csv_files =
             self.csv_files(rows).take(if attempt.is_final() { CSV_FILES.len() } else { 1 });
         let mut additions = Vec::from_iter(
@@ -132,13 +157,11 @@ impl Writer {
     /// `rows` are in the order of [`CSV_FILES`].
     fn csv_files<'a>(
         &self,
-        rows: [&'a [Row]; 6],
+        rows: [&'a [Row]; 8],
     ) -> impl Iterator<Item = (&'static str, Vec<String>, &'a [Row])> + use<'a> {
-        use columns::{ACCESS, LINKS, PAIRS, REPLAY, TIMELINE};
-        let [pairs, links, access, timeline, replay] =
-            [PAIRS, LINKS, ACCESS, TIMELINE, REPLAY].map(columns::names);
-        let columns =
-            [columns::summary(&self.custom_metrics), pairs, links, access, timeline, replay];
+        use columns::{ACCESS, CUSTOM, FLOWS, LINKS, PAIRS, REPLAY, TIMELINE};
+        let others = [PAIRS, LINKS, ACCESS, TIMELINE, REPLAY, FLOWS, CUSTOM].map(columns::names);
+        let columns = [columns::summary(&self.custom_metrics)].into_iter().chain(others);
         CSV_FILES
             .into_iter()
             .zip(columns)
@@ -147,7 +170,7 @@ impl Writer {
     }
 
     /// Drops what was never committed, and adds any newer columns.
-    fn rewrite(&self, rows: [&[Row]; 6]) -> Result<(), Error> {
+    fn rewrite(&self, rows: [&[Row]; 8]) -> Result<(), Error> {
         for (file, columns, rows) in self.csv_files(rows) {
             super::replace_file(&self.path.join(file), &csv_file::whole(&columns, rows)[..])?;
         }
@@ -182,7 +205,7 @@ impl Writer {
 }
 
 fn histogram_lines(attempt: &Attempt) -> [(&'static str, Vec<u8>, usize); 2] {
-    const MAIN: HistogramId = HistogramId::All(Series::Latency);
+    const MAIN: HistogramId = HistogramId::All(Timing::Latency);
     let line = |of: HistogramId, distribution: &Distribution| {
         hlog::encode(
             attempt.summary.cell(column::TRIAL),
@@ -192,7 +215,7 @@ fn histogram_lines(attempt: &Attempt) -> [(&'static str, Vec<u8>, usize); 2] {
             attempt.duration,
         )
     };
-    let latency = attempt.histograms.series(Series::Latency).cloned().unwrap_or_default();
+    let latency = attempt.histograms.series(Timing::Latency).cloned().unwrap_or_default();
     let others = attempt.histograms.0.iter().filter(|(of, _)| **of != MAIN);
     let details: Vec<Vec<u8>> = others.map(|(of, distribution)| line(*of, distribution)).collect();
     [(LATENCY, line(MAIN, &latency), 1), (DETAIL, details.concat(), details.len())]

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use paddlebench_scenario::{Diagnostic, Metric, Selector, Series, Unit};
+use paddlebench_scenario::{Diagnostic, Metric, Selector, Unit};
 
 use super::estimate::{self, Estimate, Missing};
 use super::interval::Looks;
 use super::{differences, missing_data};
+use crate::timing::Timing;
 use crate::{Cell, Folder, Table, figure};
 
 /// One side of a [`Comparison`]: a results folder, or one network of it.
@@ -28,7 +29,7 @@ pub struct Comparison {
 }
 
 impl Comparison {
-    /// Compares each point that both sides have.
+    /// Compares each point that both sides have. With no `metrics`, each gets its usual ones.
     pub fn of_runs(
         a: &ComparisonSide,
         b: &ComparisonSide,
@@ -117,6 +118,8 @@ impl Comparison {
         [(a, a_name), (b, b_name)]: [(&Cell, &str); 2],
         metrics: &[&Metric],
     ) {
+        let usual = a.usual_metrics(&["undelivered", "order_error"]);
+        let metrics = if metrics.is_empty() { &usual[..] } else { metrics };
         let (rows_before, subject) = (self.table.rows.len(), title.clone());
         for metric in metrics {
             let named = |cell: &Cell, name: &str, other: &Cell| {
@@ -175,7 +178,7 @@ impl Comparison {
             return;
         }
         let timed = metrics.iter().filter(|metric| metric.unit == Unit::Millis);
-        let all_series = timed.map(|metric| estimate::series_of(metric).unwrap_or(Series::Latency));
+        let all_series = timed.map(|metric| estimate::series_of(metric).unwrap_or(Timing::Latency));
         for series in BTreeSet::from_iter(all_series) {
             let [a, b] = [a, b].map(|cell| cell.shortfall(series).share());
             if a > 0.0 || b > 0.0 {

@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use paddlebench_control::Distribution;
-use paddlebench_scenario::{Merge, Metric, Series, Statistic, Unit};
+use paddlebench_scenario::{Merge, Metric, Statistic, Unit};
 
 use super::interval::{Interval, Looks};
 use super::judge::Judgement;
 use super::lateness;
 use crate::histograms::HistogramId;
 use crate::shortfall::{self, Shortfall};
+use crate::timing::Timing;
 use crate::{Cell, Row, column};
 
 /// Even a median needs this many samples.
@@ -19,8 +20,12 @@ const MIN_SAMPLES: u64 = 10;
 const RESOLUTION: f64 = 5e-4;
 
 /// The times, other than those from histograms, that the harness's lateness can lengthen.
-const LONGEST_WAITS: [&str; 3] =
-    [column::MAX_GAP_MS.name, column::STALL_MAX_MS.name, column::RECOVERY_MS.name];
+const LONGEST_WAITS: [&str; 4] = [
+    column::MAX_GAP_MS.name,
+    column::STALL_MAX_MS.name,
+    column::RECOVERY_MS.name,
+    column::FAILOVER_MS.name,
+];
 const ONE_WAY_MEANS: [&str; 2] = [column::FIND_MEAN_MS.name, column::FLOOD_MEAN_MS.name];
 const LOCAL_MEANS: [&str; 4] = [
     column::STALL_MEAN_MS.name,
@@ -103,8 +108,11 @@ impl Estimate {
             by_repeat.insert(row.repeat(), value);
             fewest = if each_repeat { fewest.min(samples) } else { fewest };
         }
-        let (series, statistic) = source(metric).unzip();
-        if let Some(Statistic::PerMille(share @ ..1000)) = statistic {
+        let (series, statistic) = Timing::of(metric).unzip();
+        // A custom metric often has one sample in a trial, which is a fair median but no tail.
+        let custom_tail = metric.custom_percentile().filter(|(_, share)| *share > 500);
+        let percentile = statistic.or(custom_tail.map(|(_, share)| Statistic::PerMille(share)));
+        if let Some(Statistic::PerMille(share @ ..1000)) = percentile {
             let needed = MIN_SAMPLES.max(1000 / u64::from(1000 - share));
             if fewest < needed {
                 let why = format!(
@@ -121,7 +129,7 @@ impl Estimate {
         let worst = |column| trials.iter().filter_map(|row| row.get(column)).fold(0.0, f64::max);
         let is_extreme = LONGEST_WAITS.contains(&metric.column)
             || matches!(statistic, Some(Statistic::PerMille(991..)));
-        let is_one_way = series == Some(Series::Latency) || ONE_WAY_MEANS.contains(&metric.column);
+        let is_one_way = series == Some(Timing::Latency) || ONE_WAY_MEANS.contains(&metric.column);
         let is_timed =
             series.is_some() || is_one_way || is_extreme || LOCAL_MEANS.contains(&metric.column);
         let when = |applies: bool, amount: f64| if applies { amount } else { 0.0 };
@@ -184,21 +192,16 @@ pub(super) fn shared_repeats<'a>(cell: &Cell<'a>, other: &Cell) -> Vec<&'a Row> 
     cell.valid.iter().copied().filter(|row| theirs.contains(&row.repeat())).collect()
 }
 
-pub(super) fn series_of(metric: &Metric) -> Option<Series> {
-    source(metric).map(|(series, _)| series)
-}
-
-fn source(metric: &Metric) -> Option<(Series, Statistic)> {
-    match metric.merge {
-        Merge::Histogram(series, statistic) => Some((series, statistic)),
-        Merge::WorstPlayer(statistic) => Some((Series::Latency, statistic)),
-        _ => None,
-    }
+pub(super) fn series_of(metric: &Metric) -> Option<Timing> {
+    Timing::of(metric).map(|(series, _)| series)
 }
 
 /// The metric over these trials, and how many samples it rests on.
 fn value(cell: &Cell, metric: &Metric, trials: &[&Row], missing: Missing) -> Option<(f64, u64)> {
-    let Some((series, statistic)) = source(metric) else {
+    if metric.custom_percentile().is_some() {
+        return cell.folder.custom_percentile(metric, trials);
+    }
+    let Some((series, statistic)) = Timing::of(metric) else {
         let value = crate::comparison::merge_column(metric, trials)?;
         // These metrics cover only the inputs that arrived. Inputs that a queue discarded are lost,
         // not late.
@@ -233,7 +236,7 @@ fn value(cell: &Cell, metric: &Metric, trials: &[&Row], missing: Missing) -> Opt
         return each.reduce(|a, b| (a.0.max(b.0), a.1.min(b.1)));
     }
     let mut seen = histograms.series(series)?.clone();
-    if missing == Missing::AsPairMedian && series == Series::Latency && late == 0 {
+    if missing == Missing::AsPairMedian && series == Timing::Latency && late == 0 {
         for pair in cell.folder.pairs.iter().filter(is_ours) {
             if let Some((ms, count)) =
                 pair.get(column::LATENCY_P50_MS).zip(pair.float(column::UNDELIVERED))
@@ -249,7 +252,7 @@ fn value(cell: &Cell, metric: &Metric, trials: &[&Row], missing: Missing) -> Opt
 }
 
 /// How many of one trial's missing samples are to be taken as infinitely late.
-fn count_late(cell: &Cell, trial: &Row, series: Series, missing: Missing) -> u64 {
+fn count_late(cell: &Cell, trial: &Row, series: Timing, missing: Missing) -> u64 {
     let is_recorded = trial.get(shortfall::columns(series).missing).is_some();
     let count = if is_recorded {
         Shortfall::of(trial, series).missing as u64
@@ -257,7 +260,7 @@ fn count_late(cell: &Cell, trial: &Row, series: Series, missing: Missing) -> u64
         count_unrecorded(cell, trial, series)
     };
     match missing {
-        _ if shortfall::delivers_everything(cell.point) => count,
+        _ if shortfall::counts_as_late(cell.point, series) => count,
         Missing::AsLost | Missing::AsPairMedian => 0,
         // Folders from before this column existed do not say, so nothing counts as late.
         Missing::UnexplainedAsLate => trial
@@ -269,13 +272,13 @@ fn count_late(cell: &Cell, trial: &Row, series: Series, missing: Missing) -> u64
 
 /// Earlier folders count only what other players missed. For a built-in protocol that has the
 /// series, what else is missing follows from the number of inputs.
-fn count_unrecorded(cell: &Cell, trial: &Row, series: Series) -> u64 {
+fn count_unrecorded(cell: &Cell, trial: &Row, series: Timing) -> u64 {
     let seen = cell.folder.histograms(&[trial]).series(series).map_or(0, Distribution::count);
     let (protocol, players) = (cell.point.protocol, cell.point.options.count("players") as u64);
     let to_others = trial.float(column::EXPECTED).unwrap_or(0.0) as u64;
     match series {
         _ if protocol.runs_programs || seen == 0 => 0,
-        Series::RoundTrip if protocol.echoes => to_others.saturating_sub(seen),
+        Timing::RoundTrip if protocol.echoes => to_others.saturating_sub(seen),
         _ => (to_others / (players - 1).max(1)).saturating_sub(seen),
     }
 }

@@ -1,15 +1,19 @@
 //! Withholds a pass that depends on missing messages, players or repeats.
 
-use paddlebench_scenario::{Metric, Requirement, Series};
+use paddlebench_scenario::{Metric, Requirement};
 
 use super::Outcome;
 use super::estimate::{self, Missing};
 use super::interval::Looks;
 use super::judge::Judgement;
+use crate::timing::Timing;
 use crate::{Cell, column, shortfall};
 
 /// These metrics count what is missing, so missing samples cannot make them look better.
-const COUNTS: [&str; 9] = [
+const COUNTS: [&str; 12] = [
+    column::RESPONSE_UNANSWERED.name,
+    column::CALL_ERRORS.name,
+    column::FAILED_CONNECTIONS.name,
     column::EXPECTED.name,
     column::DELIVERED.name,
     column::UNDELIVERED.name,
@@ -34,9 +38,9 @@ pub(super) fn judge_with_missing(
     let Judgement { mut outcome, mut seen, mut needs_repeats } =
         judge(Missing::AsLost).unwrap_or_else(|no_verdict| no_verdict);
     let series = estimate::series_of(metric);
-    for series in [Series::Latency].into_iter().chain(series.filter(|it| *it != Series::Latency)) {
+    for series in [Timing::Latency].into_iter().chain(series.filter(|it| *it != Timing::Latency)) {
         if let Some(missing) = cell.shortfall(series).describe_with_counts() {
-            let is_late = shortfall::delivers_everything(cell.point);
+            let is_late = shortfall::counts_as_late(cell.point, series);
             seen += &format!(
                 "; {missing}{}",
                 if is_late { ", which count as infinitely late" } else { "" }
@@ -44,9 +48,15 @@ pub(super) fn judge_with_missing(
         }
     }
 
+    if metric.column == column::RECOVERY_MS.name {
+        seen.extend(cell.describe_settled().map(|level| format!("; {level}")));
+    }
+    if series == Some(Timing::Response) {
+        seen.extend(cell.describe_failed_connections().map(|count| format!("; {count}")));
+    }
     let mut no_verdict_reasons = Vec::from_iter(source_without_samples(cell, metric));
     let is_short =
-        [Series::Latency].into_iter().chain(series).any(|it| cell.shortfall(it).missing > 0.0);
+        [Timing::Latency].into_iter().chain(series).any(|it| cell.shortfall(it).missing > 0.0);
     if outcome == Outcome::Passed
         && requirement.is_ceiling
         && is_short
@@ -102,13 +112,13 @@ pub(super) fn judge_with_missing(
 
 /// Names a sender or a pair from which this metric has no samples, if there is one.
 pub(crate) fn source_without_samples(cell: &Cell, metric: &Metric) -> Option<String> {
-    let series = estimate::series_of(metric).unwrap_or(Series::Latency);
+    let series = estimate::series_of(metric).unwrap_or(Timing::Latency);
     let absent = cell.absent_from(series).filter(|_| !COUNTS.contains(&metric.column));
     cell.unfinished_sender().or(absent)
 }
 
 pub(super) fn delivers_less(cell: &Cell, other: &Cell, metric: &Metric) -> bool {
-    let series = estimate::series_of(metric).unwrap_or(Series::Latency);
+    let series = estimate::series_of(metric).unwrap_or(Timing::Latency);
     !COUNTS.contains(&metric.column)
         && cell.shortfall(series).is_clearly_more_than(other.shortfall(series))
 }

@@ -5,22 +5,24 @@ mod output;
 mod steps;
 mod trend;
 
-use paddlebench_scenario::{Metric, Series};
+use paddlebench_scenario::Metric;
 
 pub use self::export::{bencher_json, github_benchmark_json};
 pub use self::trend::Trend;
 use crate::gate::estimate::{Estimate, Missing};
 use crate::gate::interval::Looks;
 use crate::gate::missing_data::source_without_samples;
+use crate::timing::Timing;
 use crate::{Cell, Folder};
 
 /// The metrics that are followed unless the user names others: the usual ones, and those with a
 /// budget.
 fn followed_metrics(folder: &Folder) -> Vec<&'static Metric> {
-    let usual = ["latency_p50", "latency_p99", "undelivered_share"].map(Metric::named);
+    let cells = folder.cells();
+    let usual = cells.iter().flat_map(|cell| cell.usual_metrics(&["undelivered_share"]));
     let budgeted = folder.scenario.budgets.iter().map(|budget| budget.requirement.metric);
     let mut metrics = Vec::new();
-    for metric in usual.into_iter().flatten().chain(budgeted) {
+    for metric in usual.chain(budgeted) {
         if !metrics.contains(&metric) {
             metrics.push(metric);
         }
@@ -42,7 +44,11 @@ struct Reading {
 impl Reading {
     fn of(cell: &Cell, metric: &Metric) -> Self {
         let valid_repeats = cell.valid.len();
-        let mut caveats = Vec::from_iter(cell.shortfall(Series::Latency).describe_with_counts());
+        let timing =
+            Timing::of(metric).map(|it| it.0).filter(|_| cell.point.protocol.runs_programs);
+        let mut caveats = Vec::from_iter(
+            cell.shortfall(timing.unwrap_or(Timing::Latency)).describe_with_counts(),
+        );
         caveats.extend(source_without_samples(cell, metric));
         if valid_repeats < cell.planned as usize {
             caveats.push(format!("{valid_repeats} of {} repeats are valid", cell.planned));

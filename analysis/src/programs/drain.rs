@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use paddlebench_netcode::HostId;
-use paddlebench_scenario::{Merge, Series, Trial};
+use paddlebench_scenario::{Budget, Merge, Series, Trial};
 
 use super::{Program, ProgramRecorder};
+use crate::timing::Timing;
 
 /// How long after the window a program may still print an unexpected line about it.
 const GRACE: Duration = Duration::from_millis(250);
@@ -15,7 +16,7 @@ impl ProgramRecorder<'_> {
     /// Whether the drain can end: every sender has passed the end of the window, and every delivery
     /// and confirmation of the window's messages has been read.
     pub fn has_everything(&self) -> bool {
-        self.programs.iter().all(|(host, program)| {
+        self.programs.iter().filter(|(_, program)| !program.is_dead).all(|(host, program)| {
             let settled = program.accounts.window().end.0.saturating_add(GRACE.as_nanos() as i64);
             // A delivery whose send is not known yet may prove to be of the window.
             let is_matched = program.unmatched.front().is_none_or(|(.., at)| at.0 >= settled);
@@ -33,8 +34,14 @@ impl ProgramRecorder<'_> {
         let Program { role, accounts, progress, .. } = &self.programs[&host];
         let mut reported = self.reported_series.iter().filter(|(of, _)| of == role);
         (progress.has_rate() && !progress.has_passed(accounts.window().end))
-            || accounts.awaited(Series::Latency) > 0
+            || (accounts.awaited(Series::Latency) > 0 && self.expects_deliveries())
             || reported.any(|(_, series)| accounts.awaited(*series) > 0)
+    }
+
+    /// Clients that confirm their requests may have a server that reports nothing.
+    pub(super) fn expects_deliveries(&self) -> bool {
+        self.has_delivered
+            || self.reported_series.iter().all(|(_, series)| *series != Series::RoundTrip)
     }
 
     /// Whether the program may still print a line about the window's messages, although none is
@@ -51,10 +58,23 @@ impl ProgramRecorder<'_> {
     }
 }
 
+/// Whether the drain waits for the replies to TCP requests. A program that reports in JSON lines may
+/// well send over TCP with no replies, and would always use the drain up.
+pub fn waits_for_responses(trial: &Trial) -> bool {
+    let bounds_responses = |budget: &Budget| {
+        budget.requirement.metric.column.starts_with("response_")
+            && budget.selector.matches(trial.network, trial.point, trial.scenario)
+    };
+    trial.point.programs().iter().any(|program| program.is_plain())
+        || trial.scenario.budgets.iter().any(bounds_responses)
+}
+
 pub(super) fn budgeted_series(trial: &Trial) -> BTreeSet<Series> {
     let mut series = BTreeSet::new();
     for budget in &trial.scenario.budgets {
-        if let Merge::Histogram(bounded, _) = budget.requirement.metric.merge
+        let metric = budget.requirement.metric;
+        if let Merge::Histogram(bounded, statistic) = metric.merge
+            && Timing::of(metric) == Some((bounded.into(), statistic))
             && budget.selector.matches(trial.network, trial.point, trial.scenario)
         {
             series.insert(bounded);

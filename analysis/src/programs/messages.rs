@@ -17,13 +17,17 @@ type Addressing = (HostId, Option<Vec<String>>);
 
 pub(super) struct Messages<'a> {
     hosts: &'a Hosts,
-    /// Each host that runs a program, and its role.
-    roles: BTreeMap<HostId, Option<&'a str>>,
+    /// Each program's host and role.
+    roles: Vec<(HostId, Option<&'a str>)>,
+    /// The hosts whose program can report a delivery.
+    receivers: BTreeSet<HostId>,
     /// The messages with each id, and whether any delivery of that id named no sender.
     by_id: HashMap<String, (Vec<Message>, bool)>,
 
     receiver_lists: BTreeMap<Addressing, Rc<[HostId]>>,
     sent: BTreeMap<HostId, Tick>,
+    /// By sender, the number of its first message since it was last restarted.
+    restarts: BTreeMap<HostId, Tick>,
     total: usize,
 }
 
@@ -52,13 +56,16 @@ impl Message {
 impl<'a> Messages<'a> {
     pub(super) fn new(trial: &'a Trial<'a>) -> Self {
         let hosts = &trial.scenario.hosts;
-        let roles = trial
-            .point
-            .assignments(hosts)
-            .into_iter()
-            .map(|(host, program)| (host, program.role.as_deref()));
-        let (by_id, receiver_lists, sent, total) = Default::default();
-        Self { hosts, roles: roles.collect(), by_id, receiver_lists, sent, total }
+        let instances = trial.point.instances(hosts);
+        let roles =
+            instances.iter().map(|(host, program)| (*host, program.role.as_deref())).collect();
+        let receivers = instances.iter().filter(|it| !it.1.is_plain()).map(|it| it.0).collect();
+        let (by_id, receiver_lists, sent, restarts, total) = Default::default();
+        Self { hosts, roles, receivers, by_id, receiver_lists, sent, restarts, total }
+    }
+
+    pub(super) fn note_restart(&mut self, host: HostId) {
+        self.restarts.insert(host, self.sent.get(&host).copied().unwrap_or_default());
     }
 
     pub(super) fn host(&self, name: &str) -> Result<HostId, String> {
@@ -81,6 +88,10 @@ impl<'a> Messages<'a> {
             None => self.resolve_receivers(from, key.1.as_deref())?,
         };
         self.receiver_lists.entry(key).or_insert_with(|| to.clone());
+        // A program that was restarted may count its ids from the beginning.
+        if let Some((restart, (sends, _))) = self.restarts.get(&from).zip(self.by_id.get_mut(&id)) {
+            sends.retain(|it| it.from != from || it.number >= *restart || it.due == due);
+        }
         let shown = || quote(id.as_bytes());
         match self
             .by_id
@@ -98,7 +109,7 @@ impl<'a> Messages<'a> {
                     shown()
                 ));
             }
-            Some((None, true)) => return Err(ambiguity(&id)),
+            Some((None, true)) if !self.by_id[&id].0.is_empty() => return Err(ambiguity(&id)),
             _ if self.total == MAX_MESSAGES => {
                 return Err(format!("is over the limit of {MAX_MESSAGES} messages in a trial"));
             }
@@ -138,10 +149,11 @@ impl<'a> Messages<'a> {
         from: HostId,
         names: Option<&[String]>,
     ) -> Result<Rc<[HostId]>, String> {
-        let mut hosts = BTreeSet::from_iter(self.roles.keys().copied().filter(|_| names.is_none()));
+        let mut hosts =
+            BTreeSet::from_iter(self.receivers.iter().copied().filter(|_| names.is_none()));
         for name in names.unwrap_or_default() {
-            let is_named = |(host, role): &(&HostId, &Option<&str>)| {
-                self.hosts.name(**host) == name || **role == Some(name)
+            let is_named = |(host, role): &&(HostId, Option<&str>)| {
+                self.hosts.name(*host) == name || *role == Some(name)
             };
             let named: Vec<HostId> =
                 self.roles.iter().filter(is_named).map(|(host, _)| *host).collect();
@@ -157,7 +169,10 @@ impl<'a> Messages<'a> {
             }
             hosts.extend(named);
         }
-        Ok(hosts.into_iter().filter(|host| *host != from).collect())
+        Ok(hosts
+            .into_iter()
+            .filter(|host| *host != from && self.receivers.contains(host))
+            .collect())
     }
 }
 

@@ -3,28 +3,34 @@
 
 mod drain;
 mod line;
+mod log;
 mod messages;
 mod output;
+mod patterns;
 mod progress;
+mod roles;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::path::Path;
 use std::time::Duration;
 
+use paddlebench_control::ScheduledEvents;
 use paddlebench_control::internal::{Accounts, Delivery, Phase};
-use paddlebench_control::{GaugeStats, ScheduledEvents};
 use paddlebench_netcode::{HostId, InputId, Time};
 use paddlebench_scenario::{Series, Trial};
 
+pub use self::drain::waits_for_responses;
 use self::line::ReportLine;
+use self::log::Log;
 use self::messages::Messages;
 pub use self::output::ProgramError;
 use self::output::{ProgramOutput, quote};
 use self::progress::SendProgress;
+pub use self::roles::RoleOutput;
 use crate::TrialAggregator;
+use crate::custom::CustomMetrics;
 use crate::trial::{Lowest, ProgramFacts};
 
-const MAX_CUSTOM_METRICS: usize = 50;
 /// Slices that a host keeps open for late deliveries.
 const OPEN_SLICES: u32 = 3;
 
@@ -37,8 +43,9 @@ pub struct ProgramRecorder<'a> {
     to_clock: ToClock<'a>,
     programs: BTreeMap<HostId, Program<'a>>,
     messages: Messages<'a>,
-    /// The custom metrics reported in the window, and those reported after it.
-    custom_metrics: [BTreeMap<String, GaugeStats>; 2],
+    custom_metrics: CustomMetrics,
+    /// Whether any program has reported a delivery.
+    has_delivered: bool,
     /// The roles that deliver their own messages, and those that confirm them. A sample is then
     /// expected for every send of every host in that role.
     reported_series: BTreeSet<(Option<&'a str>, Series)>,
@@ -57,6 +64,8 @@ struct Program<'a> {
     least_round_trip_ns: Option<i64>,
     is_ready: bool,
     has_reported: bool,
+    /// Whether a scheduled fault has killed it, and it has not started again.
+    is_dead: bool,
     /// Deliveries whose `send` line has not been read yet, and all later ones: each with its line
     /// number, id, sender and time.
     unmatched: VecDeque<(u64, String, Option<HostId>, Time)>,
@@ -67,15 +76,8 @@ impl<'a> ProgramRecorder<'a> {
     pub fn new(trial: &'a Trial<'a>, folder: &Path, to_clock: ToClock<'a>) -> Self {
         let hosts = &trial.scenario.hosts;
         let program = |(host, program): (HostId, &'a paddlebench_scenario::Program)| {
-            let name = hosts.name(host);
-            let safe = crate::file_name(name);
-            let file = if safe == name {
-                format!("{name}.log")
-            } else {
-                format!("{safe}.{}.log", host.0 + 1)
-            };
-            let output =
-                ProgramOutput::new(folder.join(format!("logs/trial-{}/{file}", trial.number)));
+            let name = crate::folder::unique_file_name(hosts.name(host), host.index());
+            let output = ProgramOutput::new(Log::new(folder, trial, &name));
             let program = Program {
                 role: program.role.as_deref(),
                 output,
@@ -85,6 +87,7 @@ impl<'a> ProgramRecorder<'a> {
                 least_round_trip_ns: None,
                 is_ready: false,
                 has_reported: false,
+                is_dead: false,
                 unmatched: VecDeque::new(),
             };
             (host, program)
@@ -92,7 +95,14 @@ impl<'a> ProgramRecorder<'a> {
         Self {
             trial,
             to_clock,
-            programs: trial.point.assignments(hosts).into_iter().map(program).collect(),
+            programs: trial
+                .point
+                .instances(hosts)
+                .into_iter()
+                .filter(|it| !it.1.is_plain())
+                .map(program)
+                .collect(),
+            has_delivered: false,
             messages: Messages::new(trial),
             custom_metrics: Default::default(),
             reported_series: BTreeSet::new(),
@@ -102,8 +112,22 @@ impl<'a> ProgramRecorder<'a> {
 
     /// Sets when the window starts on the host's own clock.
     pub fn start(&mut self, host: HostId, window: Time, disturbances: ScheduledEvents) {
-        let end = window + self.trial.scenario.duration;
+        let end = window + self.trial.longest_window();
         self.program(host).accounts.set_window(window..end, disturbances);
+    }
+
+    /// Ends the window early, at this time on the host's own clock.
+    #[doc(hidden)]
+    pub fn end_window(&mut self, host: HostId, end: Time) {
+        self.program(host).accounts.end_window(end);
+    }
+
+    /// Notes that a scheduled fault has killed the host's program, or that it runs again.
+    #[doc(hidden)]
+    pub fn set_dead(&mut self, host: HostId, is_dead: bool) -> Result<(), ProgramError> {
+        self.program(host).is_dead = is_dead;
+        self.messages.note_restart(host);
+        Ok(self.program(host).output.close()?)
     }
 
     /// Whether the host's program has printed its `ready` line.
@@ -161,12 +185,9 @@ impl<'a> ProgramRecorder<'a> {
 
     /// The error for a program's `fault`, with its host and the path of its log.
     pub fn program_error(&self, host: HostId, fault: &str) -> ProgramError {
-        let log = self.programs[&host].output.log().map(|path| format!("; see {}", path.display()));
+        let log = self.programs[&host].output.log.reference();
         let name = self.trial.scenario.hosts.name(host);
-        ProgramError::Program(format!(
-            "the program on {name} failed: {fault}{}",
-            log.unwrap_or_default()
-        ))
+        ProgramError::Program(format!("the program on {name} failed: {fault}{log}"))
     }
 
     /// Like [`Self::program_error`], with the line count and the last stderr line of a program that
@@ -196,11 +217,13 @@ impl<'a> ProgramRecorder<'a> {
         for host in Vec::from_iter(self.programs.keys().copied()) {
             while self.match_next(host)? || self.skip_unmatched(host)? {}
         }
+        let expects_deliveries = self.expects_deliveries();
         for (host, mut program) in self.programs {
             program.output.close()?;
-            let is_unfinished = program.progress.is_unfinished(program.accounts.window().end);
+            let is_unfinished =
+                !program.is_dead && program.progress.is_unfinished(program.accounts.window().end);
             let (slices, mut pairs, mut record) = program.accounts.finish();
-            pairs.retain(|pair| pair.expected.is_some());
+            pairs.retain(|pair| pair.expected.is_some() && expects_deliveries);
             // A host that nothing was sent to has no gap between arrivals.
             if pairs.is_empty() {
                 record.max_gap = Duration::ZERO;
@@ -211,16 +234,14 @@ impl<'a> ProgramRecorder<'a> {
             }
             let reported = self.reported_series.iter().filter(|(role, _)| *role == program.role);
             let facts = ProgramFacts {
-                series: reported.map(|(_, series)| *series).collect(),
+                series: reported.map(|(_, series)| (*series).into()).collect(),
                 is_unfinished,
                 gives_due_times: program.progress.gives_due_times,
                 lowest_round_trip: Lowest::of(&record.round_trip, program.least_round_trip_ns),
             };
             aggregator.add_program(host, record, facts);
         }
-        // A metric that is reported only after the window, such as a final total, is used too.
-        let [within, after] = self.custom_metrics;
-        aggregator.custom_metrics = after.into_iter().chain(within).collect();
+        aggregator.custom_metrics.merge(self.custom_metrics);
         Ok(())
     }
 
@@ -252,6 +273,7 @@ impl<'a> ProgramRecorder<'a> {
             }
             ReportLine::Deliver { id, from, at } => {
                 let from = from.map(|name| self.messages.host(&name)).transpose()?;
+                self.has_delivered = true;
                 self.program(host).unmatched.push_back((line, id, from, at));
             }
             ReportLine::Confirm { id, at } => {
@@ -270,17 +292,8 @@ impl<'a> ProgramRecorder<'a> {
                 }
             }
             ReportLine::Number { name, value, at } => {
-                let custom_metrics = match self.programs[&host].accounts.phase(at) {
-                    Phase::Warmup => return Ok(()),
-                    Phase::Window(_) => &mut self.custom_metrics[0],
-                    Phase::Drain => &mut self.custom_metrics[1],
-                };
-                custom_metrics.entry(name).or_default().add(value);
-                if custom_metrics.len() > MAX_CUSTOM_METRICS {
-                    return Err(format!(
-                        "is over the limit of {MAX_CUSTOM_METRICS} names for a `metric`"
-                    ));
-                }
+                let phase = self.programs[&host].accounts.phase(at);
+                self.custom_metrics.add(name, value, phase)?;
             }
         }
         Ok(())

@@ -1,15 +1,14 @@
 //! Splits one program's output into lines. Report lines are parsed, and the rest go to its log.
 
-use std::fs::File;
-use std::io::{self, Write};
-use std::path::PathBuf;
+use std::io;
 use std::time::Duration;
 
 use paddlebench_netcode::Time;
 
 use super::line::ReportLine;
+use super::log::Log;
 
-const MAX_LINE: usize = 64 << 10;
+pub(super) const MAX_LINE: usize = 64 << 10;
 /// How many bytes a program may write at first, and then each second: to its log, and as report
 /// lines.
 const LOG_LIMIT: (u64, u64) = (16 << 20, 64 << 10);
@@ -28,28 +27,21 @@ pub enum ProgramError {
 }
 
 pub(super) struct ProgramOutput {
-    path: PathBuf,
-    log: Option<File>,
+    pub(super) log: Log,
     /// The unfinished last line of stdout, and of stderr.
     unfinished: [Vec<u8>; 2],
     /// The number of complete lines on stdout.
     pub(super) lines: u64,
     pub(super) stderr_tail: String,
     first_read: Option<Time>,
-    logged: u64,
+
     reported: u64,
 }
 
 impl ProgramOutput {
-    /// The log is made only if there is something for it.
-    pub(super) fn new(path: PathBuf) -> Self {
-        let (log, unfinished, lines, stderr_tail, first_read, logged, reported) =
-            Default::default();
-        Self { path, log, unfinished, lines, stderr_tail, first_read, logged, reported }
-    }
-
-    pub(super) fn log(&self) -> Option<&PathBuf> {
-        self.log.as_ref().map(|_| &self.path)
+    pub(super) fn new(log: Log) -> Self {
+        let (unfinished, lines, stderr_tail, first_read, reported) = Default::default();
+        Self { log, unfinished, lines, stderr_tail, first_read, reported }
     }
 
     /// Returns the report lines in this output, each with its line number.
@@ -90,7 +82,7 @@ impl ProgramOutput {
             }
             logged.extend(line);
         }
-        self.write(&logged)?;
+        self.log.write(&logged)?;
         match fault.or_else(|| self.flood(read.since(started))) {
             Some(fault) => Err(ProgramError::Program(fault)),
             None => Ok(reports),
@@ -104,36 +96,21 @@ impl ProgramOutput {
         if !errors.trim_ascii().is_empty() {
             self.stderr_tail = quote(&errors);
         }
-        self.write(&[output, errors].concat())
+        self.log.write(&[output, errors].concat())
     }
 
     fn flood(&self, running: Duration) -> Option<String> {
         let is_over = |bytes, (at_once, each_second): (u64, u64)| {
             bytes > at_once + each_second * running.as_secs()
         };
-        (is_over(self.logged, LOG_LIMIT) || is_over(self.reported, REPORT_LIMIT)).then(|| {
-            let mebibytes = (self.logged + self.reported) >> 20;
+        (is_over(self.log.written, LOG_LIMIT) || is_over(self.reported, REPORT_LIMIT)).then(|| {
+            let mebibytes = (self.log.written + self.reported) >> 20;
             format!(
                 "it flooded its output with {mebibytes} MiB in {} s, by line {}",
                 running.as_secs() + 1,
                 self.lines
             )
         })
-    }
-
-    fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
-        if bytes.is_empty() {
-            return Ok(());
-        }
-        self.logged += bytes.len() as u64;
-        let log = match &mut self.log {
-            Some(log) => log,
-            none => {
-                self.path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
-                none.insert(File::options().create(true).append(true).open(&self.path)?)
-            }
-        };
-        log.write_all(bytes)
     }
 }
 

@@ -53,6 +53,7 @@ pub(crate) struct Trace {
     pub(crate) name: String,
     pub(crate) colour: usize,
     pub(crate) stroke: Stroke,
+    /// A y that is not a number leaves a gap in the line.
     pub(crate) points: Vec<(f64, f64)>,
 }
 
@@ -69,7 +70,7 @@ pub(crate) struct Plot<'a> {
 impl Plot<'_> {
     /// Nothing, if no trace has a point.
     pub(crate) fn render(mut self) -> Option<Markup> {
-        self.traces.retain(|trace| !trace.points.is_empty());
+        self.traces.retain(|trace| trace.points.iter().any(|point| !point.1.is_nan()));
         self.traces.iter().find(|trace| trace.stroke != Stroke::Marks)?;
         let legend = html! {
             @for trace in &self.traces {
@@ -124,9 +125,9 @@ impl Plot<'_> {
             .y_desc(self.y)
             .draw()?;
         for Trace { colour: index, stroke, points, .. } in &self.traces {
-            let (pen, line) = (colour(*index).stroke_width(2), points.iter().copied());
+            let pen = colour(*index).stroke_width(2);
             if *stroke == Stroke::Marks {
-                for (x, _) in line {
+                for &(x, _) in points {
                     chart.draw_series(DashedLineSeries::new(
                         [(x, y.start), (x, y.end)],
                         3,
@@ -136,15 +137,18 @@ impl Plot<'_> {
                 }
                 continue;
             }
-            if *stroke == Stroke::Line {
-                chart.draw_series(LineSeries::new(line.clone(), pen))?;
-            } else if *stroke == Stroke::Dashed {
-                chart.draw_series(DashedLineSeries::new(line.clone(), 7, 5, pen))?;
-            }
-            if *stroke == Stroke::Dots || points.len() <= MARKED_UP_TO {
-                chart.draw_series(
-                    line.map(|point| Circle::new(point, 3, colour(*index).filled())),
-                )?;
+            for stretch in points.split(|point| point.1.is_nan()).filter(|it| !it.is_empty()) {
+                let line = stretch.iter().copied();
+                if *stroke == Stroke::Line {
+                    chart.draw_series(LineSeries::new(line.clone(), pen))?;
+                } else if *stroke == Stroke::Dashed {
+                    chart.draw_series(DashedLineSeries::new(line.clone(), 7, 5, pen))?;
+                }
+                if *stroke == Stroke::Dots || points.len() <= MARKED_UP_TO || stretch.len() == 1 {
+                    chart.draw_series(
+                        line.map(|point| Circle::new(point, 3, colour(*index).filled())),
+                    )?;
+                }
             }
         }
         Ok(())

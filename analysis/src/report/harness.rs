@@ -1,6 +1,6 @@
 //! The evidence that the figures can be trusted: the links, and the harness's own timing.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use maud::Markup;
 use paddlebench_scenario::{Unit, units};
@@ -23,6 +23,7 @@ pub(super) fn links_table(folder: &Folder) -> Table {
     }
     let titles = [
         "network",
+        "between",
         "delay configured",
         "delay measured",
         "delay before shaping",
@@ -30,7 +31,7 @@ pub(super) fn links_table(folder: &Folder) -> Table {
         "loss measured",
         "as configured",
     ];
-    let mut table = Table::new(&titles, 1);
+    let mut table = Table::new(&titles, 2);
     for links in alike.values() {
         let range = |column| {
             crate::text::range(links.iter().filter_map(move |link| link.get(column)), Unit::Millis)
@@ -40,6 +41,7 @@ pub(super) fn links_table(folder: &Folder) -> Table {
             [column::PACKETS, column::PACKETS_LOST, column::QUEUE_DROPS].map(total);
         table.rows.push(vec![
             links[0].cell(column::NETWORK).to_owned(),
+            name_hosts(links),
             range(column::DELAY_MS),
             range(column::MEASURED_DELAY_MS),
             range(column::PATH_DELAY_MS),
@@ -54,6 +56,32 @@ pub(super) fn links_table(folder: &Folder) -> Table {
         ]);
     }
     table
+}
+
+/// Such as `a ↔ b, a → c`, or for many links only their hosts.
+fn name_hosts(links: &[&Row]) -> String {
+    const LISTED: usize = 4;
+    let directions =
+        BTreeSet::from_iter(links.iter().map(|it| (it.cell(column::FROM), it.cell(column::TO))));
+    let mut pairs = Vec::new();
+    for &(from, to) in &directions {
+        match directions.contains(&(to, from)) {
+            true if from > to => {}
+            true => pairs.push(format!("{from} ↔ {to}")),
+            false => pairs.push(format!("{from} → {to}")),
+        }
+    }
+    if pairs.len() <= LISTED {
+        return pairs.join(", ");
+    }
+    let hosts =
+        Vec::from_iter(BTreeSet::from_iter(directions.iter().flat_map(|(from, to)| [*from, *to])));
+    let more = if hosts.len() > LISTED {
+        format!(" and {} more", hosts.len() - LISTED)
+    } else {
+        String::new()
+    };
+    format!("{} pairs of {}{more}", pairs.len(), hosts[..hosts.len().min(LISTED)].join(", "))
 }
 
 /// Each access link, over all trials.

@@ -1,21 +1,44 @@
-//! Latency by percentile, and along each swept option.
+//! Each workload's leading time by percentile, and along each swept option.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use maud::Markup;
 use paddlebench_netcode::Value;
-use paddlebench_scenario::{Series, units};
+use paddlebench_scenario::units;
 
 use super::chart::{Plot, Stroke, Trace};
+use crate::timing::Timing;
 use crate::{Cell, column};
+
+/// What each of the times in [`by_percentile`] is.
+pub(super) fn meanings(cells: &[Cell]) -> BTreeSet<&'static str> {
+    let meaning = |cell: &Cell| {
+        Some(match cell.leading_timing()? {
+            _ if !cell.point.protocol.runs_programs => {
+                "From when an input was due until another player's game applied it"
+            }
+            Timing::Latency | Timing::Own => {
+                "Latency runs from when a message was due until it was delivered"
+            }
+            Timing::RoundTrip => {
+                "A round trip runs from when a message was due until it was confirmed"
+            }
+            Timing::Response => {
+                "A response time runs from a TCP request's first byte to its reply's first byte, at the client"
+            }
+            Timing::Call => "A call time runs from when the command was due until it exited",
+        })
+    };
+    cells.iter().filter_map(meaning).collect()
+}
 
 /// On HdrHistogram's axis, where each step to the right adds a nine.
 pub(super) fn by_percentile(cells: &[Cell]) -> Vec<Markup> {
     const STEPS: [&str; 7] = ["0%", "90%", "99%", "99.9%", "99.99%", "99.999%", "99.9999%"];
     const PER_NINE: u32 = 16;
-    let trace = |cell: &Cell| {
+    let trace = |cell: &Cell, timing: Timing| {
         let histograms = cell.folder.histograms(&cell.valid);
-        let latency = histograms.series(Series::Latency)?;
+        let latency = histograms.series(timing)?;
         let count = latency.count() as f64;
         let nines = (0..=6 * PER_NINE).map(|step| f64::from(step) / f64::from(PER_NINE));
         let at = |nines: f64| {
@@ -26,14 +49,15 @@ pub(super) fn by_percentile(cells: &[Cell]) -> Vec<Markup> {
         };
         let points = nines.take_while(|nines| *nines <= count.log10()).filter_map(at).collect();
         Some(Trace {
-            name: cell.network.name.clone() + &cell.shortfall(Series::Latency).as_suffix(),
+            name: cell.network.name.clone() + &cell.shortfall(timing).as_suffix(),
             colour: cell.network_index(),
             stroke: Stroke::Line,
             points,
         })
     };
     let plot = |group: &[Cell]| {
-        let traces: Vec<Trace> = group.iter().filter_map(trace).collect();
+        let timing = group.iter().find_map(Cell::leading_timing)?;
+        let traces: Vec<Trace> = group.iter().filter_map(|cell| trace(cell, timing)).collect();
         let farthest = traces
             .iter()
             .filter_map(|trace| trace.points.last())
@@ -43,7 +67,7 @@ pub(super) fn by_percentile(cells: &[Cell]) -> Vec<Markup> {
         Plot {
             title: group[0].point.label.clone(),
             x: "percentile",
-            y: "latency (ms)",
+            y: &format!("{} (ms)", timing.name()),
             steps,
             traces,
         }
@@ -122,25 +146,23 @@ fn sweep(title: &str, key: &str, cells: &[&Cell]) -> Vec<Markup> {
                 .collect(),
         })
     };
-    let latency = traces(column::LATENCY_P50_MS, " p50", 1.0, Stroke::Line).chain(traces(
-        column::LATENCY_P99_MS,
-        " p99",
-        1.0,
-        Stroke::Dashed,
-    ));
+    let timing = cells.iter().find_map(|cell| cell.leading_timing()).unwrap_or(Timing::Latency);
+    let [p50, p99] = timing.percentiles();
+    let times =
+        traces(p50, " p50", 1.0, Stroke::Line).chain(traces(p99, " p99", 1.0, Stroke::Dashed));
     let x = format!("{key}{unit}");
-    let plot = |what: &str, y, traces| {
+    let plot = |what: &str, y: &str, traces| {
         Plot { title: format!("{title}: {what} by {key}"), x: &x, y, steps: steps.clone(), traces }
             .render()
     };
     let plots = [
-        plot("latency", "latency (ms)", latency.collect()),
+        plot(timing.name(), &format!("{} (ms)", timing.name()), times.collect()),
         plot(
             "undelivered",
             "undelivered (%)",
             traces(column::UNDELIVERED_SHARE, "", 100.0, Stroke::Line).collect(),
         )
-        .filter(|_| cells.iter().any(|cell| cell.shortfall(Series::Latency).missing > 0.0)),
+        .filter(|_| cells.iter().any(|cell| cell.shortfall(Timing::Latency).missing > 0.0)),
         plot(
             "order error",
             "order error (%)",

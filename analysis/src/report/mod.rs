@@ -20,13 +20,22 @@ const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src dat
 pub(crate) fn page(folder: &Folder, verdict: &Verdict) -> String {
     let cells = folder.cells();
     let replays = replay::replays(&cells);
-    let sweeps = latency::by_option(&cells);
+    let (percentiles, sweeps) = (latency::by_percentile(&cells), latency::by_option(&cells));
+    let flows = overview::flows(cells.iter());
+    let has_pairs = !folder.pairs.is_empty();
     let (trial_details, left_out) = trial_detail::sections(&cells);
     let body = html! {
         (answer(folder, &cells, verdict))
-        h2 #percentiles { "Latency by percentile" }
-        p.soft { "From when an input was due until another player's game applied it, over all valid repeats." }
-        (charts(&latency::by_percentile(&cells)))
+        @if !percentiles.is_empty() {
+            h2 #percentiles { (if has_pairs { "Latency" } else { "Times" }) " by percentile" }
+            @for meaning in latency::meanings(&cells) { p.soft { (meaning) ", over all valid repeats." } }
+            (charts(&percentiles))
+        }
+        @if !flows.rows.is_empty() {
+            h2 #flows { "Flows" }
+            p.soft { "The largest of each first repeat. All are in flows.csv." }
+            (table(&flows))
+        }
         @if !sweeps.is_empty() {
             h2 #options { "Swept options" }
             (charts(&sweeps))
@@ -35,7 +44,7 @@ pub(crate) fn page(folder: &Folder, verdict: &Verdict) -> String {
             h2 #replay { "A rally, as the first player saw it" }
             @for (title, screens) in &replays { b { (title) } div.screens { @for screen in screens { (screen) } } }
         }
-        h2 #trials { "Pairs, topology and timeline" }
+        h2 #trials { (if has_pairs { "Pairs, topology and timeline" } else { "Topology and timeline" }) }
         @if left_out > 0 {
             p.soft { "These have the highest p99. The other " (left_out) " are in pairs.csv, links.csv and timeline.csv." }
         }
@@ -76,18 +85,20 @@ pub(crate) fn document(title: &str, body: Markup) -> String {
 
 fn answer(folder: &Folder, cells: &[Cell], verdict: &Verdict) -> Markup {
     let (scenario, run) = (&folder.scenario, &folder.run);
+    let has_ticks = !cells.iter().all(|cell| cell.point.is_plain());
+    let runs_until_exit = cells.iter().all(|cell| cell.point.runs_until_exit());
     let cautions =
         [overview::cautions(folder, cells), overview::warnings(folder), verdict.notes.clone()]
             .concat();
     html! {
         h1 { (scenario.name) }
         div.soft {
-            (scenario.hosts.count()) " hosts at " (units::show_rate(scenario.tick_rate)) " · " (crate::text::range(cells.iter().map(|cell| f64::from(cell.planned)), Unit::Count))
-            " × " (units::show_time(scenario.duration)) " · " (run.backend) ", shaper " (run.shaper) " · seed " (run.seed)
+            (scenario.hosts.count()) " hosts" @if has_ticks { " at " (units::show_rate(scenario.tick_rate)) } " · " (crate::text::range(cells.iter().map(|cell| f64::from(cell.planned)), Unit::Count))
+            " × " (if runs_until_exit { "until exit".to_owned() } else { units::show_time(scenario.duration) }) " · " (run.backend) ", shaper " (run.shaper) " · seed " (run.seed)
             " · " (run.started) " · paddlebench " (run.tool_version)
             @if let Some(version) = folder.origin.describe() { " · " (version) }
         }
-        p.answer { (overview::sentence(cells)) }
+        p.answer { (crate::text::headline::sentence(cells)) }
         (table(&overview::table(cells)))
         (table(&overview::extras(cells)))
         div.soft {
@@ -101,8 +112,9 @@ fn answer(folder: &Folder, cells: &[Cell], verdict: &Verdict) -> Markup {
         (table(&verdict.table()))
         @for caution in cautions { p.caution { (caution) } }
         nav {
-            a href="#percentiles" { "Percentiles" }
-            a href="#trials" { "Pairs and timelines" }
+            @if cells.iter().any(|cell| cell.leading_timing().is_some()) { a href="#percentiles" { "Percentiles" } }
+            @if !folder.flows.is_empty() { a href="#flows" { "Flows" } }
+            a href="#trials" { (if folder.pairs.is_empty() { "Timelines" } else { "Pairs and timelines" }) }
             a href="#links" { "Links" }
             a href="#health" { "Health" }
         }

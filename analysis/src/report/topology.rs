@@ -34,7 +34,8 @@ pub(super) fn figure(cell: &Cell, trial: &Row, links: &[Row]) -> Markup {
                 (*host, (0.5 - angle(at).sin() / 2.0, 0.5 - angle(at).cos() / 2.0))
             }),
         );
-        ("Topology", "Every host sends straight to every other.".to_owned())
+        let verb = if cell.point.protocol.runs_programs { "can send" } else { "sends" };
+        ("Topology", format!("Every host {verb} straight to every other."))
     } else {
         let mut leaves = 0.0;
         lay_out_subtree(hub, 0.0, links, &mut leaves, &mut places);

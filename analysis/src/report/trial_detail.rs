@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use maud::{Markup, html};
-use paddlebench_scenario::{Series, Unit, units};
+use paddlebench_scenario::{Unit, units};
 use plotters::prelude::*;
 use plotters::style::colors::colormaps::ViridisRGB;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
@@ -11,6 +11,7 @@ use plotters::style::text_anchor::{HPos, Pos, VPos};
 use super::chart::{self, Canvas, Drawn, Plot, Stroke, Trace};
 use super::topology;
 use crate::shortfall::Shortfall;
+use crate::timing::Timing;
 use crate::{Cell, Row, column, figure};
 
 /// Squares of all heat maps together, which is what decides the page's size.
@@ -26,7 +27,9 @@ pub(super) fn sections(cells: &[Cell]) -> (Vec<(String, Vec<Markup>)>, usize) {
     let players = shown.iter().map(|cell| cell.point.options.count("players")).max().unwrap_or(1);
     let (all, room) = (shown.len(), (MAX_SQUARES / players.pow(2)).clamp(1, MAX_TRIAL_DETAILS));
     if all > room {
-        let p99 = |cell: &Cell| cell.merged.get(column::LATENCY_P99_MS).unwrap_or(0.0);
+        let p99 = |cell: &Cell| {
+            cell.leading_timing().and_then(|it| cell.merged.get(it.percentiles()[1])).unwrap_or(0.0)
+        };
         shown.sort_by(|a, b| p99(b).total_cmp(&p99(a)));
         shown.truncate(room);
     }
@@ -47,20 +50,27 @@ fn section(cell: &Cell) -> (String, Vec<Markup>) {
     let trace = |name: &str, column, scale: f64, colour, stroke| {
         let points: Vec<(f64, f64)> = seconds
             .iter()
-            .filter_map(|row| Some((row.float(column::SECOND)? + 0.5, scale * row.number(column)?)))
+            .filter_map(|row| {
+                Some((
+                    row.float(column::SECOND)? + 0.5,
+                    scale * row.number(column).unwrap_or(f64::NAN),
+                ))
+            })
             .collect();
         let worse = if column == column::ARRIVED.name { -1.0 } else { 1.0 };
         let stretches = points.chunks(points.len().div_ceil(MAX_SECONDS).max(1));
-        let points = stretches
-            .filter_map(|stretch| {
-                stretch.iter().copied().max_by(|a, b| (worse * a.1).total_cmp(&(worse * b.1)))
-            })
-            .collect();
+        let worst = |stretch: &[(f64, f64)]| {
+            let measured = stretch.iter().copied().filter(|point| !point.1.is_nan());
+            measured.max_by(|a, b| (worse * a.1).total_cmp(&(worse * b.1))).unwrap_or(stretch[0])
+        };
+        let points = stretches.map(worst).collect();
         Trace { name: name.to_owned(), colour, stroke, points }
     };
     let event_labels = || {
         let mut event_labels = cell.network.event_labels();
-        event_labels.retain(|(at, _)| *at <= cell.folder.scenario.duration);
+        let window_ms =
+            trial.get(column::RUN_TIME_MS).unwrap_or(units::millis(cell.folder.scenario.duration));
+        event_labels.retain(|(at, _)| units::millis(*at) <= window_ms);
         let named = event_labels
             .iter()
             .take(MAX_NAMED_MARKS)
@@ -78,13 +88,26 @@ fn section(cell: &Cell) -> (String, Vec<Markup>) {
         trace("arrived", column::ARRIVED.name, 1.0, 2, Stroke::Line),
     ];
     let changes = links.iter().any(|link| link.float(column::CHANGES) > Some(0.0));
-    let over_time = |title: &str, y, mut traces: Vec<Trace>| {
+    let over_time = |title: &str, y: &str, mut traces: Vec<Trace>| {
         traces.push(event_labels());
         Plot { title: title.to_owned(), x: "time (s)", y, steps: Vec::new(), traces }.render()
     };
-    let latency = vec![
-        trace("p50", column::LATENCY_P50_MS.name, 1.0, 0, Stroke::Line),
-        trace("p99", column::LATENCY_P99_MS.name, 1.0, 1, Stroke::Dashed),
+    let timing = cell.leading_timing().unwrap_or(Timing::Latency);
+    let [p50, p99] = timing.percentiles();
+    let times = vec![
+        trace("p50", p50.name, 1.0, 0, Stroke::Line),
+        trace("p99", p99.name, 1.0, 1, Stroke::Dashed),
+    ];
+    let (title, requests) = match timing {
+        Timing::Call => ("Call time over time", "Calls"),
+        Timing::Response => ("Response time over time", "Requests"),
+        _ => ("Latency over time", ""),
+    };
+    let crate::shortfall::Columns { expected, missing, word, .. } =
+        crate::shortfall::columns(timing);
+    let outcomes = vec![
+        trace("all", expected.name, 1.0, 0, Stroke::Dashed),
+        trace(word, missing.name, 1.0, 3, Stroke::Line),
     ];
     let is_short = trial.float(column::UNDELIVERED) > Some(0.0);
     let order = vec![
@@ -94,7 +117,9 @@ fn section(cell: &Cell) -> (String, Vec<Markup>) {
     let figures = [
         heat_map(cell, &pairs),
         Some(topology::figure(cell, trial, &links)),
-        over_time("Latency over time", "latency (ms)", latency),
+        over_time(title, &format!("{} (ms)", timing.name()), times),
+        over_time(&format!("{requests} over time"), "per second", outcomes)
+            .filter(|_| !requests.is_empty()),
         over_time("Deliveries over time", "deliveries a second", arrivals)
             .filter(|_| changes || is_short),
         over_time("Order over time", "share of deliveries (%)", order),
@@ -112,7 +137,7 @@ fn section(cell: &Cell) -> (String, Vec<Markup>) {
             "{}, repeat {}{}",
             cell.title(),
             trial.cell(column::REPEAT),
-            Shortfall::of(trial, Series::Latency).as_suffix()
+            Shortfall::of(trial, timing).as_suffix()
         ),
         figures.into_iter().flatten().collect(),
     )
@@ -129,8 +154,12 @@ fn heat_map(cell: &Cell, pairs: &[Row]) -> Option<Markup> {
         })
         .collect();
     let hosts = cell.folder.scenario.hosts.all().iter().map(|host| &host.name[..]);
-    let players: Vec<&str> =
-        hosts.filter(|host| pairs.iter().any(|pair| pair.cell(column::FROM) == *host)).collect();
+    let takes_part = |host: &&str| {
+        pairs
+            .iter()
+            .any(|pair| [column::FROM, column::TO].iter().any(|end| pair.cell(*end) == *host))
+    };
+    let players: Vec<&str> = hosts.filter(takes_part).collect();
     let highest = medians.values().copied().reduce(f64::max)?;
     let note = html! { "Rows send, columns receive. Dark is 0 ms, yellow " (figure(Some(highest), Unit::Millis)) "." };
     let size = (chart::SIZE.0, if players.len() > 12 { 460 } else { chart::SIZE.1 });

@@ -1,5 +1,6 @@
 //! Results as sentences and tables, for the terminal, the report and Markdown.
 
+pub(crate) mod headline;
 pub mod overview;
 mod warnings;
 

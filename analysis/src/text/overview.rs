@@ -1,118 +1,175 @@
 //! A run at a glance: the networks side by side, the harness's health, and what to be wary of.
 
-use paddlebench_scenario::{FEW_LOSSES, Metric, Series, Unit};
+use paddlebench_scenario::{Column, FEW_LOSSES, Metric, Statistic, Unit};
 use statrs::statistics::Statistics;
 
 pub use super::warnings::warnings;
+use crate::histograms::HistogramId;
+use crate::timing::Timing;
 use crate::{Cell, Folder, Row, Table, column, figure};
 
 const LISTED: usize = 5;
 
-/// One sentence that compares the first network with the slowest other one.
-pub(crate) fn sentence(cells: &[Cell]) -> String {
-    let median = |cell: &&Cell| cell.merged.get(column::LATENCY_P50_MS);
-    let mut measured = cells.iter().filter(|cell| median(cell).is_some());
-    let Some(first) = measured.next() else {
-        return "No trial was valid, so there is no answer.".to_owned();
+/// The main table of a run: each point's leading time on each network. That is latency unless users'
+/// programs measured something else.
+pub fn table(cells: &[Cell]) -> Table {
+    let is_of_latency = cells.iter().all(|cell| {
+        cell.valid.is_empty() && !cell.point.is_plain()
+            || cell.leading_timing() == Some(Timing::Latency)
+    });
+    let mut table = if is_of_latency {
+        Table::new(
+            &[
+                "workload",
+                "network",
+                "p50",
+                "p99",
+                "max",
+                "p50 change",
+                "undelivered",
+                "order error",
+            ],
+            2,
+        )
+    } else {
+        Table::new(
+            &["workload", "network", "measured", "p50", "p99", "max", "p50 change", "missing"],
+            3,
+        )
     };
-    let others = measured.filter(|cell| cell.network.name != first.network.name);
-    let slowest =
-        others.max_by(|a, b| median(a).unwrap_or(0.0).total_cmp(&median(b).unwrap_or(0.0)));
-    let on = |network: &str| {
-        let there = cells.iter().filter(|cell| cell.network.name == network);
-        let there = there.filter(|cell| median(cell).is_some());
-        let [p50, p99] = [column::LATENCY_P50_MS, column::LATENCY_P99_MS].map(|column| {
-            super::range(there.clone().filter_map(|cell| cell.merged.get(column)), Unit::Millis)
-        });
-        let shares = there.map(|cell| cell.shortfall(Series::Latency).share());
-        if shares.clone().any(|share| share > 0.0) {
-            [p50, format!("{p99} and {} undelivered", super::range(shares, Unit::Share))]
-        } else {
-            [p50, p99]
+    for group in cells.chunk_by(|a, b| a.point.name == b.point.name) {
+        let timing = group.iter().find_map(Cell::leading_timing);
+        let Some(timing) = timing.or(is_of_latency.then_some(Timing::Latency)) else { continue };
+        for (index, cell) in group.iter().enumerate() {
+            let label = if index == 0 { cell.point.label.clone() } else { String::new() };
+            let mut row = vec![label, cell.network.name.clone()];
+            row.extend((!is_of_latency).then(|| timing.name().to_owned()));
+            row.extend(figures(cell, timing, Some(&group[0]).filter(|_| index > 0)));
+            row.extend(
+                is_of_latency.then(|| figure(cell.merged.get(column::ORDER_ERROR), Unit::Share)),
+            );
+            table.rows.push(row);
         }
-    };
-    let [p50, p99] = on(&first.network.name);
-    let opening = format!(
-        "On {}, an input reaches the other players in a median of {p50}, with a p99 of {p99}",
-        first.network.name
-    );
-    let Some(slowest) = slowest else { return opening + "." };
-    let [p50, p99] = on(&slowest.network.name);
-    format!("{opening}; on {} it takes {p50}, with a p99 of {p99}.", slowest.network.name)
+    }
+    table
 }
 
-/// The main table of a run: each point's latency on each network.
-pub fn table(cells: &[Cell]) -> Table {
-    let titles =
-        ["workload", "network", "p50", "p99", "max", "p50 change", "undelivered", "order error"];
-    let mut table = Table::new(&titles, 2);
-    for group in cells.chunk_by(|a, b| a.point.name == b.point.name) {
-        for (index, cell) in group.iter().enumerate() {
-            let get = |column| cell.merged.get(column);
-            let change =
-                get(column::LATENCY_P50_MS).zip(group[0].merged.get(column::LATENCY_P50_MS));
-            let change = change.filter(|_| index > 0).map(|(this, first)| this - first);
-            let radius = cell.uncertainty(column::LATENCY_P50_MS, Some(&group[0]));
-            let [missing, first_missing] =
-                [cell, &group[0]].map(|it| it.shortfall(Series::Latency));
-            // The slowest messages may be the ones that are missing.
-            let may_be_biased =
-                change.is_some_and(|ms| ms < 0.0) && missing.is_clearly_more_than(first_missing);
+/// A cell's p50, p99 and maximum, its change from the `first` network, and what is missing.
+fn figures(cell: &Cell, timing: Timing, first: Option<&Cell>) -> [String; 5] {
+    let ([p50, p99], missing) = (timing.percentiles(), cell.shortfall(timing));
+    let change = first.and_then(|first| Some(cell.merged.get(p50)? - first.merged.get(p50)?));
+    // The slowest messages may be the ones that are missing.
+    let may_be_biased = change.is_some_and(|ms| ms < 0.0)
+        && first.is_some_and(|first| missing.is_clearly_more_than(first.shortfall(timing)));
+    let histograms = cell.folder.histograms_where(&cell.valid, |id| id == HistogramId::All(timing));
+    let max = histograms.series(timing).and_then(|times| times.get(Statistic::PerMille(1000)));
+    [
+        figure(cell.merged.get(p50), Unit::Millis),
+        figure(cell.merged.get(p99), Unit::Millis),
+        figure(max, Unit::Millis) + if has_few_losses(cell) { "*" } else { "" },
+        if may_be_biased {
+            "delivers less".to_owned()
+        } else {
+            let radius = cell.uncertainty(p50, first.or(Some(cell)));
+            super::change(change.unwrap_or(f64::NAN), radius, Unit::Millis)
+        },
+        match cell.merged.float(crate::shortfall::columns(timing).missing) {
+            Some(count @ 1.0..) => {
+                format!("{count} ({})", figure(Some(missing.share()), Unit::Share))
+            }
+            none => figure(none, Unit::Count),
+        },
+    ]
+}
+
+/// A table of what only some runs have, such as the time to recover and programs' custom metrics.
+pub fn extras(cells: &[Cell]) -> Table {
+    let mut table = Table::new(&["workload", "network", "what", "mean", "least", "most"], 3);
+    for cell in cells {
+        let mut add = |what: &str, figures: Option<[String; 3]>| {
+            let names = [cell.point.label.clone(), cell.network.name.clone(), what.to_owned()];
+            table.rows.extend(figures.map(|figures| [names, figures].concat()));
+        };
+        add("run time", over_repeats(cell, column::RUN_TIME_MS, None));
+        add(
+            "failover",
+            over_repeats(cell, column::FAILOVER_MS, Some(column::FAILOVERS_UNFINISHED)),
+        );
+        match cell.describe_settled() {
+            Some(_) => {
+                add("settled at a new level", over_repeats(cell, column::SETTLED_LATENCY_MS, None))
+            }
+            None => add(
+                "time to recover",
+                over_repeats(cell, column::RECOVERY_MS, Some(column::UNRECOVERED)),
+            ),
+        }
+        add("starting a call", over_repeats(cell, column::CALL_SPAWN_MS, None));
+        for name in &cell.folder.custom_metrics {
+            let [_, values @ ..] = Metric::of_custom(name).map(|it| cell.merged.number(it.column));
+            add(name, values[0].map(|_| values.map(|value| cell.custom_figure(name, value))));
+        }
+    }
+    table
+}
+
+/// The mean, the least and the most of a time. It is infinite in a repeat that has any `unfinished`.
+fn over_repeats(
+    cell: &Cell,
+    time: Column<f64>,
+    unfinished: Option<Column<u64>>,
+) -> Option<[String; 3]> {
+    let value = |row: &&Row| match unfinished.and_then(|column| row.get(column)) {
+        Some(1..) => Some(f64::INFINITY),
+        _ => row.get(time),
+    };
+    let times: Vec<f64> = cell.valid.iter().filter_map(value).collect();
+    let figures = [(&times).mean(), Statistics::min(&times), Statistics::max(&times)];
+    (!times.is_empty()).then(|| {
+        figures.map(|ms| figure(Some(if ms.is_nan() { f64::INFINITY } else { ms }), Unit::Millis))
+    })
+}
+
+/// The largest flows of each of these cells, in its first valid repeat.
+pub(crate) fn flows<'a>(cells: impl Iterator<Item = &'a Cell<'a>>) -> Table {
+    const FLOWS_LISTED: usize = 8;
+    let titles = [
+        "workload",
+        "network",
+        "flow",
+        "port",
+        "packets",
+        "packets/s",
+        "bandwidth",
+        "drops",
+        "longest silence",
+    ];
+    let mut table = Table::new(&titles, 4);
+    for cell in cells {
+        for (index, flow) in cell.flows().into_iter().take(FLOWS_LISTED).enumerate() {
+            let once = |name: &String| if index == 0 { name.clone() } else { String::new() };
+            let port =
+                format!("{}/{}", flow.cell(column::PROTOCOL), flow.cell(column::SERVER_PORT));
             table.rows.push(vec![
-                if index == 0 { cell.point.label.clone() } else { String::new() },
-                cell.network.name.clone(),
-                figure(get(column::LATENCY_P50_MS), Unit::Millis),
-                figure(get(column::LATENCY_P99_MS), Unit::Millis),
-                figure(get(column::LATENCY_MAX_MS), Unit::Millis)
-                    + if has_few_losses(cell) { "*" } else { "" },
-                if may_be_biased {
-                    "delivers less".to_owned()
-                } else {
-                    super::change(change.unwrap_or(f64::NAN), radius, Unit::Millis)
-                },
-                match cell.merged.float(column::UNDELIVERED) {
-                    Some(count @ 1.0..) => {
-                        format!("{count} ({})", figure(Some(missing.share()), Unit::Share))
-                    }
-                    none => figure(none, Unit::Count),
-                },
-                figure(get(column::ORDER_ERROR), Unit::Share),
+                once(&cell.point.label),
+                once(&cell.network.name),
+                format!("{} → {}", flow.cell(column::FROM), flow.cell(column::TO)),
+                port.trim_end_matches('/').to_owned(),
+                flow.cell(column::PACKETS).to_owned(),
+                figure(flow.get(column::PACKETS_PER_S), Unit::Number),
+                figure(flow.get(column::KBPS), Unit::Kbps),
+                figure(flow.float(column::DROPS), Unit::Count),
+                figure(flow.get(column::LONGEST_SILENCE_MS), Unit::Millis),
             ]);
         }
     }
     table
 }
 
-/// A table of what only some runs have: the time to recover, and programs' custom metrics.
-pub fn extras(cells: &[Cell]) -> Table {
-    let mut table = Table::new(&["workload", "network", "what", "mean", "least", "most"], 3);
-    for cell in cells {
-        let mut add = |what: &str, figures: [String; 3]| {
-            let names = [cell.point.label.clone(), cell.network.name.clone(), what.to_owned()];
-            table.rows.push([names, figures].concat());
-        };
-        let time = |row: &&Row| match row.float(column::UNRECOVERED)? {
-            0.0 => row.get(column::RECOVERY_MS),
-            _ => Some(f64::INFINITY),
-        };
-        let times: Vec<f64> = cell.valid.iter().filter_map(time).collect();
-        if !times.is_empty() {
-            add(
-                "time to recover",
-                [(&times).mean(), Statistics::min(&times), Statistics::max(&times)].map(|ms| {
-                    figure(Some(if ms.is_nan() { f64::INFINITY } else { ms }), Unit::Millis)
-                }),
-            );
-        }
-        for name in &cell.folder.custom_metrics {
-            if let [Some(_), mean, least, most] =
-                Metric::of_custom(name).map(|it| cell.merged.number(it.column))
-            {
-                add(name, [mean, least, most].map(|value| figure(value, Unit::Number)));
-            }
-        }
-    }
-    table
+/// The flows of the plain programs of which no time was measured, since that is all there is to show.
+#[doc(hidden)]
+pub fn leading_flows(cells: &[Cell]) -> Table {
+    flows(cells.iter().filter(|cell| cell.point.is_plain() && cell.leading_timing().is_none()))
 }
 
 /// Sentences on how many trials were valid, and how late the harness was in them.
@@ -132,9 +189,14 @@ pub fn health(folder: &Folder) -> Vec<String> {
         ("shaper late by", column::SHAPER_LATE_P99_MS, " at p99"),
         ("clock error", column::CLOCK_ERROR_MS, ""),
     ];
-    let figures = figures.iter().filter_map(|(what, column, at)| {
-        Some(format!("{what} {}{at}", figure(Some(worst(*column)?), Unit::Millis)))
-    });
+    // Only the agents tick beside plain programs.
+    let has_ticks = !folder.scenario.points.iter().all(|point| point.is_plain());
+    let figures = figures
+        .iter()
+        .filter(|it| has_ticks || it.1.name != column::TICK_LATE_P99_MS.name)
+        .filter_map(|(what, column, at)| {
+            Some(format!("{what} {}{at}", figure(Some(worst(*column)?), Unit::Millis)))
+        });
     let figures: Vec<String> = figures.collect();
     if !figures.is_empty() {
         lines.push(format!("at worst: {}", figures.join(", ")));
@@ -185,11 +247,22 @@ pub fn cautions(folder: &Folder, cells: &[Cell]) -> Vec<String> {
 
 /// What a cell lacks beyond the undelivered messages that the table shows.
 fn what_is_missing(cell: &Cell) -> Option<String> {
+    // Beside another time, packets show servers talking to each other as much as any client.
+    let leads_with_responses = cell.leading_timing() == Some(Timing::Response);
     let gaps = [
         cell.unfinished_sender(),
-        cell.absent_from(Series::RoundTrip),
-        cell.shortfall(Series::Own).describe_with_counts(),
-        cell.shortfall(Series::RoundTrip).describe_with_counts(),
+        cell.absent_from(Timing::RoundTrip),
+        cell.shortfall(Timing::Own).describe_with_counts(),
+        cell.shortfall(Timing::RoundTrip).describe_with_counts(),
+        cell.shortfall(Timing::Call)
+            .describe_with_counts()
+            .map(|it| format!("of the calls, {it}, as the logs tell")),
+        cell.shortfall(Timing::Response)
+            .describe_with_counts()
+            .filter(|_| leads_with_responses)
+            .map(|it| format!("of the requests, {it}")),
+        cell.describe_failed_connections()
+            .filter(|_| leads_with_responses || cell.leading_timing().is_none()),
     ];
     let gaps: Vec<String> = gaps.into_iter().flatten().collect();
     (!gaps.is_empty()).then(|| format!("{}: {}.", cell.title(), gaps.join("; ")))
@@ -198,5 +271,6 @@ fn what_is_missing(cell: &Cell) -> Option<String> {
 fn has_few_losses(cell: &Cell) -> bool {
     let lost = cell.merged.float(column::PACKETS_LOST);
     let lossy = !cell.network.default_link().loss.is_zero();
-    lost.is_some_and(|lost| lost < FEW_LOSSES && (lossy || lost > 0.0))
+    cell.leading_timing().is_some()
+        && lost.is_some_and(|lost| lost < FEW_LOSSES && (lossy || lost > 0.0))
 }

@@ -1,8 +1,10 @@
 //! Where a run's figures may not mean what they seem to.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use paddlebench_scenario::{Network, Unit, units};
+use std::time::Duration;
+
+use paddlebench_scenario::{Metric, Unit, units};
 
 use crate::{Folder, Row, column, figure};
 
@@ -21,6 +23,8 @@ pub fn warnings(folder: &Folder) -> Vec<String> {
         .into_iter()
         .chain(misnamed_networks(folder))
         .chain(events_after_window(folder))
+        .chain(unmeasured_packets(folder))
+        .chain(unmatched_extracts(folder))
         .chain(imprecise_clocks(folder))
         .chain(rejected_traffic(folder))
         .collect()
@@ -53,19 +57,57 @@ fn misnamed_networks(folder: &Folder) -> Vec<String> {
     worst.into_iter().map(warn).collect()
 }
 
+/// At most one for each network.
 fn events_after_window(folder: &Folder) -> impl Iterator<Item = String> {
-    let was_run = |network: &&Network| {
-        folder.summary.iter().any(|row| row.cell(column::NETWORK) == network.name)
+    let scenario = &folder.scenario;
+    let window_ms = |row: &Row| {
+        let runs_until_exit = |it: &paddlebench_scenario::Point| {
+            it.name == row.cell(column::POINT) && it.runs_until_exit()
+        };
+        if scenario.points.iter().any(runs_until_exit) {
+            row.get(column::RUN_TIME_MS)
+        } else {
+            Some(units::millis(scenario.duration))
+        }
     };
-    folder.scenario.networks.iter().filter(was_run).filter_map(|network| {
+    scenario.networks.iter().filter_map(move |network| {
+        let trials = folder.summary.iter().filter(|row| row.cell(column::NETWORK) == network.name);
+        let shortest = trials.filter_map(window_ms).reduce(f64::min)?;
         let (at, what) =
-            network.event_labels().into_iter().find(|(at, _)| *at >= folder.scenario.duration)?;
-        let [at, duration] = [at, folder.scenario.duration].map(units::show_time);
+            network.event_labels().into_iter().find(|(at, _)| units::millis(*at) >= shortest)?;
+        let window = Duration::try_from_secs_f64(shortest.round() / 1e3).unwrap_or_default();
+        let [at, window] = [at, window].map(units::show_time);
         Some(format!(
-            "On `{}`, \"{what}\" comes at {at}, and the window lasts only {duration}.",
+            "On `{}`, \"{what}\" comes at {at}, and the window lasts only {window}.",
             network.name
         ))
     })
+}
+
+fn unmeasured_packets(folder: &Folder) -> Option<String> {
+    let mut noted = folder.finished().filter(|row| row.get(column::PACKET_NOTE).is_some());
+    let (first, others) = (noted.next()?, noted.count());
+    let others =
+        if others > 0 { format!(" See `packet_note` for {others} more.") } else { String::new() };
+    Some(format!(
+        "In trial {}, {}.{others}",
+        first.cell(column::TRIAL),
+        first.cell(column::PACKET_NOTE)
+    ))
+}
+
+fn unmatched_extracts(folder: &Folder) -> Vec<String> {
+    let mut unmatched = BTreeSet::new();
+    for row in folder.finished() {
+        let has_none = |name: &&String| row.number(Metric::of_custom(name)[0].column) == Some(0.0);
+        unmatched.extend(folder.custom_metrics.iter().filter(has_none));
+    }
+    let warn = |name| {
+        format!(
+            "In some trials, `extract` found no `{name}` from the window's start on. The programs' output is in logs/."
+        )
+    };
+    unmatched.into_iter().map(warn).collect()
 }
 
 fn imprecise_clocks(folder: &Folder) -> Option<String> {

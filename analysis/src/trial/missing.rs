@@ -1,10 +1,11 @@
 //! What a trial's series lack, and how much of that the links' own losses account for.
 
 use paddlebench_netcode::HostId;
-use paddlebench_scenario::{Series, Trial};
+use paddlebench_scenario::Trial;
 
 use super::drops::Drops;
 use super::{TrialAggregator, TrialContext};
+use crate::timing::Timing;
 use crate::{Row, column};
 
 impl TrialAggregator {
@@ -19,7 +20,7 @@ impl TrialAggregator {
             count(row, column::UNDELIVERED),
             count(row, column::EXPECTED),
         );
-        for series in [Series::Own, Series::RoundTrip] {
+        for series in [Timing::Own, Timing::RoundTrip] {
             let (mut expected, mut missing, mut with_none) = (0, 0, Vec::new());
             for (&host, &sent) in &self.sent {
                 let due = sent * self.samples_per_send(host, series, trial, context);
@@ -32,7 +33,7 @@ impl TrialAggregator {
                 row.set(columns.expected, expected);
                 row.set(columns.missing, missing);
             }
-            if series == Series::RoundTrip {
+            if series == Timing::RoundTrip {
                 row.set_text(column::UNCONFIRMED_SENDERS, names(with_none));
             }
         }
@@ -42,7 +43,7 @@ impl TrialAggregator {
             names(unfinished.map(|(host, _)| *host).collect()),
         );
 
-        if !crate::shortfall::delivers_everything(trial.point) {
+        if !crate::shortfall::delivers_everything(trial.point) && !trial.point.is_plain() {
             self.set_explained(row, trial, context);
         }
     }
@@ -75,15 +76,15 @@ impl TrialAggregator {
     fn samples_per_send(
         &self,
         host: HostId,
-        series: Series,
+        series: Timing,
         trial: &Trial,
         context: &TrialContext,
     ) -> u64 {
         let protocol = trial.point.protocol;
         match (self.programs.get(&host), series) {
             (Some(program), _) => program.series.contains(&series).into(),
-            (None, Series::RoundTrip) if protocol.echoes => context.layout.players.len() as u64 - 1,
-            (None, Series::Own) if protocol.echoes => 0,
+            (None, Timing::RoundTrip) if protocol.echoes => context.layout.players.len() as u64 - 1,
+            (None, Timing::Own) if protocol.echoes => 0,
             // Other built-in protocols have a series for every player or for none.
             (None, _) => self.histograms.series(series).is_some_and(|it| it.count() > 0).into(),
         }

@@ -2,11 +2,14 @@
 
 mod delay_check;
 mod drops;
+mod events;
 mod floor;
+mod flows;
 mod games;
 mod link;
 mod missing;
 mod pairs;
+mod requests;
 mod slice_spool;
 mod summary;
 mod validity;
@@ -16,16 +19,22 @@ use std::io;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use paddlebench_control::{Distribution, GaugeStats, HostRecord, PairRecord, Recovery, Slice};
+use paddlebench_control::internal::Failover;
+use paddlebench_control::{GaugeStats, HostRecord, PairRecord, Recovery, Slice};
 use paddlebench_netcode::{HostId, Layout};
-use paddlebench_scenario::{Series, Trial};
+use paddlebench_scenario::Trial;
 
 pub use self::delay_check::DelayCheck;
 pub(crate) use self::floor::Lowest;
+pub use self::flows::PacketRecords;
 pub use self::link::{AccessRecord, LinkRecord};
+use self::requests::Requests;
+pub use self::requests::Window;
 use self::slice_spool::SliceSpool;
+use crate::custom::CustomMetrics;
 use crate::folder::columns;
 use crate::histograms::{HistogramId, Histograms};
+use crate::timing::Timing;
 use crate::{Row, column};
 
 /// Gathers a trial's records as they come in.
@@ -37,18 +46,26 @@ pub struct TrialAggregator {
     /// deliveries that happened, and the pair's row so far.
     pairs: BTreeMap<(HostId, HostId), (Option<u64>, u64, Row)>,
     /// This and the next field are keyed by sender and receiver too.
-    recoveries: BTreeMap<(HostId, HostId), Recovery>,
+    recoveries: BTreeMap<(HostId, HostId), (Recovery, Vec<Failover>)>,
     lowest: BTreeMap<(HostId, HostId), Lowest>,
     /// How many of its own deliveries and round trips each host has timed.
-    samples: BTreeMap<(HostId, Series), u64>,
+    samples: BTreeMap<(HostId, Timing), u64>,
     programs: BTreeMap<HostId, ProgramFacts>,
     /// How a program failed in a trial that still ran to its end.
     program_fault: Option<String>,
+    /// Faults of the harness that no host's record holds.
+    other_faults: Vec<String>,
     has_shared_network: bool,
     /// A sender and a receiver with more deliveries than sends.
     overdelivered: Option<(HostId, HostId)>,
-    /// The programs' custom metrics, by name.
-    pub(crate) custom_metrics: BTreeMap<String, GaugeStats>,
+    pub(crate) custom_metrics: CustomMetrics,
+    calls: Requests,
+    /// What starting each call took.
+    spawn_ms: GaugeStats,
+    responses: Requests,
+    failed_connections: u64,
+    packets: PacketRecords,
+    run_time: Option<Duration>,
     hosts: BTreeMap<HostId, HostRecord>,
     histograms: Histograms,
 }
@@ -56,7 +73,7 @@ pub struct TrialAggregator {
 /// Properties of a user's program that were inferred from its output.
 pub(crate) struct ProgramFacts {
     /// The series besides latency that expect a sample for each of its sends.
-    pub(crate) series: Vec<Series>,
+    pub(crate) series: Vec<Timing>,
     /// Whether it failed to send all the window's messages.
     pub(crate) is_unfinished: bool,
     pub(crate) gives_due_times: bool,
@@ -141,6 +158,8 @@ pub struct Attempt {
     pub(crate) access: Vec<Row>,
     pub(crate) timeline: Vec<Row>,
     pub(crate) replay: Vec<Row>,
+    pub(crate) flows: Vec<Row>,
+    pub(crate) custom: Vec<Row>,
     /// The arrivals for `tune`, compressed in a temporary file.
     pub(crate) arrivals: Option<std::fs::File>,
     pub(crate) histograms: Histograms,
@@ -178,9 +197,16 @@ impl TrialAggregator {
             samples: BTreeMap::new(),
             programs: BTreeMap::new(),
             program_fault: None,
+            other_faults: Vec::new(),
             has_shared_network: false,
             overdelivered: None,
-            custom_metrics: BTreeMap::new(),
+            custom_metrics: CustomMetrics::default(),
+            calls: Requests::default(),
+            spawn_ms: GaugeStats::default(),
+            responses: Requests::default(),
+            failed_connections: 0,
+            packets: PacketRecords::default(),
+            run_time: None,
             hosts: BTreeMap::new(),
             histograms: Histograms::default(),
         })
@@ -200,11 +226,11 @@ impl TrialAggregator {
 
     /// Adds what the host `to` received from one sender.
     pub fn add_pair(&mut self, to: HostId, pair: &PairRecord) {
-        self.histograms.add(HistogramId::All(Series::Latency), &pair.latency);
+        self.histograms.add(HistogramId::All(Timing::Latency), &pair.latency);
         self.histograms.add(HistogramId::Player(to.index()), &pair.latency);
         self.pairs
             .insert((pair.from, to), (pair.expected, pair.latency.count(), pairs::pair_row(pair)));
-        self.recoveries.insert((pair.from, to), pair.recovery);
+        self.recoveries.insert((pair.from, to), (pair.recovery, pair.failovers.clone()));
         self.lowest
             .extend(Lowest::of(&pair.latency, pair.least_ns).map(|it| ((pair.from, to), it)));
     }
@@ -212,7 +238,7 @@ impl TrialAggregator {
     /// Adds a host's totals.
     pub fn add_host(&mut self, host: HostId, mut record: HostRecord) {
         for (series, times) in
-            [(Series::Own, &mut record.own_latency), (Series::RoundTrip, &mut record.round_trip)]
+            [(Timing::Own, &mut record.own_latency), (Timing::RoundTrip, &mut record.round_trip)]
         {
             *self.samples.entry((host, series)).or_default() += times.count();
             self.histograms.add(HistogramId::All(series), &std::mem::take(times));
@@ -225,6 +251,24 @@ impl TrialAggregator {
     #[doc(hidden)]
     pub fn fail_program(&mut self, fault: String) {
         self.program_fault.get_or_insert(fault);
+    }
+
+    /// Makes the trial invalid for a fault of the harness, and keeps its figures.
+    #[doc(hidden)]
+    pub fn invalidate(&mut self, reason: String) {
+        self.other_faults.push(reason);
+    }
+
+    /// Sets what the hosts saw of the programs' packets.
+    #[doc(hidden)]
+    pub fn set_packets(&mut self, packets: PacketRecords) {
+        self.packets = packets;
+    }
+
+    /// Sets how long the programs that run until they exit took.
+    #[doc(hidden)]
+    pub fn set_run_time(&mut self, time: Duration) {
+        self.run_time = Some(time);
     }
 
     /// Adds the measurements of a host's program to those of its agent.
@@ -254,7 +298,14 @@ impl TrialAggregator {
         }
 
         // An attempt that ended early gets no figures, since partial records would look complete.
-        let (mut pairs, mut timeline, mut replay, mut arrivals) = Default::default();
+        let (mut pairs, mut replay, mut arrivals, mut flows, mut custom): (
+            _,
+            _,
+            _,
+            Vec<Row>,
+            Vec<Row>,
+        ) = Default::default();
+        let mut timeline = Vec::new();
         if context.failure.is_none() {
             let mut games = games::GameComparison::new(trial, &context.layout);
             timeline = self.seconds.finish(&key, trial, &mut games, &mut summary)?;
@@ -262,11 +313,16 @@ impl TrialAggregator {
             if trial.point.protocol.has_receive_queue {
                 arrivals = Some(self.seconds.pack_arrivals(tempfile::tempfile_in(&self.scratch)?)?);
             }
+            summary.set(column::PACKET_NOTE, self.packets.note(trial));
+            if trial.point.protocol.runs_programs {
+                flows = self.packets.finish(&key, trial, &mut summary);
+                custom = std::mem::take(&mut self.custom_metrics).finish(&key, &mut summary);
+                self.set_program_metrics(&mut summary, &mut timeline, trial);
+            }
             self.histograms.fill(&mut summary);
             summary::set_bound(&mut summary, trial, &context);
             self.set_host_metrics(&mut summary, trial, &context);
-            self.set_recovery(&mut summary, trial);
-            self.set_custom_metrics(&mut summary);
+            self.set_event_metrics(&mut summary, &mut timeline, trial);
             self.set_missing(&mut summary, trial, &context);
             let mut counts = self.pairs.iter().map(|(pair, (_, delivered, _))| (*pair, *delivered));
             self.overdelivered = counts
@@ -276,9 +332,11 @@ impl TrialAggregator {
         } else {
             self.histograms = Histograms::default();
         }
-        // A player's own inputs may never cross a link, so they count only for a lone player.
-        let series = if context.layout.players.len() > 1 { Series::Latency } else { Series::Own };
-        let samples = self.histograms.series(series).map_or(0, Distribution::count);
+        // The programs' packets say something only where no JSON lines are owed.
+        let has_plain_program = trial.point.programs().iter().any(|program| program.is_plain());
+        let has_samples = self.has_times(trial, &context)
+            || !custom.is_empty()
+            || (has_plain_program && !flows.is_empty());
         let must_be_used = self.must_use_each_link(trial, &context);
         let harness_is_ok = self.harness_faults(trial).is_empty();
         let program_fault =
@@ -286,7 +344,7 @@ impl TrialAggregator {
         let program_failed = context.program_failed || program_fault.is_some();
         let reasons = match program_fault {
             Some(fault) => vec![fault],
-            None => self.invalid_reasons(trial, &context, samples),
+            None => self.invalid_reasons(trial, &context, has_samples),
         };
         summary.set(column::VALID, reasons.is_empty());
         summary.set_text(column::INVALID_REASON, reasons.join("; "));
@@ -315,11 +373,31 @@ impl TrialAggregator {
             pairs,
             timeline,
             replay,
+            flows,
+            custom,
             arrivals,
             histograms: self.histograms,
             started: context.started,
             duration: trial.scenario.duration,
         })
+    }
+
+    /// Whether any delivery was due. Programs need not send each other messages.
+    fn has_deliveries(&self, trial: &Trial) -> bool {
+        !trial.point.protocol.runs_programs || !self.pairs.is_empty()
+    }
+
+    fn has_times(&self, trial: &Trial, context: &TrialContext) -> bool {
+        let has = |series| self.histograms.series(series).is_some_and(|it| it.count() > 0);
+        if trial.point.protocol.runs_programs {
+            return [Timing::Latency, Timing::Own, Timing::RoundTrip, Timing::Response]
+                .into_iter()
+                .any(has)
+                || !self.calls.is_empty()
+                || self.run_time.is_some();
+        }
+        // A player's own inputs may never cross a link, so they count only for a lone player.
+        has(if context.layout.players.len() > 1 { Timing::Latency } else { Timing::Own })
     }
 
     /// Whether a shaped link that carried no packet makes the trial invalid. Users' programs need

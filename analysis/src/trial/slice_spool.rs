@@ -9,8 +9,9 @@ use paddlebench_scenario::{Trial, units};
 
 use super::games::GameComparison;
 use super::set_counts;
-use crate::histograms::set_latency;
+use crate::histograms::set_statistics;
 use crate::order::Disagreement;
+use crate::timing::Timing;
 use crate::{Row, column};
 
 /// The columns of each gauge's mean and maximum.
@@ -81,7 +82,7 @@ impl SliceSpool {
             .range(..=trial.scenario.duration.as_secs() as u32 + 1)
             .next_back()
             .map_or(0, |(last, _)| *last)
-            .max((trial.scenario.duration.as_secs() as u32).saturating_sub(1));
+            .max(last_second(trial));
         for second in 0..=last {
             let slices = self.index.get(&second).map_or(&[][..], Vec::as_slice);
             let mut totals = Totals::default();
@@ -99,7 +100,7 @@ impl SliceSpool {
             disagreement.add(orders.into_values());
             let mut row = key.clone();
             row.set(column::SECOND, u64::from(second));
-            set_latency(&mut row, &latency);
+            set_statistics(&mut row, Timing::Latency, &latency);
             totals.fill(&mut row, has_queue);
             row.set(column::ARRIVED, totals.arrived);
             let events = event_labels.iter().filter(|(at, _)| at.as_secs() == u64::from(second));
@@ -127,6 +128,13 @@ impl SliceSpool {
         self.spool.read_exact_at(&mut bytes, offset)?;
         postcard::from_bytes(&bytes).map_err(io::Error::other)
     }
+}
+
+/// Calls and requests are not in the slices, so programs get a row for a last part of a second too.
+fn last_second(trial: &Trial) -> u32 {
+    let seconds = trial.scenario.duration.as_secs_f64();
+    let rows = if trial.point.protocol.runs_programs { seconds.ceil() } else { seconds.floor() };
+    (rows as u32).saturating_sub(1)
 }
 
 impl Totals {

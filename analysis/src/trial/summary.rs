@@ -1,44 +1,37 @@
 //! The summary's columns that come from whole hosts and links, rather than from their seconds.
 
-use std::time::Duration;
-
 use paddlebench_control::{Distribution, HostRecord, Traffic};
 use paddlebench_netcode::HostId;
-use paddlebench_scenario::{Metric, Statistic, Trial};
+use paddlebench_scenario::{Statistic, Trial};
 
 use super::{TrialAggregator, TrialContext};
+use crate::timing::Timing;
 use crate::{Row, column};
 
-const LAST_STRETCH: Duration = Duration::from_millis(250);
-
 impl TrialAggregator {
-    /// Sets the recovery columns. The time is left empty if any pair never recovered.
-    pub(super) fn set_recovery(&self, row: &mut Row, trial: &Trial) {
-        let (events, window) = (trial.disturbances(), trial.scenario.duration);
-        let changes = trial.network.event_labels().into_iter().map(|(at, _)| at);
-        let last_change = changes.filter(|at| *at < window).max().unwrap_or_default();
-        let mut judged = Vec::new();
-        for (&(from, to), recovery) in &self.recoveries {
-            // The end of the window means its last few messages, but none from before the last
-            // change.
-            let last_stretch =
-                LAST_STRETCH.max(window.div_f64(self.expected(from, to).max(1) as f64) * 3);
-            let end_from = last_change.max(window.saturating_sub(last_stretch));
-            judged.extend(recovery.is_complete(&events, window, end_from));
+    /// Sets the columns that only users' programs have, and clears those that do not apply to them.
+    pub(super) fn set_program_metrics(
+        &mut self,
+        summary: &mut Row,
+        timeline: &mut [Row],
+        trial: &Trial,
+    ) {
+        if self.packets.are_complete() {
+            self.responses.fill(Timing::Response, summary, timeline, &mut self.histograms);
+            summary.set(column::FAILED_CONNECTIONS, self.failed_connections);
+        } else {
+            self.responses = Default::default();
         }
-        if !events.is_empty() && !judged.is_empty() {
-            let unrecovered = judged.iter().filter(|complete| !**complete).count();
-            row.set(column::UNRECOVERED, unrecovered as u64);
-            let longest = self.recoveries.values().filter_map(|pair| pair.longest).max();
-            row.set_time(column::RECOVERY_MS, longest.filter(|_| unrecovered == 0));
-        }
-    }
-
-    pub(super) fn set_custom_metrics(&self, row: &mut Row) {
-        for (name, reading) in &self.custom_metrics {
-            let values = [reading.count as f64, reading.mean(), reading.min, reading.max];
-            for (metric, value) in Metric::of_custom(name).iter().zip(values) {
-                row.set_by_name(metric.column, Some(value));
+        self.calls.fill(Timing::Call, summary, timeline, &mut self.histograms);
+        summary.set(column::CALL_SPAWN_MS, self.spawn_ms.mean());
+        summary.set_time(column::RUN_TIME_MS, self.run_time);
+        if !self.has_deliveries(trial) {
+            for row in timeline.iter_mut().chain([summary]) {
+                for column in
+                    [column::EXPECTED, column::DELIVERED, column::UNDELIVERED, column::ARRIVED]
+                {
+                    row.clear(column);
+                }
             }
         }
     }
@@ -68,7 +61,7 @@ impl TrialAggregator {
             .chain(context.access.iter().map(|it| it.counted))
             .flatten();
 
-        if players().count() > 1 {
+        if players().count() > 1 && self.has_deliveries(trial) {
             row.set_time(column::MAX_GAP_MS, players().map(|host| host.max_gap).max());
         }
         row.set_time(column::TMAX_MS, context.layout.tmax);

@@ -17,7 +17,7 @@ impl TrialAggregator {
         &self,
         trial: &Trial,
         context: &TrialContext,
-        samples: u64,
+        has_samples: bool,
     ) -> Vec<String> {
         let name = |host: &HostId| trial.scenario.hosts.name(*host);
         let must_be_used = self.must_use_each_link(trial, context);
@@ -40,11 +40,12 @@ impl TrialAggregator {
             reasons.extend(self.impossible_latencies(trial, context).into_iter().take(1));
         }
         reasons.extend(self.unreported_sends(trial, context));
-        if samples == 0 && context.failure.is_none() {
-            reasons.push(
-                "no samples: no message sent during the measurement window was delivered"
-                    .to_owned(),
-            );
+        if !has_samples && context.failure.is_none() {
+            reasons.push(match &self.packets {
+_ if !trial.point.is_plain() => "no samples: no message sent during the measurement window was delivered",
+packets if packets.are_complete() => "no samples: no packet went from one host to another",
+_ => "no samples: the programs' packets were not all measured, and nothing else was",
+}.to_owned());
         }
         reasons
     }
@@ -71,7 +72,7 @@ impl TrialAggregator {
             Some(format!("{} {}", name(host), record.lateness((&trial.scenario.validity).into())?))
         }));
 
-        let mut reasons = first_few(failures);
+        let mut reasons = first_few(failures.chain(self.other_faults.iter().cloned()));
         if !late.is_empty() {
             reasons.extend(late.into_iter().chain([OVERLOADED.to_owned()]));
         }

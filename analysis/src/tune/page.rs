@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 
 use maud::{Markup, html};
-use paddlebench_scenario::{Series, Unit};
+use paddlebench_scenario::Unit;
 
 use super::replay::Figures;
 use super::{POLICIES, STEP_MS, Tuning};
 use crate::folder::{columns, csv_file, replace_file};
 use crate::report::chart::{Plot, Stroke, Trace};
+use crate::timing::Timing;
 use crate::{Cell, Error, Folder, Table, figure, report};
 
 impl Tuning {
@@ -69,7 +70,7 @@ impl Tuning {
             plot("Latency of the worst repeat", "p99 latency (ms)", |at| at.latency_p99_ms),
         ];
         let plots: Vec<Markup> = plots.into_iter().flatten().collect();
-        let title = cell.title() + &cell.shortfall(Series::Latency).as_suffix();
+        let title = cell.title() + &cell.shortfall(Timing::Latency).as_suffix();
         self.sections
             .push(html! { h2 { (title) } (report::charts(&plots)) (report::table(&table)) });
         self.tables.push((title, table));

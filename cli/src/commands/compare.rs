@@ -21,8 +21,8 @@ pub(crate) struct Compare {
     /// Compare along this option, or along network, workload or protocol
     #[arg(long, value_name = "KEY")]
     by: Option<String>,
-    /// What to compare; may be repeated
-    #[arg(long, value_parser = Metric::named, default_values = ["latency_p50", "latency_p99", "undelivered", "order_error"])]
+    /// What to compare; may be repeated [default: what each workload's table leads with]
+    #[arg(long, value_parser = Metric::named)]
     metric: Vec<&'static Metric>,
 }
 

@@ -5,20 +5,21 @@ use std::sync::Arc;
 use anyhow::{Context, anyhow};
 use paddlebench_control::{Chunk, Ending, FLOW_WINDOW, FromProgram, Outbound, ToProgram};
 use paddlebench_runner::internal::describe_start_failure;
-use paddlebench_scenario::Diagnostic;
+
 use rustix::process::Signal;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::UnixStream;
-use tokio::signal::unix::SignalKind;
+
+use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Semaphore;
 
-use super::exec_server::{Answer, Call, LAB_VARIABLE};
+use super::exec_server::{self, Answer, Call};
 use super::interruption::Interruption;
+use super::own_terminal::RawTerminal;
 use crate::commands::exit::Exit;
 use crate::commands::terminal;
 
-/// Inside `lab`, run a program on one of its hosts, with stdio, signals and exit code passed
-/// through
+/// Inside `lab`, run a program on one of its hosts, with stdio, terminal, signals and exit code
+/// passed through
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   paddlebench exec h2 -- iperf3 --server --one-off &
@@ -38,20 +39,26 @@ impl Exec {
             SignalKind::user_defined2(),
         ];
         let mut interruption = Interruption::listen(&more)?;
-        let outside = Diagnostic::new(
-            "`exec` works only inside a lab",
-            "start one with `paddlebench lab SCENARIO`",
-        );
-        let socket = std::env::var(LAB_VARIABLE).map_err(|_| outside)?;
-        let stream =
-            UnixStream::connect(format!("\0{socket}")).await.context("the lab has ended")?;
-        let (input, output) = stream.into_split();
-        let (mut answers, calls) = paddlebench_control::open::<_, Answer, Call>(input, output);
-        answers.disable_timeout();
+        let (mut answers, calls) = exec_server::connect("exec").await?;
 
         let program = self.command[0].to_string_lossy().into_owned();
         let folder = std::env::current_dir().context("cannot find the working folder")?;
-        let _ = calls.send(Call::Run { host: self.host.clone(), command: self.command, folder });
+        let raw_terminal = RawTerminal::enter();
+        let terminal = raw_terminal.as_ref().map(RawTerminal::describe);
+        let _ = calls.send(Call::Run {
+            host: self.host.clone(),
+            command: self.command,
+            folder,
+            terminal,
+        });
+        if raw_terminal.is_some() {
+            let (mut resized, calls) = (signal(SignalKind::window_change())?, calls.clone());
+            tokio::spawn(async move {
+                while resized.recv().await.is_some()
+                    && calls.send(Call::Resize(RawTerminal::size())).is_ok()
+                {}
+            });
+        }
         let tell = |message| drop(calls.send(Call::Program(message)));
         let room = Arc::new(Semaphore::new(FLOW_WINDOW));
         tokio::spawn(forward_input(calls.clone(), room.clone()));
@@ -69,7 +76,9 @@ impl Exec {
                 return Ok(Exit::of_signal(Signal::HUP.as_raw()));
             };
             match answer {
-                Answer::Refused(why) => {
+                Answer::Applied => {}
+                Answer::Refused(why) | Answer::Failed(why) => {
+                    drop(raw_terminal);
                     terminal::error(&anyhow!(why));
                     return Ok(Exit::BadInput);
                 }
@@ -92,6 +101,7 @@ impl Exec {
                     return Ok(Exit::of_signal(signal));
                 }
                 Answer::Program(FromProgram::Ended(Ending::NotStarted { not_found, cause })) => {
+                    drop(raw_terminal);
                     terminal::error(&anyhow!(
                         "on {}: {}",
                         self.host,

@@ -1,33 +1,65 @@
-//! The socket through which `paddlebench exec` asks its lab to run a program.
+//! The socket through which `paddlebench exec` and `paddlebench event` reach their lab.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::{Context, anyhow};
-use paddlebench_control::{FromProgram, Outbound, ToProgram};
+use paddlebench_control::internal::job::TerminalSize;
+use paddlebench_control::{FromProgram, Inbound, Outbound, ToProgram};
 use paddlebench_runner::internal::LabSession;
-use paddlebench_scenario::Hosts;
+use paddlebench_scenario::{Diagnostic, Hosts, Source};
 use rustix::process::{Signal, geteuid};
 use serde::{Deserialize, Serialize};
+use tokio::net::unix::OwnedReadHalf;
 use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::mpsc;
 
-/// Holds the name of the lab's socket. It is an abstract one, which vanishes with the process.
-pub(super) const LAB_VARIABLE: &str = "PADDLEBENCH_LAB";
+use crate::Error;
 
-/// From `exec` to the lab. `Run` comes first, and only once.
+/// Holds the name of the lab's socket. It is an abstract one, which vanishes with the process.
+const LAB_VARIABLE: &str = "PADDLEBENCH_LAB";
+
+/// From a client to the lab. `Run` or `Event` comes first, and only once.
 #[derive(Serialize, Deserialize)]
 pub(super) enum Call {
-    Run { host: String, command: Vec<OsString>, folder: PathBuf },
+    Run {
+        host: String,
+        command: Vec<OsString>,
+        folder: PathBuf,
+        terminal: Option<(TerminalSize, String)>,
+    },
     Program(ToProgram),
+    Resize(TerminalSize),
+    /// A schedule entry, in YAML.
+    Event(String),
 }
 
-/// From the lab to `exec`.
+/// From the lab to a client.
 #[derive(Serialize, Deserialize)]
 pub(super) enum Answer {
+    /// The client's input is at fault.
     Refused(String),
+    /// The hosts could not apply the event.
+    Failed(String),
+    Applied,
     Program(FromProgram),
+}
+
+/// Connects to the lab that this process runs in. `command` is for the error if there is none.
+pub(super) async fn connect(
+    command: &str,
+) -> anyhow::Result<(Inbound<OwnedReadHalf, Answer>, Outbound<Call>)> {
+    let outside = Diagnostic::new(
+        format!("`{command}` works only inside a lab"),
+        "start one with `paddlebench lab SCENARIO`",
+    );
+    let socket = std::env::var(LAB_VARIABLE).map_err(|_| outside)?;
+    let stream = UnixStream::connect(format!("\0{socket}")).await.context("the lab has ended")?;
+    let (input, output) = stream.into_split();
+    let (mut answers, calls) = paddlebench_control::open(input, output);
+    answers.disable_timeout();
+    Ok((answers, calls))
 }
 
 /// One `exec` process.
@@ -112,12 +144,27 @@ impl ExecServer {
     ) -> anyhow::Result<()> {
         let Some(client) = self.clients.get_mut(&number) else { return Ok(()) };
         match (call, client.program) {
-            (Some(Call::Run { host, command, folder }), _) => match hosts.find(&host) {
-                Ok(host) => client.program = Some(session.launch(host, command, &folder).await?),
+            (Some(Call::Run { host, command, folder, terminal }), _) => match hosts.find(&host) {
+                Ok(host) => {
+                    client.program = Some(session.launch(host, command, &folder, terminal).await?)
+                }
                 Err(error) => _ = client.answers.send(Answer::Refused(error.to_string())),
             },
             (Some(Call::Program(message)), Some(program)) => session.send(program, message),
-            (Some(Call::Program(_)), None) => {}
+            (Some(Call::Resize(size)), Some(program)) => session.resize(program, size),
+            (Some(Call::Program(_) | Call::Resize(_)), None) => {}
+            (Some(Call::Event(entry)), _) => {
+                let answer =
+                    match session.apply_event(&Source::new("the event", entry.as_bytes())).await {
+                        Ok(()) => Answer::Applied,
+                        Err(death @ Error::Lab(paddlebench_lab::Error::Died { .. })) => {
+                            return Err(death.into());
+                        }
+                        Err(error) if error.is_input() => Answer::Refused(error.to_string()),
+                        Err(error) => Answer::Failed(error.to_string()),
+                    };
+                let _ = client.answers.send(answer);
+            }
             (None, program) => {
                 if let Some(program) = program {
                     session.send(program, ToProgram::Signal(Signal::KILL.as_raw()));

@@ -1,11 +1,12 @@
 use std::ffi::OsString;
 use std::io;
 use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 use std::time::Duration;
 
 use anyhow::Context;
-use paddlebench_results::describe_network;
+use paddlebench_results::{Folder, Writer, describe_network, overview};
 use paddlebench_runner::internal::{LabSession, Requirements, Runner, describe_start_failure};
 use paddlebench_scenario::{Network, Scenario};
 use rustix::process::{Pid, Signal, kill_process};
@@ -18,6 +19,7 @@ use super::interruption::Interruption;
 use super::network_args::NetworkArgs;
 use crate::commands::exit::Exit;
 use crate::commands::terminal;
+use crate::run_folder;
 
 /// How long the command may take to exit once the lab is ending.
 const EXIT_TIMEOUT: Duration = Duration::from_secs(3);
@@ -35,6 +37,12 @@ pub(crate) struct Lab {
     /// The command to run on this machine [default: your shell]
     #[arg(last = true)]
     command: Vec<OsString>,
+    /// Measure the programs' packets, and store the results in this folder
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Also write each host's packets, as its programs saw them [default --out: results/<name>-lab-<time>]
+    #[arg(long)]
+    pcap: bool,
     #[command(flatten)]
     hosts: HostArgs,
 }
@@ -43,10 +51,18 @@ impl Lab {
     pub(super) async fn execute(self) -> anyhow::Result<Exit> {
         let mut interruption = Interruption::listen(&[SignalKind::hangup(), SignalKind::quit()])?;
         let (scenario, network) = self.network.load()?;
-        let (requirements, no_sim) =
-            (Requirements::of_lab(&scenario, &network), "programs cannot run in the simulator");
+        let out = self.out.clone().or_else(|| self.pcap.then(|| run_folder::of_lab(&scenario)));
+        out.as_deref().map(Writer::check_vacant).transpose()?;
+        let mut requirements = Requirements::of_lab(&scenario, &network);
+        // An event can change any link. A lab with no shaper gets one at its first event, unless it is
+        // measured, since its packets would then take another way.
+        requirements.shaping |= out.is_some();
+        (requirements.links_may_change, requirements.captures) = (requirements.shaping, self.pcap);
+        let no_sim = "programs cannot run in the simulator";
         let mut runner = self.hosts.real_runner(&scenario, requirements, no_sim).await?;
-        let outcome = self.run_command(&mut runner, (&scenario, &network), &mut interruption).await;
+        let outcome = self
+            .run_command(&mut runner, (&scenario, &network), out.as_deref(), &mut interruption)
+            .await;
         runner.close().await;
         outcome
     }
@@ -55,6 +71,7 @@ impl Lab {
         &self,
         runner: &mut Runner,
         (scenario, network): (&Scenario, &Network),
+        out: Option<&Path>,
         interruption: &mut Interruption,
     ) -> anyhow::Result<Exit> {
         let Some(session) =
@@ -63,6 +80,9 @@ impl Lab {
             return Ok(Exit::Interrupted);
         };
         let mut session = session?;
+        if let Some(out) = out {
+            session.start_recording(out).await?;
+        }
         let mut server = ExecServer::listen()?;
         let (hosts, links) = (scenario.hosts.count(), describe_network(network));
         terminal::note(&format!(
@@ -103,13 +123,25 @@ impl Lab {
                 return Err(error);
             }
         };
-        for warning in session.shaping_faults().await.iter() {
-            terminal::warn(warning);
+        let faults = session.shaping_faults().await;
+        faults.iter().for_each(|fault| terminal::warn(fault));
+        if let Some(out) = out {
+            session.finish_recording(&faults).await?;
+            publish(out)?;
         }
         Ok(status.code().map_or(Exit::of_signal(status.signal().unwrap_or(0)), |code| {
             Exit::Program(code as u8)
         }))
     }
+}
+
+/// Writes the report. Stdout is the command's, so only stderr says where.
+fn publish(path: &Path) -> anyhow::Result<()> {
+    let folder = Folder::open(path)?;
+    let report = folder.publish(&folder.verdict()?)?;
+    overview::warnings(&folder).iter().for_each(|warning| terminal::warn(warning));
+    terminal::note(&format!("Results: {}\nReport:  {}", path.display(), report.display()));
+    Ok(())
 }
 
 /// Waits for the command, and forwards signals to it. An interactive shell ignores SIGTERM, so it

@@ -8,6 +8,7 @@ mod clean;
 mod compare;
 mod completions;
 mod doctor;
+mod event;
 mod exec;
 mod exec_server;
 mod exit;
@@ -21,6 +22,7 @@ mod lab;
 mod logging;
 mod network_args;
 mod new_file;
+mod own_terminal;
 mod plan;
 mod plan_json;
 #[cfg(feature = "play")]
@@ -78,6 +80,7 @@ enum Command {
     Tune(tune::Tune),
     Lab(lab::Lab),
     Exec(exec::Exec),
+    Event(event::Event),
     Capture(capture::Capture),
     #[cfg(feature = "play")]
     Play(play::Play),
@@ -118,6 +121,7 @@ impl Command {
             Self::Tune(tune) => tune.execute()?,
             Self::Lab(lab) => block_on(lab.execute())??,
             Self::Exec(exec) => block_on(exec.execute())??,
+            Self::Event(event) => block_on(event.execute())??,
             Self::Capture(capture) => block_on(capture.execute())??,
             #[cfg(feature = "play")]
             Self::Play(play) => block_on(play.execute())??,

@@ -83,21 +83,25 @@ fn as_text(scenario: &Scenario, trials: &[Trial]) -> String {
         vec![number, trial.point.label.clone(), trial.network.name.clone(), repeat]
     }));
     let Advice { duration, duration_reason, repeats, repeats_reason } = scenario.advice(trials);
-    let advice = terminal::paragraphs(&[
-        format!(
-            "Recommended duration: at least {}, for {duration_reason} (now {}).",
-            units::show_time(duration),
-            units::show_time(scenario.duration)
-        ),
-        format!(
-            "Recommended repeats: at least {repeats}, {repeats_reason} (now {}).",
-            if scenario.has_auto_repeats() {
-                "auto".to_owned()
-            } else {
-                scenario.repeats().to_string()
-            }
-        ),
-    ]);
+    // The duration is worked out from the tick rate, which plain programs do not follow.
+    let skipped = usize::from(trials.iter().all(|trial| trial.point.is_plain()));
+    let advice = terminal::paragraphs(
+        &[
+            format!(
+                "Recommended duration: at least {}, for {duration_reason} (now {}).",
+                units::show_time(duration),
+                units::show_time(scenario.duration)
+            ),
+            format!(
+                "Recommended repeats: at least {repeats}, {repeats_reason} (now {}).",
+                if scenario.has_auto_repeats() {
+                    "auto".to_owned()
+                } else {
+                    scenario.repeats().to_string()
+                }
+            ),
+        ][skipped..],
+    );
     let tables = [links, more, list]
         .into_iter()
         .filter(|table| !table.rows.is_empty())

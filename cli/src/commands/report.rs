@@ -32,7 +32,8 @@ impl Report {
 pub(super) fn print_overview(folder: &Folder) -> anyhow::Result<()> {
     let cells = folder.cells();
     let notes = [overview::cautions(folder, &cells), overview::health(folder)].concat();
-    let tables = [overview::table(&cells), overview::extras(&cells)];
+    let tables =
+        [overview::table(&cells), overview::extras(&cells), overview::leading_flows(&cells)];
     for table in tables.iter().filter(|table| !table.rows.is_empty()) {
         terminal::print(&format!("\n{}", terminal::table(table)))?;
     }

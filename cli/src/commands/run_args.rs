@@ -41,6 +41,9 @@ pub(super) struct RunArgs {
     /// Measure without judging budgets, as when recording a baseline
     #[arg(long)]
     no_budgets: bool,
+    /// Write each host's packets, as its programs saw them, to pcap/ in the results folder
+    #[arg(long)]
+    pcap: bool,
     #[command(flatten)]
     hosts: HostArgs,
     #[command(flatten)]
@@ -64,7 +67,7 @@ impl RunArgs {
         }
         let mut run = Run::new(scenario).on(hosts);
         (run.skips_budgets, run.label) = (self.no_budgets, self.label.clone());
-        run.conditions = only.conditions();
+        (run.conditions, run.captures) = (only.conditions(), self.pcap);
         run.max_time = self.max_time.unwrap_or(run.max_time);
         if let Some(out) = &self.out {
             run = run.out(out);

@@ -38,7 +38,9 @@ impl ScenarioArgs {
     }
 
     pub(super) fn adjust(&self, mut scenario: Scenario) -> anyhow::Result<(Scenario, Selector)> {
-        scenario.duration = self.duration.unwrap_or(scenario.duration);
+        if let Some(duration) = self.duration {
+            scenario.set_duration(duration);
+        }
         scenario.seed = self.seed.unwrap_or(scenario.seed);
         scenario.override_repeats(self.repeats).context("--repeats")?;
         let only = Selector::parse(&self.only, &scenario).context("--only")?;

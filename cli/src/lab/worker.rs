@@ -163,7 +163,7 @@ async fn handle(
 ) -> Result<(), Error> {
     match call {
         Call::Launch { host, command, folder, events, reply } => {
-            let launched = session.launch(host, command, &folder).await;
+            let launched = session.launch(host, command, &folder, None).await;
             if let Ok(program) = launched {
                 session.send(program, ToProgram::EndOfInput);
                 listeners.insert(program, events);

@@ -1,12 +1,15 @@
 //! For paddlebench's other crates only. It may change in any release.
 
+pub mod job;
 pub mod orphans;
 pub mod owner;
+pub mod traffic;
 
 pub use crate::credentials::TLS_DOMAIN;
 pub use crate::records::accounts::{Accounts, Delivery, Phase};
 pub use crate::records::arrivals::ArrivalEntry;
 pub use crate::records::distribution::RESOLUTION_NS;
+pub use crate::records::failover::{Failover, Outcomes};
 
 /// The environment variable that tells an agent that it runs in a pod. Its value is `serve`, or a
 /// folder that the agent should copy its own files to before it exits.

@@ -19,7 +19,7 @@ const ROUNDS: usize = 20;
 pub fn remove_orphans() -> Vec<String> {
     let is_dead = |agent: &str| owner::is_alive(agent) == Some(false);
     let mut removed = Vec::from_iter(
-        kill_all(|process| tag(process).is_some_and(|agent| is_dead(&agent)))
+        kill_all(|process| variable(process, TAG).is_some_and(|agent| is_dead(&agent)))
             .then(|| "a dead run's programs".to_owned()),
     );
     for entry in temporary_folders().flat_map(fs::read_dir).flatten().flatten() {
@@ -44,12 +44,13 @@ pub fn processes() -> impl Iterator<Item = u32> {
         .filter(|pid| *pid != std::process::id())
 }
 
-fn tag(process: u32) -> Option<String> {
+/// An environment variable that a process was started with.
+pub fn variable(process: u32, name: &str) -> Option<String> {
     let environment = fs::read(format!("/proc/{process}/environ")).ok()?;
     let mut variables = environment.split(|byte| *byte == 0);
-    let tag =
-        variables.find_map(|variable| variable.strip_prefix(TAG.as_bytes())?.strip_prefix(b"="))?;
-    String::from_utf8(tag.to_vec()).ok()
+    let value = variables
+        .find_map(|variable| variable.strip_prefix(name.as_bytes())?.strip_prefix(b"="))?;
+    String::from_utf8(value.to_vec()).ok()
 }
 
 /// Kills every process that `is_wanted` selects, and returns whether there were any.

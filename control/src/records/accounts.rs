@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use paddlebench_netcode::{HostId, InputId, Time};
 
+use super::failover::DeliveryOutcomes;
 use crate::{HostRecord, PairRecord, Reordering, ScheduledEvents, Series, Slice};
 
 /// The part of a trial in which a message was due at its sender. Only the window is measured.
@@ -42,13 +43,15 @@ pub struct Accounts {
     me: HostId,
     window: Range<Time>,
     disturbances: ScheduledEvents,
+    /// When each of those starts.
+    event_starts: Vec<Time>,
     /// Whether reordering is judged against each sender's order. If not, the caller knows the total
     /// order, and calls [`Self::count_reordered`].
     order_is_per_sender: bool,
     /// The open slices by second, each with the `moment` of its latest delivery.
     slices: BTreeMap<u32, (Slice, u64)>,
     /// What came from each sender, indexed by host.
-    senders: Vec<Option<(PairRecord, Reordering)>>,
+    senders: Vec<Option<Sender>>,
     /// The host's totals so far.
     pub record: HostRecord,
     /// By series, the samples that are still to come.
@@ -58,6 +61,13 @@ pub struct Accounts {
     moment: u64,
 }
 
+/// What came from one sender.
+struct Sender {
+    pair: PairRecord,
+    reordering: Reordering,
+    outcomes: DeliveryOutcomes,
+}
+
 impl Accounts {
     /// Empty accounts for the host `me`.
     pub fn new(me: HostId, order_is_per_sender: bool) -> Self {
@@ -65,6 +75,7 @@ impl Accounts {
             me,
             window: Time(i64::MAX)..Time(i64::MAX),
             disturbances: ScheduledEvents::default(),
+            event_starts: Vec::new(),
             order_is_per_sender,
             slices: BTreeMap::new(),
             senders: Vec::new(),
@@ -77,7 +88,13 @@ impl Accounts {
 
     /// Until this is called, everything is warm-up.
     pub fn set_window(&mut self, window: Range<Time>, disturbances: ScheduledEvents) {
+        self.event_starts = disturbances.spans.iter().map(|span| span.start).collect();
         (self.window, self.disturbances) = (window, disturbances);
+    }
+
+    /// Ends the window earlier than it was set to.
+    pub fn end_window(&mut self, end: Time) {
+        self.window.end = end;
     }
 
     /// The measurement window.
@@ -98,7 +115,7 @@ impl Accounts {
 
     /// The record of what comes from this sender. It is made on first use.
     pub fn pair(&mut self, from: HostId) -> &mut PairRecord {
-        &mut self.sender(from).0
+        &mut self.sender(from).pair
     }
 
     /// Adds to the samples that the drain waits for.
@@ -190,7 +207,11 @@ impl Accounts {
     pub fn finish(mut self) -> (Vec<Slice>, Vec<PairRecord>, HostRecord) {
         self.note_gap(Time(i64::MAX));
         let slices = self.slices.into_values().map(|(slice, _)| slice).collect();
-        let pairs = self.senders.into_iter().flatten().map(|(pair, _)| pair).collect();
+        let mut pairs = Vec::new();
+        for Sender { mut pair, outcomes, .. } in self.senders.into_iter().flatten() {
+            pair.failovers = outcomes.failovers(&self.event_starts, self.window.end);
+            pairs.push(pair);
+        }
         (slices, pairs, self.record)
     }
 
@@ -201,14 +222,15 @@ impl Accounts {
         if let Some(slice) = self.slice(self.phase(at)) {
             slice.arrived += 1;
         }
-        let is_reordered = self.sender(id.origin).1.is_reordered(id.tick.0.into());
+        let is_reordered = self.sender(id.origin).reordering.is_reordered(id.tick.0.into());
         if is_reordered && self.order_is_per_sender {
             self.count_reordered(id.origin, phase);
         }
-        if let Some((pair, _)) = &mut self.senders[id.origin.index()]
+        if let Some(Sender { pair, outcomes, .. }) = &mut self.senders[id.origin.index()]
             && phase != Phase::Drain
         {
             pair.recovery.note(&self.disturbances, due, at);
+            outcomes.add(&self.event_starts, due, at);
         }
     }
 
@@ -223,12 +245,15 @@ impl Accounts {
         self.awaited[series as usize] = self.awaited(series).saturating_sub(1);
     }
 
-    fn sender(&mut self, from: HostId) -> &mut (PairRecord, Reordering) {
+    fn sender(&mut self, from: HostId) -> &mut Sender {
         if self.senders.len() <= from.index() {
             self.senders.resize_with(from.index() + 1, || None);
         }
-        self.senders[from.index()]
-            .get_or_insert_with(|| (PairRecord::new(from), Reordering::default()))
+        self.senders[from.index()].get_or_insert_with(|| Sender {
+            pair: PairRecord::new(from),
+            reordering: Reordering::default(),
+            outcomes: DeliveryOutcomes::default(),
+        })
     }
 
     fn slice_of(&mut self, second: u32) -> &mut (Slice, u64) {

@@ -3,6 +3,7 @@
 pub(crate) mod accounts;
 pub(crate) mod arrivals;
 pub(crate) mod distribution;
+pub(crate) mod failover;
 pub(crate) mod lateness;
 pub(crate) mod order;
 pub(crate) mod recovery;

@@ -8,6 +8,7 @@ use paddlebench_netcode::{Checksum, Frame, Gauge, HostId, Tick};
 use paddlebench_netem::Counters;
 use serde::{Deserialize, Serialize};
 
+use super::failover::Failover;
 use crate::{ArrivalLog, Distribution, OrderLog, Recovery};
 
 /// What one host measured of the inputs that were due in one second. Slices are sent during the
@@ -106,6 +107,9 @@ pub struct PairRecord {
     /// The lowest latency, which unlike the histogram's can be negative.
     #[doc(hidden)]
     pub least_ns: Option<i64>,
+    /// The failover after each of the schedule's disturbances, or nothing if it cannot be judged.
+    #[doc(hidden)]
+    pub failovers: Vec<Failover>,
 }
 
 impl PairRecord {
@@ -123,6 +127,7 @@ impl PairRecord {
             previous,
             recovery,
             least_ns: None,
+            failovers: Vec::new(),
         }
     }
 

@@ -13,6 +13,7 @@ use bollard::query_parameters::{
 };
 use bytes::Bytes;
 use futures_util::StreamExt;
+use paddlebench_control::internal::job::is_host_name;
 use tokio::io::{AsyncWriteExt, duplex};
 
 use crate::agent_log::{agent_arguments, exit_reason, read_stderr};
@@ -43,13 +44,18 @@ pub(super) struct Template<'a> {
 impl Template<'_> {
     pub(super) async fn start(&self, index: usize, host: &str) -> Result<AgentProcess, Failure> {
         let name = format!("{}-{}", self.network, index + 1);
-        match self.try_start(&name, host, self.spec.shaped).await {
+        match self.try_start(&name, host, self.is_privileged()).await {
             // The kernel shaper does without the device, and the agent says if neither works.
             Err(error) if error.to_string().contains(TUN) => {
                 self.try_start(&format!("{name}b"), host, false).await
             }
             outcome => outcome,
         }
+    }
+
+    /// Programs' packets are measured, and their hosts get routes, even with no shaping.
+    fn is_privileged(&self) -> bool {
+        self.spec.shaped || self.spec.runs_programs
     }
 
     async fn try_start(
@@ -144,6 +150,7 @@ impl Template<'_> {
         ContainerCreateBody {
             image: Some(own_image.unwrap_or(&self.image).clone()),
             entrypoint: Some(self.entrypoint.clone()),
+            hostname: (self.spec.runs_programs && is_host_name(host)).then(|| host.to_owned()),
             // Only root keeps the capabilities that shaping needs.
             user: Some("0".to_owned()),
             healthcheck: Some(HealthConfig { test: words(&["NONE"]), ..Default::default() }),
@@ -157,10 +164,11 @@ impl Template<'_> {
                 auto_remove: Some(true),
                 network_mode: Some(self.network.clone()),
                 cap_drop: words(&["ALL"]).filter(|_| own_image.is_none()),
-                cap_add: words(if self.spec.shaped { &["NET_ADMIN", "NET_RAW"] } else { &[] }),
+                cap_add: words(if self.is_privileged() { &["NET_ADMIN", "NET_RAW"] } else { &[] }),
                 devices: with_tun.then(|| vec![tun]),
                 security_opt: words(&["no-new-privileges"]).filter(|_| !self.is_snap),
-                readonly_rootfs: Some(own_image.is_none()),
+                // A read-only root would include /etc/hosts.
+                readonly_rootfs: Some(own_image.is_none() && !self.spec.runs_programs),
                 tmpfs: (own_image.is_none() && self.spec.runs_programs)
                     .then(|| HashMap::from([("/tmp".to_owned(), "exec".to_owned())])),
                 // The control channel is stdout, and must not land in a log.

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::Pod;
+use paddlebench_control::internal::job::is_host_name;
 use paddlebench_control::internal::{POD_VARIABLE, owner};
 use paddlebench_scenario::Machine;
 use serde_json::{Value, json};
@@ -59,6 +60,10 @@ pub(super) fn pod(
     let mut container = agent(CONTAINER, "serve", security(spec.shaped, own_image.is_some()));
     // With these, the pod ends by itself when the controller does.
     (container["stdin"], container["stdinOnce"]) = (true.into(), true.into());
+    if spec.shaped && spec.runs_programs {
+        // A read-only root would include /etc/hosts.
+        container["securityContext"]["readOnlyRootFilesystem"] = false.into();
+    }
     let mounted_at = |path: &str| json!([{ "name": "files", "mountPath": path }]);
     let mut first = Vec::new();
     if let Some(own_image) = own_image {
@@ -95,6 +100,7 @@ pub(super) fn pod(
             },
         },
         "spec": {
+            "hostname": (spec.runs_programs && is_dns_label(host)).then_some(host),
             "initContainers": first,
             "containers": [container],
             "volumes": [{ "name": "files", "emptyDir": {} }],
@@ -112,6 +118,11 @@ pub(super) fn pod(
             }],
         },
     }))
+}
+
+fn is_dns_label(name: &str) -> bool {
+    let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
+    is_host_name(name) && name.chars().all(is_allowed) && name.trim_matches('-') == name
 }
 
 /// There is no limit on CPU, since throttling would make ticks late.

@@ -76,8 +76,8 @@ async fn start(spec: &LabSpec, options: &StartOptions) -> Result<ProvisionedHost
         kinds.push(kind);
     }
     let deployments = targets.iter().zip(logins).zip(&kinds);
-    let deployments = deployments
-        .map(|((target, login), kind)| target.deploy(login, &bundles[kind], spec.shaped));
+    let deployments =
+        deployments.map(|((target, login), kind)| target.deploy(login, &bundles[kind], spec));
     let shells = run_all(deployments, CONCURRENCY).await?;
 
     // No agent is started until every machine has been checked.
@@ -142,23 +142,25 @@ impl<'a> Target<'a> {
         &self,
         Login { mut shell, arch, is_root }: Login,
         bundle: &Bundle,
-        shaped: bool,
+        spec: &LabSpec,
     ) -> Result<(Shell, String), Error> {
         let failed = |cause| self.failed(cause);
         bundle.check_arch(&arch).map_err(failed)?;
         let mut words = Vec::new();
-        if shaped && !is_root {
+        // Programs can run without root, but their packets and their hosts' names need it.
+        if (spec.shaped || spec.runs_programs) && !is_root {
             let try_sudo =
                 "if said=$(sudo -n true 2>&1 </dev/null); then say; else say ${said:-no}; fi";
             let sudo_error = shell.ask(try_sudo).await.map_err(failed)?;
-            if !sudo_error.is_empty() {
+            if sudo_error.is_empty() {
+                words.extend(["sudo", "-n"].map(str::to_owned));
+            } else if spec.shaped {
                 return Err(Error::NoRoot(format!(
                     "shaping needs root on {}, and `sudo -n` was refused ({sudo_error}). Log in as root, allow sudo \
                      with no password, or keep to unshaped networks",
                     self.host
                 )));
             }
-            words.extend(["sudo", "-n"].map(str::to_owned));
         }
         words.extend(bundle.command(&upload::provide(&mut shell, bundle).await.map_err(failed)?));
         words.extend(crate::agent_log::agent_arguments(self.host));

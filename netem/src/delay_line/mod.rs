@@ -9,7 +9,7 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use serde::{Deserialize, Serialize};
 
 use crate::plan::LinkScheduleCursor;
-use crate::{Link, Probability};
+use crate::{Link, LinkSchedule, Probability};
 
 /// The most packets that a link holds in flight: over a second of 1 Gbit/s.
 pub(crate) const CAPACITY: u32 = 100_000;
@@ -86,6 +86,10 @@ impl<T: Clone> DelayLine<T> {
 
     pub(crate) fn start_schedule(&mut self, start: Duration) {
         self.cursor.begin(start);
+    }
+
+    pub(crate) fn reschedule(&mut self, course: Option<LinkSchedule>) {
+        self.cursor.replace(course);
     }
 
     pub(crate) fn counters(&self) -> Counters {

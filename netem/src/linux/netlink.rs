@@ -5,7 +5,7 @@ use futures_util::{StreamExt, TryStreamExt};
 use rtnetlink::packet_core::{DefaultNla, NLM_F_REQUEST, NetlinkMessage, NetlinkPayload};
 use rtnetlink::packet_route::RouteNetlinkMessage;
 use rtnetlink::packet_route::link::{LinkAttribute, LinkFlags, LinkLayerType, LinkMessage};
-use rtnetlink::packet_route::route::{RouteAttribute, RouteType};
+use rtnetlink::packet_route::route::{RouteAttribute, RouteProtocol, RouteScope, RouteType};
 use rtnetlink::sys::AsyncSocket;
 use rtnetlink::{Handle, LinkMessageBuilder, LinkUnspec, RouteMessageBuilder};
 
@@ -106,6 +106,33 @@ impl Netlink {
         let link =
             LinkUnspec::new_with_index(index).append_extra_attribute(LinkAttribute::GsoMaxSegs(1));
         self.0.link().set(link.build()).execute().await.map_err(failed("turn GSO off"))
+    }
+
+    /// Gives a host of a private network a default route and a multicast route, on the interface that
+    /// `peer` is on. The gateway does not exist, so no packet can leave the network by them.
+    #[doc(hidden)]
+    pub async fn add_local_routes(&self, peer: Ipv4Addr) -> Result<(), Error> {
+        /// RFC 7600's dummy address.
+        const NO_GATEWAY: Ipv4Addr = Ipv4Addr::new(192, 0, 0, 8);
+        /// Any route that a program adds takes precedence.
+        const LAST_RESORT: u32 = 4096;
+        let (interface, routes) = (self.route_toward(peer).await?, self.0.route());
+        let route = || RouteMessageBuilder::<Ipv4Addr>::new().output_interface(interface);
+        // Some versions of Docker give even an internal network a default route, to their machine.
+        let mut existing = route().build();
+        existing.header.protocol = RouteProtocol::Unspec;
+        let _ = routes.del(existing).execute().await;
+        let default = route().gateway(NO_GATEWAY).onlink();
+        let multicast =
+            route().destination_prefix(Ipv4Addr::new(224, 0, 0, 0), 4).scope(RouteScope::Link);
+        for route in [default, multicast] {
+            routes
+                .add(route.priority(LAST_RESORT).build())
+                .execute()
+                .await
+                .map_err(failed("add a route"))?;
+        }
+        Ok(())
     }
 
     /// The index of the interface that packets to `peer` leave by.

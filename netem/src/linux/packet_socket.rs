@@ -27,13 +27,7 @@ impl FrameSender {
 
     /// Frames then go straight to the driver, past the interface's filters, qdisc and captures.
     pub(crate) fn bypassing_qdisc(self) -> Result<Self, Error> {
-        let (descriptor, on) = (self.socket.as_raw_fd(), 1i32);
-        // SAFETY: the option is one `int`, and `on` outlives the call.
-        let status = unsafe {
-            let value = (&raw const on).cast();
-            libc::setsockopt(descriptor, libc::SOL_PACKET, PACKET_QDISC_BYPASS, value, 4)
-        };
-        if status < 0 { Err(open_error(io::Error::last_os_error())) } else { Ok(self) }
+        set_option(&self.socket, PACKET_QDISC_BYPASS, &[1]).map(|()| self)
     }
 
     pub(crate) fn send(&self, frame: &[u8]) -> io::Result<()> {
@@ -58,20 +52,40 @@ impl FrameCounter {
 
     /// The number of frames since it was opened.
     pub(crate) fn total(&mut self) -> Result<u64, Error> {
-        // `struct tpacket_stats`: the frames accepted, and how many of them found no room.
-        let (mut statistics, mut length) = ([0u32; 2], 8);
-        // SAFETY: the kernel writes at most `length` bytes to `statistics`; both outlive the call.
-        let status = unsafe {
-            let (descriptor, value) = (self.socket.as_raw_fd(), statistics.as_mut_ptr().cast());
-            libc::getsockopt(descriptor, libc::SOL_PACKET, PACKET_STATISTICS, value, &mut length)
-        };
-        if status < 0 {
-            return Err(Error::os("count an interface's packets", io::Error::last_os_error()));
-        }
-        // Reading resets the kernel's count.
-        self.total += u64::from(statistics[0]);
+        self.total += take_statistics(&self.socket)?.accepted;
         Ok(self.total)
     }
+}
+
+pub(super) struct Statistics {
+    /// The frames that the socket's filter accepted.
+    pub(super) accepted: u64,
+    /// Those of them that found no room.
+    pub(super) dropped: u64,
+}
+
+/// The counts since they were last taken.
+pub(super) fn take_statistics(socket: &Socket) -> Result<Statistics, Error> {
+    let (mut counts, mut length) = ([0u32; 2], 8);
+    // SAFETY: the kernel writes at most `length` bytes to `counts`; both outlive the call.
+    let status = unsafe {
+        let (descriptor, value) = (socket.as_raw_fd(), counts.as_mut_ptr().cast());
+        libc::getsockopt(descriptor, libc::SOL_PACKET, PACKET_STATISTICS, value, &mut length)
+    };
+    if status < 0 {
+        return Err(Error::os("count an interface's packets", io::Error::last_os_error()));
+    }
+    Ok(Statistics { accepted: counts[0].into(), dropped: counts[1].into() })
+}
+
+/// Sets an option whose value is one `int`, or a struct of them.
+pub(super) fn set_option(socket: &Socket, option: i32, value: &[u32]) -> Result<(), Error> {
+    // SAFETY: the kernel reads at most `length` bytes of `value`, which outlives the call.
+    let status = unsafe {
+        let (start, length) = (value.as_ptr().cast(), size_of_val(value) as u32);
+        libc::setsockopt(socket.as_raw_fd(), libc::SOL_PACKET, option, start, length)
+    };
+    if status < 0 { Err(open_error(io::Error::last_os_error())) } else { Ok(()) }
 }
 
 /// It receives nothing until it is bound to a protocol.
@@ -79,11 +93,11 @@ pub(crate) fn open() -> Result<Socket, Error> {
     Socket::new(Domain::PACKET, Type::RAW.nonblocking(), None).map_err(open_error)
 }
 
-fn open_error(error: io::Error) -> Error {
+pub(super) fn open_error(error: io::Error) -> Error {
     Error::os("open a packet socket", error)
 }
 
-fn address(interface: u32, protocol: i32) -> SockAddr {
+pub(super) fn address(interface: u32, protocol: i32) -> SockAddr {
     let mut storage = SockAddrStorage::zeroed();
     // SAFETY: `sockaddr_ll` is a socket address type, is valid when zeroed, and has this length.
     unsafe {

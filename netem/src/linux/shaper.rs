@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use crate::linux::audit::{BypassAudit, Packets};
 use crate::linux::kernel::{self, KernelShaper};
+use crate::linux::tap::TapPoints;
 use crate::linux::tc;
 use crate::linux::traffic::Traffic;
 use crate::linux::userspace::{self, UserspaceShaper};
@@ -28,6 +29,7 @@ pub struct Shaper {
     audit: BypassAudit,
     /// The downlink's position among the stages.
     downlink: Option<usize>,
+    shaped_peers: Vec<Ipv4Addr>,
     _lock: UnixDatagram,
 }
 
@@ -65,8 +67,9 @@ impl Shaper {
             }
         };
         let (netlink, downlink) = (netlink.clone(), plan.downlink().map(|(stage, _)| stage));
-        let mut shaper =
-            Self { executor, netlink, audit: BypassAudit::default(), downlink, _lock: lock };
+        let (audit, shaped_peers) =
+            (BypassAudit::default(), plan.paths().map(|(_, peer)| *peer.ip()).collect());
+        let mut shaper = Self { executor, netlink, audit, downlink, shaped_peers, _lock: lock };
         match BypassAudit::start(&shaper.netlink, kind, &traffic).await {
             Ok(audit) => shaper.audit = audit,
             Err(error) => return shaper.remove().await.and(Err(error)),
@@ -110,6 +113,33 @@ impl Shaper {
                 shaper.forwarder().with_lines(|lines| lines.start_schedules(start))
             }
         }
+    }
+
+    /// Replaces the stages' schedules with those of `plan`, which must have the same stages. They
+    /// count from `start`.
+    #[doc(hidden)]
+    pub async fn reschedule(&mut self, plan: &Plan, start: Duration) -> Result<(), Error> {
+        match &mut self.executor {
+            Executor::Kernel(shaper) => shaper.reschedule(plan).await?,
+            Executor::Userspace(shaper) => {
+                shaper.forwarder().with_lines(|lines| lines.reschedule(plan))
+            }
+        }
+        self.start_schedules(start);
+        Ok(())
+    }
+
+    /// Where the shaped packets can be seen on the programs' side of the shaper.
+    pub(crate) fn tap_points(&self) -> Result<TapPoints, Error> {
+        let devices = match &self.executor {
+            Executor::Kernel(shaper) => shaper.tap_devices()?,
+            Executor::Userspace(shaper) => shaper.tap_devices(),
+        };
+        Ok(TapPoints {
+            devices,
+            shaped_peers: self.shaped_peers.clone(),
+            has_downlink: self.downlink.is_some(),
+        })
     }
 
     /// When [`Shaper::handle_timeout`] is next due. It is always `None` for the user-space shaper,

@@ -10,8 +10,8 @@ use crate::testbed::Testbed;
 
 const PREFIX: &str = "PADDLEBENCH_";
 
-/// Each host that runs a program, with its role.
-pub(crate) type Roles<'a> = BTreeMap<HostId, Option<&'a str>>;
+/// Each host that runs a program, with its roles.
+pub(crate) type Roles<'a> = BTreeMap<HostId, Vec<&'a str>>;
 
 impl Testbed {
     /// The variables that every program gets, and a lab's own command too.
@@ -22,7 +22,7 @@ impl Testbed {
     ) -> BTreeMap<String, String> {
         let address = |host: &HostId| self.hosts.get(*host).address.ip().to_string();
         let listed = roles.iter().map(|(host, role)| {
-            json!({ "name": scenario.hosts.name(*host), "address": address(host), "role": role })
+            json!({ "name": scenario.hosts.name(*host), "address": address(host), "role": role.first() })
         });
         let mut by_name: BTreeMap<String, Vec<String>> = BTreeMap::new();
         for (host, role) in roles {
@@ -56,7 +56,7 @@ impl Testbed {
         &self,
         scenario: &Scenario,
         roles: &Roles,
-        me: HostId,
+        (me, role): (HostId, Option<&str>),
         seed: u64,
     ) -> BTreeMap<String, String> {
         let address = |host: &HostId| self.hosts.get(*host).address.ip().to_string();
@@ -64,7 +64,7 @@ impl Testbed {
             ("HOST", scenario.hosts.name(me).to_owned()),
             ("INDEX", roles.range(..me).count().to_string()),
             ("ADDR", address(&me)),
-            ("ROLE", roles[&me].unwrap_or_default().to_owned()),
+            ("ROLE", role.unwrap_or_default().to_owned()),
             (
                 "PEERS",
                 roles.keys().filter(|host| **host != me).map(address).collect::<Vec<_>>().join(" "),

@@ -26,6 +26,10 @@ impl Activity {
         (self.last_output, self.window) = (first_tick, Some(window));
     }
 
+    pub(super) fn note_restart(&mut self, at: Time) {
+        self.last_output = self.last_output.max(at);
+    }
+
     pub(super) fn note(&mut self, chunk: &Chunk) {
         self.first_read.get_or_insert(chunk.read);
         self.now = self.now.max(chunk.read);
@@ -54,7 +58,7 @@ pub(super) struct HangRule {
 
 impl HangRule {
     pub(super) fn of(trial: &Trial) -> Self {
-        let duration = trial.scenario.duration;
+        let duration = trial.longest_window();
         let mut planned_outages = trial.network.links(&trial.scenario.hosts).outages(duration);
         planned_outages
             .extend(trial.network.disturbances().into_iter().map(|it| (it.start, it.end)));

@@ -2,5 +2,8 @@
 
 pub(crate) mod environment;
 mod hang;
+mod host_setup;
+mod instance;
+mod messages;
 pub(crate) mod supervisor;
 mod upload;

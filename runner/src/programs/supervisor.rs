@@ -5,174 +5,228 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
-use paddlebench_control::{Ending, FromProgram, Launch, Reply, Request, Schedule, ToProgram};
-use paddlebench_lab::Error;
-use paddlebench_netcode::{HostId, Time};
-use paddlebench_results::{ProgramError, ProgramRecorder};
+use paddlebench_control::internal::job::{CallSchedule, Fault, ToJob};
+use paddlebench_control::{Request, Schedule, ToProgram};
+use paddlebench_netcode::HostId;
+use paddlebench_results::ProgramRecorder;
+use paddlebench_results::internal::{Window, waits_for_responses};
+use paddlebench_scenario::internal::{Ready, RunMode};
 use paddlebench_scenario::{Trial, units};
 use rustix::process::Signal;
 use serde_json::json;
 use tokio::time::Instant;
 
-use super::environment::{Roles, expand};
-use super::hang::{Activity, HangRule};
+use super::hang::HangRule;
+use super::instance::{Instance, State};
 use crate::error::TrialError;
 use crate::hosts::Hosts;
 use crate::records::Records;
 use crate::testbed::Testbed;
 
 /// How long a program may take to exit after SIGTERM.
-const EXIT_TIMEOUT: Duration = Duration::from_secs(2);
+pub(super) const EXIT_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub(crate) struct ProgramSupervisor<'a> {
-    trial: &'a Trial<'a>,
-    recorder: ProgramRecorder<'a>,
-    number: u32,
-    running: BTreeMap<HostId, Activity>,
-    hang_rule: HangRule,
-    /// The hosts whose program has no role, and so must report something.
-    without_role: Vec<HostId>,
-    has_hung: bool,
-    /// When the window ends, on the controller's clock.
-    window_end: Option<Instant>,
-    is_stopped: bool,
+    pub(super) trial: &'a Trial<'a>,
+    /// Reads the programs that report in JSON lines.
+    pub(super) recorder: ProgramRecorder<'a>,
+    pub(super) instances: Vec<Instance<'a>>,
+    /// By host, the line that tells such a program its times.
+    pub(super) start_lines: BTreeMap<HostId, String>,
+    pub(super) hang_rule: HangRule,
+    pub(super) has_hung: bool,
+    /// When the window starts, on the controller's clock.
+    window_start: Option<Instant>,
+    /// `None` while programs that run until they exit still do.
+    window_length: Option<Duration>,
+    waits_for_responses: bool,
+    pub(super) is_stopped: bool,
 }
 
 impl<'a> ProgramSupervisor<'a> {
-    /// Starts the programs, and returns once every one is ready.
+    /// Starts the programs in the order of their `after`, and returns once every one is ready. Those
+    /// that run until they exit or on a schedule wait for [`Self::start`].
     pub(crate) async fn launch(
         testbed: &mut Testbed,
         trial: &'a Trial<'a>,
         folder: &Path,
         records: &mut Records,
     ) -> Result<Self, TrialError> {
-        let (scenario, clocks) = (trial.scenario, testbed.clocks.clone());
-        let assignments = trial.point.assignments(&scenario.hosts);
-        let roles: Roles =
-            assignments.iter().map(|(host, program)| (*host, program.role.as_deref())).collect();
-        let mut launches = Vec::new();
-        for (&host, program) in &assignments {
-            let folder = testbed
-                .work_folder(host, scenario.uploads(host, Some(program)), scenario.directory())
-                .await?;
-            let ours = testbed.environment(scenario, &roles, host, trial.seed().0 >> 33);
-            let command = program.command.iter().map(|word| expand(word, &ours).into()).collect();
-            let own = program.env.iter().map(|(name, value)| (name.clone(), expand(value, &ours)));
-            launches.push((
-                host,
-                Launch {
-                    command,
-                    env: ours.clone().into_iter().chain(own).collect(),
-                    folder,
-                    batched: true,
-                },
-            ));
-        }
-        testbed.launched += 1;
+        let clocks = testbed.clocks.clone();
         let to_clock =
             move |from, to, time| clocks.mapping(from, to).unwrap_or_default().apply(time);
-        let recorder = ProgramRecorder::new(trial, folder, Box::new(to_clock));
         let mut supervisor = Self {
             trial,
-            recorder,
-            number: testbed.launched,
-            running: assignments.keys().map(|host| (*host, Activity::default())).collect(),
+            recorder: ProgramRecorder::new(trial, folder, Box::new(to_clock)),
+            instances: Instance::prepare_all(testbed, trial, folder).await?,
+            start_lines: BTreeMap::new(),
             hang_rule: HangRule::of(trial),
-            without_role: assignments
-                .keys()
-                .copied()
-                .filter(|host| roles[host].is_none())
-                .collect(),
             has_hung: false,
-            window_end: None,
+            window_start: None,
+            window_length: (!trial.point.runs_until_exit()).then_some(trial.scenario.duration),
+            waits_for_responses: waits_for_responses(trial),
             is_stopped: false,
         };
-        for (host, it) in launches {
-            supervisor.tell(&mut *testbed.hosts, host, ToProgram::Launch(Box::new(it)));
-        }
-
-        let ready_timeout = trial.point.options.time("ready_timeout");
-        while let Some(&host) =
-            assignments.keys().find(|host| !supervisor.recorder.is_ready(**host))
-        {
-            if supervisor.running[&host].time_running() >= ready_timeout {
-                let fault = format!(
-                    "it hung, or its output is buffered: no `{{\"ready\": true}}` came within `ready_timeout` ({})",
-                    units::show_time(ready_timeout)
-                );
-                return Err(supervisor.recorder.error_after_last_line(host, &fault).into());
-            }
+        while supervisor.launch_next(&mut *testbed.hosts)? {
             supervisor.receive(&mut *testbed.hosts, records).await?;
         }
         Ok(supervisor)
     }
 
-    /// Tells each program its times. `window` is the start of the window on the controller's clock.
+    /// Launches what no longer waits for another role. Returns whether any is not ready yet.
+    fn launch_next(&mut self, hosts: &mut (dyn Hosts + 'static)) -> Result<bool, TrialError> {
+        let timeout = self.trial.point.options.time("ready_timeout");
+        let unready = Vec::from_iter((0..self.instances.len()).filter(|it| !self.is_ready(*it)));
+        let unready_roles =
+            Vec::from_iter(unready.iter().filter_map(|it| self.instances[*it].role()));
+        for &index in &unready {
+            let instance = &mut self.instances[index];
+            let is_waiting =
+                instance.program.after.iter().any(|it| unready_roles.contains(&&it[..]));
+            if instance.state == State::NotLaunched && !is_waiting {
+                instance.launch(hosts);
+            } else if instance.activity.time_running() >= timeout {
+                let limit = format!("within `ready_timeout` ({})", units::show_time(timeout));
+                let fault = describe_unready(instance, &limit);
+                return Err(self.error(index, &fault));
+            }
+        }
+        Ok(!unready.is_empty())
+    }
+
+    pub(super) fn is_ready(&self, index: usize) -> bool {
+        let instance = &self.instances[index];
+        match &instance.program.mode {
+            RunMode::Reporting => self.recorder.is_ready(instance.host),
+            RunMode::Service(Ready::Log(_)) => instance.output.has_seen_ready(),
+            RunMode::Service(Ready::Started) => instance.started.is_some(),
+            RunMode::Service(_) => instance.is_ready,
+            RunMode::UntilExit | RunMode::Calls { .. } => true,
+        }
+    }
+
+    /// Gives each program its times. `window_start` is on the controller's clock.
     pub(crate) fn start(
         &mut self,
         hosts: &mut (dyn Hosts + 'static),
+        records: &mut Records,
         schedules: &BTreeMap<HostId, Schedule>,
-        window: Instant,
+        window_start: Instant,
     ) {
-        let scenario = self.trial.scenario;
-        self.window_end = Some(window + scenario.duration);
-        for (&host, schedule) in schedules {
-            self.recorder.start(host, schedule.epoch, schedule.disturbances(scenario.tick_rate));
-            let (start, end) =
-                (schedule.origins[host.index()].first_tick, schedule.epoch + scenario.duration);
-            let line =
-                json!({ "start_ns": start.0, "window_ns": schedule.epoch.0, "end_ns": end.0 });
-            self.tell(hosts, host, ToProgram::Input(format!("{line}\n").into_bytes()));
-            self.running.entry(host).and_modify(|it| it.start(start, schedule.epoch..end));
+        self.window_start = Some(window_start);
+        for instance in &mut self.instances {
+            let (host, schedule) = (instance.host, &schedules[&instance.host]);
+            let first_tick = schedule.origins[host.index()].first_tick;
+            let (start, end) = (schedule.epoch, schedule.epoch + self.trial.longest_window());
+            records.windows.insert(host, Window { start, end });
+            instance.activity.start(first_tick, start..end);
+            match instance.program.mode {
+                RunMode::Reporting => {
+                    let disturbances = schedule.disturbances(self.trial.scenario.tick_rate);
+                    self.recorder.start(host, start, disturbances);
+                    let times =
+                        json!({ "start_ns": first_tick.0, "window_ns": start.0, "end_ns": end.0 });
+                    let line = self.start_lines.entry(host).or_insert(format!("{times}\n"));
+                    instance.tell(hosts, ToProgram::Input(line.clone().into_bytes()));
+                }
+                RunMode::Service(_) => {}
+                RunMode::UntilExit => {
+                    instance.job.start = Some(start);
+                    instance.launch(hosts);
+                }
+                RunMode::Calls { every, timeout } => {
+                    // One call is due just as the window starts, so every trial has the same number.
+                    let in_warmup = self.trial.scenario.warmup.div_duration_f64(every) as u32;
+                    let span = start - every * in_warmup..end;
+                    instance.job.calls = Some(CallSchedule { span, every, timeout });
+                    instance.launch(hosts);
+                }
+            }
         }
     }
 
-    pub(crate) fn handle(
+    /// The requests that give each host the schedule's faults. Call it after [`Self::start`].
+    pub(crate) fn faults(&self, records: &Records) -> Vec<(HostId, Request)> {
+        let mut by_host: BTreeMap<HostId, Vec<Fault>> = BTreeMap::new();
+        for fault in self.trial.network.faults() {
+            for instance in self.instances.iter().filter(|it| fault.affects(it.host, it.role())) {
+                let (at, group) = (records.window(instance.host).start + fault.at, instance.number);
+                by_host.entry(instance.host).or_default().push(Fault {
+                    at,
+                    group,
+                    action: fault.action,
+                });
+            }
+        }
+        by_host.into_iter().map(|(host, faults)| (host, Request::Faults(faults))).collect()
+    }
+
+    /// Ends the window if it waits for programs to exit, and they all have.
+    pub(crate) async fn end_window_if_done(
         &mut self,
         hosts: &mut (dyn Hosts + 'static),
         records: &mut Records,
-        host: HostId,
-        number: u32,
-        message: FromProgram,
     ) -> Result<(), TrialError> {
-        match message {
-            _ if number != self.number => {}
-            FromProgram::Output(chunks) => {
-                for chunk in &chunks {
-                    self.check_for_hang(host, chunk.read, records)?;
-                    self.recorder.handle_output(host, chunk.read, chunk.is_error, &chunk.bytes)?;
-                    self.running.entry(host).and_modify(|activity| activity.note(chunk));
-                }
-                self.tell(
-                    hosts,
-                    host,
-                    ToProgram::Taken(chunks.iter().map(|chunk| chunk.bytes.len()).sum()),
-                );
-                self.recorder.match_deliveries(&mut records.aggregator)?;
-            }
-            FromProgram::Taken(_) => {}
-            FromProgram::Ended(ending) => {
-                let Activity { now, window, .. } = self.running.remove(&host).unwrap_or_default();
-                let period = self.trial.scenario.tick_rate.period();
-                let end = window.map(|window| window.end);
-                self.check_exit(host, ending, end.is_some_and(|end| now + 2 * period >= end))?;
-                // Advance its time, so that the drain does not wait for output that cannot come.
-                self.recorder.handle_output(
-                    host,
-                    end.unwrap_or(now).max(now) + EXIT_TIMEOUT,
-                    false,
-                    &[],
-                )?;
+        let loads = || self.instances.iter().filter(|it| it.runs_until_exit());
+        let is_done = |it: &Instance| match it.state {
+            State::Killed => self.trial.is_killed_for_good(it.host, it.role()),
+            state => state == State::Ended,
+        };
+        if self.window_length.is_some() || !loads().all(is_done) {
+            return Ok(());
+        }
+        let end_of = |it: &Instance| it.exited.unwrap_or(it.activity.now);
+        let ends = loads().map(|it| end_of(it).since(records.window(it.host).start));
+        let length = ends.fold(Duration::from_nanos(1), Duration::max);
+        let run_times: Option<Vec<Duration>> =
+            loads().map(|it| Some(it.exited?.since(it.started?))).collect();
+        if let Some(longest) = run_times.into_iter().flatten().max() {
+            records.aggregator.set_run_time(longest);
+        }
+
+        self.window_length = Some(length);
+        for window in records.windows.values_mut() {
+            window.end = window.start + length;
+        }
+        for instance in &mut self.instances {
+            let Window { start, end } = records.window(instance.host);
+            instance.activity.window = Some(start..end);
+            if instance.makes_calls() {
+                instance.tell_job(hosts, ToJob::EndCalls(end));
+            } else if !instance.program.is_plain() {
+                self.recorder.end_window(instance.host, end);
             }
         }
-        Ok(())
+        Ok(records.announce_windows(hosts).await?)
     }
 
-    /// Whether all the window's messages are accounted for, or `drain` has passed on every host.
-    pub(crate) fn is_drained(&self, drain: Duration) -> bool {
+    /// How long the window lasted, once that is known.
+    pub(crate) fn window_length(&self) -> Option<Duration> {
+        self.window_length
+    }
+
+    /// Whether all the window's messages, calls and requests are accounted for, or `drain` has passed
+    /// on every host. A call is waited for until its own timeout.
+    pub(crate) fn is_drained(&self, records: &Records, drain: Duration) -> bool {
+        let Some(since_window) = self.time_past_window() else { return false };
         let limit = if self.has_hung { Duration::ZERO } else { drain };
-        self.running.values().all(|activity| activity.time_past_window() >= Some(limit))
-            || self.recorder.has_everything()
+        let (mut plain_are_past, mut others_are_past) = (true, true);
+        for instance in self.instances.iter().filter(|it| it.state != State::Ended) {
+            let past_window = instance.activity.time_past_window();
+            if instance.program.is_plain() {
+                plain_are_past &= past_window.is_some() && !instance.makes_calls();
+            } else {
+                others_are_past &= past_window >= Some(limit);
+            }
+        }
+        plain_are_past
+            && (!self.waits_for_responses || since_window >= limit || records.has_all_responses())
+            && (others_are_past || self.recorder.has_everything())
+    }
+
+    /// On the controller's clock. It is zero before the window's end, and `None` if that is not known.
+    fn time_past_window(&self) -> Option<Duration> {
+        Some((self.window_start? + self.window_length?).elapsed())
     }
 
     /// Ends the programs, and takes the rest of their output.
@@ -182,20 +236,27 @@ impl<'a> ProgramSupervisor<'a> {
         records: &mut Records,
     ) -> Result<(), TrialError> {
         self.is_stopped = true;
-        let assigned =
-            Vec::from_iter(self.trial.point.assignments(&self.trial.scenario.hosts).into_keys());
-        for &host in &assigned {
-            self.tell(hosts, host, ToProgram::EndOfInput);
-            self.tell(hosts, host, ToProgram::Signal(Signal::TERM.as_raw()));
+        let is_running = |it: &&Instance| it.state == State::Launched && !it.makes_calls();
+        for instance in self.instances.iter().filter(is_running) {
+            instance.tell(hosts, ToProgram::EndOfInput);
+            instance.tell(hosts, ToProgram::Signal(Signal::TERM.as_raw()));
         }
-        let limit = self.window_end.map(|end| end.elapsed() + EXIT_TIMEOUT);
-        while self.running.values().any(|activity| activity.time_past_window() < limit) {
+        let limit = self.time_past_window().map(|time| time + EXIT_TIMEOUT);
+        while self
+            .instances
+            .iter()
+            .filter(is_running)
+            .any(|it| it.activity.time_past_window() < limit)
+        {
             self.receive(hosts, records).await?;
         }
-        Ok(hosts.ask_each(&assigned, Request::EndPrograms).await.map(drop)?)
+        Ok(hosts.ask_each(&records.context.layout.hosts(), Request::EndPrograms).await.map(drop)?)
     }
 
     pub(crate) fn finish(self, records: &mut Records) -> Result<(), TrialError> {
+        for instance in self.instances {
+            instance.output.finish(&mut records.aggregator);
+        }
         Ok(self.recorder.finish(&mut records.aggregator)?)
     }
 
@@ -204,74 +265,26 @@ impl<'a> ProgramSupervisor<'a> {
         hosts: &mut (dyn Hosts + 'static),
         records: &mut Records,
     ) -> Result<(), TrialError> {
-        match hosts.next_record().await? {
-            (host, Reply::Program(number, message)) => {
-                self.handle(hosts, records, host, number, message)
-            }
-            (host, record) => Ok(records.add(host, record)?),
-        }
+        let (host, record) = hosts.next_record().await?;
+        self.handle(hosts, records, host, record)
     }
+}
 
-    /// A hang fails the trial, which still runs to the end of its window and keeps its figures.
-    fn check_for_hang(
-        &mut self,
-        host: HostId,
-        now: Time,
-        records: &mut Records,
-    ) -> Result<(), TrialError> {
-        let Some(activity) = self.running.get(&host) else { return Ok(()) };
-        // A server that only relays has nothing to report.
-        let is_watched = || self.without_role.contains(&host) || self.recorder.has_reported(host);
-        if self.has_hung
-            || self.is_stopped
-            || !self.hang_rule.is_hung(activity, now, || self.recorder.is_awaited(host))
-            || !is_watched()
-        {
-            return Ok(());
+fn describe_unready(instance: &Instance, limit: &str) -> String {
+    match &instance.program.mode {
+        RunMode::Service(Ready::Tcp(port)) => format!("nothing listened on tcp/{port} {limit}"),
+        RunMode::Service(Ready::Udp(port)) => format!("nothing was bound to udp/{port} {limit}"),
+        RunMode::Service(Ready::Log(regex)) => {
+            format!("no line matched `{regex}` {limit}, or its output is buffered")
         }
-        self.has_hung = true;
-        let limit = units::show_time(self.hang_rule.timeout);
-        let fault = format!("it hung, writing nothing for `hang_timeout` ({limit})");
-        match self.recorder.error_at_current_line(host, &fault) {
-            ProgramError::Program(fault) => records.aggregator.fail_program(fault),
-            error => return Err(error.into()),
+        RunMode::Service(_) => {
+            let last = instance.probe_error.as_deref().unwrap_or("had not ended");
+            format!("the command of its `ready` did not succeed {limit}: it {last}")
         }
-        Ok(())
-    }
-
-    fn check_exit(
-        &mut self,
-        host: HostId,
-        ending: Ending,
-        is_over: bool,
-    ) -> Result<(), TrialError> {
-        let crashes = [Signal::SEGV, Signal::ABORT, Signal::BUS, Signal::ILL, Signal::FPE]
-            .map(Signal::as_raw);
-        let fault = match ending {
-            Ending::NotStarted { not_found, cause } => {
-                let program =
-                    &self.trial.point.assignments(&self.trial.scenario.hosts)[&host].command[0];
-                let host = self.trial.scenario.hosts.name(host).to_owned();
-                return Err(Error::Refused {
-                    host,
-                    cause: describe_start_failure(program, not_found, &cause),
-                }
-                .into());
-            }
-            Ending::Signal(signal) if crashes.contains(&signal) || !self.is_stopped => {
-                format!("it was killed by signal {signal}")
-            }
-            // Its peers are being stopped too, which it may treat as an error.
-            _ if self.is_stopped => return Ok(()),
-            Ending::Code(0) if is_over => return Ok(()),
-            Ending::Code(0) => "it exited before the window's end".to_owned(),
-            Ending::Code(code) | Ending::Signal(code) => format!("it exited with code {code}"),
-        };
-        Err(self.recorder.error_after_last_line(host, &fault).into())
-    }
-
-    fn tell(&self, hosts: &mut (dyn Hosts + 'static), host: HostId, order: ToProgram) {
-        hosts.tell(host, Request::Program(self.number, order));
+        _ => format!(
+            "it hung, or its output is buffered: no `{{\"ready\": true}}` came {limit}, which a \
+             program owes unless it has `ready`, `until` or `every`,"
+        ),
     }
 }
 

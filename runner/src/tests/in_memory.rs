@@ -6,10 +6,10 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use futures_util::future::LocalBoxFuture;
+use paddlebench_control::internal::job::ToJob;
 use paddlebench_control::internal::{Accounts, Delivery, Phase};
 use paddlebench_control::{
     Chunk, Ending, FromProgram, ProbeRound, ProbeSample, Reply, Request, Schedule, StageCounters,
-    ToProgram,
 };
 use paddlebench_lab::{Error, Host, LabSpec};
 use paddlebench_netcode::{HostId, InputId, Tick, Time};
@@ -65,6 +65,7 @@ impl HostProvider for InMemory {
             hosts: describe_hosts(&spec.hosts),
             behaviour: Behaviour::Healthy,
             delays: BTreeMap::new(),
+            programs: BTreeMap::new(),
             schedule: Schedule::default(),
             window_end: Instant::now(),
             upcoming: Vec::new(),
@@ -82,6 +83,8 @@ struct InMemoryHosts {
     behaviour: Behaviour,
     /// By sender, the delay of its shaped path.
     delays: BTreeMap<HostId, Duration>,
+    /// The number of each host's program.
+    programs: BTreeMap<HostId, u32>,
     schedule: Schedule,
     window_end: Instant,
     /// Records that are still to come; `None` is the host's death.
@@ -147,9 +150,10 @@ impl InMemoryHosts {
             Behaviour::NeverDrains => return,
             Behaviour::Stalls => (end, Some(Reply::GaveUp)),
             Behaviour::DiesInWindow => (middle, None),
-            Behaviour::ProgramCrashes => {
-                (middle, Some(Reply::Program(1, FromProgram::Ended(Ending::Code(7)))))
-            }
+            Behaviour::ProgramCrashes => (
+                middle,
+                Some(Reply::Program(self.programs[&host], FromProgram::Ended(Ending::Code(7)))),
+            ),
             _ => (end, Some(Reply::Drained)),
         };
         self.upcoming.push((due, host, record));
@@ -192,7 +196,8 @@ impl Hosts for InMemoryHosts {
     }
 
     fn tell(&mut self, host: HostId, request: Request) {
-        if let Request::Program(number, ToProgram::Launch(_)) = request {
+        if let Request::Job(number, ToJob::Start(_)) = request {
+            self.programs.insert(host, number);
             let ready =
                 Chunk { read: Time(0), is_error: false, bytes: b"{\"ready\": true}\n".into() };
             self.upcoming.push((

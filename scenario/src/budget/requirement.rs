@@ -46,6 +46,9 @@ impl Requirement {
         let metric = Metric::named(name.trim())?;
         let (is_ceiling, allows_equal) = (rest.starts_with('<'), rest[1..].starts_with('='));
         let limit = rest[1 + usize::from(allows_equal)..].trim();
+        let custom_unit =
+            Metric::custom_name(metric.column).and_then(|it| scenario.custom_unit(it));
+        let amount = |text: &str| amount(text, metric.unit, custom_unit);
         let mut requirement =
             Self { metric, is_ceiling, allows_equal, reference: None, factor: 1.0, offset: 0.0 };
 
@@ -55,18 +58,16 @@ impl Requirement {
         let (factor, rest) = multiple.unwrap_or((1.0, limit));
         match find_reference(rest, scenario) {
             // A network may be called `5`, but `< 5` is a number.
-            _ if amount(limit, metric.unit).is_ok() => {
-                requirement.offset = amount(limit, metric.unit)?
-            }
+            _ if amount(limit).is_ok() => requirement.offset = amount(limit)?,
             Ok((reference, allowances)) => {
                 (requirement.reference, requirement.factor) = (Some(reference), factor);
-                requirement.add_allowances(allowances)?;
+                requirement.add_allowances(allowances, amount)?;
             }
             Err(_)
                 if multiple.is_none()
                     && limit.starts_with(|c: char| c.is_ascii_digit() || "-.".contains(c)) =>
             {
-                amount(limit, metric.unit)?;
+                amount(limit)?;
             }
             Err(diagnostic) => return Err(diagnostic),
         }
@@ -78,7 +79,11 @@ impl Requirement {
         self.factor * reference + self.offset
     }
 
-    fn add_allowances(&mut self, mut terms: &str) -> Result<(), Diagnostic> {
+    fn add_allowances(
+        &mut self,
+        mut terms: &str,
+        amount: impl Fn(&str) -> Result<f64, Diagnostic>,
+    ) -> Result<(), Diagnostic> {
         const OPERATORS: [char; 3] = ['+', '-', '*'];
         while let Some(operator) = terms.chars().next() {
             let rest = &terms[operator.len_utf8()..];
@@ -109,7 +114,7 @@ impl Requirement {
                 (_, None) if self.metric.unit == Unit::Share && factor_of(term)? < 1.0 => {
                     self.offset += sign * factor_of(term)?
                 }
-                (_, None) => self.offset += sign * amount(term, self.metric.unit)?,
+                (_, None) => self.offset += sign * amount(term)?,
             }
             terms = after;
         }
@@ -162,7 +167,14 @@ fn find_reference<'a>(
     }
 }
 
-fn amount(text: &str, unit: Unit) -> Result<f64, Diagnostic> {
+/// `custom_unit` is the one that an `extract` gives.
+fn amount(text: &str, unit: Unit, custom_unit: Option<&str>) -> Result<f64, Diagnostic> {
+    if let Some(own) = custom_unit.filter(|_| unit == Unit::Number && factor_of(text).is_err()) {
+        return match units::time(&format!("1{own}")) {
+            Ok(one) => Ok(units::time(text)?.div_duration_f64(one)),
+            Err(_) => factor_of(text.strip_suffix(own).unwrap_or(text)),
+        };
+    }
     match unit {
         Unit::Millis => units::time(text).map(units::millis),
         Unit::Kbps => units::bitrate(text).map(|rate| rate.bits_per_second() as f64 / 1e3),

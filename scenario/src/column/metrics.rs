@@ -163,8 +163,8 @@ metrics! {
         "Datagrams and connections that were dropped because they lacked the run's credentials \
         and did not come from one of its data ports.";
     UP_KBPS: f64 = "up_kbps", Kbps, Mean,
-        "The IP traffic that a player sent, including acknowledgements and retransmissions. Empty \
-        for your own programs.";
+        "The IP traffic that a player sent, including acknowledgements and retransmissions. For \
+         your own programs it is the mean over their hosts.";
     DOWN_KBPS: f64 = "down_kbps", Kbps, Mean,
         "The IP traffic that a player received, counted in the same way.";
     UNDELIVERED_SHARE: f64 = "undelivered_share", Share, WeightedBy(EXPECTED.name),
@@ -186,4 +186,64 @@ metrics! {
         end.";
     RETURNS_EXPLAINED_BY_LOSS: u64 = "returns_explained_by_loss", Count, Sum,
         "The same for `unconfirmed` and `self_undelivered`, from the drops on all links.";
+    RESPONSE_EXPECTED: u64 = "response_expected", Count, Sum,
+        "TCP requests that your programs began in the window.";
+    RESPONSE_UNANSWERED: u64 = "response_unanswered", Count, Sum,
+        "Those of them that got no reply. A budget treats them as infinitely late.";
+    RESPONSE_MIN_MS: f64 = "response_min_ms", Millis, Histogram(RoundTrip, Statistic::Min),
+        "The lowest response time. That is the time at the client from a TCP request's first byte \
+         to its reply's first byte.";
+    RESPONSE_MEAN_MS: f64 = "response_mean_ms", Millis, Histogram(RoundTrip, Statistic::Mean),
+        "The mean response time.";
+    RESPONSE_P50_MS: f64 = "response_p50_ms", Millis, Histogram(RoundTrip, PerMille(500)),
+        "The median response time.";
+    RESPONSE_P90_MS: f64 = "response_p90_ms", Millis, Histogram(RoundTrip, PerMille(900)),
+        "The 90th percentile of response time.";
+    RESPONSE_P99_MS: f64 = "response_p99_ms", Millis, Histogram(RoundTrip, PerMille(990)),
+        "The 99th percentile of response time.";
+    RESPONSE_P999_MS: f64 = "response_p999_ms", Millis, Histogram(RoundTrip, PerMille(999)),
+        "The 99.9th percentile of response time.";
+    RESPONSE_MAX_MS: f64 = "response_max_ms", Millis, Histogram(RoundTrip, PerMille(1000)),
+        "The highest response time.";
+    FAILED_CONNECTIONS: u64 = "failed_connections", Count, Sum,
+        "TCP connections that were refused or never answered. In `summary.csv`, only those begun \
+         in the window count.";
+    PACKETS_MISSED: u64 = "packets_missed", Count, Sum,
+        "Packets of your programs that the measurement itself missed. If there are any, every \
+         figure that comes from packets is empty.";
+    CALL_COUNT: u64 = "call_count", Count, Sum,
+        "Calls of a role with `every` that were due in the window.";
+    CALL_ERRORS: u64 = "call_errors", Count, Sum,
+        "Those of them that exited with an error, timed out or could not be started. A budget \
+         treats them as infinitely late.";
+    CALL_MIN_MS: f64 = "call_min_ms", Millis, Histogram(RoundTrip, Statistic::Min),
+        "The lowest call time. That is the time from when a call was due until it exited with \
+         success.";
+    CALL_MEAN_MS: f64 = "call_mean_ms", Millis, Histogram(RoundTrip, Statistic::Mean),
+        "The mean call time.";
+    CALL_P50_MS: f64 = "call_p50_ms", Millis, Histogram(RoundTrip, PerMille(500)),
+        "The median call time.";
+    CALL_P90_MS: f64 = "call_p90_ms", Millis, Histogram(RoundTrip, PerMille(900)),
+        "The 90th percentile of call time.";
+    CALL_P99_MS: f64 = "call_p99_ms", Millis, Histogram(RoundTrip, PerMille(990)),
+        "The 99th percentile of call time.";
+    CALL_P999_MS: f64 = "call_p999_ms", Millis, Histogram(RoundTrip, PerMille(999)),
+        "The 99.9th percentile of call time.";
+    CALL_MAX_MS: f64 = "call_max_ms", Millis, Histogram(RoundTrip, PerMille(1000)),
+        "The highest call time.";
+    CALL_SPAWN_MS: f64 = "call_spawn_ms", Millis, WeightedBy(CALL_COUNT.name),
+        "What starting a process costs: the mean part of a call time that passed before its \
+         program was loaded. The program's own start-up comes on top.";
+    RUN_TIME_MS: f64 = "run_time_ms", Millis, Mean,
+        "From the start of the roles with `until: exit` until the last of them exited.";
+    FAILOVER_MS: f64 = "failover_ms", Millis, Max,
+        "The time from the start of a scheduled event until service is back for good, for the \
+         slowest client and event. In `timeline.csv` it stands in the second in which its event \
+         starts.";
+    FAILOVERS_UNFINISHED: u64 = "failovers_unfinished", Count, Sum,
+        "Events after which service was not back when the window ended. `failover_ms` is then \
+         empty, and a budget treats it as infinite.";
+    SETTLED_LATENCY_MS: f64 = "settled_latency_ms", Millis, Max,
+        "If latency never returned to normal but held steady at a higher level over the window's \
+         last seconds, the median at that level. It is of the times that `failover_ms` rests on.";
 }

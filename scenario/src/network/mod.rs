@@ -1,5 +1,6 @@
 pub(crate) mod access;
 pub(crate) mod endpoints;
+pub(crate) mod faults;
 mod links;
 mod regions;
 mod resolve;
@@ -15,6 +16,7 @@ use serde_json::Value;
 
 use self::access::Access;
 use self::endpoints::Endpoints;
+use self::faults::PlannedFault;
 pub use self::links::Links;
 use self::regions::Regions;
 use self::resolve::WorkBudget;
@@ -24,7 +26,7 @@ use self::trace::Trace;
 use crate::fields::{Fields, Names};
 use crate::problem::Problems;
 use crate::yaml::Node;
-use crate::{Hosts, Source, limits};
+use crate::{Hosts, InputError, Source, limits};
 
 pub(crate) const KEYS: &[&str] = &["links", "access", "regions", "schedule", "trace"];
 
@@ -85,6 +87,42 @@ impl Network {
         self.schedule.disturbances()
     }
 
+    /// The start of each scheduled event that can interrupt a service, in order.
+    #[doc(hidden)]
+    pub fn event_starts(&self) -> Vec<Duration> {
+        self.schedule.event_starts()
+    }
+
+    /// What the schedule does to programs, in order of time.
+    #[doc(hidden)]
+    pub fn faults(&self) -> Vec<PlannedFault> {
+        self.schedule.faults()
+    }
+
+    /// Adds the schedule entry in `source`, which has no `at`, at the time `now`. Returns its faults.
+    /// After an error, nothing has changed.
+    #[doc(hidden)]
+    pub fn add_event(
+        &mut self,
+        source: &Source,
+        now: Duration,
+        hosts: &Hosts,
+    ) -> Result<Vec<PlannedFault>, InputError> {
+        let (node, mut problems, mut changed) =
+            (Node::parse(source)?, Problems::default(), self.clone());
+        let faults = changed.schedule.add(&node, now, hosts, &mut problems);
+        if let Err((_, diagnostic)) = changed.resolve(hosts, &mut WorkBudget::full()) {
+            problems.add(node.locate(diagnostic));
+        }
+        let faults = problems.finish(source, faults)?;
+        *self = changed;
+        Ok(faults)
+    }
+
+    pub(crate) fn without_role_faults(&self) -> Self {
+        Self { schedule: self.schedule.without_role_faults(), ..self.clone() }
+    }
+
     pub(crate) fn first_lasting_event(&self) -> Option<Duration> {
         self.schedule.first_lasting_event()
     }
@@ -92,7 +130,7 @@ impl Network {
     pub(crate) fn read_all(
         node: &Node,
         hosts: Option<&Hosts>,
-        source: &Source,
+        (roles, source): (&[String], &Source),
         problems: &mut Problems,
     ) -> Vec<Self> {
         const EXAMPLE: &str = "lan: { delay: 0.2ms }";
@@ -109,7 +147,7 @@ impl Network {
         let (mut names, mut work_budget) = (Names::new(), WorkBudget::full());
         let read = |(name, node): &(Node, Node)| {
             let name = problems.record(names.add(name))?;
-            Self::read(name, node, (hosts, source), &mut work_budget, problems)
+            Self::read(name, node, (hosts, roles, source), &mut work_budget, problems)
         };
         entries.iter().filter_map(read).collect()
     }
@@ -144,7 +182,7 @@ impl Network {
     fn read(
         name: String,
         node: &Node,
-        (hosts, source): (Option<&Hosts>, &Source),
+        (hosts, roles, source): (Option<&Hosts>, &[String], &Source),
         work_budget: &mut WorkBudget,
         problems: &mut Problems,
     ) -> Option<Self> {
@@ -172,7 +210,7 @@ impl Network {
                 .unwrap_or_default(),
             schedule: fields
                 .get("schedule")
-                .map(|node| Schedule::read(node, hosts, problems))
+                .map(|node| Schedule::read(node, (hosts, roles), problems))
                 .unwrap_or_default(),
         };
         if problems.count() == before

@@ -135,22 +135,23 @@ impl<'a> Workload<'a> {
             return Ok(());
         }
         let asked = given.get("players").map(|_| given.count("players"));
-        let assignments =
-            Program::assignments(&self.programs, asked.unwrap_or(hosts.count()), hosts.count());
+        let instances =
+            Program::instances(&self.programs, asked.unwrap_or(hosts.count()), hosts.count());
+        let players = BTreeSet::from_iter(instances.iter().map(|(host, _)| host)).len();
         let node =
             self.fields.get("players").or(self.fields.get("roles")).unwrap_or(self.fields.node);
         if let Some(idle) =
-            self.programs.iter().find(|program| !assignments.values().any(|it| it == program))
+            self.programs.iter().find(|program| !instances.iter().any(|(_, it)| it == program))
         {
             let cause =
                 format!("no host is left for `{}`", idle.role.as_deref().unwrap_or_default());
             return Err(node.error(cause, "add hosts; `players` counts those of every role"));
         }
-        if asked.is_some_and(|asked| asked != assignments.len()) {
-            let cause = format!("{} hosts run these programs", assignments.len());
+        if asked.is_some_and(|asked| asked != players) {
+            let cause = format!("{players} hosts run these programs");
             return Err(node.error(cause, "leave `players` out, or make it that"));
         }
-        given.set("players", Value::Count(assignments.len() as u64));
+        given.set("players", Value::Count(players as u64));
         Ok(())
     }
 
@@ -170,6 +171,18 @@ impl<'a> Workload<'a> {
         };
         Point { name: point.describe(hosts, is_non_default), ..point }
     }
+}
+
+/// The names of all workloads' roles, which schedules refer to before the workloads are read.
+pub(crate) fn role_names(workloads: &Node) -> Vec<String> {
+    let mut names = BTreeSet::new();
+    for (key, roles) in workloads.items().iter().flat_map(|it| it.entries("").unwrap_or_default()) {
+        if key.text().is_ok_and(|key| units::normalized(key) == "roles") {
+            let entries = roles.entries("").unwrap_or_default();
+            names.extend(entries.iter().flat_map(|(name, _)| name.value(units::name)));
+        }
+    }
+    names.into_iter().collect()
 }
 
 /// The keys that a workload of this protocol may have.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use paddlebench_netcode::{HostId, OptionSpec, Options, Protocol};
 
 use super::show_value;
+use crate::program::rules::RunMode;
 use crate::{Hosts, Program};
 
 /// One combination of a workload's options.
@@ -29,9 +30,36 @@ impl Point {
         self.options.get(key).map(|value| show_value(value, hosts))
     }
 
-    /// Which of the user's programs each host runs; empty for a built-in protocol.
+    /// Which of the user's programs each host runs; empty for a built-in protocol. Of several roles on
+    /// one host, it is the one that reports in JSON lines, or else the first.
     pub fn assignments(&self, hosts: &Hosts) -> BTreeMap<HostId, &Program> {
-        Program::assignments(&self.programs, self.options.count("players"), hosts.count())
+        let mut instances = self.instances(hosts);
+        instances.sort_by_key(|(_, program)| program.is_plain());
+        instances.into_iter().rev().collect()
+    }
+
+    /// Every program with each of its hosts, by host and then by role.
+    #[doc(hidden)]
+    pub fn instances(&self, hosts: &Hosts) -> Vec<(HostId, &Program)> {
+        Program::instances(&self.programs, self.options.count("players"), hosts.count())
+    }
+
+    /// One program for each role.
+    #[doc(hidden)]
+    pub fn programs(&self) -> &[Program] {
+        &self.programs
+    }
+
+    /// Whether its trials end when programs exit, and not after a set time.
+    #[doc(hidden)]
+    pub fn runs_until_exit(&self) -> bool {
+        self.programs.iter().any(|program| program.mode == RunMode::UntilExit)
+    }
+
+    /// Whether it has plain programs only, so that ticks, players and inputs mean nothing to it.
+    #[doc(hidden)]
+    pub fn is_plain(&self) -> bool {
+        self.protocol.runs_programs && self.programs.iter().all(Program::is_plain)
     }
 
     /// Whether its transport or its program is reliable, so that an undelivered message is late and

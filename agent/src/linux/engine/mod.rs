@@ -48,6 +48,8 @@ pub(crate) struct Engine {
     member: Membership,
     port: Port,
     forwarder: Option<PacketForwarder>,
+    /// Whether a monitor must see every datagram, so that none may skip the kernel.
+    is_monitored: bool,
     prober: Prober,
     node: Option<Node>,
     lateness: LatenessTracker,
@@ -77,6 +79,7 @@ impl Engine {
             member,
             port,
             forwarder: None,
+            is_monitored: false,
             prober: Prober::default(),
             node: None,
             lateness: LatenessTracker::default(),
@@ -103,6 +106,11 @@ impl Engine {
         )?;
         self.forwarder = Some(forwarder);
         Ok(())
+    }
+
+    /// It lasts until [`Self::reset`].
+    pub(crate) fn note_monitor(&mut self) {
+        self.is_monitored = true;
     }
 
     pub(crate) fn prepare(&mut self, preparation: Preparation) -> Result<(), Box<dyn Error>> {
@@ -170,6 +178,7 @@ impl Engine {
     pub(crate) fn reset(&mut self) {
         self.stop();
         (self.node, self.forwarder, self.connect_by) = (None, None, None);
+        self.is_monitored = false;
     }
 
     /// One iteration of the loop. Returns whether the control thread has queued a task.
@@ -282,10 +291,8 @@ impl Engine {
         }
         let Some(node) = &mut self.node else { return };
         let now = clock::now();
-        node.advance(
-            now,
-            &mut DatagramSink { port: &mut self.port, forwarder: self.forwarder.as_ref() },
-        );
+        let forwarder = self.forwarder.as_ref().filter(|_| !self.is_monitored);
+        node.advance(now, &mut DatagramSink { port: &mut self.port, forwarder });
         if let Some(frame) = node.poll_frame() {
             reply(Reply::Frame(frame));
         }

@@ -1,4 +1,4 @@
-//! The folders that hold uploaded files, for as long as the agent lives.
+//! The folders that hold uploaded files and programs' scratch files. None outlives the agent.
 
 use std::fs::{self, DirBuilder, File, Permissions};
 use std::io;
@@ -9,6 +9,8 @@ use paddlebench_control::FilePart;
 use paddlebench_control::internal::orphans::{FOLDER_PREFIX, temporary_folders};
 use paddlebench_control::internal::owner;
 use rustix::fs::{StatVfsMountFlags, statvfs};
+
+const SCRATCH_PREFIX: &str = "scratch-";
 
 pub(super) struct Files {
     root: PathBuf,
@@ -38,6 +40,23 @@ impl Files {
 
     pub(super) fn folder(&self, number: u32) -> PathBuf {
         self.root.join(number.to_string())
+    }
+
+    pub(super) fn create_scratch_folder(&self, job: u32) -> io::Result<PathBuf> {
+        let path = self.root.join(format!("{SCRATCH_PREFIX}{job}"));
+        DirBuilder::new().mode(0o700).create(&path)?;
+        if let Some((user, group)) = self.user {
+            lchown(&path, Some(user), Some(group))?;
+        }
+        Ok(path)
+    }
+
+    pub(super) fn remove_scratch_folders(&self) {
+        for entry in fs::read_dir(&self.root).into_iter().flatten().flatten() {
+            if entry.file_name().to_string_lossy().starts_with(SCRATCH_PREFIX) {
+                let _ = fs::remove_dir_all(entry.path());
+            }
+        }
     }
 
     pub(super) fn write(

@@ -13,6 +13,7 @@ pub(super) struct Login {
     name: String,
     pub(super) user: u32,
     pub(super) group: u32,
+    groups: Option<Vec<Gid>>,
 }
 
 impl Login {
@@ -20,15 +21,18 @@ impl Login {
     pub(super) fn find() -> Option<Self> {
         let id = |name| std::env::var(name).ok()?.parse().ok();
         let name = std::env::var("SUDO_USER").ok()?;
-        Some(Self { name, user: id("SUDO_UID")?, group: id("SUDO_GID")? })
+        Some(Self { name, user: id("SUDO_UID")?, group: id("SUDO_GID")?, groups: None })
     }
 
-    pub(super) fn apply_to(&self, command: &mut Command) -> io::Result<()> {
+    pub(super) fn apply_to(&mut self, command: &mut Command) -> io::Result<()> {
         // The agent was started in the login's home.
         command.env("HOME", std::env::current_dir()?);
         command.env("USER", &self.name).env("LOGNAME", &self.name);
-        let (user, group, groups) =
-            (Uid::from_raw(self.user), Gid::from_raw(self.group), self.groups()?);
+        let groups = match &self.groups {
+            Some(groups) => groups.clone(),
+            None => self.groups.insert(self.find_groups()?).clone(),
+        };
+        let (user, group) = (Uid::from_raw(self.user), Gid::from_raw(self.group));
         // `Command::uid` would clear the supplementary groups.
         let drop_privileges = move || {
             set_thread_groups(&groups)?;
@@ -42,7 +46,7 @@ impl Login {
 
     /// The user's groups, from `id`, since a statically linked agent cannot use the machine's name
     /// services.
-    fn groups(&self) -> io::Result<Vec<Gid>> {
+    fn find_groups(&self) -> io::Result<Vec<Gid>> {
         let unknown = |why| io::Error::other(format!("`id -G {}` failed: {why}", self.name));
         let output =
             Command::new("id").args(["-G", "--", &self.name]).stdin(Stdio::null()).output();

@@ -1,51 +1,63 @@
 //! Runs the user's programs on this host. None outlives the agent.
 
 mod backlog;
+mod calls;
 mod files;
 mod interference;
+mod job;
 mod login;
 mod preexisting;
-mod process;
+mod ready;
+mod relay;
+mod scratch;
+mod spawner;
+mod terminal;
 
 use std::collections::BTreeMap;
 use std::io;
-use std::os::unix::process::CommandExt;
-use std::process::{Command, Stdio};
+use std::path::PathBuf;
 
-use paddlebench_control::internal::{orphans, owner};
-use paddlebench_control::{
-    Ending, FilePart, FromProgram, Launch, Outbound, Reply, ToProgram, WorkFolder,
-};
-use rustix::process::{WaitOptions, WaitStatus, wait};
-use tokio::sync::{mpsc, oneshot};
+use paddlebench_control::internal::job::{Fault, FaultAction, Job, Scratch, ToJob};
+use paddlebench_control::{FilePart, Outbound, Reply, ToProgram, WorkFolder};
+use paddlebench_netcode::Time;
+use rustix::process::Signal;
+use tokio::sync::{mpsc, watch};
+use tokio::task::JoinHandle;
 
 use self::files::Files;
 use self::interference::Interference;
-use self::login::Login;
+use self::job::{Condition, JobTask, Order, Reporter};
 use self::preexisting::PreexistingChildren;
-use self::process::Process;
+use self::spawner::{ProcessSpec, Spawner};
+use crate::clock;
 
 pub(crate) struct Programs {
     replies: Outbound<Reply>,
-    running: BTreeMap<u32, mpsc::UnboundedSender<ToProgram>>,
+    jobs: BTreeMap<u32, JobHandle>,
+    /// The faults that are still to come, in order.
+    faults: Vec<Fault>,
     files: Option<Files>,
-    /// The user that programs run as, if not the agent's.
-    login: Option<Login>,
-    /// By process id, where to send each program's exit status.
-    exit_waiters: BTreeMap<i32, oneshot::Sender<WaitStatus>>,
+    spawner: Spawner,
     pub(crate) interference: Interference,
     has_launched: bool,
     preexisting_children: PreexistingChildren,
+}
+
+struct JobHandle {
+    group: u32,
+    orders: mpsc::UnboundedSender<Order>,
+    condition: watch::Sender<Condition>,
+    task: JoinHandle<()>,
 }
 
 impl Programs {
     pub(crate) fn new(replies: Outbound<Reply>) -> Self {
         Self {
             replies,
-            running: BTreeMap::new(),
+            jobs: BTreeMap::new(),
+            faults: Vec::new(),
             files: None,
-            login: None,
-            exit_waiters: BTreeMap::new(),
+            spawner: Spawner::new(),
             interference: Interference::default(),
             has_launched: false,
             preexisting_children: PreexistingChildren::find(),
@@ -53,91 +65,133 @@ impl Programs {
     }
 
     pub(crate) fn run_as_login_user(&mut self) {
-        self.login = Login::find();
+        self.spawner.run_as_login_user();
     }
 
     pub(crate) fn upload(&mut self, part: &FilePart) -> Result<(), String> {
-        let owner = self.login.as_ref().map(|login| (login.user, login.group));
-        let mut write = || match &mut self.files {
-            Some(files) => files.write(part),
-            none => none.insert(Files::create(owner)?).write(part),
-        };
-        write().map_err(|error| format!("cannot store {}: {error}", part.path.display()))
+        let written = self.files().and_then(|files| files.write(part));
+        written.map_err(|error| format!("cannot store {}: {error}", part.path.display()))
     }
 
-    pub(crate) fn handle(&mut self, number: u32, command: ToProgram) {
-        let ToProgram::Launch(launch) = command else {
-            return drop(self.running.get(&number).map(|program| program.send(command)));
-        };
-        // A program's task must not keep the control channel open.
-        let replies = self.replies.downgrade();
-        let reply = move |message| {
-            if let Some(replies) = replies.upgrade() {
-                let _ = replies.send(Reply::Program(number, message));
-            }
-        };
-        self.has_launched = true;
-        match self.spawn(&launch) {
-            Ok(process) => {
-                tracing::info!(program = ?launch.command[0], pid = process.id.as_raw_pid(), "launched");
-                let (commands, inbox) = mpsc::unbounded_channel();
-                self.running.retain(|_, program| !program.is_closed());
-                self.running.insert(number, commands);
-                let (ended, exit) = oneshot::channel();
-                self.exit_waiters.insert(process.id.as_raw_pid(), ended);
-                let interference = launch.batched.then(|| self.interference.clone());
-                tokio::spawn(process::supervise(process, exit, interference, inbox, reply));
-            }
-            Err(error) => {
-                let not_found = error.kind() == io::ErrorKind::NotFound;
-                reply(FromProgram::Ended(Ending::NotStarted {
-                    not_found,
-                    cause: error.to_string(),
-                }));
-            }
+    pub(crate) fn handle_program(&mut self, number: u32, message: ToProgram) {
+        match message {
+            ToProgram::Launch(launch) => self.start(number, (*launch).into()),
+            other => self.pass_on(number, Order::Program(other)),
         }
     }
 
-    /// Waits for every child that has ended. The agent is a subreaper, so besides the programs
-    /// those are all the orphans that they leave.
+    pub(crate) fn handle_job(&mut self, number: u32, message: ToJob) {
+        match message {
+            ToJob::Start(job) => self.start(number, *job),
+            other => self.pass_on(number, Order::Job(other)),
+        }
+    }
+
+    /// Schedules faults, and applies those that are due.
+    pub(crate) fn add_faults(&mut self, faults: Vec<Fault>) {
+        self.faults.extend(faults);
+        self.faults.sort_by_key(|fault| fault.at);
+        self.handle_timeout();
+    }
+
+    /// When the next fault is due.
+    pub(crate) fn poll_timeout(&self) -> Option<Time> {
+        self.faults.first().map(|fault| fault.at)
+    }
+
+    pub(crate) fn handle_timeout(&mut self) {
+        while self.poll_timeout().is_some_and(|due| due <= clock::now()) {
+            let Fault { group, action, .. } = self.faults.remove(0);
+            tracing::info!(group, ?action, "applying a fault");
+            let (signal, condition) = match action {
+                FaultAction::Kill => (Signal::KILL, Condition::Killed),
+                FaultAction::Restart => (Signal::KILL, Condition::Running),
+                FaultAction::Pause => (Signal::STOP, Condition::Paused),
+                FaultAction::Resume => (Signal::CONT, Condition::Running),
+            };
+            for job in self.jobs.values().filter(|job| job.group == group) {
+                if signal == Signal::KILL || *job.condition.borrow() != Condition::Killed {
+                    job.condition.send_replace(condition);
+                }
+            }
+            self.spawner.signal_group(group, signal);
+        }
+    }
+
     pub(crate) fn reap(&mut self) {
-        while let Ok(Some((id, status))) = wait(WaitOptions::NOHANG) {
-            self.preexisting_children.forget(id.as_raw_pid() as u32);
-            if let Some(ended) = self.exit_waiters.remove(&id.as_raw_pid()) {
-                let _ = ended.send(status);
-            }
-        }
+        self.spawner.reap(|ended| self.preexisting_children.forget(ended));
     }
 
     pub(crate) fn end_all(&mut self) {
-        self.running.clear();
-        self.exit_waiters.clear();
+        for job in std::mem::take(&mut self.jobs).into_values() {
+            job.task.abort();
+        }
+        self.faults.clear();
         if std::mem::take(&mut self.has_launched) {
             self.preexisting_children.end_other_descendants();
         }
     }
 
-    fn spawn(&self, launch: &Launch) -> io::Result<Process> {
-        let (program, arguments) = launch.command.split_first().ok_or(io::ErrorKind::NotFound)?;
-        rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
-        let mut command = Command::new(program);
-        command.env_remove(paddlebench_control::internal::POD_VARIABLE);
-        if let Some(login) = &self.login {
-            login.apply_to(&mut command)?;
+    /// Call it after [`Self::end_all`], once nothing is timed any more.
+    pub(crate) fn remove_scratch_folders(&self) {
+        if let Some(files) = &self.files {
+            files.remove_scratch_folders();
         }
-        command
-            .args(arguments)
-            .envs(launch.env.iter().cloned())
-            .env(orphans::TAG, owner::this_process());
-        match (&launch.folder, &self.files) {
-            (WorkFolder::At(path), _) => _ = command.current_dir(path),
-            (WorkFolder::Uploaded(number), Some(files)) => {
-                _ = command.current_dir(files.folder(*number))
+    }
+
+    fn pass_on(&self, number: u32, order: Order) {
+        let _ = self.jobs.get(&number).map(|job| job.orders.send(order));
+    }
+
+    fn start(&mut self, number: u32, mut job: Job) {
+        let reporter = Reporter { number, replies: self.replies.downgrade() };
+        let spec = match self.prepare(number, &mut job) {
+            Ok(spec) => spec,
+            Err(error) => return reporter.not_started(&error),
+        };
+        let (orders, order_queue) = mpsc::unbounded_channel();
+        let condition = watch::Sender::new(Condition::Running);
+        let task = JobTask {
+            spec,
+            spawner: self.spawner.clone(),
+            reporter,
+            orders: order_queue,
+            condition: condition.subscribe(),
+            interference: job.launch.batched.then(|| self.interference.clone()),
+        };
+        let task = match job.calls {
+            Some(schedule) => tokio::spawn(task.run_calls(schedule)),
+            None => tokio::spawn(task.run(job.start, job.ready)),
+        };
+        self.has_launched = true;
+        self.jobs.retain(|_, job| !job.task.is_finished());
+        self.jobs.insert(number, JobHandle { group: job.group, orders, condition, task });
+    }
+
+    /// Finds the job's working folder, and makes its scratch folder.
+    fn prepare(&mut self, number: u32, job: &mut Job) -> io::Result<ProcessSpec> {
+        let mut folder: Option<PathBuf> = match (&job.launch.folder, &self.files) {
+            (WorkFolder::At(path), _) => Some(path.clone()),
+            (WorkFolder::Uploaded(upload), Some(files)) => Some(files.folder(*upload)),
+            _ => None,
+        };
+        if job.scratch != Scratch::None {
+            match self.files().and_then(|files| files.create_scratch_folder(number)) {
+                Ok(path) => scratch::assign(job, &path, &mut folder)?,
+                // A program that does not start there may well never use it.
+                Err(error) if job.scratch == Scratch::Offered => tracing::warn!("{error}"),
+                Err(error) => return Err(error),
             }
-            _ => {}
         }
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        Process::new(command.process_group(0).spawn()?)
+        let (command, env) = (job.launch.command.clone(), job.launch.env.clone());
+        Ok(ProcessSpec { command, env, folder, group: job.group, terminal: job.terminal })
+    }
+
+    fn files(&mut self) -> io::Result<&Files> {
+        match &mut self.files {
+            Some(files) => Ok(files),
+            none => Ok(none.insert(Files::create(self.spawner.user())?)),
+        }
     }
 }
 

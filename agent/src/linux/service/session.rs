@@ -2,15 +2,19 @@ use std::future::pending;
 use std::io;
 use std::net::Ipv4Addr;
 
+use paddlebench_control::internal::job::HostKind;
 use paddlebench_control::internal::orphans::remove_orphans;
+use paddlebench_control::internal::traffic::ToMonitor;
 use paddlebench_control::{Outbound, Reply, Request};
-use paddlebench_netem::{Netlink, Plan, Shaper, ShaperKind};
+use paddlebench_netem::{Netlink, PacketTap, Plan, Shaper, ShaperKind};
 
 use super::shaping::Shaping;
 use crate::clock;
 use crate::linux::engine::{Engine, EngineHandle, Port};
+use crate::linux::monitor::Monitor;
 use crate::linux::programs::Programs;
-use crate::linux::{facts, time_service};
+use crate::linux::{facts, host_setup, time_service, timer};
+use crate::traffic::FlowTable;
 
 type Outcome<T> = Result<T, Box<dyn std::error::Error>>;
 
@@ -25,8 +29,11 @@ pub(super) struct Session {
     engine: Option<EngineHandle>,
     shaping: Option<Shaping>,
     programs: Programs,
+    monitor: Option<Monitor>,
     /// Whether the back end made this host's network for the run alone.
     has_private_network: bool,
+    /// This host's position among all hosts, and its address.
+    me: (usize, Ipv4Addr),
     other_hosts: Vec<Ipv4Addr>,
 }
 
@@ -40,7 +47,9 @@ impl Session {
             engine: None,
             shaping: None,
             programs,
+            monitor: None,
             has_private_network: false,
+            me: (0, Ipv4Addr::UNSPECIFIED),
             other_hosts: Vec::new(),
         }
     }
@@ -60,14 +69,14 @@ impl Session {
         }
     }
 
-    /// Waits until the shaper is due to be changed or read, or the engine fails.
+    /// Waits until the shaper is due to be changed or read, a fault is due, or the engine fails.
     pub(super) async fn wait_for_timeout(&mut self) -> io::Result<()> {
         let Some(engine) = &mut self.engine else { return pending().await };
         let due = self.shaping.as_ref().and_then(Shaping::poll_timeout);
-        let wait = due.map(|due| due.since(clock::now()));
+        let due = due.into_iter().chain(self.programs.poll_timeout()).min();
         tokio::select! {
             failure = engine.failure() => Err(failure),
-            () = tokio::time::sleep(wait.unwrap_or_default()), if wait.is_some() => Ok(()),
+            () = timer::sleep_until(due.unwrap_or_default()), if due.is_some() => Ok(()),
         }
     }
 
@@ -75,6 +84,7 @@ impl Session {
         if let Some(shaping) = &mut self.shaping {
             shaping.handle_timeout().await;
         }
+        self.programs.handle_timeout();
     }
 
     pub(super) fn reap_children(&mut self) {
@@ -100,7 +110,7 @@ impl Session {
             Request::Join(member) => {
                 let port = self.bound_port.take().ok_or(OUT_OF_ORDER)?;
                 self.other_hosts = member.addresses.iter().map(|address| *address.ip()).collect();
-                self.other_hosts.remove(member.me.index());
+                self.me = (member.me.index(), self.other_hosts.remove(member.me.index()));
                 self.engine = Some(EngineHandle::spawn(member, port, self.replies.clone())?);
             }
             Request::Probe(round) => {
@@ -138,8 +148,20 @@ impl Session {
             }
             Request::Upload(part) => self.programs.upload(&part)?,
             Request::Program(number, order) => {
-                self.programs.handle(number, order);
+                self.programs.handle_program(number, order);
                 return Ok(None);
+            }
+            Request::Job(number, order) => {
+                self.programs.handle_job(number, order);
+                return Ok(None);
+            }
+            Request::Faults(faults) => self.programs.add_faults(faults),
+            Request::SetUpHost(kind, names) => {
+                return Ok(Some(Reply::Warnings(self.set_up_host(kind, &names).await)));
+            }
+            Request::Monitor(order) => return self.control_monitor(order).await.map(Some),
+            Request::Reschedule(plan, start) => {
+                self.shaping.as_mut().ok_or(OUT_OF_ORDER)?.reschedule(&plan, start).await?
             }
             Request::EndPrograms => self.programs.end_all(),
             Request::ReadClock => return Ok(Some(Reply::Clock(clock::now()))),
@@ -175,6 +197,8 @@ impl Session {
             Request::Stop => self.run(Engine::stop).await?,
             Request::Collect => return self.collect().await.map(Some),
             Request::Reset => {
+                self.monitor = None;
+                self.programs.remove_scratch_folders();
                 self.run(Engine::reset).await?;
                 self.unshape().await?;
             }
@@ -190,6 +214,51 @@ impl Session {
             self.run(|engine| engine.drive_forwarder(forwarder)).await??;
         }
         Ok(())
+    }
+
+    async fn set_up_host(&self, kind: HostKind, names: &[String]) -> Vec<String> {
+        let (position, own_address) = self.me;
+        let mut addresses = self.other_hosts.clone();
+        addresses.insert(position, own_address);
+        let hosts = Vec::from_iter(names.iter().map(String::as_str).zip(addresses));
+        let mut failures = host_setup::set_up_names(kind, &names[position], &hosts);
+        if let Some(&peer) = self.other_hosts.first().filter(|_| self.has_private_network) {
+            failures.extend(host_setup::set_up_routes(&self.netlink, peer).await);
+        }
+        failures
+    }
+
+    async fn control_monitor(&mut self, order: ToMonitor) -> Outcome<Reply> {
+        match order {
+            ToMonitor::Start { control_ports, captures } => {
+                let shaper = self.shaping.as_ref().map(|shaping| &shaping.shaper);
+                let hosts = (self.me.1, &self.other_hosts[..]);
+                let tap = match PacketTap::open(
+                    &self.netlink,
+                    shaper,
+                    hosts,
+                    self.has_private_network,
+                    captures,
+                )
+                .await
+                {
+                    Ok(tap) => tap,
+                    Err(error) => return Ok(Reply::Warnings(vec![PacketTap::explain(&error)])),
+                };
+                self.run(Engine::note_monitor).await?;
+                let table = FlowTable::new(self.me.1, control_ports);
+                self.monitor = Some(Monitor::start(tap, table, captures, self.replies.clone())?);
+            }
+            ToMonitor::Window(window) => {
+                self.monitor.as_ref().ok_or(OUT_OF_ORDER)?.set_window(window)
+            }
+            ToMonitor::Read => {
+                return Ok(Reply::Flows(Box::new(
+                    self.monitor.as_ref().ok_or(OUT_OF_ORDER)?.read(),
+                )));
+            }
+        }
+        Ok(Reply::Done)
     }
 
     async fn collect(&mut self) -> Outcome<Reply> {

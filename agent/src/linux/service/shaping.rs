@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use paddlebench_control::StageCounters;
 use paddlebench_netcode::Time;
-use paddlebench_netem::{Counters, Error, Shaper};
+use paddlebench_netem::{Counters, Error, Plan, Shaper};
 
 use crate::clock;
 
@@ -30,8 +30,10 @@ impl Shaping {
         }
     }
 
+    /// An empty window is one whose end is not known yet. It lasts until [`Self::conclude`].
     pub(super) fn read_at(&mut self, window: [Time; 2]) {
         self.reading_times = window.to_vec();
+        self.reading_times.dedup();
     }
 
     pub(super) fn poll_timeout(&self) -> Option<Time> {
@@ -53,6 +55,12 @@ impl Shaping {
             self.reading_times.remove(0);
             self.readings.push(self.shaper.count().await);
         }
+    }
+
+    /// Changes that are due are made at once, and do not count as late.
+    pub(super) async fn reschedule(&mut self, plan: &Plan, start: Time) -> Result<(), Error> {
+        self.shaper.reschedule(plan, clock::as_span(start)).await?;
+        self.shaper.handle_timeout(clock::as_span(clock::now())).await
     }
 
     pub(super) async fn read(&mut self) {

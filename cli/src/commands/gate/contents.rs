@@ -26,7 +26,7 @@ impl Contents {
     pub(super) fn of_programs(scenario: &Scenario, points: &[&Point], change: &Worktree) -> Self {
         let mut contents = Self::default();
         for point in points.iter().filter(|point| point.protocol.runs_programs) {
-            for (host, program) in point.assignments(&scenario.hosts) {
+            for (host, program) in point.instances(&scenario.hosts) {
                 let uploads = scenario.uploads(host, Some(program));
                 let image =
                     program.image.as_ref().or(scenario.hosts.all()[host.index()].image.as_ref());

@@ -69,16 +69,26 @@ pub(crate) fn error(error: &anyhow::Error) {
 }
 
 pub(crate) fn heading(scenario: &Scenario, trials: &[Trial]) -> String {
+    let has_ticks = !trials.iter().all(|trial| trial.point.is_plain());
+    let rate = has_ticks.then(|| format!(" at {}", units::show_rate(scenario.tick_rate)));
+    let window = if trials.iter().all(|trial| trial.point.runs_until_exit()) {
+        "until exit".to_owned()
+    } else {
+        format!("of {}", units::show_time(scenario.duration))
+    };
+    // Nobody knows how long a program will take to exit.
+    let has_known_end = !trials.iter().any(|trial| trial.point.runs_until_exit());
+    let time = has_known_end
+        .then(|| format!(", about {}", rough_time(trials.iter().map(Trial::expected_time).sum())));
     format!(
-        "{}: {} hosts at {}, {} trial{} of {}, seed {}, about {}{}",
+        "{}: {} hosts{}, {} trial{} {window}, seed {}{}{}",
         style(&scenario.name).bold(),
         scenario.hosts.count(),
-        units::show_rate(scenario.tick_rate),
+        rate.unwrap_or_default(),
         trials.len(),
         if trials.len() == 1 { "" } else { "s" },
-        units::show_time(scenario.duration),
         scenario.seed,
-        rough_time(trials.iter().map(Trial::expected_time).sum()),
+        time.unwrap_or_default(),
         if scenario.has_auto_repeats() { ", and more while a budget is undecided" } else { "" },
     )
 }

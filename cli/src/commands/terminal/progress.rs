@@ -3,10 +3,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressState, ProgressStyle};
-use paddlebench_results::internal::rough_time;
-use paddlebench_results::{Attempt, RunInfo, column, figure};
+use paddlebench_results::internal::{rough_time, trial_in_brief};
+use paddlebench_results::{Attempt, RunInfo, column};
 use paddlebench_runner::internal::Observer;
-use paddlebench_scenario::{Scenario, Trial, Unit};
+use paddlebench_scenario::{Scenario, Trial};
 
 use super::{heading, note, print, set_up};
 use crate::Error;
@@ -105,15 +105,7 @@ impl Observer for Progress {
                 if row.get(column::PROGRAM_FAILED) == Some(true) { "failed" } else { "is invalid" };
             self.bar.suspend(|| note(&format!("{title} {how}: {reason}{next}")));
         } else if self.bar.is_hidden() {
-            let [p50, p99] = [column::LATENCY_P50_MS, column::LATENCY_P99_MS]
-                .map(|column| figure(row.get(column), Unit::Millis));
-            let missing = match row.get(column::UNDELIVERED_SHARE) {
-                Some(share) if share > 0.0 => {
-                    format!(", {} undelivered", figure(Some(share), Unit::Share))
-                }
-                _ => String::new(),
-            };
-            note(&format!("{title}: p50 {p50}, p99 {p99}{missing}"));
+            note(&format!("{title}: {}", trial_in_brief(row)));
         }
         if attempt.is_final() {
             self.remaining = self.remaining.saturating_sub(trial.expected_time());

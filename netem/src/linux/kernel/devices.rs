@@ -109,6 +109,11 @@ impl Detour {
         [self.entry, self.paths].into_iter().chain(self.uplink).collect()
     }
 
+    /// A device of the detour that never sends, if there is one.
+    pub(super) fn idle_device(&self) -> Option<u32> {
+        index_of(self.exit?).ok()
+    }
+
     pub(super) fn uplink(&self) -> Result<u32, Error> {
         let why = "the peers are not all reached over Ethernet; use `--shaper userspace`";
         self.uplink.ok_or_else(|| Error::os("shape an uplink with netem", io::Error::other(why)))

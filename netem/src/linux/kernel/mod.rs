@@ -81,6 +81,8 @@ pub(crate) struct KernelShaper {
     devices: BTreeSet<u32>,
     /// In the plan's order.
     stages: Vec<NetemStage>,
+    detour: Option<Detour>,
+    downlink: Option<u32>,
 }
 
 impl KernelShaper {
@@ -89,9 +91,16 @@ impl KernelShaper {
         plan: &Plan,
         traffic: &[Traffic],
     ) -> Result<Self, Error> {
-        let (redirects, devices, stages) = Default::default();
-        let mut shaper =
-            Self { netlink: netlink.clone(), classifiers: None, redirects, devices, stages };
+        let (classifiers, redirects, devices, stages, detour, downlink) = Default::default();
+        let mut shaper = Self {
+            netlink: netlink.clone(),
+            classifiers,
+            redirects,
+            devices,
+            stages,
+            detour,
+            downlink,
+        };
         match shaper.build(plan, traffic).await {
             Ok(()) => Ok(shaper),
             Err(error) => shaper.remove().await.and(Err(error)),
@@ -110,6 +119,28 @@ impl KernelShaper {
         for netem_stage in self.stages.iter_mut() {
             netem_stage.cursor.begin(start);
         }
+    }
+
+    pub(crate) async fn reschedule(&mut self, plan: &Plan) -> Result<(), Error> {
+        if let Some(device) = self.detour.as_ref().and_then(Detour::idle_device)
+            && has_bottleneck(plan)
+        {
+            nesting::check(&self.netlink, device).await?;
+        }
+        for (netem_stage, stage) in self.stages.iter_mut().zip(&plan.stages) {
+            netem_stage.cursor.replace(plan.course(stage));
+        }
+        Ok(())
+    }
+
+    /// Outgoing packets are sent on the detour's entry before any netem, and incoming ones on the
+    /// downlink's device after its netem.
+    pub(crate) fn tap_devices(&self) -> Result<Vec<(u32, Direction)>, Error> {
+        let Some(detour) = self.detour.as_ref().filter(|detour| detour.exit.is_some()) else {
+            let why = "the peers are not all reached over Ethernet; use `--shaper userspace`";
+            return Err(Error::os("see packets before netem", io::Error::other(why)));
+        };
+        Ok([detour.entry].into_iter().chain(self.downlink).map(|it| (it, Direction::Out)).collect())
     }
 
     pub(crate) fn poll_timeout(&self) -> Option<Duration> {
@@ -168,8 +199,7 @@ impl KernelShaper {
             traffic.iter().partition(|traffic| traffic.direction == Direction::Out);
         let detour = Detour::create(netlink, &outgoing).await?;
         self.devices = detour.senders();
-        let later_links = plan.courses.iter().flat_map(|course| course.iter().map(|step| step.1));
-        if plan.links().into_iter().chain(later_links).any(|link| link.bottleneck.is_some()) {
+        if has_bottleneck(plan) {
             nesting::check(netlink, detour.entry).await?;
         }
 
@@ -209,6 +239,7 @@ impl KernelShaper {
         for (traffic, device) in incoming.into_iter().zip(downlink.into_iter().cycle()) {
             self.redirects.push(Redirect::install(netlink, traffic, device, None).await?);
         }
+        (self.detour, self.downlink) = (Some(detour), downlink);
         Ok(())
     }
 
@@ -229,6 +260,11 @@ impl KernelShaper {
         }
         Ok(())
     }
+}
+
+fn has_bottleneck(plan: &Plan) -> bool {
+    let later_links = plan.courses.iter().flat_map(|course| course.iter().map(|step| step.1));
+    plan.links().into_iter().chain(later_links).any(|link| link.bottleneck.is_some())
 }
 
 fn class(stage: usize) -> TcHandle {

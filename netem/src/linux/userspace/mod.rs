@@ -78,6 +78,11 @@ impl UserspaceShaper {
         Ok(counters)
     }
 
+    /// Outgoing packets are sent on a port's device, and incoming ones are received from it.
+    pub(crate) fn tap_devices(&self) -> Vec<(u32, Direction)> {
+        self.forwarder.ports().iter().map(|port| (port.index, port.direction())).collect()
+    }
+
     /// How many packets it has handed to an interface.
     pub(crate) fn sent(&self) -> u64 {
         self.forwarder.sent()

@@ -1,17 +1,25 @@
 //! The user's own programs, as a `command` workload names them.
 
+mod roles;
+pub(crate) mod rules;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use paddlebench_netcode::HostId;
 use serde_json::{Map, Value, json};
 
+use self::roles::Role;
+use self::rules::{Extract, RunMode};
 use crate::directory::Directory;
 use crate::fields::{Fields, Names};
 use crate::problem::{Problem, Problems};
 use crate::yaml::{Content, Node};
 use crate::{Diagnostic, Hosts, units};
 
-pub(crate) const KEYS: &[&str] = &["command", "env", "image", "files"];
+pub(crate) const KEYS: &[&str] =
+    &["command", "env", "image", "files", "ready", "until", "every", "timeout", "extract"];
+/// The keys that only a role has.
+pub(crate) const ROLE_KEYS: &[&str] = &["hosts", "after"];
 
 /// One of the user's programs, and where it runs.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -24,6 +32,15 @@ pub struct Program {
     pub env: BTreeMap<String, String>,
     /// The container image to run it in.
     pub image: Option<String>,
+    /// How it is run.
+    #[doc(hidden)]
+    pub mode: RunMode,
+    /// The roles that must be ready before it starts.
+    #[doc(hidden)]
+    pub after: Vec<String>,
+    /// By name, the custom metrics to read from its output.
+    #[doc(hidden)]
+    pub extract: BTreeMap<String, Extract>,
     pub(crate) files: Vec<String>,
     /// The hosts that it runs on. `None` means those that no other role names.
     pub(crate) hosts: Option<Vec<HostId>>,
@@ -40,57 +57,52 @@ impl Program {
         const EXAMPLE: &str = "server: { hosts: h1, command: ./server }";
         let before = problems.count();
         let shared = Self::default().with_overrides(workload, directory, problems);
-        let roles = workload.get("roles").map(|node| problems.record(node.entries(EXAMPLE)));
-        let (mut programs, mut names, mut taken) = (Vec::new(), Names::new(), BTreeSet::new());
-        for (name, node) in roles.unwrap_or(Some(&[]))? {
-            let fields = Fields::read(node, &[KEYS, &["hosts"]].concat(), problems)?;
-            let role = Self {
+        let entries = workload.get("roles").map(|node| problems.record(node.entries(EXAMPLE)));
+        let (mut roles, mut names) = (Vec::new(), Names::new());
+        for (name, node) in entries.unwrap_or(Some(&[]))? {
+            let fields = Fields::read(node, &[KEYS, ROLE_KEYS].concat(), problems)?;
+            let after = fields.get("after");
+            let program = Self {
                 role: problems.record(names.add(name)),
                 hosts: fields.get("hosts").and_then(|node| problems.record(hosts.find_set(node))),
+                after: after
+                    .into_iter()
+                    .flat_map(Node::items)
+                    .filter_map(|it| problems.record(word(it)))
+                    .collect(),
                 ..shared.clone().with_overrides(&fields, directory, problems)
             };
-            let claims: Vec<_> = role
-                .hosts
-                .as_ref()
-                .map_or(vec![None], |ids| ids.iter().copied().map(Some).collect());
-            if let Some(claim) = claims.into_iter().find(|claim| !taken.insert(*claim)) {
-                problems.add(match claim {
-                    Some(host) => {
-                        node.error(format!("{} has two roles", hosts.name(host)), "keep one")
-                    }
-                    None => {
-                        name.error("two roles take the remaining hosts", "give one of them `hosts`")
-                    }
-                });
-            }
-            programs.push((name, role));
+            roles.push(Role { program, name, after });
         }
-        if programs.is_empty() {
-            programs.push((workload.node, shared));
+        if roles.is_empty() {
+            roles.push(Role { program: shared, name: workload.node, after: None });
         }
-        for (node, _) in programs
-            .iter()
-            .filter(|(_, it)| it.command.is_empty() && problems.count() == before)
-            .collect::<Vec<_>>()
-        {
-            problems.add(node.error("`command` is missing", "add `command: python3 game.py`"));
+        if problems.count() > before {
+            return None;
         }
-        (problems.count() == before)
-            .then(|| programs.into_iter().map(|(_, program)| program).collect())
+        for role in roles.iter().filter(|role| role.program.command.is_empty()) {
+            problems.add(role.name.error("`command` is missing", "add `command: python3 game.py`"));
+        }
+        problems.record(roles::check(&roles, hosts));
+        (problems.count() == before).then(|| roles.into_iter().map(|role| role.program).collect())
     }
 
     pub(crate) fn write_all(programs: &[Self], hosts: &Hosts) -> Map<String, Value> {
         let write = |program: &Self| {
+            let extract = program.extract.iter().map(|(name, it)| (name, it.write()));
             let entries = [
                 ("command", Some(json!(program.command))),
                 ("env", Some(json!(program.env))),
                 ("files", Some(json!(program.files))),
                 ("image", program.image.as_deref().map(Value::from)),
                 ("hosts", program.hosts.as_ref().map(|ids| hosts.write(ids))),
+                ("after", (!program.after.is_empty()).then(|| json!(program.after))),
+                ("extract", (!program.extract.is_empty()).then(|| extract.collect())),
             ];
             entries
                 .into_iter()
                 .filter_map(|(key, value)| Some((key.to_owned(), value?)))
+                .chain(program.mode.write())
                 .collect::<Map<_, _>>()
         };
         match programs {
@@ -104,23 +116,30 @@ impl Program {
         }
     }
 
-    /// Assigns programs to hosts. Each role gets the hosts that it names. The role that names none
-    /// gets the first of the remaining hosts, up to `players` in all.
-    pub(crate) fn assignments(
+    /// Assigns programs to hosts, by host and then by role. Each role gets the hosts that it names. The
+    /// role that names none gets the first of the remaining hosts, up to `players` hosts in all.
+    pub(crate) fn instances(
         programs: &[Self],
         players: usize,
         hosts: usize,
-    ) -> BTreeMap<HostId, &Self> {
+    ) -> Vec<(HostId, &Self)> {
         let named =
             programs.iter().flat_map(|it| it.hosts.iter().flatten().map(move |host| (*host, it)));
-        let mut assignments: BTreeMap<HostId, &Self> = named.collect();
+        let mut instances: Vec<(HostId, &Self)> = named.collect();
         if let Some(rest) = programs.iter().find(|program| program.hosts.is_none()) {
-            let free: Vec<HostId> =
-                HostId::all(hosts).filter(|host| !assignments.contains_key(host)).collect();
-            let room = players.saturating_sub(assignments.len());
-            assignments.extend(free.into_iter().take(room).map(|host| (host, rest)));
+            let taken: BTreeSet<HostId> = instances.iter().map(|(host, _)| *host).collect();
+            let free = HostId::all(hosts).filter(|host| !taken.contains(host));
+            instances
+                .extend(free.take(players.saturating_sub(taken.len())).map(|host| (host, rest)));
         }
-        assignments
+        instances.sort_by_key(|(host, _)| *host);
+        instances
+    }
+
+    /// Whether it owes no JSON lines.
+    #[doc(hidden)]
+    pub fn is_plain(&self) -> bool {
+        self.mode != RunMode::Reporting
     }
 
     fn with_overrides(
@@ -143,6 +162,10 @@ impl Program {
         );
         self.image = fields.value("image", problems, image).or(self.image);
         self.files.extend(directory.read_files(fields, problems));
+        self.mode = problems.record(self.mode.overridden_by(fields)).unwrap_or_default();
+        if let Some(node) = fields.get("extract") {
+            self.extract.extend(Extract::read_all(node, problems));
+        }
         self
     }
 }

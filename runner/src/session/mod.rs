@@ -1,28 +1,44 @@
 //! A shaped network that stays up outside any trial, and runs programs on request.
 
+mod events;
+mod recording;
+
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::net::Ipv4Addr;
 use std::path::Path;
 use std::time::Duration;
 
-use paddlebench_control::{FromProgram, Launch, Reply, Request, ToProgram};
+use paddlebench_control::internal::job::{FromJob, Job, TerminalSize, ToJob};
+use paddlebench_control::{Ending, FromProgram, Launch, Reply, Request, ToProgram};
 use paddlebench_lab::HostLocation;
-use paddlebench_netcode::{HostId, Layout, Seed};
+use paddlebench_netcode::{HostId, Layout, Seed, Time};
 use paddlebench_netem::{Leg, Link};
 use paddlebench_scenario::internal::check_link;
 use paddlebench_scenario::{Diagnostic, Network, Scenario, units};
+use rustix::process::Signal;
 
+use self::recording::Recording;
 use crate::error::Error;
 use crate::programs::environment::Roles;
 use crate::runner::Runner;
 use crate::shaping::{self, Plans};
+use crate::target::RunTarget;
 use crate::testbed::Testbed;
+
+/// A lab's programs have no roles, so a fault acts on all of a host's.
+const GROUP: u32 = 0;
 
 /// The hosts of a scenario, on one of its networks.
 pub struct LabSession<'a> {
     testbed: &'a mut Testbed,
+    target: &'a RunTarget,
     scenario: &'a Scenario,
+    /// With every event that has been applied so far.
+    network: Network,
+    /// When the lab opened, on each host's clock. The network's schedule counts from then.
+    opened: BTreeMap<HostId, Time>,
+    recording: Option<Recording>,
     roles: Roles<'a>,
     plans: Plans,
     /// The host of each running program, by the program's number.
@@ -36,23 +52,42 @@ impl<'a> LabSession<'a> {
         scenario: &'a Scenario,
         network: &Network,
     ) -> Result<Self, Error> {
-        let links_may_change = runner.target.requirements.links_may_change;
         runner.select_images(scenario, None).await;
-        let testbed = runner.testbed(scenario, network).await?;
+        runner.testbed(scenario, network).await?;
+        let (target, testbed) = (&runner.target, runner.testbed.as_mut().expect("it was opened"));
         for host in scenario.hosts.ids() {
             testbed.work_folder(host, scenario.uploads(host, None), scenario.directory()).await?;
         }
-        let (layout, links) =
-            (Layout::mesh(scenario.hosts.ids().collect()), network.links(&scenario.hosts));
-        let needs_path = |from, to| links_may_change || links.is_shaped(from, to);
-        let mut plans = shaping::plans(testbed, &layout, &links, Seed(scenario.seed), needs_path);
-        testbed.shape(&mut plans, true).await?;
-        testbed.enable_loss(&plans).await?;
-        let requests =
-            plans.keys().map(|host| (*host, Request::Hold(testbed.spin(*host, 1.0)))).collect();
-        testbed.hosts.ask(requests).await?;
-        let roles = scenario.hosts.ids().map(|host| (host, None)).collect();
-        Ok(Self { testbed, scenario, roles, plans, programs: BTreeMap::new() })
+        let (roles, network) =
+            (scenario.hosts.ids().map(|host| (host, Vec::new())).collect(), network.clone());
+        let (opened, recording, plans, programs) = Default::default();
+        let mut session =
+            Self { testbed, target, scenario, network, opened, recording, roles, plans, programs };
+        session.shape(target.requirements.links_may_change).await?;
+        session.opened = session.read_clocks().await?;
+        session.send_faults(&session.network.faults()).await?;
+        Ok(session)
+    }
+
+    /// With `every_pair`, even a link that is not shaped now can be changed later.
+    async fn shape(&mut self, every_pair: bool) -> Result<(), Error> {
+        let mut plans = self.plan(every_pair);
+        self.testbed.shape(&mut plans, true).await?;
+        self.testbed.enable_loss(&plans).await?;
+        let requests = plans
+            .keys()
+            .map(|host| (*host, Request::Hold(self.testbed.spin(*host, 1.0))))
+            .collect();
+        self.testbed.hosts.ask(requests).await?;
+        self.plans = plans;
+        Ok(())
+    }
+
+    fn plan(&self, every_pair: bool) -> Plans {
+        let hosts = &self.scenario.hosts;
+        let (layout, links) = (Layout::mesh(hosts.ids().collect()), self.network.links(hosts));
+        let needs_path = |from, to| every_pair || links.is_shaped(from, to);
+        shaping::plans(self.testbed, &layout, &links, Seed(self.scenario.seed), needs_path)
     }
 
     /// Names the back end and the shaper.
@@ -80,25 +115,33 @@ impl<'a> LabSession<'a> {
     }
 
     /// Starts a program and returns its number. A host that sees this machine's files starts it in
-    /// `local_folder`, unless the scenario uploads files.
+    /// `local_folder`, unless the scenario uploads files. `terminal` is a size and a value for `TERM`.
     pub async fn launch(
         &mut self,
         host: HostId,
         command: Vec<OsString>,
         local_folder: &Path,
+        terminal: Option<(TerminalSize, String)>,
     ) -> Result<u32, Error> {
         let Self { testbed, scenario, .. } = self;
         let folder = testbed.work_folder(host, scenario.uploads(host, None), local_folder).await?;
-        let env =
-            testbed.environment(scenario, &self.roles, host, scenario.seed).into_iter().collect();
+        let mut env =
+            Vec::from_iter(testbed.environment(scenario, &self.roles, (host, None), scenario.seed));
+        let (terminal, kind) = terminal.unzip();
+        env.extend(kind.map(|kind| ("TERM".to_owned(), kind)));
         testbed.launched += 1;
-        let number = testbed.launched;
+        let (number, launch) = (testbed.launched, Launch { command, env, folder, batched: false });
         self.programs.insert(number, host);
-        self.send(
-            number,
-            ToProgram::Launch(Box::new(Launch { command, env, folder, batched: false })),
-        );
+        let job = Job { group: GROUP, terminal, ..launch.into() };
+        testbed.hosts.tell(host, Request::Job(number, ToJob::Start(Box::new(job))));
         Ok(number)
+    }
+
+    /// Changes the size of a program's terminal.
+    pub fn resize(&mut self, program: u32, size: TerminalSize) {
+        if let Some(&host) = self.programs.get(&program) {
+            self.testbed.hosts.tell(host, Request::Job(program, ToJob::Resize(size)));
+        }
     }
 
     /// Does nothing if the program has ended.
@@ -111,12 +154,31 @@ impl<'a> LabSession<'a> {
     /// Waits for the next message from any program. It is safe to cancel.
     pub async fn receive(&mut self) -> Result<(u32, FromProgram), Error> {
         loop {
-            if let (_, Reply::Program(program, message)) = self.testbed.hosts.next_record().await? {
-                if matches!(message, FromProgram::Ended(_)) {
-                    self.programs.remove(&program);
+            let (host, record) = self.testbed.hosts.next_record().await?;
+            let (program, message) = match (record, &mut self.recording) {
+                (Reply::Program(program, message), _) => (program, message),
+                (Reply::Job(program, FromJob::Killed { is_restarting: false }), _) => {
+                    (program, FromProgram::Ended(Ending::Signal(Signal::KILL.as_raw())))
                 }
-                return Ok((program, message));
+                (record, Some(recording)) => {
+                    recording
+                        .records
+                        .add(host, record)
+                        .map_err(Error::storing_in(recording.folder()))?;
+                    continue;
+                }
+                (_, None) => continue,
+            };
+            match &message {
+                FromProgram::Ended(_) => _ = self.programs.remove(&program),
+                // Nobody reads a program that was restarted after its end was reported.
+                FromProgram::Output(chunks) if !self.programs.contains_key(&program) => {
+                    let taken = ToProgram::Taken(chunks.iter().map(|it| it.bytes.len()).sum());
+                    self.testbed.hosts.tell(host, Request::Program(program, taken));
+                }
+                _ => {}
             }
+            return Ok((program, message));
         }
     }
 

@@ -1,0 +1,115 @@
+//! Watches the packets of the user's programs, on a thread of its own. The kernel stamps each packet,
+//! so the thread only has to read them before the ring is full.
+
+use std::io;
+use std::ops::Range;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use paddlebench_control::internal::traffic::{
+    CAPTURE_LIMIT, CapturedPacket, HostFlows, TrafficReport,
+};
+use paddlebench_control::{Outbound, Reply};
+use paddlebench_netcode::Time;
+use paddlebench_netem::PacketTap;
+
+use crate::clock;
+use crate::traffic::FlowTable;
+
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
+const REPORT_INTERVAL: Duration = Duration::from_millis(100);
+/// A larger change between the wall clock and the monotonic clock means that the first was stepped.
+const CLOCK_STEP_NS: i64 = 200_000;
+/// What pcapng stores beside a packet, at most.
+const BLOCK_OVERHEAD: usize = 36;
+
+/// Dropping it ends the thread.
+pub(super) struct Monitor(Arc<Mutex<State>>);
+
+struct State {
+    tap: PacketTap,
+    table: FlowTable,
+    replies: Outbound<Reply>,
+    wall_offset: i64,
+    /// How many more bytes may be captured. `None` if no capture was asked for.
+    capture_room: Option<usize>,
+    next_report: Time,
+}
+
+impl Monitor {
+    pub(super) fn start(
+        tap: PacketTap,
+        table: FlowTable,
+        captures: bool,
+        replies: Outbound<Reply>,
+    ) -> io::Result<Self> {
+        let (wall_offset, next_report) = (clock::wall_offset(), clock::now());
+        let capture_room = captures.then_some(CAPTURE_LIMIT);
+        let state = State { tap, table, replies, wall_offset, capture_room, next_report };
+        let monitor = Self(Arc::new(Mutex::new(state)));
+        let state = Arc::downgrade(&monitor.0);
+        std::thread::Builder::new().name("monitor".to_owned()).spawn(move || {
+            while state.upgrade().map(|state| Self(state).state().poll()).is_some() {
+                std::thread::sleep(POLL_INTERVAL);
+            }
+        })?;
+        Ok(monitor)
+    }
+
+    pub(super) fn set_window(&self, window: Range<Time>) {
+        self.state().table.set_window(window);
+    }
+
+    /// Reports everything up to now, and returns the totals.
+    pub(super) fn read(&self) -> HostFlows {
+        let mut state = self.state();
+        state.next_report = clock::now();
+        state.poll();
+        HostFlows {
+            is_capture_full: state.capture_room == Some(0),
+            ..state.table.totals(clock::now())
+        }
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl State {
+    fn poll(&mut self) {
+        let (now, wall_offset) = (clock::now(), clock::wall_offset());
+        let was_stepped = (wall_offset - self.wall_offset).abs() > CLOCK_STEP_NS;
+        if was_stepped {
+            self.wall_offset = wall_offset;
+        }
+        let mut packets = Vec::new();
+        let missed = self.tap.read(|packet| {
+            // It is not known on which side of the step the packet was stamped.
+            if was_stepped {
+                return self.table.add_missed(1);
+            }
+            let time = Time(packet.since_epoch.as_nanos() as i64 - self.wall_offset);
+            if self.table.add(time, packet.bytes, packet.length, packet.segment_size)
+                && let Some(room) = &mut self.capture_room
+            {
+                *room = room.saturating_sub(packet.bytes.len() + BLOCK_OVERHEAD);
+                packets.extend((*room > 0).then(|| CapturedPacket {
+                    since_epoch: packet.since_epoch,
+                    length: packet.length as u32,
+                    bytes: packet.bytes.to_vec(),
+                }));
+            }
+        });
+        // If the count cannot be read, nothing may rest on the figures either.
+        self.table.add_missed(missed.unwrap_or(1));
+
+        if now >= self.next_report || !packets.is_empty() {
+            self.next_report = now + REPORT_INTERVAL;
+            let settled_until = self.table.oldest_request().map_or(now, |began| began.min(now));
+            let report =
+                TrafficReport { settled_until, outcomes: self.table.take_outcomes(), packets };
+            let _ = self.replies.send(Reply::Traffic(Box::new(report)));
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! Relays one running program's streams and signals.
+
+use std::time::Duration;
+
+use paddlebench_control::internal::job::{FromJob, ToJob};
+use paddlebench_control::{Chunk, FLOW_WINDOW, FromProgram, ToProgram};
+use rustix::process::{Signal, kill_process_group};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio::process::ChildStdin;
+use tokio::sync::mpsc;
+use tokio::time::{Instant, sleep_until, timeout};
+
+use super::backlog::{self, Backlog};
+use super::job::{JobTask, Order, Reporter};
+use super::spawner::{Exit, Process};
+use super::terminal;
+use crate::clock;
+
+pub(super) const BATCH: Duration = Duration::from_millis(100);
+const CHUNK: usize = 16 << 10;
+/// A program's children may keep its streams open forever, so after it exits they are read only
+/// until they are idle for this long.
+const IDLE_TIMEOUT: Duration = Duration::from_millis(30);
+
+/// Returns once the process has ended and its output is sent.
+///
+/// The output of a program that is being measured is sent in batches, and is buffered so that the
+/// program never blocks. An otherwise empty batch gets an empty chunk with the time, so that the
+/// controller can tell a silent program from its own delay.
+pub(super) async fn until_exit(process: &mut Process, job: &mut JobTask) -> Option<Exit> {
+    let Process { id, stdin, stdout, stderr, terminal, exit } = process;
+    let JobTask { reporter, orders, interference, .. } = job;
+    let (input, waiting) = mpsc::unbounded_channel();
+    tokio::spawn(write_input(stdin.take(), waiting, reporter.clone()));
+    let (mut input, is_measured) = (Some(input), interference.is_some());
+    let mut backlog = Backlog::new(if is_measured { backlog::CAPACITY } else { 0 });
+    let mut next_batch = Instant::now();
+    let exit = loop {
+        let (mut chunk, has_room) = (None, !backlog.is_full());
+        tokio::select! {
+            exit = &mut *exit => break exit.ok()?,
+            read = read(stdout, false), if stdout.is_some() && has_room => chunk = read,
+            read = read(stderr, true), if stderr.is_some() && has_room => chunk = read,
+            () = sleep_until(next_batch), if is_measured => {}
+            order = orders.recv() => match order? {
+                Order::Program(ToProgram::Input(bytes)) => drop(input.as_ref().map(|input| input.send(bytes))),
+                Order::Program(ToProgram::EndOfInput) => input = None,
+                Order::Program(ToProgram::Taken(bytes)) => backlog.handle_taken(bytes),
+                Order::Program(ToProgram::Signal(number)) => {
+                    let _ = Signal::from_named_raw(number).map(|it| kill_process_group(*id, it));
+                }
+                Order::Job(ToJob::Resize(size)) => drop(terminal.as_ref().map(|it| terminal::resize(it, size))),
+                Order::Program(ToProgram::Launch(_)) | Order::Job(_) => {}
+            },
+        }
+        if let Some(chunk) = chunk {
+            backlog.push(chunk);
+        }
+        if let Some(interference) = interference {
+            if backlog.is_full() {
+                interference.note_full_backlog();
+            }
+            if Instant::now() < next_batch && !backlog.has_batch() {
+                continue;
+            }
+            interference.note_pause(next_batch.elapsed());
+            next_batch = Instant::now() + BATCH;
+            if backlog.is_empty() {
+                backlog.push(time_stamp());
+            }
+        }
+        let batch = backlog.next_batch();
+        if !batch.is_empty() {
+            reporter.program(FromProgram::Output(batch));
+        }
+    };
+
+    if !exit.is_planned {
+        reporter.job(FromJob::Exited(exit.at));
+    }
+    for chunk in read_remaining(process).await.into_iter().chain(is_measured.then(time_stamp)) {
+        backlog.push(chunk);
+    }
+    while !backlog.is_empty() {
+        backlog.handle_taken(usize::MAX);
+        reporter.program(FromProgram::Output(backlog.next_batch()));
+    }
+    Some(exit)
+}
+
+/// For a process that has ended. Closing its pipes would kill a server that it left running, at that
+/// server's next write.
+pub(super) async fn discard_output(Process { mut stdout, mut stderr, .. }: Process) {
+    while stdout.is_some() || stderr.is_some() {
+        tokio::select! {
+            _ = read(&mut stdout, false), if stdout.is_some() => {}
+            _ = read(&mut stderr, true), if stderr.is_some() => {}
+        }
+    }
+}
+
+/// What a process that has ended left in its streams.
+pub(super) async fn read_remaining(Process { stdout, stderr, .. }: &mut Process) -> Vec<Chunk> {
+    let (output, errors) =
+        tokio::join!(read_until_idle(stdout, false), read_until_idle(stderr, true));
+    [output, errors].concat()
+}
+
+pub(super) fn time_stamp() -> Chunk {
+    Chunk { read: clock::now(), is_error: false, bytes: Vec::new() }
+}
+
+async fn write_input(
+    mut stdin: Option<ChildStdin>,
+    mut waiting: mpsc::UnboundedReceiver<Vec<u8>>,
+    reporter: Reporter,
+) {
+    while let Some((bytes, stdin)) = waiting.recv().await.zip(stdin.as_mut()) {
+        if stdin.write_all(&bytes).await.is_err() {
+            return;
+        }
+        reporter.program(FromProgram::Taken(bytes.len()));
+    }
+}
+
+/// Reads one chunk. At the stream's end, it sets the stream to `None`.
+pub(super) async fn read(
+    stream: &mut Option<impl AsyncRead + Unpin>,
+    is_error: bool,
+) -> Option<Chunk> {
+    let mut bytes = Vec::with_capacity(CHUNK);
+    match stream.as_mut()?.read_buf(&mut bytes).await {
+        Ok(1..) => Some(Chunk { read: clock::now(), is_error, bytes: bytes.to_vec() }),
+        _ => stream.take().and(None),
+    }
+}
+
+async fn read_until_idle(
+    stream: &mut Option<impl AsyncRead + Unpin>,
+    is_error: bool,
+) -> Vec<Chunk> {
+    let (mut chunks, until) = (Vec::new(), Instant::now() + 10 * IDLE_TIMEOUT);
+    while chunks.len() < 2 * FLOW_WINDOW / CHUNK
+        && Instant::now() < until
+        && let Ok(Some(chunk)) = timeout(IDLE_TIMEOUT, read(stream, is_error)).await
+    {
+        chunks.push(chunk);
+    }
+    chunks
+}

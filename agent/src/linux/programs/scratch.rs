@@ -1,0 +1,50 @@
+//! Gives a job its scratch folder.
+
+use std::ffi::OsString;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use paddlebench_control::internal::job::{Job, ReadyProbe, SCRATCH_VARIABLE, Scratch};
+
+/// Tells the job the path of `scratch`. If it is to start there, `working_folder` is replaced, and
+/// relative paths keep leading to what they did.
+pub(super) fn assign(
+    job: &mut Job,
+    scratch: &Path,
+    working_folder: &mut Option<PathBuf>,
+) -> io::Result<()> {
+    let mut original = None;
+    if job.scratch == Scratch::WorkingFolder {
+        let folder = std::path::absolute(working_folder.take().unwrap_or(".".into()))?;
+        for entry in fs::read_dir(&folder)? {
+            let name = entry?.file_name();
+            symlink(folder.join(&name), scratch.join(name))?;
+        }
+        (original, *working_folder) = (Some(folder), Some(scratch.to_owned()));
+    }
+
+    let path = scratch.to_string_lossy();
+    let expand = |text: &str| {
+        let braced = text.replace(&format!("${{{SCRATCH_VARIABLE}}}"), &path);
+        braced.replace(&format!("${SCRATCH_VARIABLE}"), &path)
+    };
+    let probe: &mut [OsString] = match &mut job.ready {
+        Some(ReadyProbe::Command(command)) => command,
+        _ => &mut [],
+    };
+    for word in job.launch.command.iter_mut().chain(probe) {
+        match (word.to_str(), &original) {
+            (Some(text), Some(folder)) if text.starts_with("../") => {
+                *word = folder.join(text).into()
+            }
+            (Some(text), _) => *word = expand(text).into(),
+            (None, _) => {}
+        }
+    }
+    for (_, value) in &mut job.launch.env {
+        *value = expand(value);
+    }
+    job.launch.env.push((SCRATCH_VARIABLE.to_owned(), path.into_owned()));
+    Ok(())
+}

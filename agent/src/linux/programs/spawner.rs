@@ -1,0 +1,169 @@
+//! Starts processes, signals them by group, and tells when and how each has ended.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use paddlebench_control::Ending;
+use paddlebench_control::internal::job::TerminalSize;
+use paddlebench_control::internal::{POD_VARIABLE, orphans, owner};
+use paddlebench_netcode::Time;
+use rustix::process::{Pid, Signal, WaitOptions, kill_process, kill_process_group, wait};
+use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
+use tokio::sync::oneshot;
+
+use super::login::Login;
+use super::terminal;
+use crate::clock;
+
+/// Marks every process of a group, including those that leave their process group.
+const GROUP_VARIABLE: &str = "PADDLEBENCH_GROUP";
+
+/// How to start a process.
+#[derive(Clone)]
+pub(super) struct ProcessSpec {
+    pub(super) command: Vec<OsString>,
+    pub(super) env: Vec<(String, String)>,
+    pub(super) folder: Option<PathBuf>,
+    pub(super) group: u32,
+    pub(super) terminal: Option<TerminalSize>,
+}
+
+pub(super) struct Process {
+    /// It leads a process group of its own.
+    pub(super) id: Pid,
+    pub(super) stdin: Option<ChildStdin>,
+    pub(super) stdout: Option<ChildStdout>,
+    pub(super) stderr: Option<ChildStderr>,
+    /// Our end of its terminal, if it has one.
+    pub(super) terminal: Option<OwnedFd>,
+    pub(super) exit: oneshot::Receiver<Exit>,
+}
+
+pub(super) struct Exit {
+    pub(super) ending: Ending,
+    pub(super) at: Time,
+    /// Whether a fault killed it.
+    pub(super) is_planned: bool,
+}
+
+/// Clones share one list of processes.
+#[derive(Clone)]
+pub(super) struct Spawner(Arc<Mutex<State>>);
+
+struct State {
+    agent: String,
+    /// The user that programs run as, if not the agent's.
+    login: Option<Login>,
+    /// By process id.
+    children: BTreeMap<i32, Child>,
+}
+
+struct Child {
+    group: u32,
+    is_killed: bool,
+    ended: oneshot::Sender<Exit>,
+}
+
+impl Spawner {
+    pub(super) fn new() -> Self {
+        let state = State { agent: owner::this_process(), login: None, children: BTreeMap::new() };
+        Self(Arc::new(Mutex::new(state)))
+    }
+
+    pub(super) fn run_as_login_user(&self) {
+        self.state().login = Login::find();
+    }
+
+    /// The user and group that programs run as, if not the agent's.
+    pub(super) fn user(&self) -> Option<(u32, u32)> {
+        self.state().login.as_ref().map(|login| (login.user, login.group))
+    }
+
+    pub(super) fn spawn(&self, spec: &ProcessSpec) -> io::Result<Process> {
+        let state = &mut *self.state();
+        let (program, arguments) = spec.command.split_first().ok_or(io::ErrorKind::NotFound)?;
+        rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+        let mut command = Command::new(program);
+        command.env_remove(POD_VARIABLE);
+        let terminal =
+            spec.terminal.map(|size| terminal::attach(&mut command, size)).transpose()?;
+        if terminal.is_none() {
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+            command.process_group(0);
+        }
+        if let Some(login) = &mut state.login {
+            login.apply_to(&mut command)?;
+        }
+        command.args(arguments).envs(spec.env.iter().cloned());
+        command.env(orphans::TAG, &state.agent).env(GROUP_VARIABLE, state.mark(spec.group));
+        if let Some(folder) = &spec.folder {
+            command.current_dir(folder);
+        }
+        // `reap` waits for it.
+        let mut child = command.spawn()?;
+        if let Some(terminal) = &terminal {
+            child.stdin = Some(terminal.try_clone()?.into());
+            child.stdout = Some(terminal.try_clone()?.into());
+        }
+        let (id, (ended, exit)) = (Pid::from_child(&child), oneshot::channel());
+        state
+            .children
+            .insert(id.as_raw_pid(), Child { group: spec.group, is_killed: false, ended });
+        Ok(Process {
+            id,
+            stdin: child.stdin.map(ChildStdin::from_std).transpose()?,
+            stdout: child.stdout.map(ChildStdout::from_std).transpose()?,
+            stderr: child.stderr.map(ChildStderr::from_std).transpose()?,
+            terminal,
+            exit,
+        })
+    }
+
+    /// Waits for every child that has ended, and passes its id to `forget`. The agent is a
+    /// subreaper, so besides the programs those are all the orphans that they leave.
+    pub(super) fn reap(&self, mut forget: impl FnMut(u32)) {
+        while let Ok(Some((id, status))) = wait(WaitOptions::NOHANG) {
+            forget(id.as_raw_pid() as u32);
+            if let Some(child) = self.state().children.remove(&id.as_raw_pid()) {
+                let signal = Ending::Signal(status.terminating_signal().unwrap_or(0));
+                let ending = status.exit_status().map_or(signal, Ending::Code);
+                let _ = child.ended.send(Exit {
+                    ending,
+                    at: clock::now(),
+                    is_planned: child.is_killed,
+                });
+            }
+        }
+    }
+
+    /// Signals every process of a group. Deaths by SIGKILL then count as planned.
+    pub(super) fn signal_group(&self, group: u32, signal: Signal) {
+        let state = &mut *self.state();
+        for (id, child) in state.children.iter_mut().filter(|(_, child)| child.group == group) {
+            child.is_killed |= signal == Signal::KILL;
+            let _ = Pid::from_raw(*id).map(|id| kill_process_group(id, signal));
+        }
+        let mark = Some(state.mark(group));
+        for process in orphans::processes() {
+            if orphans::variable(process, GROUP_VARIABLE) == mark {
+                let _ = Pid::from_raw(process as i32).map(|id| kill_process(id, signal));
+            }
+        }
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl State {
+    fn mark(&self, group: u32) -> String {
+        format!("{}.{group}", self.agent)
+    }
+}

@@ -1,0 +1,154 @@
+//! One TCP connection, as one of its ends sees it.
+
+use std::time::Duration;
+
+use etherparse::TcpHeaderSlice;
+use paddlebench_control::internal::traffic::{OutcomeKind, RequestOutcome};
+use paddlebench_netcode::Time;
+
+use super::exchange::Exchanges;
+
+pub(super) struct Segment<'a> {
+    pub(super) time: Time,
+    pub(super) sequence: u32,
+    pub(super) acknowledged: u32,
+    /// The payload's length, and as much of it as was captured.
+    pub(super) length: u32,
+    pub(super) payload: &'a [u8],
+    syn: bool,
+    ack: bool,
+    pub(super) fin: bool,
+    pub(super) rst: bool,
+}
+
+impl<'a> Segment<'a> {
+    pub(super) fn new(time: Time, tcp: &TcpHeaderSlice, payload: &'a [u8], length: usize) -> Self {
+        Self {
+            time,
+            sequence: tcp.sequence_number(),
+            acknowledged: tcp.acknowledgment_number(),
+            length: length as u32,
+            payload,
+            syn: tcp.syn(),
+            ack: tcp.ack(),
+            fin: tcp.fin(),
+            rst: tcp.rst(),
+        }
+    }
+
+    /// Whether it is a client's SYN.
+    pub(super) fn opens(&self) -> bool {
+        self.syn && !self.ack
+    }
+
+    /// The sequence number after its payload.
+    pub(super) fn payload_end(&self) -> u32 {
+        self.sequence.wrapping_add(self.length)
+    }
+}
+
+/// Compares sequence numbers, which wrap around.
+pub(super) fn is_after(this: u32, other: u32) -> bool {
+    (this.wrapping_sub(other) as i32) > 0
+}
+
+#[derive(Default)]
+pub(super) struct Connection {
+    /// Whether this host is the client.
+    pub(super) is_client: bool,
+    /// The sequence number of the client's SYN.
+    initial_sequence: Option<u32>,
+    /// When this host sent its first SYN, until that is answered.
+    connecting_since: Option<Time>,
+    /// The sequence number after all that this host has sent.
+    sent_until: Option<u32>,
+    is_closed: bool,
+    /// Only for a client that was seen from its SYN on.
+    exchanges: Option<Exchanges>,
+}
+
+impl Connection {
+    pub(super) fn already_open(is_client: bool) -> Self {
+        Self { is_client, ..Self::default() }
+    }
+
+    pub(super) fn opening(syn: &Segment, is_client: bool) -> Self {
+        Self {
+            is_client,
+            initial_sequence: Some(syn.sequence),
+            connecting_since: is_client.then_some(syn.time),
+            exchanges: is_client.then(Exchanges::default),
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn began_with(&self, syn: &Segment) -> bool {
+        self.initial_sequence == Some(syn.sequence)
+    }
+
+    pub(super) fn is_closed(&self) -> bool {
+        self.is_closed && self.request_began().is_none()
+    }
+
+    /// When the request that waits for its reply began, if there is one.
+    pub(super) fn request_began(&self) -> Option<Time> {
+        self.exchanges.as_ref()?.request_began()
+    }
+
+    /// The outcome of whatever the client waits for, if nothing more comes after `now`.
+    pub(super) fn outcome_if_ended(&self, now: Time) -> Option<RequestOutcome> {
+        let kind = OutcomeKind::NotConnected;
+        let connecting =
+            self.connecting_since.map(|began| RequestOutcome { began, ended: now, kind });
+        connecting.or_else(|| self.exchanges.as_ref()?.outcome_if_ended(now))
+    }
+
+    /// Returns whether the segment is a retransmission.
+    pub(super) fn handle_sent(
+        &mut self,
+        segment: &Segment,
+        outcomes: &mut Vec<RequestOutcome>,
+    ) -> bool {
+        self.is_closed |= segment.fin || segment.rst;
+        if segment.rst {
+            self.reset(segment.time, outcomes);
+            return false;
+        }
+        let end =
+            segment.payload_end().wrapping_add(u32::from(segment.syn) + u32::from(segment.fin));
+        if end == segment.sequence {
+            return false;
+        }
+        let is_retransmission =
+            self.sent_until.is_some_and(|sent| is_after(sent, segment.sequence));
+        if self.sent_until.is_none_or(|sent| is_after(end, sent)) {
+            self.sent_until = Some(end);
+            if let Some(exchanges) = &mut self.exchanges {
+                outcomes.extend(exchanges.handle_client(segment));
+            }
+        }
+        is_retransmission
+    }
+
+    /// Returns the time that connecting took, if this segment completes it.
+    pub(super) fn handle_received(
+        &mut self,
+        segment: &Segment,
+        outcomes: &mut Vec<RequestOutcome>,
+    ) -> Option<Duration> {
+        self.is_closed |= segment.fin || segment.rst;
+        if segment.rst {
+            self.reset(segment.time, outcomes);
+        } else if segment.syn {
+            return Some(segment.time.since(self.connecting_since.take()?));
+        } else if let Some(exchanges) = &mut self.exchanges {
+            outcomes.extend(exchanges.handle_server(segment));
+        }
+        None
+    }
+
+    fn reset(&mut self, now: Time, outcomes: &mut Vec<RequestOutcome>) {
+        outcomes.extend(self.outcome_if_ended(now));
+        (self.connecting_since, self.exchanges) = (None, None);
+    }
+}

@@ -1,0 +1,229 @@
+//! Turns the packets that a host's programs send and receive into flows and response times. It does
+//! no I/O.
+
+mod connection;
+mod exchange;
+
+use std::collections::{BTreeMap, HashMap};
+use std::net::Ipv4Addr;
+use std::ops::Range;
+use std::time::Duration;
+
+use etherparse::{Ipv4HeaderSlice, TcpHeaderSlice, UdpHeaderSlice};
+use paddlebench_control::internal::traffic::{
+    FlowCounts, FlowKey, HostFlows, RequestOutcome, TCP, UDP,
+};
+use paddlebench_netcode::Time;
+
+use self::connection::{Connection, Segment};
+
+/// Packets of further flows count as missed.
+const MAX_FLOWS: usize = 50_000;
+/// Beyond this, closed connections are forgotten. If that is not enough, packets count as missed.
+const MAX_CONNECTIONS: usize = 100_000;
+
+pub(crate) struct FlowTable {
+    own_address: Ipv4Addr,
+    control_ports: Vec<u16>,
+    window: Range<Time>,
+    flows: BTreeMap<FlowKey, FlowCounts>,
+    /// As in [`HostFlows::silences`], with the time of the latest packet.
+    silences: BTreeMap<(Ipv4Addr, u8, u16), (Duration, Time)>,
+    /// By this host's port, and the peer's address and port.
+    connections: HashMap<(u16, (Ipv4Addr, u16)), Connection>,
+    /// By sender, receiver and protocol, the flow of the latest datagram that was fragmented. Only
+    /// its first fragment has ports.
+    fragmented: BTreeMap<FlowKey, FlowKey>,
+    outcomes: Vec<RequestOutcome>,
+    missed: u64,
+}
+
+/// The packets that one batch stands for, and their IP bytes.
+#[derive(Clone, Copy)]
+struct Size {
+    packets: u64,
+    bytes: u64,
+}
+
+impl Size {
+    fn of(length: usize, headers: usize, segment_size: usize) -> Self {
+        let payload = length.saturating_sub(headers);
+        let packets = if segment_size == 0 { 1 } else { payload.div_ceil(segment_size).max(1) };
+        Self { packets: packets as u64, bytes: (length + (packets - 1) * headers) as u64 }
+    }
+}
+
+impl FlowTable {
+    pub(crate) fn new(own_address: Ipv4Addr, control_ports: Vec<u16>) -> Self {
+        let (flows, silences, connections, fragmented, outcomes, missed) = Default::default();
+        let window = Time(i64::MAX)..Time(i64::MAX);
+        Self {
+            own_address,
+            control_ports,
+            window,
+            flows,
+            silences,
+            connections,
+            fragmented,
+            outcomes,
+            missed,
+        }
+    }
+
+    pub(crate) fn set_window(&mut self, window: Range<Time>) {
+        self.window = window;
+    }
+
+    pub(crate) fn add_missed(&mut self, packets: u64) {
+        self.missed += packets;
+    }
+
+    /// Adds a packet of `length` bytes that starts with `bytes`, or a batch of packets that each
+    /// carry `segment_size` bytes. Returns false if it is not a program's.
+    pub(crate) fn add(
+        &mut self,
+        time: Time,
+        bytes: &[u8],
+        length: usize,
+        segment_size: usize,
+    ) -> bool {
+        let Ok(ip) = Ipv4HeaderSlice::from_slice(bytes) else { return false };
+        // A short Ethernet frame is padded, and a very large batch has no length in its header.
+        let length = if segment_size == 0 { length.min(ip.total_len().into()) } else { length };
+        let (ip_header, body) = (ip.slice().len(), &bytes[ip.slice().len()..]);
+        let protocol = ip.protocol().0;
+        let key_with = |from: u16, to: u16| FlowKey {
+            from: (ip.source_addr(), from),
+            to: (ip.destination_addr(), to),
+            protocol,
+        };
+        let (mut key, mut size) = (key_with(0, 0), Size::of(length, ip_header, 0));
+        if ip.fragments_offset().value() > 0 {
+            key = self.fragmented.get(&key).copied().unwrap_or(key);
+        } else if protocol == UDP
+            && let Ok(udp) = UdpHeaderSlice::from_slice(body)
+        {
+            key = key_with(udp.source_port(), udp.destination_port());
+            size = Size::of(length, ip_header + udp.slice().len(), segment_size);
+        } else if protocol == TCP
+            && let Ok(tcp) = TcpHeaderSlice::from_slice(body)
+        {
+            let ports = [tcp.source_port(), tcp.destination_port()];
+            if ports.iter().any(|port| self.control_ports.contains(port)) {
+                return false;
+            }
+            let headers = ip_header + tcp.slice().len();
+            let payload = &body[tcp.slice().len()..];
+            let segment = Segment::new(time, &tcp, payload, length.saturating_sub(headers));
+            let size = Size::of(length, headers, segment_size);
+            self.add_segment(key_with(ports[0], ports[1]), &segment, size);
+            return true;
+        }
+        if ip.more_fragments() {
+            self.fragmented.insert(key_with(0, 0), key);
+        }
+        self.count(key, time, size);
+        true
+    }
+
+    /// The outcomes of requests since the last call.
+    pub(crate) fn take_outcomes(&mut self) -> Vec<RequestOutcome> {
+        std::mem::take(&mut self.outcomes)
+    }
+
+    /// When the oldest request that still waits for its reply began.
+    pub(crate) fn oldest_request(&self) -> Option<Time> {
+        self.connections.values().filter_map(Connection::request_began).min()
+    }
+
+    pub(crate) fn totals(&self, now: Time) -> HostFlows {
+        let mut totals = HostFlows { missed: self.missed, ..HostFlows::default() };
+        for (key, (longest, latest)) in &self.silences {
+            totals.silences.insert(*key, self.window.end.min(now).since(*latest).max(*longest));
+        }
+        for (key, counts) in &self.flows {
+            let side = if key.from.0 == self.own_address {
+                &mut totals.sent
+            } else {
+                &mut totals.received
+            };
+            side.push((*key, counts.clone()));
+        }
+        let open = self.connections.values().filter_map(|it| it.outcome_if_ended(now));
+        totals.open_requests = open.collect();
+        totals
+    }
+
+    fn add_segment(&mut self, mut key: FlowKey, segment: &Segment, size: Size) {
+        let is_sent = key.from.0 == self.own_address;
+        let (own, peer) = if is_sent { (key.from, key.to) } else { (key.to, key.from) };
+        if self.connections.len() >= MAX_CONNECTIONS && segment.opens() {
+            self.connections.retain(|_, connection| !connection.is_closed());
+        }
+        if self.connections.len() >= MAX_CONNECTIONS
+            && !self.connections.contains_key(&(own.1, peer))
+        {
+            return self.add_missed(size.packets);
+        }
+        // If the SYN was not seen, the lower port is taken for the server's.
+        let connection = self
+            .connections
+            .entry((own.1, peer))
+            .or_insert_with(|| Connection::already_open(own.1 > peer.1));
+        let is_new = segment.opens() && !connection.began_with(segment);
+        if is_new {
+            self.outcomes.extend(connection.outcome_if_ended(segment.time));
+            *connection = Connection::opening(segment, is_sent);
+        }
+        let (mut is_retransmission, mut connect_time) = (false, None);
+        if is_sent {
+            is_retransmission = connection.handle_sent(segment, &mut self.outcomes);
+        } else {
+            connect_time = connection.handle_received(segment, &mut self.outcomes);
+        }
+
+        if connection.is_client == is_sent {
+            key.from.1 = 0;
+        } else {
+            key.to.1 = 0;
+        }
+        if let Some(counts) = self.count(key, segment.time, size) {
+            counts.retransmissions += size.packets * u64::from(is_retransmission);
+            counts.connections += u64::from(is_new && is_sent);
+        }
+        if let Some(time) = connect_time
+            && let Some(to_server) =
+                self.flows.get_mut(&FlowKey { from: key.to, to: key.from, ..key })
+        {
+            to_server.connect_times.record(time);
+        }
+    }
+
+    fn count(&mut self, key: FlowKey, time: Time, size: Size) -> Option<&mut FlowCounts> {
+        if self.flows.len() >= MAX_FLOWS && !self.flows.contains_key(&key) {
+            self.add_missed(size.packets);
+            return None;
+        }
+        let is_in_window = self.window.contains(&time);
+        // Which port is the server's is known only once both hosts' flows are compared.
+        for port in [key.from.1, key.to.1] {
+            if is_in_window && key.to.0 == self.own_address {
+                let silence = self.silences.entry((key.from.0, key.protocol, port));
+                let (longest, latest) = silence.or_insert((Duration::ZERO, self.window.start));
+                (*longest, *latest) = (time.since(*latest).max(*longest), time.max(*latest));
+            }
+        }
+        let counts = self
+            .flows
+            .entry(key)
+            .or_insert_with(|| FlowCounts { first: time, ..FlowCounts::default() });
+        counts.packets += size.packets;
+        counts.bytes += size.bytes;
+        counts.last = counts.last.max(time);
+        counts.bytes_in_window += size.bytes * u64::from(is_in_window);
+        Some(counts)
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,216 @@
+use etherparse::{IpFragOffset, IpNumber, Ipv4Header, TcpHeader, UdpHeader};
+use paddlebench_control::Statistic;
+use paddlebench_control::internal::traffic::OutcomeKind::{self, *};
+use proptest::prelude::*;
+
+use super::*;
+
+const CLIENT: Ipv4Addr = Ipv4Addr::new(192, 0, 2, 1);
+const SERVER: Ipv4Addr = Ipv4Addr::new(192, 0, 2, 2);
+const HELLO: &[u8] = &[22, 3, 1, 0, 9, 1, 0, 0];
+const FINISHED: &[u8] = &[20, 3, 3, 0, 1, 1, 23, 3, 3];
+const ENCRYPTED: &[u8] = &[23, 3, 3, 1, 0, 7, 7];
+
+fn at(ms: i64) -> Time {
+    Time(ms * 1_000_000)
+}
+
+fn ip_packet(from: Ipv4Addr, to: Ipv4Addr, protocol: u8, body: &[u8]) -> Ipv4Header {
+    Ipv4Header::new(body.len() as u16, 64, IpNumber(protocol), from.octets(), to.octets()).unwrap()
+}
+
+/// A connection as its client's host sees it. Sequence numbers start just below their wrap-around.
+struct Conversation {
+    table: FlowTable,
+    /// The next sequence number of the client, and of the server.
+    next: [u32; 2],
+}
+
+impl Conversation {
+    /// Connects from 0 ms to 80 ms.
+    fn new() -> Self {
+        let mut this = Self::unanswered();
+        this.server(80, "SA", b"");
+        this
+    }
+
+    fn unanswered() -> Self {
+        let mut this = Self { table: FlowTable::new(CLIENT, vec![22]), next: [u32::MAX - 3; 2] };
+        this.table.set_window(at(0)..at(1000));
+        this.client(0, "S", b"");
+        this
+    }
+
+    fn segment(&mut self, side: usize, flags: &str, payload: &[u8]) -> Vec<u8> {
+        let ends = [(CLIENT, 5000), (SERVER, 6379)];
+        let (from, to) = (ends[side], ends[1 - side]);
+        let mut tcp = TcpHeader::new(from.1, to.1, self.next[side], 1000);
+        tcp.acknowledgment_number = self.next[1 - side];
+        [tcp.syn, tcp.ack, tcp.fin, tcp.rst] = ['S', 'A', 'F', 'R'].map(|it| flags.contains(it));
+        let used = payload.len() as u32 + u32::from(tcp.syn || tcp.fin);
+        self.next[side] = self.next[side].wrapping_add(used);
+        let body = [&tcp.to_bytes()[..], payload].concat();
+        [&ip_packet(from.0, to.0, TCP, &body).to_bytes()[..], &body].concat()
+    }
+
+    fn see(&mut self, ms: i64, packet: &[u8]) {
+        assert!(self.table.add(at(ms), &packet[..packet.len().min(160)], packet.len(), 0));
+    }
+
+    fn client(&mut self, ms: i64, flags: &str, payload: &[u8]) -> Vec<u8> {
+        let packet = self.segment(0, flags, payload);
+        self.see(ms, &packet);
+        packet
+    }
+
+    fn server(&mut self, ms: i64, flags: &str, payload: &[u8]) {
+        let packet = self.segment(1, flags, payload);
+        self.see(ms, &packet);
+    }
+
+    fn outcomes(&mut self) -> Vec<(i64, i64, OutcomeKind)> {
+        let all = [self.table.take_outcomes(), self.table.totals(at(1000)).open_requests].concat();
+        all.iter().map(|it| (it.began.0 / 1_000_000, it.ended.0 / 1_000_000, it.kind)).collect()
+    }
+}
+
+#[test]
+fn a_response_runs_from_the_first_byte_to_the_first_byte_through_losses() {
+    let mut talk = Conversation::new();
+    let lost = talk.client(100, "A", b"first half");
+    talk.client(110, "A", b"second half");
+    talk.see(400, &lost);
+    talk.server(480, "A", b"");
+    let overtaken = talk.segment(1, "A", b"the reply's start");
+    talk.server(500, "AF", b"and its end");
+    talk.see(700, &overtaken);
+    assert_eq!(talk.outcomes(), [(100, 700, Answered)]);
+
+    let totals = talk.table.totals(at(2000));
+    let [(key, sent)] = &totals.sent[..] else { panic!("{totals:?}") };
+    assert_eq!((key.from, key.to), ((CLIENT, 0), (SERVER, 6379)));
+    assert_eq!((sent.packets, sent.bytes, sent.retransmissions), (4, 4 * 40 + 31, 1));
+    assert_eq!(sent.connections, 1);
+    assert_eq!(sent.connect_times.get(Statistic::Mean).map(f64::round), Some(80.0));
+    assert_eq!(totals.silences[&(SERVER, TCP, 6379)], Duration::from_millis(400));
+}
+
+#[test]
+fn data_that_crossed_the_request_is_not_its_reply() {
+    let mut talk = Conversation::new();
+    let (before, push) = (talk.next[1], talk.segment(1, "A", b"news"));
+    let after = std::mem::replace(&mut talk.next[1], before);
+    talk.client(100, "A", b"get");
+    talk.see(105, &push);
+    talk.next[1] = after;
+    talk.server(180, "A", b"value");
+    assert_eq!(talk.outcomes(), [(100, 180, Answered)]);
+}
+
+#[test]
+fn a_request_with_no_reply_is_counted_however_it_ends_unless_it_is_a_goodbye() {
+    let ending = |end: fn(&mut Conversation)| {
+        let mut talk = Conversation::new();
+        talk.client(100, "A", b"get");
+        talk.server(180, "A", b"value");
+        talk.client(200, "A", b"quit");
+        end(&mut talk);
+        talk.outcomes().split_off(1)
+    };
+    assert_eq!(ending(|_| {}), [(200, 1000, Unanswered)]);
+    assert_eq!(ending(|talk| talk.server(280, "R", b"")), [(200, 280, Unanswered)]);
+    assert_eq!(ending(|talk| talk.server(280, "AF", b"")), [(200, 280, Unanswered)]);
+    let gives_up = |talk: &mut Conversation| {
+        talk.client(500, "AF", b"");
+        talk.server(580, "AF", b"");
+    };
+    assert_eq!(ending(gives_up), [(200, 580, Unanswered)]);
+    let says_goodbye = |talk: &mut Conversation| {
+        talk.client(200, "AF", b"");
+        talk.server(280, "AF", b"");
+    };
+    assert_eq!(ending(says_goodbye), []);
+
+    let mut refused = Conversation::unanswered();
+    assert_eq!(refused.outcomes(), [(0, 1000, NotConnected)]);
+    refused.server(80, "AR", b"");
+    assert_eq!(refused.outcomes(), [(0, 80, NotConnected)]);
+}
+
+#[test]
+fn a_tls_handshake_and_its_tickets_are_no_exchange_and_http2_has_none() {
+    let mut talk = Conversation::new();
+    talk.client(80, "A", HELLO);
+    talk.server(160, "A", &[22; 900]);
+    talk.client(161, "A", FINISHED);
+    talk.client(162, "A", ENCRYPTED);
+    talk.server(241, "A", &[23; 500]);
+    talk.server(300, "A", ENCRYPTED);
+    talk.client(310, "A", ENCRYPTED);
+    talk.server(400, "A", ENCRYPTED);
+    talk.client(410, "A", &[&[23, 3, 3, 0, 19][..], &[7; 19]].concat());
+    assert_eq!(talk.outcomes(), [(162, 300, Answered), (310, 400, Answered)]);
+
+    let mut talk = Conversation::new();
+    talk.client(80, "A", b"PRI * HTTP/2.0\r\n");
+    talk.server(160, "A", b"settings");
+    talk.client(170, "A", b"frame");
+    assert_eq!(talk.outcomes(), []);
+}
+
+#[test]
+fn batches_and_fragments_count_as_the_packets_on_the_link() {
+    let mut table = FlowTable::new(CLIENT, Vec::new());
+    let udp = UdpHeader { source_port: 7, destination_port: 9, length: 0, checksum: 0 };
+    let body = [&udp.to_bytes()[..], &[0; 2500]].concat();
+    let mut add = |header: Ipv4Header, body: &[u8], segment_size| {
+        let packet = [&header.to_bytes()[..], body].concat();
+        table.add(at(0), &packet, packet.len(), segment_size);
+    };
+    add(ip_packet(CLIENT, SERVER, UDP, &body), &body, 1000);
+    let (start, rest) = body.split_at(1480);
+    add(Ipv4Header { more_fragments: true, ..ip_packet(CLIENT, SERVER, UDP, start) }, start, 0);
+    let fragment_offset = IpFragOffset::try_new(1480 / 8).unwrap();
+    add(Ipv4Header { fragment_offset, ..ip_packet(CLIENT, SERVER, UDP, rest) }, rest, 0);
+    let [(key, counts)] = &table.totals(at(0)).sent[..] else { panic!("not one flow") };
+    assert_eq!((key.to.1, counts.packets), (9, 5));
+    assert_eq!(counts.bytes, (2500 + 3 * 28) + (2508 + 2 * 20));
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn each_request_has_one_outcome_whatever_is_repeated(
+        exchanges in prop::collection::vec((1..4usize, 1..4usize, 1..50i64, any::<bool>()), 1..20),
+    ) {
+        let (mut talk, mut now, mut expected) = (Conversation::new(), 100, Vec::new());
+        let mut earlier_reply = None::<Vec<u8>>;
+        for (request_parts, reply_parts, wait, is_duplicated) in exchanges {
+            let sent = Vec::from_iter((0..request_parts).map(|_| talk.client(now, "A", b"part")));
+            if let Some(reply) = earlier_reply.filter(|_| is_duplicated) {
+                talk.see(now, &reply);
+            }
+            let reply = Vec::from_iter((0..reply_parts).map(|_| talk.segment(1, "A", b"part")));
+            reply.iter().for_each(|part| talk.see(now + wait, part));
+            if is_duplicated {
+                talk.see(now + wait, &sent[0]);
+            }
+            expected.push((now, now + wait, Answered));
+            (now, earlier_reply) = (now + wait + 1, reply.last().cloned());
+        }
+        prop_assert_eq!(talk.outcomes(), expected);
+    }
+
+    #[test]
+    fn any_bytes_are_counted_or_refused(rest: Vec<u8>, protocol: bool, segment_size in 0..9usize) {
+        let header = ip_packet(CLIENT, SERVER, if protocol { TCP } else { UDP }, &rest);
+        let (mut table, packet) = (FlowTable::new(CLIENT, Vec::new()), [&header.to_bytes()[..], &rest].concat());
+        prop_assert!(table.add(at(0), &packet, packet.len(), segment_size));
+        prop_assert_eq!(table.totals(at(0)).sent.len(), 1);
+    }
+}

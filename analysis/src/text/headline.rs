@@ -1,0 +1,163 @@
+//! A run's main result in one sentence, in its workloads' own terms.
+
+use paddlebench_scenario::{Metric, Unit};
+
+use crate::shortfall::{self, Shortfall};
+use crate::timing::Timing;
+use crate::{Cell, Row, column, figure};
+
+impl Cell<'_> {
+    /// The time that its figures lead with. `None` for programs of which none was measured.
+    pub(crate) fn leading_timing(&self) -> Option<Timing> {
+        let is_built_in = !self.point.protocol.runs_programs;
+        if is_built_in { Some(Timing::Latency) } else { Timing::leading(&self.merged) }
+    }
+
+    /// The metrics to show unless the user names others. `of_deliveries` are added to latency.
+    pub(crate) fn usual_metrics(&self, of_deliveries: &[&str]) -> Vec<&'static Metric> {
+        let mut names = Vec::new();
+        match self.leading_timing() {
+            Some(timing) => {
+                names.extend(timing.percentiles().map(|column| column.name));
+                names.extend(of_deliveries.iter().filter(|_| timing == Timing::Latency));
+            }
+            None => {
+                let custom = self.folder.custom_metrics.iter();
+                names.extend(custom.map(|name| Metric::of_custom(name)[1].column));
+                names.push(column::UP_KBPS.name);
+                names.retain(|name| self.merged.number(name).is_some());
+            }
+        }
+        names.extend(self.point.runs_until_exit().then_some(column::RUN_TIME_MS.name));
+        names.into_iter().flat_map(Metric::named).collect()
+    }
+
+    /// A custom metric's value, with the unit that its `extract` gives.
+    pub(crate) fn custom_figure(&self, name: &str, value: Option<f64>) -> String {
+        let unit = self.folder.scenario.custom_unit(name).map(|unit| format!(" {unit}"));
+        figure(value, Unit::Number) + &unit.unwrap_or_default()
+    }
+
+    /// The flows of its first valid repeat, the largest first.
+    pub(crate) fn flows(&self) -> Vec<&Row> {
+        let trial = self.valid.first().map(|row| row.cell(column::TRIAL));
+        let ours = self.folder.flows.iter().filter(|row| Some(row.cell(column::TRIAL)) == trial);
+        let mut flows = Vec::from_iter(ours);
+        flows.sort_by_key(|row| std::cmp::Reverse(row.get(column::BYTES)));
+        flows
+    }
+
+    /// For programs of which no time was measured.
+    fn describe_without_times(&self) -> Option<String> {
+        if let Some(time) = self.merged.get(column::RUN_TIME_MS) {
+            return Some(format!(
+                "{} runs for {}",
+                self.point.label,
+                figure(Some(time), Unit::Millis)
+            ));
+        }
+        for name in &self.folder.custom_metrics {
+            if let mean @ Some(_) = self.merged.number(Metric::of_custom(name)[1].column) {
+                return Some(format!("{name} has a mean of {}", self.custom_figure(name, mean)));
+            }
+        }
+        let flow = *self.flows().first()?;
+        let amount = match flow.get(column::PACKETS_PER_S) {
+            Some(rate) => format!(
+                "{} packets/s and {}",
+                figure(Some(rate), Unit::Number),
+                figure(flow.get(column::KBPS), Unit::Kbps)
+            ),
+            None => format!("{} bytes", flow.cell(column::BYTES)),
+        };
+        let [from, to] = [column::FROM, column::TO].map(|column| flow.cell(column));
+        Some(format!("the largest flow, from {from} to {to}, carries {amount}"))
+    }
+}
+
+/// One sentence that compares the first network with the slowest other one.
+pub(crate) fn sentence(cells: &[Cell]) -> String {
+    let has_median =
+        |cell: &Cell, timing: Timing| cell.merged.get(timing.percentiles()[0]).is_some();
+    let leading =
+        cells.iter().find_map(|cell| cell.leading_timing().filter(|it| has_median(cell, *it)));
+    match leading {
+        Some(timing) => {
+            let alike =
+                |cell: &&Cell| cell.leading_timing() == Some(timing) && has_median(cell, timing);
+            compare_networks(&Vec::from_iter(cells.iter().filter(alike)), timing)
+        }
+        None => without_times(cells),
+    }
+}
+
+/// `cells` is not empty, and each has a median.
+fn compare_networks(cells: &[&Cell], timing: Timing) -> String {
+    let (first, columns) = (cells[0], timing.percentiles());
+    let median = |cell: &Cell| cell.merged.get(columns[0]).unwrap_or(0.0);
+    let others = cells.iter().filter(|cell| cell.network.name != first.network.name);
+    let slowest = others.max_by(|a, b| median(a).total_cmp(&median(b)));
+    let on = |network: &str| {
+        let there = cells.iter().filter(|cell| cell.network.name == network);
+        let [p50, p99] = columns.map(|column| {
+            super::range(there.clone().filter_map(|cell| cell.merged.get(column)), Unit::Millis)
+        });
+        let shares = there.map(|cell| cell.shortfall(timing).share());
+        if shares.clone().any(|share| share > 0.0) {
+            let word = shortfall::columns(timing).word;
+            [p50, format!("{p99} and {} {word}", super::range(shares, Unit::Share))]
+        } else {
+            [p50, p99]
+        }
+    };
+    let what = match timing {
+        _ if !first.point.protocol.runs_programs => "an input reaches the other players in",
+        Timing::Latency | Timing::Own => "a message is delivered in",
+        Timing::RoundTrip => "a message is confirmed in",
+        Timing::Response => "a request is answered in",
+        Timing::Call => "a call takes",
+    };
+    let [p50, p99] = on(&first.network.name);
+    let opening =
+        format!("On {}, {what} a median of {p50}, with a p99 of {p99}", first.network.name);
+    let Some(slowest) = slowest else { return opening + "." };
+    let [p50, p99] = on(&slowest.network.name);
+    format!("{opening}; on {} it takes {p50}, with a p99 of {p99}.", slowest.network.name)
+}
+
+fn without_times(cells: &[Cell]) -> String {
+    let Some(first) = cells.iter().find(|cell| !cell.valid.is_empty()) else {
+        return "No trial was valid, so there is no answer.".to_owned();
+    };
+    let describe = |cell: &Cell| {
+        let missing =
+            cell.leading_timing().and_then(|it| cell.shortfall(it).describe_with_counts());
+        let missing = missing.map(|counts| format!("nothing succeeded: {counts}"));
+        Some(format!(
+            "{}, {}",
+            cell.network.name,
+            missing.or_else(|| cell.describe_without_times())?
+        ))
+    };
+    let alike = cells.iter().filter(|cell| cell.point.name == first.point.name);
+    format!("On {}.", Vec::from_iter(alike.filter_map(describe).take(2)).join("; on "))
+}
+
+/// The main figures of a valid row of `summary.csv`, as a phrase.
+pub fn trial_in_brief(row: &Row) -> String {
+    let time = |column| figure(row.get(column), Unit::Millis);
+    match (Timing::leading(row), row.get(column::RUN_TIME_MS), row.get(column::UP_KBPS)) {
+        (Some(timing), ..) => {
+            let name = if timing == Timing::Latency {
+                String::new()
+            } else {
+                format!("{} ", timing.name())
+            };
+            let [p50, p99] = timing.percentiles().map(time);
+            format!("{name}p50 {p50}, p99 {p99}{}", Shortfall::of(row, timing).as_suffix())
+        }
+        (None, Some(_), _) => format!("ran for {}", time(column::RUN_TIME_MS)),
+        (None, None, sent @ Some(_)) => format!("{} sent per host", figure(sent, Unit::Kbps)),
+        (None, None, None) => "valid".to_owned(),
+    }
+}

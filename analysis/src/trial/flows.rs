@@ -1,0 +1,183 @@
+//! The rows of `flows.csv`, from what each host saw of the programs' packets.
+
+use std::collections::BTreeMap;
+use std::net::Ipv4Addr;
+
+use paddlebench_control::Statistic;
+use paddlebench_control::internal::traffic::{
+    CAPTURE_LIMIT, FlowCounts, FlowKey, HostFlows, TCP, UDP,
+};
+use paddlebench_netcode::{HostId, Time};
+use paddlebench_scenario::Trial;
+
+use crate::{Row, column};
+
+/// A flow with fewer packets has no meaningful rate.
+const MIN_PACKETS_FOR_RATE: u64 = 10;
+
+/// What the hosts saw of the programs' packets in one trial.
+#[derive(Default)]
+pub struct PacketRecords {
+    /// Each host's address and totals.
+    pub hosts: BTreeMap<HostId, (Ipv4Addr, HostFlows)>,
+    /// Whether no packet was on its way when the totals were read.
+    pub is_settled: bool,
+    /// Why the packets were not measured, if they were not.
+    pub failure: Option<String>,
+}
+
+/// A sender, a receiver or a group, a protocol and a server port.
+type RowKey = (Ipv4Addr, Ipv4Addr, u8, u16);
+
+impl PacketRecords {
+    /// Whether figures may rest on them.
+    pub(super) fn are_complete(&self) -> bool {
+        !self.hosts.is_empty() && self.failure.is_none() && self.missed() == 0
+    }
+
+    fn missed(&self) -> u64 {
+        self.hosts.values().map(|(_, flows)| flows.missed).sum()
+    }
+
+    /// Sets the summary's columns, and returns the rows of `flows.csv`.
+    pub(super) fn finish(&self, key: &Row, trial: &Trial, summary: &mut Row) -> Vec<Row> {
+        if self.failure.is_none() && !self.hosts.is_empty() {
+            summary.set(column::PACKETS_MISSED, self.missed());
+        }
+        if !self.are_complete() {
+            return Vec::new();
+        }
+        let sent = self.merge(|flows| &flows.sent);
+        let received = self.merge(|flows| &flows.received);
+        for (column, flows) in [(column::UP_KBPS, &sent), (column::DOWN_KBPS, &received)] {
+            let bytes: u64 = flows.values().map(|counts| counts.bytes_in_window).sum();
+            let seconds = trial.scenario.duration.as_secs_f64() * self.hosts.len() as f64;
+            summary.set(column, kbps(bytes, seconds));
+        }
+
+        let links = trial.network.links(&trial.scenario.hosts);
+        // With duplicates, what arrived no longer tells what was dropped.
+        let knows_drops = self.is_settled && links.all().all(|link| link.duplicate.is_zero());
+        let by_address: BTreeMap<Ipv4Addr, (&str, &HostFlows)> = self
+            .hosts
+            .iter()
+            .map(|(host, (address, flows))| (*address, (trial.scenario.hosts.name(*host), flows)))
+            .collect();
+        let mut rows = Vec::new();
+        for (flow @ &(from, to, protocol, port), counts) in &sent {
+            let mut row = flow_row(key, protocol, port, counts);
+            for (column, address) in [(column::FROM, from), (column::TO, to)] {
+                let name = by_address.get(&address).map(|(name, _)| name.to_string());
+                row.set_text(column, name.unwrap_or(address.to_string()));
+            }
+            if let Some((_, receiver)) = by_address.get(&to) {
+                let arrived = received.get(flow).map_or(0, |counts| counts.packets);
+                row.set(column::DROPS, knows_drops.then(|| counts.packets.saturating_sub(arrived)));
+                let silence = receiver.silences.get(&(from, protocol, port)).copied();
+                row.set_time(
+                    column::LONGEST_SILENCE_MS,
+                    silence.unwrap_or(trial.scenario.duration),
+                );
+            }
+            rows.push(row);
+        }
+        rows
+    }
+
+    pub(super) fn note(&self, trial: &Trial) -> Option<String> {
+        let full = self.hosts.iter().filter(|(_, (_, flows))| flows.is_capture_full);
+        let full =
+            Vec::from_iter(full.map(|(host, _)| trial.scenario.hosts.name(*host))).join(", ");
+        let missed = self.missed();
+        let notes = [
+            self.failure.clone(),
+            (missed > 0).then(|| {
+                format!("the measurement missed {missed} packets, so no figure rests on packets")
+            }),
+            (!full.is_empty()).then(|| {
+                format!("the capture on {full} ends at its limit of {} MiB", CAPTURE_LIMIT >> 20)
+            }),
+        ];
+        Some(Vec::from_iter(notes.into_iter().flatten()).join("; ")).filter(|note| !note.is_empty())
+    }
+
+    /// Adds up one side's flows by row.
+    fn merge(
+        &self,
+        side: fn(&HostFlows) -> &Vec<(FlowKey, FlowCounts)>,
+    ) -> BTreeMap<RowKey, FlowCounts> {
+        let spoke_first = self.udp_ports();
+        let mut merged: BTreeMap<RowKey, FlowCounts> = BTreeMap::new();
+        for (key, counts) in self.hosts.values().flat_map(|(_, flows)| side(flows)) {
+            let port = match (key.protocol, spoke_first.get(&key.from), spoke_first.get(&key.to)) {
+                (UDP, _, None) | (UDP, Some(true), Some(false)) => key.to.1,
+                (UDP, Some(false), Some(true)) => key.from.1,
+                (UDP, ..) => key.from.1.min(key.to.1),
+                // The client's port is 0.
+                _ => key.from.1.max(key.to.1),
+            };
+            let new = || FlowCounts { first: counts.first, ..FlowCounts::default() };
+            let total =
+                merged.entry((key.from.0, key.to.0, key.protocol, port)).or_insert_with(new);
+            (total.first, total.last) =
+                (total.first.min(counts.first), total.last.max(counts.last));
+            total.packets += counts.packets;
+            total.bytes += counts.bytes;
+            total.bytes_in_window += counts.bytes_in_window;
+            total.retransmissions += counts.retransmissions;
+            total.connections += counts.connections;
+            total.connect_times.merge(&counts.connect_times);
+        }
+        merged
+    }
+
+    /// For each UDP port of each host, whether it sent before it received. A server's port does not.
+    fn udp_ports(&self) -> BTreeMap<(Ipv4Addr, u16), bool> {
+        let mut first_packets: BTreeMap<(Ipv4Addr, u16), (Time, bool)> = BTreeMap::new();
+        for (address, flows) in self.hosts.values() {
+            for (key, counts) in
+                flows.sent.iter().chain(&flows.received).filter(|it| it.0.protocol == UDP)
+            {
+                let is_sent = key.from.0 == *address;
+                let port = if is_sent { key.from.1 } else { key.to.1 };
+                let first =
+                    first_packets.entry((*address, port)).or_insert((counts.first, is_sent));
+                *first = (counts.first, is_sent).min(*first);
+            }
+        }
+        first_packets.into_iter().map(|(port, (_, is_sent))| (port, is_sent)).collect()
+    }
+}
+
+/// The columns that the sender's counts give.
+fn flow_row(key: &Row, protocol: u8, port: u16, counts: &FlowCounts) -> Row {
+    let mut row = key.clone();
+    let name = [(1, "icmp"), (2, "igmp"), (TCP, "tcp"), (UDP, "udp")]
+        .into_iter()
+        .find(|it| it.0 == protocol);
+    row.set_text(column::PROTOCOL, name.map_or(protocol.to_string(), |(_, name)| name.to_owned()));
+    row.set(column::SERVER_PORT, (port > 0).then_some(port.into()));
+    row.set(column::PACKETS, counts.packets);
+    row.set(column::BYTES, counts.bytes);
+    let duration = counts.last.since(counts.first);
+    row.set_time(column::DURATION_MS, duration);
+    if counts.packets >= MIN_PACKETS_FOR_RATE {
+        row.set(column::PACKETS_PER_S, counts.packets as f64 / duration.as_secs_f64());
+        row.set(column::KBPS, kbps(counts.bytes, duration.as_secs_f64()));
+    }
+    if protocol == TCP {
+        row.set(column::RETRANSMISSIONS, counts.retransmissions);
+        row.set(column::CONNECTIONS, counts.connections);
+        row.set(
+            column::FAILED_CONNECTIONS,
+            counts.connections.saturating_sub(counts.connect_times.count()),
+        );
+        row.set(column::CONNECT_P50_MS, counts.connect_times.get(Statistic::PerMille(500)));
+        row.set(column::CONNECT_MAX_MS, counts.connect_times.get(Statistic::PerMille(1000)));
+    }
+    row
+}
+
+fn kbps(bytes: u64, seconds: f64) -> f64 {
+    8.0 * bytes as f64 / 1e3 / seconds
+}

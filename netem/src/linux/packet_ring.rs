@@ -1,0 +1,122 @@
+//! A packet socket whose frames the kernel writes into shared memory (`PACKET_MMAP`, version 2).
+//! The kernel stamps each frame, so the reader can be late without changing any time.
+
+#![allow(unsafe_code)]
+
+use std::ptr::null_mut;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
+
+use rustix::mm::{MapFlags, ProtFlags, mmap, munmap};
+use socket2::{SockFilter, Socket};
+
+use super::packet_socket::{self, address, open_error, set_option, take_statistics};
+use crate::Error;
+
+const PACKET_RX_RING: i32 = 5;
+const PACKET_VERSION: i32 = 10;
+const PACKET_VNET_HDR: i32 = 15;
+const TPACKET_V2: u32 = 1;
+/// A slot's status while the kernel owns it, and the flag that hands it to the reader.
+const STATUS_KERNEL: u32 = 0;
+const STATUS_USER: u32 = 1;
+/// It is a multiple of every page size.
+const BLOCK: usize = 64 << 10;
+/// The size of `struct virtio_net_hdr`, which comes just before the frame.
+const VNET_HEADER: usize = 10;
+
+pub(super) struct PacketRing {
+    socket: Socket,
+    memory: *mut u8,
+    slot_size: usize,
+    slots: usize,
+    next: usize,
+}
+
+// SAFETY: the mapping belongs to this value alone.
+unsafe impl Send for PacketRing {}
+
+/// A frame in the ring.
+pub(super) struct Frame<'a> {
+    pub(super) interface: u32,
+    /// On the wall clock.
+    pub(super) since_epoch: Duration,
+    /// From the network header on, as far as the slot holds it.
+    pub(super) bytes: &'a [u8],
+    /// The same part's full length.
+    pub(super) length: usize,
+    /// For a GSO or GRO batch, the payload of each packet in it. Otherwise it is 0.
+    pub(super) segment_size: usize,
+}
+
+impl PacketRing {
+    /// Receives what `filter` accepts, from every interface. `slot_size` must be a power of two.
+    pub(super) fn open(
+        filter: &[SockFilter],
+        slot_size: usize,
+        slots: usize,
+    ) -> Result<Self, Error> {
+        let (socket, size) = (packet_socket::open()?, slot_size * slots);
+        socket.attach_filter(filter).map_err(open_error)?;
+        set_option(&socket, PACKET_VERSION, &[TPACKET_V2])?;
+        set_option(&socket, PACKET_VNET_HDR, &[1])?;
+        let layout = [BLOCK, size / BLOCK, slot_size, slots].map(|number| number as u32);
+        set_option(&socket, PACKET_RX_RING, &layout)?;
+        let access = ProtFlags::READ | ProtFlags::WRITE;
+        // SAFETY: the kernel chooses the address, so no other mapping is affected.
+        let memory = unsafe { mmap(null_mut(), size, access, MapFlags::SHARED, &socket, 0) };
+        let memory = memory.map_err(|error| open_error(error.into()))?.cast();
+        let ring = Self { socket, memory, slot_size, slots, next: 0 };
+        ring.socket.bind(&address(0, libc::ETH_P_ALL)).map_err(open_error)?;
+        Ok(ring)
+    }
+
+    /// Passes the waiting frames to `handle`, up to one ring's worth.
+    pub(super) fn read(&mut self, mut handle: impl FnMut(Frame)) {
+        for _ in 0..self.slots {
+            // SAFETY: the slot lies in the mapping, and starts with an aligned status word that the
+            // kernel accesses atomically too.
+            let (start, status) = unsafe {
+                let start = self.memory.add(self.next * self.slot_size);
+                (start, AtomicU32::from_ptr(start.cast()))
+            };
+            if status.load(Ordering::Acquire) & STATUS_USER == 0 {
+                return;
+            }
+            // SAFETY: the kernel leaves the slot alone until its status is set back.
+            if let Some(frame) = parse(unsafe { std::slice::from_raw_parts(start, self.slot_size) })
+            {
+                handle(frame);
+            }
+            status.store(STATUS_KERNEL, Ordering::Release);
+            self.next = (self.next + 1) % self.slots;
+        }
+    }
+
+    /// How many frames found no room since the last call.
+    pub(super) fn take_dropped(&self) -> Result<u64, Error> {
+        Ok(take_statistics(&self.socket)?.dropped)
+    }
+}
+
+impl Drop for PacketRing {
+    fn drop(&mut self) {
+        // SAFETY: this is the whole mapping, and no frame outlives `read`.
+        let _ = unsafe { munmap(self.memory.cast(), self.slot_size * self.slots) };
+    }
+}
+
+/// A slot starts with `struct tpacket2_hdr` and `struct sockaddr_ll`.
+fn parse(slot: &[u8]) -> Option<Frame<'_>> {
+    let word = |at: usize| Some(u32::from_ne_bytes(*slot.get(at..)?.first_chunk()?));
+    let half = |at: usize| Some(usize::from(u16::from_ne_bytes(*slot.get(at..)?.first_chunk()?)));
+    let (length, stored) = (word(4)? as usize, word(8)? as usize);
+    let (link_header, network_header) = (half(12)?, half(14)?);
+    Some(Frame {
+        interface: word(36)?,
+        since_epoch: Duration::new(word(16)?.into(), word(20)?),
+        bytes: slot.get(network_header..link_header + stored)?,
+        length: (link_header + length).checked_sub(network_header)?,
+        segment_size: half(link_header.checked_sub(VNET_HEADER)? + 4)?,
+    })
+}

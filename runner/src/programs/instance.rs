@@ -1,0 +1,127 @@
+//! One role on one host, in one trial.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use paddlebench_control::internal::job::{Job, ReadyProbe, Scratch, ToJob};
+use paddlebench_control::{Launch, Request, ToProgram};
+use paddlebench_lab::Error;
+use paddlebench_netcode::{HostId, Time};
+use paddlebench_results::internal::RoleOutput;
+use paddlebench_scenario::internal::{Ready, RunMode};
+use paddlebench_scenario::{Program, Trial};
+
+use super::environment::{Roles, expand};
+use super::hang::Activity;
+use crate::hosts::Hosts;
+use crate::testbed::Testbed;
+
+pub(super) struct Instance<'a> {
+    pub(super) host: HostId,
+    pub(super) program: &'a Program,
+    /// Its job's number, which is also its group for faults.
+    pub(super) number: u32,
+    pub(super) job: Job,
+    pub(super) state: State,
+    /// For a plain program. The recorder knows of the others.
+    pub(super) is_ready: bool,
+    /// How the command of its `ready` last failed.
+    pub(super) probe_error: Option<String>,
+    /// When its process first started, and when it exited by itself.
+    pub(super) started: Option<Time>,
+    pub(super) exited: Option<Time>,
+    pub(super) activity: Activity,
+    pub(super) output: RoleOutput<'a>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum State {
+    NotLaunched,
+    Launched,
+    /// By a scheduled fault.
+    Killed,
+    Ended,
+}
+
+impl<'a> Instance<'a> {
+    /// Uploads each program's files, and starts none. Logs go into the results `folder`.
+    pub(super) async fn prepare_all(
+        testbed: &mut Testbed,
+        trial: &'a Trial<'a>,
+        folder: &Path,
+    ) -> Result<Vec<Self>, Error> {
+        let scenario = trial.scenario;
+        let programs = trial.point.instances(&scenario.hosts);
+        let mut roles = Roles::new();
+        for (host, program) in &programs {
+            roles.entry(*host).or_default().extend(program.role.as_deref());
+        }
+        let mut instances = Vec::new();
+        for (host, program) in programs {
+            let uploads = scenario.uploads(host, Some(program));
+            let work_folder = testbed.work_folder(host, uploads, scenario.directory()).await?;
+            let me = (host, program.role.as_deref());
+            let ours = testbed.environment(scenario, &roles, me, trial.seed().0 >> 33);
+            let expand_all = |words: &[String]| -> Vec<OsString> {
+                words.iter().map(|word| expand(word, &ours).into()).collect()
+            };
+            let own = program.env.iter().map(|(name, value)| (name.clone(), expand(value, &ours)));
+            let launch = Launch {
+                command: expand_all(&program.command),
+                env: ours.clone().into_iter().chain(own).collect(),
+                folder: work_folder,
+                batched: true,
+            };
+            let ready = match &program.mode {
+                RunMode::Service(Ready::Tcp(port)) => Some(ReadyProbe::Tcp(*port)),
+                RunMode::Service(Ready::Udp(port)) => Some(ReadyProbe::Udp(*port)),
+                RunMode::Service(Ready::Command(words)) => {
+                    Some(ReadyProbe::Command(expand_all(words)))
+                }
+                _ => None,
+            };
+            let scratch =
+                if program.is_plain() { Scratch::WorkingFolder } else { Scratch::Offered };
+            testbed.launched += 1;
+            instances.push(Self {
+                host,
+                program,
+                number: testbed.launched,
+                job: Job { group: testbed.launched, scratch, ready, ..launch.into() },
+                state: State::NotLaunched,
+                is_ready: false,
+                probe_error: None,
+                started: None,
+                exited: None,
+                activity: Activity::default(),
+                output: RoleOutput::new(trial, host, program, folder),
+            });
+        }
+        Ok(instances)
+    }
+
+    pub(super) fn role(&self) -> Option<&'a str> {
+        self.program.role.as_deref()
+    }
+
+    pub(super) fn runs_until_exit(&self) -> bool {
+        self.program.mode == RunMode::UntilExit
+    }
+
+    pub(super) fn makes_calls(&self) -> bool {
+        matches!(self.program.mode, RunMode::Calls { .. })
+    }
+
+    pub(super) fn launch(&mut self, hosts: &mut (dyn Hosts + 'static)) {
+        self.state = State::Launched;
+        self.tell_job(hosts, ToJob::Start(Box::new(self.job.clone())));
+    }
+
+    pub(super) fn tell(&self, hosts: &mut (dyn Hosts + 'static), message: ToProgram) {
+        hosts.tell(self.host, Request::Program(self.number, message));
+    }
+
+    pub(super) fn tell_job(&self, hosts: &mut (dyn Hosts + 'static), message: ToJob) {
+        hosts.tell(self.host, Request::Job(self.number, message));
+    }
+}

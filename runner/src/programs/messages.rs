@@ -1,0 +1,241 @@
+//! What the supervisor does with each message about a program, and which of them are failures.
+
+use paddlebench_control::internal::Phase;
+use paddlebench_control::internal::job::{Call, FromJob};
+use paddlebench_control::{Chunk, Ending, FromProgram, Reply, ToProgram};
+use paddlebench_lab::Error;
+use paddlebench_netcode::{HostId, Time};
+use paddlebench_results::ProgramError;
+use paddlebench_scenario::{shorten, units};
+use rustix::process::Signal;
+
+use super::instance::{Instance, State};
+use super::supervisor::{EXIT_TIMEOUT, ProgramSupervisor, describe_start_failure};
+use crate::error::TrialError;
+use crate::hosts::Hosts;
+use crate::records::Records;
+
+impl ProgramSupervisor<'_> {
+    /// Handles any record. One about an earlier trial's program is dropped.
+    pub(crate) fn handle(
+        &mut self,
+        hosts: &mut (dyn Hosts + 'static),
+        records: &mut Records,
+        host: HostId,
+        record: Reply,
+    ) -> Result<(), TrialError> {
+        let (Reply::Program(number, _) | Reply::Job(number, _)) = record else {
+            return Ok(records.add(host, record)?);
+        };
+        let Ok(index) = self.instances.binary_search_by_key(&number, |it| it.number) else {
+            return Ok(());
+        };
+        match record {
+            Reply::Program(_, FromProgram::Output(chunks)) => {
+                for chunk in &chunks {
+                    self.handle_output(index, chunk, records)?;
+                }
+                let taken = chunks.iter().map(|chunk| chunk.bytes.len()).sum();
+                self.instances[index].tell(hosts, ToProgram::Taken(taken));
+                Ok(self.recorder.match_deliveries(&mut records.aggregator)?)
+            }
+            Reply::Program(_, FromProgram::Ended(ending)) => {
+                self.handle_end(index, ending, records)
+            }
+            Reply::Job(_, message) => self.handle_job(hosts, records, index, message),
+            _ => Ok(()),
+        }
+    }
+
+    /// The error for a program's `fault`, with what it last said and the path of its log.
+    pub(super) fn error(&mut self, index: usize, fault: &str) -> TrialError {
+        let Instance { host, program, output, .. } = &self.instances[index];
+        if program.is_plain() {
+            output.error(fault).into()
+        } else {
+            self.recorder.error_after_last_line(*host, fault).into()
+        }
+    }
+
+    fn handle_output(
+        &mut self,
+        index: usize,
+        chunk: &Chunk,
+        records: &mut Records,
+    ) -> Result<(), TrialError> {
+        if !self.instances[index].program.is_plain() {
+            self.check_for_hang(index, chunk.read, records)?;
+            let host = self.instances[index].host;
+            self.recorder.handle_output(host, chunk.read, chunk.is_error, &chunk.bytes)?;
+        }
+        let instance = &mut self.instances[index];
+        instance.activity.note(chunk);
+        instance.output.read(phase_of(instance, records), chunk.is_error, &chunk.bytes)?;
+        let is_late = instance.exited.unwrap_or(chunk.read) > records.window(instance.host).end;
+        if instance.runs_until_exit() && instance.state == State::Launched && is_late {
+            let limit = units::show_time(self.trial.longest_window());
+            return Err(self.error(
+                index,
+                &format!("it had not exited after {limit}, the limit that `duration` sets"),
+            ));
+        }
+        Ok(())
+    }
+
+    fn handle_job(
+        &mut self,
+        hosts: &mut (dyn Hosts + 'static),
+        records: &mut Records,
+        index: usize,
+        message: FromJob,
+    ) -> Result<(), TrialError> {
+        let instance = &mut self.instances[index];
+        let (host, window) = (instance.host, records.window(instance.host));
+        let seconds_in = |time: Time| window.offset(time).0 as f64 / 1e9;
+        match message {
+            FromJob::Started(at) => {
+                if instance.runs_until_exit() {
+                    instance.tell(hosts, ToProgram::EndOfInput);
+                }
+                if *instance.started.get_or_insert(at) == at {
+                    return Ok(());
+                }
+                instance.state = State::Launched;
+                instance.activity.note_restart(at);
+                instance.output.note(&format!("restarted at {:.3} s", seconds_in(at)))?;
+                if !instance.program.is_plain() {
+                    self.recorder.set_dead(host, false)?;
+                    instance.tell(hosts, ToProgram::Input(self.start_lines[&host].clone().into()));
+                }
+            }
+            FromJob::Killed { is_restarting } => {
+                instance.state = if is_restarting { State::Launched } else { State::Killed };
+                instance.output.close(phase_of(instance, records), true)?;
+                instance.output.note("killed by the schedule")?;
+                if !instance.program.is_plain() {
+                    self.recorder.set_dead(host, true)?;
+                }
+            }
+            FromJob::Ready => instance.is_ready = true,
+            FromJob::Exited(at) => instance.exited = Some(at),
+            FromJob::Call(call) if instance.makes_calls() => {
+                records.aggregator.add_call(host, window, &call);
+                // What the warm-up's last calls print is no total of the trial's.
+                let phase = Some(window.phase(call.due)).filter(|it| *it != Phase::Drain);
+                instance.output.read_call(
+                    phase.unwrap_or(Phase::Warmup),
+                    &call,
+                    seconds_in(call.due),
+                )?;
+            }
+            FromJob::Call(probe) => instance.probe_error = Some(describe_probe(&probe)),
+        }
+        Ok(())
+    }
+
+    fn handle_end(
+        &mut self,
+        index: usize,
+        ending: Ending,
+        records: &Records,
+    ) -> Result<(), TrialError> {
+        let instance = &mut self.instances[index];
+        let (host, now) = (instance.host, instance.activity.now);
+        instance.state = State::Ended;
+        instance.output.close(phase_of(instance, records), matches!(ending, Ending::Signal(_)))?;
+        let end = instance.activity.window.as_ref().map(|window| window.end);
+        let is_over =
+            end.is_some_and(|end| now + 2 * self.trial.scenario.tick_rate.period() >= end);
+        self.check_exit(index, ending, is_over)?;
+        if !self.instances[index].program.is_plain() {
+            // Advance its time, so that the drain does not wait for output that cannot come.
+            self.recorder.handle_output(
+                host,
+                end.unwrap_or(now).max(now) + EXIT_TIMEOUT,
+                false,
+                &[],
+            )?;
+        }
+        Ok(())
+    }
+
+    fn check_exit(
+        &mut self,
+        index: usize,
+        ending: Ending,
+        is_over: bool,
+    ) -> Result<(), TrialError> {
+        let Instance { host, program, .. } = self.instances[index];
+        let crashes = [Signal::SEGV, Signal::ABORT, Signal::BUS, Signal::ILL, Signal::FPE]
+            .map(Signal::as_raw);
+        // A server for one client may well exit a moment before that client does.
+        let may_end =
+            program.is_plain() && self.trial.point.runs_until_exit() && self.is_ready(index);
+        let fault = match ending {
+            Ending::NotStarted { not_found, cause } => {
+                let host = self.trial.scenario.hosts.name(host).to_owned();
+                let cause = describe_start_failure(&program.command[0], not_found, &cause);
+                return Err(Error::Refused { host, cause }.into());
+            }
+            Ending::Signal(signal) if crashes.contains(&signal) || !self.is_stopped => {
+                format!("it was killed by signal {signal}")
+            }
+            // Its peers are being stopped too, which it may treat as an error.
+            _ if self.is_stopped => return Ok(()),
+            Ending::Code(0) if is_over || may_end || program.mode.is_timed() => return Ok(()),
+            Ending::Code(0) if program.is_plain() => {
+                "it exited before the window's end (a server must \
+                stay in the foreground, and a program that ends by itself needs `until: exit`)"
+                    .to_owned()
+            }
+            Ending::Code(0) => "it exited before the window's end".to_owned(),
+            Ending::Code(code) | Ending::Signal(code) => format!("it exited with code {code}"),
+        };
+        Err(self.error(index, &fault))
+    }
+
+    /// A hang fails the trial, which still runs to the end of its window and keeps its figures.
+    fn check_for_hang(
+        &mut self,
+        index: usize,
+        now: Time,
+        records: &mut Records,
+    ) -> Result<(), TrialError> {
+        let Instance { host, program, state, ref activity, .. } = self.instances[index];
+        // A server that only relays has nothing to report.
+        let is_watched = || program.role.is_none() || self.recorder.has_reported(host);
+        if self.has_hung
+            || self.is_stopped
+            || state == State::Killed
+            || !self.hang_rule.is_hung(activity, now, || self.recorder.is_awaited(host))
+            || !is_watched()
+        {
+            return Ok(());
+        }
+        self.has_hung = true;
+        let limit = units::show_time(self.hang_rule.timeout);
+        let fault = format!("it hung, writing nothing for `hang_timeout` ({limit})");
+        match self.recorder.error_at_current_line(host, &fault) {
+            ProgramError::Program(fault) => records.aggregator.fail_program(fault),
+            error => return Err(error.into()),
+        }
+        Ok(())
+    }
+}
+
+/// The part of the trial that a program's latest output belongs to. All that a program writes until
+/// it exits is of the window, even if it is read a moment after.
+fn phase_of(instance: &Instance, records: &Records) -> Phase {
+    if instance.runs_until_exit() {
+        Phase::Window(0)
+    } else {
+        records.window(instance.host).phase(instance.activity.now)
+    }
+}
+
+fn describe_probe(Call { error, output, .. }: &Call) -> String {
+    let output = String::from_utf8_lossy(output);
+    let said =
+        output.trim().lines().last().map(|line| format!(", saying `{}`", shorten(line, 160)));
+    error.clone().unwrap_or_default() + &said.unwrap_or_default()
+}

@@ -1,0 +1,68 @@
+//! Applies a schedule's entries to a lab: those of its network, and those that come while it runs.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use paddlebench_control::internal::job::Fault;
+use paddlebench_control::{Reply, Request};
+use paddlebench_netcode::{HostId, Time};
+use paddlebench_scenario::Source;
+use paddlebench_scenario::internal::PlannedFault;
+
+use super::{GROUP, LabSession};
+use crate::error::Error;
+
+impl LabSession<'_> {
+    /// Applies the schedule entry in `source`, which has no `at`. It holds when this returns.
+    pub async fn apply_event(&mut self, source: &Source) -> Result<(), Error> {
+        let (now, mut network) = (self.elapsed().await?, self.network.clone());
+        let faults = network.add_event(source, now, &self.scenario.hosts)?;
+        let changes_links = faults.is_empty() && network.links(&self.scenario.hosts).any_shaped();
+        if changes_links && self.plans.is_empty() {
+            self.testbed.choose_shapers(self.target).await?;
+            self.shape(true).await?;
+        }
+        let previous = std::mem::replace(&mut self.network, network);
+        if changes_links && let Err(error) = self.reschedule().await {
+            self.network = previous;
+            return self.reschedule().await.and(Err(error));
+        }
+        self.send_faults(&faults).await
+    }
+
+    /// The time since the lab opened that has passed on every host.
+    pub(super) async fn elapsed(&mut self) -> Result<Duration, Error> {
+        let clocks = self.read_clocks().await?;
+        let elapsed = clocks.iter().map(|(host, now)| now.since(self.opened[host]));
+        Ok(elapsed.min().unwrap_or_default())
+    }
+
+    pub(super) async fn read_clocks(&mut self) -> Result<BTreeMap<HostId, Time>, Error> {
+        let all = Vec::from_iter(self.scenario.hosts.ids());
+        let mut clocks = BTreeMap::new();
+        for (host, reply) in self.testbed.hosts.ask_each(&all, Request::ReadClock).await? {
+            if let Reply::Clock(now) = reply {
+                clocks.insert(host, now);
+            }
+        }
+        Ok(clocks)
+    }
+
+    pub(super) async fn send_faults(&mut self, faults: &[PlannedFault]) -> Result<(), Error> {
+        let mut requests = Vec::new();
+        for (&host, &opened) in &self.opened {
+            let own = faults.iter().filter(|fault| fault.affects(host, None));
+            let own = own.map(|it| Fault { at: opened + it.at, group: GROUP, action: it.action });
+            requests.push((host, Request::Faults(own.collect())));
+        }
+        Ok(self.testbed.hosts.ask(requests).await.map(drop)?)
+    }
+
+    /// Asks one host at a time, so that a refusal leaves no other reply unread.
+    async fn reschedule(&mut self) -> Result<(), Error> {
+        for (host, plan) in self.plan(true) {
+            self.testbed.hosts.ask_one(host, Request::Reschedule(plan, self.opened[&host])).await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,213 @@
+//! The keys that say how a program is run, and what is read from its output.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde_json::{Map, Value, json};
+
+use super::{read_command, word};
+use crate::fields::Fields;
+use crate::problem::{Problem, Problems};
+use crate::yaml::{Content, Node};
+use crate::{Diagnostic, Metric, limits, units};
+
+pub(crate) const READY_KEYS: &[&str] = &["tcp", "udp", "log", "command"];
+pub(crate) const EXTRACT_KEYS: &[&str] = &["regex", "unit"];
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
+/// Starting a process takes about this long.
+const SHORTEST_INTERVAL: Duration = Duration::from_millis(1);
+
+/// How a program is run.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum RunMode {
+    /// It runs for the whole trial, and reports in JSON lines. All other programs are plain.
+    #[default]
+    Reporting,
+    /// It runs for the whole trial.
+    Service(Ready),
+    /// It starts with the window, which ends when all such programs have exited.
+    UntilExit,
+    /// It is called on a schedule.
+    Calls {
+        /// The time between two calls.
+        every: Duration,
+        /// How long after it was due a call is killed.
+        timeout: Duration,
+    },
+}
+
+/// When a plain program counts as ready.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Ready {
+    /// This TCP port is listening.
+    Tcp(u16),
+    /// This UDP port is bound.
+    Udp(u16),
+    /// A line of its output matches this regular expression.
+    Log(String),
+    /// This command succeeds.
+    Command(Vec<String>),
+    /// Its process has been started.
+    Started,
+}
+
+/// How to find a custom metric's samples in a program's output.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Extract {
+    /// A sample is its first group, or the whole match if it has none.
+    pub regex: String,
+    /// What the samples are in.
+    pub unit: Option<String>,
+}
+
+impl RunMode {
+    /// Whether it starts with the trial's clock, and not while the programs get ready.
+    pub fn is_timed(&self) -> bool {
+        matches!(self, Self::UntilExit | Self::Calls { .. })
+    }
+
+    /// The mode that `fields` give, or else this one.
+    pub(super) fn overridden_by(self, fields: &Fields) -> Result<Self, Problem> {
+        let mode = match ["ready", "until", "every"].map(|key| fields.get(key)) {
+            [None, None, None] => self,
+            [Some(ready), None, None] => Self::Service(Ready::read(ready)?),
+            [None, Some(until), None] => {
+                until.value(|text| units::keyword("condition", text, &["exit"]))?;
+                Self::UntilExit
+            }
+            [None, None, Some(every)] => {
+                let timeout = match self {
+                    Self::Calls { timeout, .. } => timeout,
+                    _ => DEFAULT_TIMEOUT,
+                };
+                Self::Calls { every: every.value(read_interval)?, timeout }
+            }
+            _ => {
+                let cause = "a program takes only one of `ready`, `until` and `every`";
+                let help = "give a server `ready`, a load that ends by itself `until: exit`, and a \
+                            command to repeat `every`";
+                return Err(fields.node.error(cause, help));
+            }
+        };
+        match (mode, fields.get("timeout")) {
+            (mode, None) => Ok(mode),
+            (Self::Calls { every, .. }, Some(timeout)) => {
+                Ok(Self::Calls { every, timeout: timeout.value(units::positive_time)? })
+            }
+            (_, Some(timeout)) => Err(timeout.error(
+                "`timeout` limits the calls of `every`",
+                "add `every` beside it; `duration` limits `until: exit`, and `ready_timeout` limits `ready`",
+            )),
+        }
+    }
+
+    pub(super) fn write(&self) -> Map<String, Value> {
+        let entries = match self {
+            Self::Reporting => Vec::new(),
+            Self::Service(ready) => vec![("ready", ready.write())],
+            Self::UntilExit => vec![("until", json!("exit"))],
+            Self::Calls { every, timeout } => vec![
+                ("every", json!(units::show_time(*every))),
+                ("timeout", json!(units::show_time(*timeout))),
+            ],
+        };
+        entries.into_iter().map(|(key, value)| (key.to_owned(), value)).collect()
+    }
+}
+
+impl Ready {
+    fn read(node: &Node) -> Result<Self, Problem> {
+        const HELP: &str = "write `{ tcp: 6379 }`, `{ udp: 53 }`, `{ log: REGEX }`, \
+                            `{ command: ... }` or `started`";
+        let (key, value) = match &node.content {
+            Content::Text(text) if units::normalized(text) == "started" => {
+                return Ok(Self::Started);
+            }
+            Content::Map(entries) if entries.len() == 1 => &entries[0],
+            _ => return Err(node.mismatch("one condition", HELP)),
+        };
+        let port = || value.value(|text| units::count(text, 1..=65_535)).map(|port| port as u16);
+        Ok(match key.value(|text| units::keyword("condition", text, READY_KEYS))? {
+            "tcp" => Self::Tcp(port()?),
+            "udp" => Self::Udp(port()?),
+            "log" => Self::Log(read_regex(value)?),
+            _ => match read_command(value)? {
+                command if command.is_empty() => {
+                    return Err(value.error("the command is empty", HELP));
+                }
+                command => Self::Command(command),
+            },
+        })
+    }
+
+    fn write(&self) -> Value {
+        match self {
+            Self::Tcp(port) => json!({ "tcp": port }),
+            Self::Udp(port) => json!({ "udp": port }),
+            Self::Log(regex) => json!({ "log": regex }),
+            Self::Command(command) => json!({ "command": command }),
+            Self::Started => json!("started"),
+        }
+    }
+}
+
+impl Extract {
+    pub(super) fn read_all(node: &Node, problems: &mut Problems) -> BTreeMap<String, Self> {
+        let mut all = BTreeMap::new();
+        let entries = problems.record(node.entries(r"ops_per_s: '([0-9.]+) requests'"));
+        for (key, value) in entries.unwrap_or_default() {
+            let name = key.value(|name| Metric::check_custom_name(name).map(|()| name.to_owned()));
+            if let Some((name, extract)) = problems.record(name).zip(Self::read(value, problems))
+                && all.insert(name.clone(), extract).is_some()
+            {
+                problems.add(key.error(format!("`{name}` is given twice"), "rename or remove one"));
+            }
+        }
+        if all.len() > limits::CUSTOM_METRICS {
+            let cause = format!("this is over the limit of {} names", limits::CUSTOM_METRICS);
+            problems.add(node.error(cause, "remove some"));
+        }
+        all
+    }
+
+    fn read(node: &Node, problems: &mut Problems) -> Option<Self> {
+        if !matches!(node.content, Content::Map(_)) {
+            return Some(Self { regex: problems.record(read_regex(node))?, unit: None });
+        }
+        let fields = Fields::read(node, EXTRACT_KEYS, problems)?;
+        let regex =
+            problems.record(fields.require("regex", "'([0-9.]+) ms'").and_then(read_regex))?;
+        Some(Self { regex, unit: fields.value("unit", problems, units::name) })
+    }
+
+    pub(super) fn write(&self) -> Value {
+        match &self.unit {
+            Some(unit) => json!({ "regex": self.regex, "unit": unit }),
+            None => json!(self.regex),
+        }
+    }
+}
+
+fn read_interval(text: &str) -> Result<Duration, Diagnostic> {
+    match units::positive_time(text)? {
+        every if every < SHORTEST_INTERVAL => Err(Diagnostic::new(
+            "a process cannot be started more than once a millisecond",
+            "use a load generator, with `until: exit`",
+        )),
+        every => Ok(every),
+    }
+}
+
+fn read_regex(node: &Node) -> Result<String, Problem> {
+    const HELP: &str = "put it in single quotes, as in '([0-9.]+) ms'";
+    let pattern = word(node).map_err(|_| node.mismatch("a regular expression", HELP))?;
+    match regex::bytes::Regex::new(&pattern) {
+        Ok(_) => Ok(pattern),
+        Err(error) => {
+            // The lines before the last repeat the pattern.
+            let message = error.to_string();
+            let reason = message.lines().last().unwrap_or_default().trim_start_matches("error: ");
+            Err(node.error(format!("this is not a regular expression: {reason}"), HELP))
+        }
+    }
+}
