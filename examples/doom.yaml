@@ -3,7 +3,8 @@
 hosts: [server, alice, bob]
 networks:
   wan: { rtt: 80ms }
-warmup: 3s
+# Finding the server and loading the level take about 4 s.
+warmup: 6s
 workloads:
   - protocol: command
     name: doom

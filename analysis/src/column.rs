@@ -147,6 +147,10 @@ columns! {
         "`packets` over that time. Empty for fewer than 10 packets.";
     KBPS: f64 = "kbps", Some(Kbps),
         "`bytes` over that time. Empty for fewer than 10 packets.";
+    WINDOW_PACKETS_PER_S: f64 = "window_packets_per_s", None,
+        "The packets sent in the window, over its length. This leaves the start-up out.";
+    WINDOW_KBPS: f64 = "window_kbps", Some(Kbps),
+        "The same for their bytes.";
     NAME: String = "name", None,
         "The custom metric's name.";
     SAMPLES: String = "samples", None,

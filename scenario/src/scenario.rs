@@ -55,8 +55,8 @@ pub struct Scenario {
     pub warmup: Duration,
     /// The length of the measurement window.
     pub duration: Duration,
-    /// Whether the file or a flag gives `duration`.
-    is_duration_given: bool,
+    /// Whether `duration` was given as the limit of programs that run until they exit.
+is_duration_a_limit: bool,
     /// How long to wait after the window for messages still in flight. `None` derives it from the
     /// links.
     pub drain: Option<Duration>,
@@ -141,12 +141,12 @@ impl Scenario {
     /// Sets `duration`, as if the file gave it.
     #[doc(hidden)]
     pub fn set_duration(&mut self, duration: Duration) {
-        (self.duration, self.is_duration_given) = (duration, true);
+        (self.duration, self.is_duration_a_limit) = (duration, true);
     }
 
     /// Whether `duration` was chosen, so that it also limits programs that run until they exit.
     pub(crate) fn has_duration(&self) -> bool {
-        self.is_duration_given || self.duration != DEFAULT_DURATION
+        self.is_duration_a_limit || self.duration != DEFAULT_DURATION
     }
 
     /// The unit that an `extract` gives a custom metric.
@@ -216,7 +216,8 @@ impl Scenario {
             problems,
         );
 
-        let mut scenario = Self {
+        let is_duration_a_limit = duration.is_some() && points.iter().any(Point::runs_until_exit);
+let mut scenario = Self {
             name: name.unwrap_or("scenario".to_owned()),
             hosts: hosts?,
             networks: networks?,
@@ -224,7 +225,7 @@ impl Scenario {
             tick_rate,
             warmup: warmup.unwrap_or(Duration::from_secs(1)),
             duration: duration.unwrap_or(DEFAULT_DURATION),
-            is_duration_given: duration.is_some(),
+            is_duration_a_limit,
             drain,
             countdown: countdown.unwrap_or(Duration::from_secs(3)),
             repeats: None,

@@ -220,6 +220,7 @@ impl FlowTable {
         counts.packets += size.packets;
         counts.bytes += size.bytes;
         counts.last = counts.last.max(time);
+        counts.packets_in_window += size.packets * u64::from(is_in_window);
         counts.bytes_in_window += size.bytes * u64::from(is_in_window);
         Some(counts)
     }

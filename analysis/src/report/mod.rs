@@ -33,7 +33,7 @@ pub(crate) fn page(folder: &Folder, verdict: &Verdict) -> String {
         }
         @if !flows.rows.is_empty() {
             h2 #flows { "Flows" }
-            p.soft { "The largest of each first repeat. All are in flows.csv." }
+            p.soft { "The largest in the window of each first repeat. All are in flows.csv." }
             (table(&flows))
         }
         @if !sweeps.is_empty() {

@@ -38,12 +38,13 @@ impl Cell<'_> {
         figure(value, Unit::Number) + &unit.unwrap_or_default()
     }
 
-    /// The flows of its first valid repeat, the largest first.
+    /// The flows in the window of its first valid repeat, the largest first.
     pub(crate) fn flows(&self) -> Vec<&Row> {
         let trial = self.valid.first().map(|row| row.cell(column::TRIAL));
         let ours = self.folder.flows.iter().filter(|row| Some(row.cell(column::TRIAL)) == trial);
-        let mut flows = Vec::from_iter(ours);
-        flows.sort_by_key(|row| std::cmp::Reverse(row.get(column::BYTES)));
+        let kbps = |row: &Row| row.get(column::WINDOW_KBPS).unwrap_or(0.0);
+        let mut flows = Vec::from_iter(ours.filter(|row| kbps(row) > 0.0));
+        flows.sort_by(|a, b| kbps(b).total_cmp(&kbps(a)));
         flows
     }
 
@@ -62,16 +63,12 @@ impl Cell<'_> {
             }
         }
         let flow = *self.flows().first()?;
-        let amount = match flow.get(column::PACKETS_PER_S) {
-            Some(rate) => format!(
-                "{} packets/s and {}",
-                figure(Some(rate), Unit::Number),
-                figure(flow.get(column::KBPS), Unit::Kbps)
-            ),
-            None => format!("{} bytes", flow.cell(column::BYTES)),
-        };
+        let rate = figure(flow.get(column::WINDOW_PACKETS_PER_S), Unit::Number);
+        let bandwidth = figure(flow.get(column::WINDOW_KBPS), Unit::Kbps);
         let [from, to] = [column::FROM, column::TO].map(|column| flow.cell(column));
-        Some(format!("the largest flow, from {from} to {to}, carries {amount}"))
+        Some(format!(
+            "the largest flow, from {from} to {to}, carries {rate} packets/s and {bandwidth}"
+        ))
     }
 }
 
@@ -133,14 +130,16 @@ fn without_times(cells: &[Cell]) -> String {
         let missing =
             cell.leading_timing().and_then(|it| cell.shortfall(it).describe_with_counts());
         let missing = missing.map(|counts| format!("nothing succeeded: {counts}"));
-        Some(format!(
+        let result = missing.or_else(|| cell.describe_without_times());
+        format!(
             "{}, {}",
             cell.network.name,
-            missing.or_else(|| cell.describe_without_times())?
-        ))
+            result.as_deref().unwrap_or("no packet was sent in the window")
+        )
     };
-    let alike = cells.iter().filter(|cell| cell.point.name == first.point.name);
-    format!("On {}.", Vec::from_iter(alike.filter_map(describe).take(2)).join("; on "))
+    let alike =
+        cells.iter().filter(|cell| cell.point.name == first.point.name && !cell.valid.is_empty());
+    format!("On {}.", Vec::from_iter(alike.map(describe).take(2)).join("; on "))
 }
 
 /// The main figures of a valid row of `summary.csv`, as a phrase.

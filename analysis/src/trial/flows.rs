@@ -66,6 +66,9 @@ impl PacketRecords {
         let mut rows = Vec::new();
         for (flow @ &(from, to, protocol, port), counts) in &sent {
             let mut row = flow_row(key, protocol, port, counts);
+            let seconds = trial.scenario.duration.as_secs_f64();
+            row.set(column::WINDOW_PACKETS_PER_S, counts.packets_in_window as f64 / seconds);
+            row.set(column::WINDOW_KBPS, kbps(counts.bytes_in_window, seconds));
             for (column, address) in [(column::FROM, from), (column::TO, to)] {
                 let name = by_address.get(&address).map(|(name, _)| name.to_string());
                 row.set_text(column, name.unwrap_or(address.to_string()));
@@ -123,6 +126,7 @@ impl PacketRecords {
                 (total.first.min(counts.first), total.last.max(counts.last));
             total.packets += counts.packets;
             total.bytes += counts.bytes;
+            total.packets_in_window += counts.packets_in_window;
             total.bytes_in_window += counts.bytes_in_window;
             total.retransmissions += counts.retransmissions;
             total.connections += counts.connections;

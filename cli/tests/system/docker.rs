@@ -218,6 +218,34 @@ $PB run s.yaml --out out || true"#;
 }
 
 #[test]
+#[ignore = "timing-sensitive; needs a Docker daemon and Redis"]
+fn redis_runs_in_containers_that_know_each_other_by_name() {
+    let redis = crate::plain::REDIS
+        .replace("-n 200", "-n 60")
+        .replace("name: redis", "name: redis\n    image: IMAGE");
+    let dir = TestDir::new(&[&redis, limits()]);
+    dir.write(
+        "lab.yaml",
+        "hosts: { db: { image: IMAGE }, app: { image: IMAGE } }\nnetworks: { bare: {} }",
+    );
+    let output = dir.sh(r#"mkdir -p image/bin
+cp /bin/busybox image/bin
+for program in /usr/bin/redis-server /usr/bin/redis-benchmark; do
+  cp $program image/bin
+  cp --parents -L $(ldd $program | grep -o '/[^ ]*') image
+done
+image=$(tar -C image -c . | docker import -)
+trap 'docker rmi $image' EXIT
+sed -i "s/IMAGE/$image/g" s.yaml lab.yaml
+$PB run s.yaml --backend docker --out out
+$PB lab lab.yaml --backend docker -- $PB exec db -- busybox sh -c 'echo I am $(hostname); ip route; ls /sys/class/net'"#);
+    crate::plain::check_redis(&dir, "out", 60.0);
+    for part in ["I am db\ndefault via 192.0.0.8 dev eth0", "224.0.0.0/4 dev eth0", "eth0\nlo\n"] {
+        assert!(output.contains(part), "{output}");
+    }
+}
+
+#[test]
 #[ignore = "timing-sensitive; needs a Docker daemon"]
 fn a_registered_protocol_runs_in_containers() {
     crate::netns::library::check_custom_protocol("docker");

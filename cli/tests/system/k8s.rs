@@ -44,17 +44,24 @@ warmup: 0s\nduration: 0.5s\nfiles: [own.sh]\nworkloads: [{{ protocol: command, c
 echo "{\"send\": $PADDLEBENCH_INDEX}"; ping -c 1 $PADDLEBENCH_PEERS; echo "{\"deliver\": $((1 - PADDLEBENCH_INDEX))}"
 while echo; do sleep 0.1; done"#;
     dir.write("own.sh", own);
+    let redis = crate::plain::REDIS
+        .replace("-n 200", "-n 60")
+        .replace("name: redis", "name: redis\n    image: redis:test");
+    dir.write("redis.yaml", &(redis + WIDE_LIMITS));
     let outcome = in_cluster(
         &dir,
         r#"k run lan-vs-wan --repeats 1 --duration 0.5s --out default
 k run s.yaml --only network=wan --inventory pins.yaml --out pods
 "$PB" run s.yaml --only network=wan --backend netns --out netns
 k run own.yaml --out own
-k lab own.yaml -- sh -c 'echo through | paddlebench exec h1 -- sh -c "cat; ping -c 2 $PADDLEBENCH_ADDR_h2; exit 7"'"#,
+load redis:test '["sh"]' /usr/bin/redis-server /usr/bin/redis-benchmark
+k run redis.yaml --out redis
+k lab own.yaml -- sh -c 'echo through | paddlebench exec h1 -- sh -c "cat; ping -c 2 h2; echo I am \$(hostname); exit 7"'"#,
     )
     .assert_output_contains("Using cluster test at https://192.0.2.254:6443, namespace bench; 2 of 2 hosts pinned")
     .assert_output_contains("through PING")
-    .assert_output_contains("lab exit 7");
+    .assert_output_contains("I am h1").assert_output_contains("lab exit 7");
+    crate::plain::check_redis(&dir, "redis", 60.0);
     assert!(outcome.ping_times().iter().any(|ms| (39.5..41.0).contains(ms)), "{outcome:?}");
     let default = dir.trials("default");
     // The cluster shares these cores, and may make a trial late.

@@ -16,6 +16,7 @@ mod input;
 mod java;
 mod k8s;
 mod netns;
+mod plain;
 mod portable;
 mod programs;
 mod rig;

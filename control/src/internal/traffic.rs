@@ -96,6 +96,7 @@ pub struct FlowKey {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct FlowCounts {
     pub packets: u64,
+    pub packets_in_window: u64,
     /// Of IP packets, as are the next.
     pub bytes: u64,
     pub bytes_in_window: u64,

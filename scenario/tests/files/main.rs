@@ -9,6 +9,7 @@ mod inventory;
 mod limits;
 mod networks;
 mod ping;
+mod programs;
 mod spellings;
 mod tables;
 

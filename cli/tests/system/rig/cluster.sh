@@ -62,12 +62,16 @@ serve kube-apiserver --etcd-servers http://127.0.0.1:2379 --cert-dir $k8s/certs 
     --disable-admission-plugins ServiceAccount,TaintNodesByCondition --kubelet-preferred-address-types InternalIP
 serve containerd --config $k8s/containerd.toml
 
-# load NAME COMMAND: makes an image of busybox.
+# load NAME COMMAND [PROGRAM...]: makes an image of busybox and those programs.
 load() {
     local image=$k8s/image layer
     rm -rf $image && mkdir -p $image/root/bin
     cp /bin/busybox $image/root/bin
     for name in sh ping sleep cat; do ln -s busybox "$image/root/bin/$name"; done
+    for program in "${@:3}"; do
+        cp "$program" $image/root/bin
+        ldd "$program" | grep -o '/[^ ]*' | xargs cp --parents -L -t $image/root
+    done
     tar -C $image/root -cf $image/layer.tar .
     layer=$(sha256sum <$image/layer.tar | cut -c1-64)
     echo "{ \"architecture\": \"$(dpkg-arch)\", \"os\": \"linux\", \"config\": { \"Cmd\": $2, \"Env\": [\"PATH=/bin\"] },

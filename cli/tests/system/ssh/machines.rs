@@ -49,6 +49,33 @@ fn awkward_machines_with_clocks_hours_apart_measure_30_ms_one_way_and_10_back() 
 }
 
 #[test]
+#[ignore = "timing-sensitive; needs sshd and Redis"]
+fn redis_finds_its_server_by_name_with_the_machines_left_as_they_were() {
+    let dir = dir(limits(), &[&crate::plain::REDIS.replace("-n 200", "-n 60")], &[]);
+    dir.write("inventory.yaml", "hosts: { db: root@vm1, app: guest@vm2 }");
+    dir.write(
+        "no-root.yaml",
+        &format!(
+            "hosts: [db, app]\nnetworks: {{ real: {{}} }}\nwarmup: 0s\n{WIDE_LIMITS}
+workloads: {{ protocol: command, command: 'true', until: exit }}"
+        ),
+    );
+    dir.in_sandbox(
+        r#"machine 1; machine 2
+pb run no-root.yaml --out no-root
+allow_sudo
+state() { for machine in root@vm1 guest@vm2; do ssh -F ssh_config $machine 'hostname; cat /etc/hosts; ip route; ls -A | grep -v cache'; done; }
+before=$(state || true)
+pb run s.yaml --out out
+[ "$(state || true)" = "$before" ]"#,
+    )
+    .assert_output_contains("On app, the hosts' names cannot be set");
+    dir.trials("no-root")[0]
+        .assert_contains("packet_note", "the packets of app were not measured: that needs root");
+    crate::plain::check_redis(&dir, "out", 60.0);
+}
+
+#[test]
 #[ignore = "timing-sensitive; needs sshd"]
 fn hosts_share_a_machine_with_no_root_while_nothing_is_shaped() {
     let dir = dir(
