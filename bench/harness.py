@@ -11,6 +11,7 @@ from table import header
 
 PARTS = {
     "precision": precision.measure,
+    "monitor": precision.monitor,
     "up-and-down": overhead.up_and_down,
     "capacity": load.capacity,
     "per-trial": overhead.per_trial,

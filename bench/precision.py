@@ -65,3 +65,23 @@ def measure(repeats: int) -> None:
         verdict("within 100 µs", abs(us.middle("shaper off")) <= 100),
     )
     against(us, "The same: standard deviation", ("shaper", "wirefilter"), "µs", 0.2)
+
+
+def monitor(repeats: int) -> None:
+    """How far measuring from the packets moves irtt's median round trip, at 1,000 packets/s."""
+    client = ["irtt", "client", "-Q", "-i", "1ms", "-d", f"{SECONDS}s", "-o", "-"]
+
+    def median_us(*flags: str) -> float:
+        lab = rig.in_lab(2, {"delay": "20ms"}, ["sh", "-ec", IN_LAB, "sh", *client], *flags)
+        return float(irtt(lab)["rtt"]["median"]) / 1e3
+
+    us = Samples()
+    for _ in range(repeats):
+        unmeasured = median_us()
+        us["flows"].append(median_us("--out", str(rig.new_folder())) - unmeasured)
+        us["pcap"].append(median_us("--out", str(rig.new_folder()), "--pcap") - unmeasured)
+    for name, what in [
+        ("flows", "Added to a round trip by measuring packets, at 1,000 packets/s"),
+        ("pcap", "The same, with `--pcap`"),
+    ]:
+        row(what, us.show(name, "µs"), "", verdict("within 100 µs", abs(us.middle(name)) < 100))

@@ -32,9 +32,9 @@ def timed(command: list[str]) -> float:
     return time.monotonic() - start
 
 
-def in_lab(hosts: int, link: Scenario, command: list[str]) -> list[str]:
+def in_lab(hosts: int, link: Scenario, command: list[str], *flags: str) -> list[str]:
     scenario = scenario_file({"hosts": hosts, "networks": {"link": link}})
-    return [BINARY, "lab", scenario, *SITE, "--", *command]
+    return [BINARY, "lab", scenario, *SITE, *flags, "--", *command]
 
 
 @dataclass

@@ -77,6 +77,9 @@ pub enum Request {
     /// A message for the job with this number. It gets no reply of its own.
     #[doc(hidden)]
     Job(u32, ToJob),
+    /// Fails unless a job can be given a terminal.
+    #[doc(hidden)]
+    CheckTerminal,
     /// Schedules faults. Those that are due hold when the reply is sent.
     #[doc(hidden)]
     Faults(Vec<Fault>),
@@ -117,6 +120,7 @@ impl Request {
             Self::Clean { .. } => "Clean",
             Self::SetUpHost { .. } => "SetUpHost",
             Self::Job { .. } => "Job",
+            Self::CheckTerminal => "CheckTerminal",
             Self::Faults { .. } => "Faults",
             Self::Monitor { .. } => "Monitor",
             Self::Reschedule { .. } => "Reschedule",

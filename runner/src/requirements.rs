@@ -109,7 +109,7 @@ fn hosts_in_use<'a>(
     let (mut used, count) = (BTreeSet::new(), scenario.hosts.count());
     for point in points {
         if point.protocol.runs_programs {
-            used.extend(point.assignments(&scenario.hosts).into_keys());
+            used.extend(point.program_hosts(&scenario.hosts));
         } else {
             used.extend(
                 point.protocol.layout(&point.options, count, &|_, _| Duration::ZERO).hosts(),

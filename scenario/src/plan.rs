@@ -108,9 +108,7 @@ impl Trial<'_> {
     /// shaping.
     pub fn layout(&self, links: &Links, path: impl Fn(HostId, HostId) -> Duration) -> Layout {
         if self.point.protocol.runs_programs {
-            return Layout::mesh(
-                self.point.assignments(&self.scenario.hosts).into_keys().collect(),
-            );
+            return Layout::mesh(self.point.program_hosts(&self.scenario.hosts));
         }
         let delay = |from, to| links.route(from, to).delay() + path(from, to);
         self.point.protocol.layout(&self.point.options, self.scenario.hosts.count(), &delay)

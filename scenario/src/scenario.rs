@@ -56,7 +56,7 @@ pub struct Scenario {
     /// The length of the measurement window.
     pub duration: Duration,
     /// Whether `duration` was given as the limit of programs that run until they exit.
-is_duration_a_limit: bool,
+    is_duration_a_limit: bool,
     /// How long to wait after the window for messages still in flight. `None` derives it from the
     /// links.
     pub drain: Option<Duration>,
@@ -217,7 +217,7 @@ impl Scenario {
         );
 
         let is_duration_a_limit = duration.is_some() && points.iter().any(Point::runs_until_exit);
-let mut scenario = Self {
+        let mut scenario = Self {
             name: name.unwrap_or("scenario".to_owned()),
             hosts: hosts?,
             networks: networks?,

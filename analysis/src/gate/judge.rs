@@ -12,6 +12,7 @@ use crate::{column, figure};
 
 /// Follows the value of a check that passed or failed with no measure of the noise.
 pub(super) const ONE_REPEAT: &str = "; this rests on one repeat";
+pub(super) const NEVER_RECOVERED: &str = "it never recovered";
 const TOO_FEW_REPEATS: &str = "; too few repeats to tell a change from noise";
 
 pub(crate) struct Judgement {
@@ -84,11 +85,10 @@ pub(super) fn absolute(requirement: &Requirement, sample: &Estimate) -> Judgemen
     };
     let spread =
         interval.map(|interval| format!(" ± {}", show(interval.radius))).unwrap_or_default();
-    let never = if metric.column == column::RECOVERY_MS.name && seen.is_infinite() {
-        "; it never recovered"
-    } else {
-        ""
-    };
+    let endless =
+        [(column::RECOVERY_MS, NEVER_RECOVERED), (column::FAILOVER_MS, "service never came back")];
+    let never = endless.iter().find(|(time, _)| time.name == metric.column && seen.is_infinite());
+    let never = never.map(|(_, why)| format!("; {why}")).unwrap_or_default();
     judgement.with_prefix(&format!("{}{spread}{never}", show(seen)))
 }
 

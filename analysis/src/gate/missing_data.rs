@@ -5,7 +5,7 @@ use paddlebench_scenario::{Metric, Requirement};
 use super::Outcome;
 use super::estimate::{self, Missing};
 use super::interval::Looks;
-use super::judge::Judgement;
+use super::judge::{Judgement, NEVER_RECOVERED};
 use crate::timing::Timing;
 use crate::{Cell, column, shortfall};
 
@@ -48,8 +48,8 @@ pub(super) fn judge_with_missing(
         }
     }
 
-    if metric.column == column::RECOVERY_MS.name {
-        seen.extend(cell.describe_settled().map(|level| format!("; {level}")));
+    if let Some(level) = cell.describe_settled() {
+        seen = seen.replace(NEVER_RECOVERED, &level);
     }
     if series == Some(Timing::Response) {
         seen.extend(cell.describe_failed_connections().map(|count| format!("; {count}")));

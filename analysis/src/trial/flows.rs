@@ -49,10 +49,18 @@ impl PacketRecords {
         }
         let sent = self.merge(|flows| &flows.sent);
         let received = self.merge(|flows| &flows.received);
-        for (column, flows) in [(column::UP_KBPS, &sent), (column::DOWN_KBPS, &received)] {
-            let bytes: u64 = flows.values().map(|counts| counts.bytes_in_window).sum();
-            let seconds = trial.scenario.duration.as_secs_f64() * self.hosts.len() as f64;
-            summary.set(column, kbps(bytes, seconds));
+        let seconds = trial.scenario.duration.as_secs_f64();
+        let with_programs = trial.point.assignments(&trial.scenario.hosts);
+        let mut bytes = [0, 0];
+        for (_, (_, flows)) in
+            self.hosts.iter().filter(|(host, _)| with_programs.contains_key(host))
+        {
+            for (total, side) in bytes.iter_mut().zip([&flows.sent, &flows.received]) {
+                *total += side.iter().map(|(_, counts)| counts.bytes_in_window).sum::<u64>();
+            }
+        }
+        for (column, bytes) in [column::UP_KBPS, column::DOWN_KBPS].into_iter().zip(bytes) {
+            summary.set(column, kbps(bytes, seconds) / with_programs.len() as f64);
         }
 
         let links = trial.network.links(&trial.scenario.hosts);
@@ -66,7 +74,6 @@ impl PacketRecords {
         let mut rows = Vec::new();
         for (flow @ &(from, to, protocol, port), counts) in &sent {
             let mut row = flow_row(key, protocol, port, counts);
-            let seconds = trial.scenario.duration.as_secs_f64();
             row.set(column::WINDOW_PACKETS_PER_S, counts.packets_in_window as f64 / seconds);
             row.set(column::WINDOW_KBPS, kbps(counts.bytes_in_window, seconds));
             for (column, address) in [(column::FROM, from), (column::TO, to)] {

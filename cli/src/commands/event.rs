@@ -25,7 +25,7 @@ impl Event {
                 Ok(Exit::BadInput)
             }
             Answer::Failed(why) => Err(anyhow!(why)),
-            Answer::Applied | Answer::Program(_) => Ok(Exit::Success),
+            _ => Ok(Exit::Success),
         }
     }
 }

@@ -14,7 +14,7 @@ use tokio::sync::Semaphore;
 
 use super::exec_server::{self, Answer, Call};
 use super::interruption::Interruption;
-use super::own_terminal::RawTerminal;
+use super::own_terminal::{self, RawMode};
 use crate::commands::exit::Exit;
 use crate::commands::terminal;
 
@@ -43,22 +43,13 @@ impl Exec {
 
         let program = self.command[0].to_string_lossy().into_owned();
         let folder = std::env::current_dir().context("cannot find the working folder")?;
-        let raw_terminal = RawTerminal::enter();
-        let terminal = raw_terminal.as_ref().map(RawTerminal::describe);
+        let (terminal, mut raw_mode) = (own_terminal::describe(), None);
         let _ = calls.send(Call::Run {
             host: self.host.clone(),
             command: self.command,
             folder,
             terminal,
         });
-        if raw_terminal.is_some() {
-            let (mut resized, calls) = (signal(SignalKind::window_change())?, calls.clone());
-            tokio::spawn(async move {
-                while resized.recv().await.is_some()
-                    && calls.send(Call::Resize(RawTerminal::size())).is_ok()
-                {}
-            });
-        }
         let tell = |message| drop(calls.send(Call::Program(message)));
         let room = Arc::new(Semaphore::new(FLOW_WINDOW));
         tokio::spawn(forward_input(calls.clone(), room.clone()));
@@ -77,8 +68,11 @@ impl Exec {
             };
             match answer {
                 Answer::Applied => {}
+                Answer::HasTerminal => {
+                    raw_mode = Some(RawMode::enter().context("cannot set the terminal up")?);
+                    tokio::spawn(forward_size(calls.clone(), signal(SignalKind::window_change())?));
+                }
                 Answer::Refused(why) | Answer::Failed(why) => {
-                    drop(raw_terminal);
                     terminal::error(&anyhow!(why));
                     return Ok(Exit::BadInput);
                 }
@@ -101,7 +95,7 @@ impl Exec {
                     return Ok(Exit::of_signal(signal));
                 }
                 Answer::Program(FromProgram::Ended(Ending::NotStarted { not_found, cause })) => {
-                    drop(raw_terminal);
+                    drop(raw_mode);
                     terminal::error(&anyhow!(
                         "on {}: {}",
                         self.host,
@@ -126,6 +120,12 @@ async fn forward_input(calls: Outbound<Call>, room: Arc<Semaphore>) {
         let _ = calls.send(Call::Program(ToProgram::Input(buffer[..size].to_vec())));
     }
     let _ = calls.send(Call::Program(ToProgram::EndOfInput));
+}
+
+async fn forward_size(calls: Outbound<Call>, mut resized: tokio::signal::unix::Signal) {
+    while resized.recv().await.is_some() {
+        let _ = calls.send(Call::Resize(own_terminal::size()));
+    }
 }
 
 async fn write(chunk: &Chunk) -> io::Result<()> {

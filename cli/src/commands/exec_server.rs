@@ -42,6 +42,8 @@ pub(super) enum Answer {
     Refused(String),
     /// The hosts could not apply the event.
     Failed(String),
+    /// The program gets the terminal that was asked for. Without this it has pipes.
+    HasTerminal,
     Applied,
     Program(FromProgram),
 }
@@ -146,7 +148,12 @@ impl ExecServer {
         match (call, client.program) {
             (Some(Call::Run { host, command, folder, terminal }), _) => match hosts.find(&host) {
                 Ok(host) => {
-                    client.program = Some(session.launch(host, command, &folder, terminal).await?)
+                    let has_terminal = terminal.is_some() && session.has_terminals(host).await?;
+                    if has_terminal {
+                        let _ = client.answers.send(Answer::HasTerminal);
+                    }
+                    let terminal = terminal.filter(|_| has_terminal);
+                    client.program = Some(session.launch(host, command, &folder, terminal).await?);
                 }
                 Err(error) => _ = client.answers.send(Answer::Refused(error.to_string())),
             },

@@ -57,7 +57,7 @@ pub(super) fn pod(
             "terminationMessagePolicy": "FallbackToLogsOnError",
         })
     };
-    let mut container = agent(CONTAINER, "serve", security(spec.shaped, own_image.is_some()));
+    let mut container = agent(CONTAINER, "serve", security(spec.shaped, !spec.images.is_empty()));
     // With these, the pod ends by itself when the controller does.
     (container["stdin"], container["stdinOnce"]) = (true.into(), true.into());
     if spec.shaped && spec.runs_programs {
@@ -132,17 +132,18 @@ fn resources(Machine { cpu, memory, .. }: &Machine) -> Value {
     json!({ "requests": requests, "limits": limits })
 }
 
-/// The agent alone, unshaped, meets Pod Security's `restricted`. MKNOD is for /dev/net/tun.
-fn security(shaped: bool, is_own_image: bool) -> Value {
-    let is_root = shaped || is_own_image;
+/// The agent alone, unshaped, meets Pod Security's `restricted`. Beside users' images every pod gets
+/// the runtime's defaults, which let it read its packets. MKNOD is for /dev/net/tun.
+fn security(shaped: bool, has_own_images: bool) -> Value {
+    let is_root = shaped || has_own_images;
     json!({
         "runAsUser": if is_root { 0 } else { NOBODY },
         "runAsNonRoot": !is_root,
         "allowPrivilegeEscalation": false,
-        "readOnlyRootFilesystem": !is_own_image,
+        "readOnlyRootFilesystem": !has_own_images,
         "seccompProfile": { "type": "RuntimeDefault" },
         "capabilities": {
-            "drop": if is_own_image { &[][..] } else { &["ALL"] },
+            "drop": if has_own_images { &[][..] } else { &["ALL"] },
             "add": if shaped { &["NET_ADMIN", "NET_RAW", "MKNOD"][..] } else { &[] },
         },
     })

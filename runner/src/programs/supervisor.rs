@@ -114,11 +114,15 @@ impl<'a> ProgramSupervisor<'a> {
         window_start: Instant,
     ) {
         self.window_start = Some(window_start);
+        for (&host, &Schedule { epoch: start, .. }) in schedules {
+            records
+                .windows
+                .insert(host, Window { start, end: start + self.trial.longest_window() });
+        }
         for instance in &mut self.instances {
             let (host, schedule) = (instance.host, &schedules[&instance.host]);
             let first_tick = schedule.origins[host.index()].first_tick;
-            let (start, end) = (schedule.epoch, schedule.epoch + self.trial.longest_window());
-            records.windows.insert(host, Window { start, end });
+            let Window { start, end } = records.window(host);
             instance.activity.start(first_tick, start..end);
             match instance.program.mode {
                 RunMode::Reporting => {

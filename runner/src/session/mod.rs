@@ -137,6 +137,15 @@ impl<'a> LabSession<'a> {
         Ok(number)
     }
 
+    /// Whether a program on this host can be given a terminal.
+    pub async fn has_terminals(&mut self, host: HostId) -> Result<bool, Error> {
+        match self.testbed.hosts.ask_one(host, Request::CheckTerminal).await {
+            Ok(_) => Ok(true),
+            Err(paddlebench_lab::Error::Refused { .. }) => Ok(false),
+            Err(error) => Err(error.into()),
+        }
+    }
+
     /// Changes the size of a program's terminal.
     pub fn resize(&mut self, program: u32, size: TerminalSize) {
         if let Some(&host) = self.programs.get(&program) {

@@ -137,7 +137,11 @@ impl<'a> Workload<'a> {
         let asked = given.get("players").map(|_| given.count("players"));
         let instances =
             Program::instances(&self.programs, asked.unwrap_or(hosts.count()), hosts.count());
-        let players = BTreeSet::from_iter(instances.iter().map(|(host, _)| host)).len();
+        let mut players = BTreeSet::from_iter(instances.iter().map(|(host, _)| host)).len();
+        // One plain program is enough, since a host with none still answers a ping.
+        if self.programs.iter().all(|program| program.is_plain() && program.hosts.is_some()) {
+            players = players.max(2);
+        }
         let node =
             self.fields.get("players").or(self.fields.get("roles")).unwrap_or(self.fields.node);
         if let Some(idle) =

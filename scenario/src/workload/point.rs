@@ -44,6 +44,17 @@ impl Point {
         Program::instances(&self.programs, self.options.count("players"), hosts.count())
     }
 
+    /// The hosts whose links are shaped for its programs. A plain program can talk to any host, such as
+    /// by a ping, so then they all are.
+    #[doc(hidden)]
+    pub fn program_hosts(&self, hosts: &Hosts) -> Vec<HostId> {
+        if self.programs.iter().any(Program::is_plain) {
+            hosts.ids().collect()
+        } else {
+            self.assignments(hosts).into_keys().collect()
+        }
+    }
+
     /// One program for each role.
     #[doc(hidden)]
     pub fn programs(&self) -> &[Program] {

@@ -68,6 +68,10 @@ impl Programs {
         self.spawner.run_as_login_user();
     }
 
+    pub(crate) fn check_terminal() -> io::Result<()> {
+        terminal::open().map(drop)
+    }
+
     pub(crate) fn upload(&mut self, part: &FilePart) -> Result<(), String> {
         let written = self.files().and_then(|files| files.write(part));
         written.map_err(|error| format!("cannot store {}: {error}", part.path.display()))

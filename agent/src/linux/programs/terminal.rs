@@ -14,11 +14,8 @@ use rustix::termios::{Winsize, tcsetwinsize};
 
 /// Makes a new terminal the command's stdio and its controlling terminal, and returns our end of it.
 pub(super) fn attach(command: &mut Command, size: TerminalSize) -> io::Result<OwnedFd> {
-    let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
-    let ours = openpt(flags)?;
-    unlockpt(&ours)?;
+    let (ours, theirs) = open()?;
     resize(&ours, size)?;
-    let theirs = ioctl_tiocgptpeer(&ours, flags)?;
     command.stdin(theirs.try_clone()?).stdout(theirs.try_clone()?).stderr(theirs.try_clone()?);
     let take_control = move || {
         setsid()?;
@@ -27,6 +24,15 @@ pub(super) fn attach(command: &mut Command, size: TerminalSize) -> io::Result<Ow
     // SAFETY: the closure only makes system calls.
     unsafe { command.pre_exec(take_control) };
     Ok(ours)
+}
+
+/// Our end of a new terminal, and the program's.
+pub(super) fn open() -> io::Result<(OwnedFd, OwnedFd)> {
+    let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
+    let ours = openpt(flags)?;
+    unlockpt(&ours)?;
+    let theirs = ioctl_tiocgptpeer(&ours, flags)?;
+    Ok((ours, theirs))
 }
 
 pub(super) fn resize(terminal: &OwnedFd, size: TerminalSize) -> io::Result<()> {

@@ -155,6 +155,7 @@ impl Session {
                 self.programs.handle_job(number, order);
                 return Ok(None);
             }
+            Request::CheckTerminal => Programs::check_terminal()?,
             Request::Faults(faults) => self.programs.add_faults(faults),
             Request::SetUpHost(kind, names) => {
                 return Ok(Some(Reply::Warnings(self.set_up_host(kind, &names).await)));

@@ -142,7 +142,7 @@ budgets: [recovery < 1s]
     );
     dir.run("run slower.yaml --backend netns --out slower")
         .assert_exit_code(1)
-        .assert_output_contains("settled at a new level of 1");
+        .assert_output_contains("∞; settled at a new level of");
     dir.trials("slower")[0]
         .has("settled_latency_ms", 100.0..120.0)
         .has("failover_ms", 350.0..500.0);

@@ -1,8 +1,10 @@
-"""Servers and clients whose timing and counts are known. The first argument names one."""
+"""Servers and clients whose timing and counts are known. The first argument names one.
+
+`ssl` is imported only where it is used, because guests lack its library.
+"""
 import os
 import signal
 import socket
-import ssl
 import sys
 import threading
 import time
@@ -13,6 +15,7 @@ def serve(port, certificate=None):
     def answer(connection):
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         if certificate:
+            import ssl
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             context.load_cert_chain(certificate)
             connection = context.wrap_socket(connection, server_side=True)
@@ -31,6 +34,7 @@ def ask(host, port, *lines):
     connection = socket.create_connection((host, int(port)), timeout=0.5)
     connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     if port == "443":
+        import ssl
         connection = ssl._create_unverified_context().wrap_socket(connection)
     for line in lines:
         connection.sendall(line.encode() + b"\n")

@@ -45,6 +45,23 @@ ping -c 1 b >/dev/null"#,
 }
 
 #[test]
+#[ignore = "needs ping"]
+fn the_link_to_a_host_with_no_program_is_shaped_and_measured() {
+    let dir = dir(&[
+        r"hosts: [a, b, c]
+networks: { wan: { rtt: 30ms } }
+warmup: 0s
+workloads:
+  protocol: command
+  roles: { ping: { hosts: a, command: ping -c 3 -i 0.05 c, until: exit, extract: { rtt: 'time=(\S+)' } } }",
+        WIDE_LIMITS,
+    ]);
+    dir.run("run s.yaml --backend netns --out out").assert_exit_code(0);
+    dir.trials("out")[0].has("custom_rtt_count", 3.0..=3.0).has("custom_rtt_min", 30.0..);
+    super::flow(&dir, "out", "1 c a icmp").has("bytes", 252.0..=252.0);
+}
+
+#[test]
 #[ignore = "needs network namespaces"]
 fn each_way_to_fail_is_named_and_fails_the_run() {
     let cases = [
@@ -103,9 +120,9 @@ fn calls_overlap_and_those_that_fail_are_infinitely_late() {
         SHORT,
         r#"duration: 1s
 workloads:
-  - { protocol: command, name: steady, players: 1, command: sleep 0.12, every: 50ms }
-  - { protocol: command, name: mixed, players: 1, command: sh mixed.sh, every: 50ms, timeout: 200ms, extract: { n: { regex: '\d+', unit: ms }, none: x } }
-  - { protocol: command, name: piled, players: 1, command: sleep 1.2, every: 10ms }
+  - { protocol: command, name: steady, roles: { job: { hosts: a } }, command: sleep 0.12, every: 50ms }
+  - { protocol: command, name: mixed, roles: { job: { hosts: a } }, command: sh mixed.sh, every: 50ms, timeout: 200ms, extract: { n: { regex: '\d+', unit: ms }, none: x } }
+  - { protocol: command, name: piled, roles: { job: { hosts: a } }, command: sleep 1.2, every: 10ms }
 budgets:
   - { require: call_p50 < 150ms, where: { workload: [steady, mixed] } }
   - { require: call_p90 < 1min, where: { workload: [mixed, piled] } }
@@ -133,7 +150,8 @@ budgets:
     trials[2].has("call_count", 100.0..=100.0).has("call_errors", 36.0..=36.0);
     assert_eq!(dir.outcomes("out"), ["passed", "passed", "failed", "failed", "passed"]);
     assert!(
-        dir.read("out/logs/trial-2/a.log").contains("the call that was due at 0.200 s timed out")
+        dir.read("out/logs/trial-2/a.job.log")
+            .contains("the call that was due at 0.200 s timed out")
     );
 }
 
