@@ -80,7 +80,7 @@ pub enum Request {
     /// Fails unless a job can be given a terminal.
     #[doc(hidden)]
     CheckTerminal,
-    /// Schedules faults. Those that are due hold when the reply is sent.
+    /// Replaces the faults that are still to come. Those that are due hold when the reply is sent.
     #[doc(hidden)]
     Faults(Vec<Fault>),
     /// Controls the measurement of programs' packets.

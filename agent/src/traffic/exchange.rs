@@ -12,14 +12,14 @@ use super::connection::{Segment, is_after};
 /// A client that closes this soon after a message, such as `QUIT`, expects no reply to it.
 const IMMEDIATELY: Duration = Duration::from_millis(5);
 /// A TLS 1.3 server's first bytes after the handshake are session tickets, which look like a reply.
-/// They take less than this.
-const TICKET_BYTES: u32 = 1000;
+/// They take less than this, or than the second figure if they hold a client's certificate.
+const TICKET_BYTES: [u32; 2] = [1000, 5000];
 
 #[derive(Default)]
 pub(super) struct Exchanges {
     stage: Stage,
     request: Option<Request>,
-    has_been_answered: bool,
+    has_been_answered: bool, has_client_certificate: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -54,7 +54,8 @@ impl Exchanges {
         let request = self.request.as_ref()?;
         let (ended, kind) = match request.possible_reply {
             Some(reply) => (reply, OutcomeKind::Answered),
-            None => (now, OutcomeKind::Unanswered),
+            None if request.expects_no_reply => return None,
+None => (now, OutcomeKind::Unanswered),
         };
         Some(RequestOutcome { began: request.began, ended, kind })
     }
@@ -88,7 +89,8 @@ impl Exchanges {
         let is_in_order = !is_after(segment.sequence, request.reply_sequence);
         let is_alert = self.stage != Stage::Cleartext && is_tls_control(segment);
         if has_new_data && request.possible_reply.is_some() {
-            if is_after(segment.sequence, request.reply_sequence.wrapping_add(TICKET_BYTES)) {
+            let tickets = TICKET_BYTES[usize::from(self.has_client_certificate)];
+if is_after(segment.sequence, request.reply_sequence.wrapping_add(tickets)) {
                 return self.end(segment.time);
             }
             if !is_alert {
@@ -107,41 +109,48 @@ impl Exchanges {
         }
         // A FIN that has overtaken a lost reply ends nothing yet.
         if segment.fin && (is_in_order || request.possible_reply.is_some()) {
-            let is_expected = request.expects_no_reply && request.possible_reply.is_none();
-            return self.end(segment.time).filter(|_| !is_expected);
+            return self.end(segment.time);
         }
         None
     }
 
     /// For data that the client sends while no request is open.
     fn handle_first_segment(&mut self, segment: &Segment) {
-        const CHANGE_CIPHER_SPEC_BYTES: u32 = 6;
+        const CHANGE_CIPHER_SPEC: &[u8] = &[20, 3, 3, 0, 1, 1];
         match (self.stage, segment.payload) {
             (Stage::Cleartext, start) if start.starts_with(b"PRI * HTTP/2") => {
                 self.stage = Stage::Http2
             }
             (Stage::Cleartext, [22, 3, _, _, _, 1, ..]) => self.stage = Stage::ClientHelloSent,
-            (Stage::ServerHelloReceived, _) if segment.length > CHANGE_CIPHER_SPEC_BYTES => {
+            (Stage::ServerHelloReceived, _) if segment.payload != CHANGE_CIPHER_SPEC => {
                 self.stage = Stage::FirstTlsExchange;
+// In TLS 1.3, `Finished` has one of two lengths. A request may follow in the same segment.
+let record = segment.payload.strip_prefix(CHANGE_CIPHER_SPEC).unwrap_or(segment.payload);
+let skipped = (segment.payload.len() - record.len()) as u32;
+match *record {
+[23, 3, 3, 0, length @ (53 | 69), ..] if segment.length > skipped + 5 + u32::from(length) => self.begin(segment),
+[23, 3, 3, 0, 53 | 69, ..] => {}
+[23, ..] => self.has_client_certificate = true,
+_ => {}
+}
             }
             (Stage::Http2 | Stage::ClientHelloSent | Stage::ServerHelloReceived, _) => {}
             (Stage::FirstTlsExchange | Stage::Tls, _) if is_tls_control(segment) => {}
-            _ => {
-                self.request = Some(Request {
-                    began: segment.time,
-                    sequence: segment.sequence,
-                    last_sent: segment.time,
-                    reply_sequence: segment.acknowledged,
-                    possible_reply: None,
-                    expects_no_reply: false,
-                });
-            }
-        }
-    }
+            _ => self.begin(segment),
+}
+}
 
-    fn end(&mut self, now: Time) -> Option<RequestOutcome> {
-        let outcome = self.outcome_if_ended(now)?;
-        self.request = None;
+fn begin(&mut self, segment: &Segment) {
+self.request = Some(Request {
+began: segment.time, sequence: segment.sequence, last_sent: segment.time,
+reply_sequence: segment.acknowledged, possible_reply: None, expects_no_reply: false,
+});
+}
+
+fn end(&mut self, now: Time) -> Option<RequestOutcome> {
+let outcome = self.outcome_if_ended(now);
+self.request = None;
+let outcome = outcome?;
         self.has_been_answered |= outcome.kind == OutcomeKind::Answered;
         if self.stage == Stage::FirstTlsExchange {
             self.stage = Stage::Tls;

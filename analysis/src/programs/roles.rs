@@ -65,10 +65,11 @@ impl<'a> RoleOutput<'a> {
     /// Logs a call's output. Only a call that succeeded has samples.
     pub fn read_call(&mut self, phase: Phase, call: &Call, due_s: f64) -> Result<(), ProgramError> {
         let Some(error) = &call.error else {
-            self.read(phase, false, &call.output)?;
+            self.read(phase, false, &call.output[0])?;
+self.read(phase, true, &call.output[1])?;
             return self.close(phase, false);
         };
-        self.write(&call.output)?;
+        self.write(&call.output.concat())?;
         self.note(&format!("the call that was due at {due_s:.3} s {error}"))
     }
 

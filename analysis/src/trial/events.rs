@@ -7,7 +7,7 @@ use std::time::Duration;
 use paddlebench_control::internal::{Failover, Outcomes};
 use paddlebench_control::{Recovery, ScheduledEvents};
 use paddlebench_netcode::{HostId, Time};
-use paddlebench_scenario::{Trial, units};
+use paddlebench_scenario::{Program, Trial, units};
 use statrs::statistics::{Data, Median};
 
 use super::TrialAggregator;
@@ -33,9 +33,9 @@ impl TrialAggregator {
         // Nobody waits for a host that stays dead.
         let instances = trial.point.instances(&trial.scenario.hosts);
         let is_dead = |host: &HostId| {
-            let mut own = instances.iter().filter(|(its_host, _)| its_host == host);
-            timing != Timing::Call
-                && own.any(|(_, it)| trial.is_killed_for_good(*host, it.role.as_deref()))
+            let counts = |program: &Program| timing == Timing::Response || !program.is_plain();
+let mut own = instances.iter().filter(|(its_host, it)| its_host == host && counts(it)).peekable();
+timing != Timing::Call && own.peek().is_some() && own.all(|(_, it)| trial.is_killed_for_good(*host, it.role.as_deref()))
         };
         let clients = Vec::from_iter(clients.iter().filter(|it| !is_dead(it.0)).map(|it| it.1));
         let pairs = self

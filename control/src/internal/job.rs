@@ -45,7 +45,7 @@ pub enum Scratch {
     None,
     /// It is only told the path.
     Offered,
-    /// It also starts there, among links to everything in its working folder.
+    /// It also starts in a second such folder, among links to everything in its working folder.
     WorkingFolder,
 }
 
@@ -104,9 +104,8 @@ pub struct Call {
     pub spawn_time: Option<Duration>,
     /// How it failed, if it did.
     pub error: Option<String>,
-    /// The start of its stdout and stderr.
-    #[serde(with = "serde_bytes")]
-    pub output: Vec<u8>,
+    /// Its stdout and its stderr. One that is too long is cut after a whole line.
+pub output: [Vec<u8>; 2],
 }
 
 /// What a fault does to a group of jobs.

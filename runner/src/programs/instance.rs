@@ -30,7 +30,7 @@ pub(super) struct Instance<'a> {
     /// When its process first started, and when it exited by itself.
     pub(super) started: Option<Time>,
     pub(super) exited: Option<Time>,
-    pub(super) activity: Activity,
+    pub(super) restarts: usize, pub(super) activity: Activity,
     pub(super) output: RoleOutput<'a>,
 }
 
@@ -93,7 +93,7 @@ impl<'a> Instance<'a> {
                 probe_error: None,
                 started: None,
                 exited: None,
-                activity: Activity::default(),
+                restarts: 0, activity: Activity::default(),
                 output: RoleOutput::new(trial, host, program, folder),
             });
         }

@@ -97,9 +97,10 @@ impl ProgramSupervisor<'_> {
                 if instance.runs_until_exit() {
                     instance.tell(hosts, ToProgram::EndOfInput);
                 }
-                if *instance.started.get_or_insert(at) == at {
-                    return Ok(());
-                }
+                if *instance.started.get_or_insert(at) == at && instance.state != State::Killed {
+return Ok(());
+}
+instance.restarts += 1;
                 instance.state = State::Launched;
                 instance.activity.note_restart(at);
                 instance.output.note(&format!("restarted at {:.3} s", seconds_in(at)))?;
@@ -234,7 +235,7 @@ fn phase_of(instance: &Instance, records: &Records) -> Phase {
 }
 
 fn describe_probe(Call { error, output, .. }: &Call) -> String {
-    let output = String::from_utf8_lossy(output);
+    let output = String::from_utf8_lossy(&output.join(&b'\n')).into_owned();
     let said =
         output.trim().lines().last().map(|line| format!(", saying `{}`", shorten(line, 160)));
     error.clone().unwrap_or_default() + &said.unwrap_or_default()

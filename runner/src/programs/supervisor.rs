@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
-use paddlebench_control::internal::job::{CallSchedule, Fault, ToJob};
+use paddlebench_control::internal::job::{CallSchedule, Fault, FaultAction, ToJob};
 use paddlebench_control::{Request, Schedule, ToProgram};
 use paddlebench_netcode::HostId;
 use paddlebench_results::ProgramRecorder;
@@ -173,7 +173,12 @@ impl<'a> ProgramSupervisor<'a> {
     ) -> Result<(), TrialError> {
         let loads = || self.instances.iter().filter(|it| it.runs_until_exit());
         let is_done = |it: &Instance| match it.state {
-            State::Killed => self.trial.is_killed_for_good(it.host, it.role()),
+            State::Killed => {
+let restarts = self.trial.network.faults().into_iter().filter(|fault| {
+fault.action == FaultAction::Restart && fault.at < self.trial.longest_window() && fault.affects(it.host, it.role())
+});
+it.restarts >= restarts.count()
+}
             state => state == State::Ended,
         };
         if self.window_length.is_some() || !loads().all(is_done) {

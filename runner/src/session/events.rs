@@ -7,7 +7,7 @@ use paddlebench_control::internal::job::Fault;
 use paddlebench_control::{Reply, Request};
 use paddlebench_netcode::{HostId, Time};
 use paddlebench_scenario::Source;
-use paddlebench_scenario::internal::PlannedFault;
+
 
 use super::{GROUP, LabSession};
 use crate::error::Error;
@@ -16,8 +16,8 @@ impl LabSession<'_> {
     /// Applies the schedule entry in `source`, which has no `at`. It holds when this returns.
     pub async fn apply_event(&mut self, source: &Source) -> Result<(), Error> {
         let (now, mut network) = (self.elapsed().await?, self.network.clone());
-        let faults = network.add_event(source, now, &self.scenario.hosts)?;
-        let changes_links = faults.is_empty() && network.links(&self.scenario.hosts).any_shaped();
+        let is_fault = !network.add_event(source, now, &self.scenario.hosts)?.is_empty();
+let changes_links = !is_fault && network.links(&self.scenario.hosts).any_shaped();
         if changes_links && self.plans.is_empty() {
             self.testbed.choose_shapers(self.target).await?;
             self.shape(true).await?;
@@ -27,7 +27,7 @@ impl LabSession<'_> {
             self.network = previous;
             return self.reschedule().await.and(Err(error));
         }
-        self.send_faults(&faults).await
+        if is_fault { self.send_faults(now).await } else { Ok(()) }
     }
 
     /// The time since the lab opened that has passed on every host.
@@ -48,10 +48,12 @@ impl LabSession<'_> {
         Ok(clocks)
     }
 
-    pub(super) async fn send_faults(&mut self, faults: &[PlannedFault]) -> Result<(), Error> {
+    /// Gives the hosts the schedule's faults from `now` on, in place of any earlier ones.
+pub(super) async fn send_faults(&mut self, now: Duration) -> Result<(), Error> {
+let faults = self.network.faults();
         let mut requests = Vec::new();
         for (&host, &opened) in &self.opened {
-            let own = faults.iter().filter(|fault| fault.affects(host, None));
+            let own = faults.iter().filter(|fault| fault.at >= now && fault.affects(host, None));
             let own = own.map(|it| Fault { at: opened + it.at, group: GROUP, action: it.action });
             requests.push((host, Request::Faults(own.collect())));
         }

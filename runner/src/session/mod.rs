@@ -65,7 +65,7 @@ impl<'a> LabSession<'a> {
             Self { testbed, target, scenario, network, opened, recording, roles, plans, programs };
         session.shape(target.requirements.links_may_change).await?;
         session.opened = session.read_clocks().await?;
-        session.send_faults(&session.network.faults()).await?;
+        session.send_faults(Duration::ZERO).await?;
         Ok(session)
     }
 

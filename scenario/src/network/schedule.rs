@@ -189,7 +189,7 @@ impl Event {
         self.at > earlier.at
             && match (&self.kind, &earlier.kind) {
                 (Kind::Fault(Restart, ours), Kind::Fault(Kill | Pause, theirs)) => {
-                    ours.overlaps(theirs)
+                    ours.covers(theirs) || (ours.overlaps(theirs) && earlier.length.is_none())
                 }
                 (_, Kind::Fault(..)) => false,
                 (kind, _) => *kind == Kind::Heal,

@@ -17,7 +17,7 @@ use super::spawner::Process;
 use crate::clock;
 use crate::linux::timer::sleep_until;
 
-/// How much of one call's output is kept.
+/// About how much of each of a call's streams is kept.
 const MAX_OUTPUT: usize = 64 << 10;
 
 impl JobTask {
@@ -74,7 +74,7 @@ pub(super) fn call(
     let started = clock::now();
     async move {
         let mut call =
-            Call { due, ended: started, spawn_time: None, error: None, output: Vec::new() };
+            Call { due, ended: started, spawn_time: None, error: None, output: Default::default() };
         match process {
             Ok(process) => {
                 call.spawn_time = Some(started.since(due));
@@ -89,8 +89,8 @@ pub(super) fn call(
 async fn follow(mut process: Process, deadline: Time, call: &mut Call) -> Option<()> {
     process.stdin = None;
     let mut keep = |chunk: Chunk| {
-        let room = MAX_OUTPUT - call.output.len();
-        call.output.extend(chunk.bytes.iter().take(room));
+        let stream = &mut call.output[usize::from(chunk.is_error)];
+if stream.len() <= MAX_OUTPUT { stream.extend(chunk.bytes); }
     };
     let Process { id, stdout, stderr, exit, .. } = &mut process;
     let exit = loop {
@@ -106,7 +106,10 @@ async fn follow(mut process: Process, deadline: Time, call: &mut Call) -> Option
         chunk.map(&mut keep);
     };
     read_remaining(&mut process).await.into_iter().for_each(keep);
-    let exit = exit.filter(|exit| exit.at <= deadline);
+    for stream in call.output.iter_mut().filter(|stream| stream.len() > MAX_OUTPUT) {
+stream.truncate(stream.iter().rposition(|byte| *byte == b'\n').map_or(0, |end| end + 1));
+}
+let exit = exit.filter(|exit| exit.at <= deadline);
     call.ended = exit.as_ref().map_or(deadline, |exit| exit.at);
     call.error = match exit.map(|exit| exit.ending) {
         Some(Ending::Code(0)) => None,

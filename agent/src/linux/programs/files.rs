@@ -42,8 +42,8 @@ impl Files {
         self.root.join(number.to_string())
     }
 
-    pub(super) fn create_scratch_folder(&self, job: u32) -> io::Result<PathBuf> {
-        let path = self.root.join(format!("{SCRATCH_PREFIX}{job}"));
+    pub(super) fn create_scratch_folder(&self, name: &str) -> io::Result<PathBuf> {
+        let path = self.root.join(format!("{SCRATCH_PREFIX}{name}"));
         DirBuilder::new().mode(0o700).create(&path)?;
         if let Some((user, group)) = self.user {
             lchown(&path, Some(user), Some(group))?;

@@ -69,9 +69,9 @@ pub(super) struct JobTask {
 
 impl JobTask {
     /// Runs the program until it ends by itself.
-    pub(super) async fn run(mut self, start: Option<Time>, mut probe: Option<ReadyProbe>) {
+    pub(super) async fn run(mut self, mut start: Option<Time>, mut probe: Option<ReadyProbe>) {
         loop {
-            self.wait_until_due(start).await;
+            self.wait_until_due(start.take()).await;
             let started = clock::now();
             let mut process = match self.spawner.spawn(&self.spec) {
                 Ok(process) => process,
@@ -105,10 +105,13 @@ impl JobTask {
     /// Waits until `start` has come and no fault holds the job. Orders that come meanwhile have no
     /// process to go to.
     async fn wait_until_due(&mut self, start: Option<Time>) {
-        let mut condition = self.condition.clone();
+        let (mut condition, reporter) = (self.condition.clone(), self.reporter.clone());
         let mut due = std::pin::pin!(async {
             if let Some(start) = start {
                 sleep_until(start).await;
+if *condition.borrow() == Condition::Killed {
+reporter.job(FromJob::Killed { is_restarting: false });
+}
             }
             let _ = condition.wait_for(|it| *it == Condition::Running).await;
         });

@@ -91,9 +91,9 @@ impl Programs {
         }
     }
 
-    /// Schedules faults, and applies those that are due.
-    pub(crate) fn add_faults(&mut self, faults: Vec<Fault>) {
-        self.faults.extend(faults);
+    /// Replaces the faults that are still to come, and applies those that are due.
+pub(crate) fn set_faults(&mut self, faults: Vec<Fault>) {
+self.faults = faults;
         self.faults.sort_by_key(|fault| fault.at);
         self.handle_timeout();
     }
@@ -180,8 +180,8 @@ impl Programs {
             _ => None,
         };
         if job.scratch != Scratch::None {
-            match self.files().and_then(|files| files.create_scratch_folder(number)) {
-                Ok(path) => scratch::assign(job, &path, &mut folder)?,
+            match self.files() {
+Ok(files) => scratch::assign(job, number, files, &mut folder)?,
                 // A program that does not start there may well never use it.
                 Err(error) if job.scratch == Scratch::Offered => tracing::warn!("{error}"),
                 Err(error) => return Err(error),

@@ -2,29 +2,31 @@
 
 use std::ffi::OsString;
 use std::os::unix::fs::symlink;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::{fs, io};
 
 use paddlebench_control::internal::job::{Job, ReadyProbe, SCRATCH_VARIABLE, Scratch};
 
-/// Tells the job the path of `scratch`. If it is to start there, `working_folder` is replaced, and
-/// relative paths keep leading to what they did.
-pub(super) fn assign(
-    job: &mut Job,
-    scratch: &Path,
+use super::files::Files;
+
+/// Makes the job's scratch folder, and tells it the path. If it is to start in a folder of its own too,
+/// `working_folder` is replaced, and relative paths keep leading to what they did.
+pub(super) fn assign(job: &mut Job, number: u32, files: &Files,
     working_folder: &mut Option<PathBuf>,
 ) -> io::Result<()> {
     let mut original = None;
     if job.scratch == Scratch::WorkingFolder {
         let folder = std::path::absolute(working_folder.take().unwrap_or(".".into()))?;
-        for entry in fs::read_dir(&folder)? {
-            let name = entry?.file_name();
-            symlink(folder.join(&name), scratch.join(name))?;
-        }
-        (original, *working_folder) = (Some(folder), Some(scratch.to_owned()));
-    }
+        let own = files.create_scratch_folder(&format!("{number}-work"))?;
+for entry in fs::read_dir(&folder)? {
+let name = entry?.file_name();
+symlink(folder.join(&name), own.join(name))?;
+}
+(original, *working_folder) = (Some(folder), Some(own));
+}
 
-    let path = scratch.to_string_lossy();
+let scratch = files.create_scratch_folder(&number.to_string())?;
+let path = scratch.to_string_lossy();
     let expand = |text: &str| {
         let braced = text.replace(&format!("${{{SCRATCH_VARIABLE}}}"), &path);
         braced.replace(&format!("${SCRATCH_VARIABLE}"), &path)

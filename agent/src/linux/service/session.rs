@@ -156,7 +156,7 @@ impl Session {
                 return Ok(None);
             }
             Request::CheckTerminal => Programs::check_terminal()?,
-            Request::Faults(faults) => self.programs.add_faults(faults),
+            Request::Faults(faults) => self.programs.set_faults(faults),
             Request::SetUpHost(kind, names) => {
                 return Ok(Some(Reply::Warnings(self.set_up_host(kind, &names).await)));
             }

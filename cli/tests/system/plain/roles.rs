@@ -25,7 +25,8 @@ workloads:
     dir.write(
         "look.sh",
         r#"set -e
-[ "$PWD" = "$1" ] && mkdir fresh
+[ -z "$(ls -A "$1")" ]
+mkdir fresh "$1/fresh"
 echo $PADDLEBENCH_ROLE on $(hostname) sees $(getent hosts a b) and $(ls /sys/class/net | grep -v paddlebench)
 [ "$(cat /sys/class/net/eth0/address)" = "$(ip -br link show eth0 | awk '{ print $3 }')" ]
 ip route get 239.1.2.3 | grep -q 'dev eth0'
