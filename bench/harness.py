@@ -15,7 +15,8 @@ PARTS = {
     "up-and-down": overhead.up_and_down,
     "capacity": load.capacity,
     "per-trial": overhead.per_trial,
-    "memory": load.agent_memory,
+    "grid": overhead.grid,
+"memory": load.agent_memory,
     "long-trials": load.long_trials,
 }
 

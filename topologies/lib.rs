@@ -23,6 +23,7 @@ pub const BUILT_IN: &[(&str, &str)] = scenarios![
     "arrow-flush",
     "arrow-peers",
     "baselines",
+    "envelope",
     "ping-modem",
     "ping-lag"
 ];

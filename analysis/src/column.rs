@@ -25,7 +25,9 @@ columns! {
     WORKLOAD: String = "workload", None,
         "The workload's name.";
     NETWORK: String = "network", None,
-        "The network's name.";
+        "The network's name, which a whole grid shares.";
+    NETWORK_POINT: String = "network_point", None,
+        "The network's name, with its swept values.";
     PROTOCOL: String = "protocol", None,
         "The protocol's name. In `flows.csv` it is `tcp`, `udp`, `icmp`, `igmp` or IP's number for \
          it.";
@@ -151,6 +153,27 @@ columns! {
         "The packets sent in the window, over its length. This leaves the start-up out.";
     WINDOW_KBPS: f64 = "window_kbps", Some(Kbps),
         "The same for their bytes.";
+    METRIC: String = "metric", None,
+        "The name of a metric's column in `summary.csv`.";
+    VALUE: f64 = "value", None,
+        "Its value in this trial.";
+    UNIT: String = "unit", None,
+        "Its unit.";
+    ID: String = "id", None,
+        "The input's tick, a program's id for the message, or the number of a client's call or \
+         request.";
+    DUE_NS: f64 = "due_ns", None,
+        "When it was due, in nanoseconds from the start of the window.";
+    DELIVERED_NS: f64 = "delivered_ns", None,
+        "When it was delivered, or when a call or request succeeded. Empty if it never did.";
+    ORDER: u64 = "order", None,
+        "Its place among the rows that this receiver delivered, from 0.";
+    SEQUENCE: u64 = "sequence", None,
+        "Its place among its sender's messages, including those of the warm-up.";
+    IS_REORDERED: bool = "is_reordered", None,
+        "Whether it counts in `reordered`.";
+    KIND: String = "kind", None,
+        "`message`, `call` or `response`.";
     NAME: String = "name", None,
         "The custom metric's name.";
     SAMPLES: String = "samples", None,

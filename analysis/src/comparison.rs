@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use paddlebench_scenario::{Column, Merge, Metric, Network, Point, Trial, Unit};
+use paddlebench_scenario::internal::SweepKey;
+use paddlebench_scenario::{Column, Merge, Metric, Network, Point, Selector, Trial, Unit};
 
 use crate::folder::columns;
 use crate::gate::interval::{Interval, Looks};
@@ -26,7 +27,20 @@ pub struct Cell<'a> {
 
 impl Cell<'_> {
     pub(crate) fn title(&self) -> String {
-        format!("{} on {}", self.point.label, self.network.name)
+        format!("{} on {}", self.point.label, self.network.label())
+    }
+
+    /// `other` may be of another run.
+    pub(crate) fn has_network_of(&self, other: &Cell) -> bool {
+        self.network.name == other.network.name
+            && self.network.coordinates == other.network.coordinates
+    }
+
+    /// The radius of the 95% confidence interval of a metric that is merged as a mean or a percentile.
+    pub(crate) fn interval_of(&self, metric: &Metric) -> Option<f64> {
+        let column = Column::new(metric.column, None, None, "");
+        self.uncertainty(column, None)
+            .filter(|_| !matches!(metric.merge, Merge::Sum | Merge::Min | Merge::Max))
     }
 
     /// How many trials keep the run from passing because they are invalid or were not run.
@@ -59,9 +73,9 @@ impl Cell<'_> {
     pub(crate) fn network_index(&self) -> usize {
         self.folder
             .scenario
-            .networks
+            .network_names()
             .iter()
-            .position(|network| network.name == self.network.name)
+            .position(|name| *name == self.network.name)
             .unwrap_or(0)
     }
 
@@ -132,30 +146,53 @@ impl Folder {
     }
 
     fn attempts_by_cell(&self) -> Vec<(&Network, &Point, Vec<&Row>)> {
-        let mut attempts: BTreeMap<(&str, &str), Vec<&Row>> = BTreeMap::new();
+        let mut attempts: BTreeMap<(&str, String), Vec<&Row>> = BTreeMap::new();
         for row in &self.summary {
-            let key = (row.cell(column::POINT), row.cell(column::NETWORK));
-            attempts.entry(key).or_default().push(row);
+            attempts
+                .entry((row.cell(column::POINT), row.network_label().to_owned()))
+                .or_default()
+                .push(row);
         }
         let mut cells = Vec::new();
         for (network, point) in self.scenario.cells() {
-            if self.only.matches(network, point, &self.scenario) {
-                let key = (point.name.as_str(), network.name.as_str());
-                cells.push((network, point, attempts.remove(&key).unwrap_or_default()));
+            let own = attempts.remove(&(point.name.as_str(), network.label()));
+            // A search runs only the cells that it needs.
+            if self.only.matches(network, point, &self.scenario)
+                && (own.is_some() || self.search.is_none())
+            {
+                cells.push((network, point, own.unwrap_or_default()));
             }
+        }
+        if self.search.is_some() {
+            cells.sort_by_cached_key(|(network, point, _)| self.place_by_value(network, point));
         }
         cells
     }
 
+    /// Sorts a search's cells, which it found in no useful order, by workload, point and network.
+    fn place_by_value(&self, network: &Network, point: &Point) -> impl Ord + use<> {
+        let millionths = |key: SweepKey| {
+            let value = Selector::value(key.name(), network, point, &self.scenario)?;
+            key.parse(&value).ok().map(|number| (number * 1e6) as i128)
+        };
+        let options = point.protocol.options().map(|spec| SweepKey::new(spec.key));
+        let of_point = options.chain(point.coordinates.iter().map(|(key, _)| key));
+        (
+            self.scenario.points.iter().position(|it| it.workload == point.workload),
+            Vec::from_iter(of_point.map(millionths)),
+            point.name.clone(),
+            Vec::from_iter(network.coordinates.iter().map(|(key, _)| millionths(key))),
+        )
+    }
+
     /// The rows of `comparison.csv`: one for each point and network, merged over its valid repeats.
     pub fn comparison(&self) -> Vec<Row> {
-        let cells = self.cells();
+        let (cells, swept) = (self.cells(), self.scenario.swept_keys());
         let mut rows = Vec::new();
         for group in cells.chunk_by(|a, b| a.point.name == b.point.name) {
             for (index, cell) in group.iter().enumerate() {
                 let mut row = cell.merged.clone();
-                columns::describe(&mut row, cell.point, &self.scenario.hosts);
-                row.set_text(column::NETWORK, &cell.network.name);
+                columns::describe(&mut row, (cell.network, cell.point), &self.scenario, &swept);
                 row.set(column::REPEATS, u64::from(cell.planned));
                 row.set(column::VALID_REPEATS, cell.valid.len() as u64);
                 for column in columns::all_metrics(&self.custom_metrics)

@@ -100,13 +100,14 @@ impl Folder {
     /// any other metric.
     pub(crate) fn custom_percentile(&self, metric: &Metric, trials: &[&Row]) -> Option<(f64, u64)> {
         let (name, _) = metric.custom_percentile()?;
-        let is_wanted = |row: &&Row| {
-            row.cell(column::NAME) == name
-                && trials.iter().any(|trial| trial.cell(column::TRIAL) == row.cell(column::TRIAL))
-        };
+        let is_wanted = |row: &&Row| row.cell(column::NAME) == name;
         let mut counts: Vec<(f64, u64)> = Vec::new();
-        for pair in
-            self.custom.iter().filter(is_wanted).flat_map(|it| it.cell(column::SAMPLES).split(' '))
+        for pair in self
+            .custom
+            .of(trials)
+            .into_iter()
+            .filter(is_wanted)
+            .flat_map(|it| it.cell(column::SAMPLES).split(' '))
         {
             let (value, count) = pair.split_once(':')?;
             counts.push((value.parse().ok()?, count.parse().ok()?));

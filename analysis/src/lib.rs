@@ -29,12 +29,14 @@ mod folder;
 mod gate;
 mod histograms;
 mod history;
+mod limit;
 mod order;
 mod programs;
 
 mod report;
 mod row;
 mod shortfall;
+mod sweep;
 mod text;
 mod timing;
 mod trial;
@@ -59,9 +61,11 @@ pub mod internal {
     pub use crate::folder::columns::is_column_taken;
     pub use crate::gate::auto_repeats::{Baseline, further_repeats};
     pub use crate::history::{Trend, bencher_json, github_benchmark_json};
+    pub use crate::limit::{Boundary, Limit, Search, SearchRange, Tried};
     pub use crate::programs::{RoleOutput, waits_for_responses};
+    pub use crate::text::answers::SweepText;
     pub use crate::text::headline::trial_in_brief;
-    pub use crate::text::rough_time;
+    pub use crate::text::{describe_networks, rough_time, swept_values};
     pub use crate::trial::{PacketRecords, Window};
 }
 

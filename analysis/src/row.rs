@@ -107,6 +107,13 @@ impl Row {
         self.number(column.name)
     }
 
+    /// For a row of `summary.csv`. Folders from before there were grids have only the network's name.
+    #[doc(hidden)]
+    pub fn network_label(&self) -> &str {
+        let label = self.cell(crate::column::NETWORK_POINT);
+        if label.is_empty() { self.cell(crate::column::NETWORK) } else { label }
+    }
+
     pub(crate) fn repeat(&self) -> u32 {
         self.float(crate::column::REPEAT).unwrap_or(0.0) as u32
     }

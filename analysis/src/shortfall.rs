@@ -92,6 +92,28 @@ impl Cell<'_> {
         Shortfall::of(&self.merged, series)
     }
 
+    /// What is missing from its leading time, if anything is.
+    pub(crate) fn leading_shortfall(&self) -> Option<Shortfall> {
+        Some(self.shortfall(self.leading_timing()?)).filter(|it| it.missing > 0.0)
+    }
+
+    /// `*` if anything is missing, for a grid that has no room to say more.
+    pub(crate) fn shortfall_mark(&self) -> &'static str {
+        if self.leading_shortfall().is_some() { "*" } else { "" }
+    }
+
+    pub(crate) fn worst_shortfall(cells: &[&Cell]) -> Option<Shortfall> {
+        let shortfalls = cells.iter().filter_map(|cell| cell.leading_shortfall());
+        shortfalls.max_by(|a, b| a.share().total_cmp(&b.share()))
+    }
+
+    /// Explains the marks of these cells; empty if none has one.
+    pub(crate) fn shortfall_footnote(cells: &[&Cell]) -> String {
+        let footnote =
+            |worst: Shortfall| format!(" (* some are missing; at worst{})", worst.as_suffix());
+        Self::worst_shortfall(cells).map(footnote).unwrap_or_default()
+    }
+
     /// Such as `3 connections failed`. Those made no request, so no response time shows them.
     pub(crate) fn describe_failed_connections(&self) -> Option<String> {
         let count = self.merged.get(column::FAILED_CONNECTIONS).filter(|count| *count > 0)?;

@@ -38,6 +38,7 @@ mod commands;
 mod git;
 mod host_options;
 mod lab;
+mod limit;
 pub mod protocol;
 mod reentry;
 mod results;

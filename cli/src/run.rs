@@ -23,6 +23,8 @@ pub struct Run {
     pub(crate) skips_budgets: bool,
     /// Whether each host's packets are written to the results folder.
     pub(crate) captures: bool,
+    /// Whether each single message is.
+    pub(crate) samples: bool,
     pub(crate) label: Option<String>,
     /// When `repeats: auto` stops adding repeats.
     pub(crate) max_time: Duration,
@@ -71,6 +73,7 @@ impl Run {
             baseline: None,
             skips_budgets: false,
             captures: false,
+            samples: false,
             label: None,
             max_time: Duration::from_secs(600),
             sides: Vec::new(),
@@ -161,7 +164,8 @@ impl Run {
             // Capturing takes the same privileges as shaping.
             (requirements.captures, requirements.shaping) = (true, true);
         }
-        let mut runner = Runner::new(self.hosts.target(scenario, requirements, notify).await?);
+        let target = self.hosts.target(scenario, requirements, notify).await?;
+        let mut runner = Runner::new(if self.samples { target.with_samples() } else { target });
         runner.check(&trials)?;
         if sides.iter().any(|side| side.agent.is_some()) && !runner.can_select_agent() {
             let cause = "these hosts cannot run each side's own build of the built-in protocols";
@@ -215,7 +219,9 @@ impl Run {
                     Writer::create(&change.path().join(Origin::BASE_FOLDER), info.clone())?
                 }
                 (None, Some(out)) => Writer::create(out, info.clone())?,
-                (None, None) => run_folder::create(&self.scenario, info.clone())?,
+                (None, None) => {
+                    run_folder::create(&self.scenario, run_folder::OF_RUN, info.clone())?
+                }
             };
             if self.skips_budgets || !writers.is_empty() {
                 writer.skip_budgets()?;

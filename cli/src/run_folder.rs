@@ -7,8 +7,12 @@ use paddlebench_scenario::{Diagnostic, Scenario};
 
 const RESULTS: &str = "results";
 
-pub(crate) fn create(scenario: &Scenario, run: RunInfo) -> Result<Writer, Error> {
-    let name = with_time(&file_name(&scenario.name));
+/// What follows the scenario's name, by the command that makes the folder.
+pub(crate) const OF_RUN: &str = "";
+pub(crate) const OF_LIMIT: &str = "-limit";
+
+pub(crate) fn create(scenario: &Scenario, kind: &str, run: RunInfo) -> Result<Writer, Error> {
+    let name = with_time(&(file_name(&scenario.name) + kind));
     let (mut path, mut number) = (Path::new(RESULTS).join(&name), 1);
     loop {
         match Writer::create(&path, run.clone()) {
@@ -31,8 +35,8 @@ fn with_time(name: &str) -> String {
     format!("{name}-{}", jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S"))
 }
 
-pub(crate) fn latest(scenario: &Scenario) -> Result<PathBuf, Diagnostic> {
-    let prefix = file_name(&scenario.name) + "-";
+pub(crate) fn latest(scenario: &Scenario, kind: &str) -> Result<PathBuf, Diagnostic> {
+    let prefix = file_name(&scenario.name) + kind + "-";
     let mut candidates = Vec::new();
     for entry in std::fs::read_dir(RESULTS).into_iter().flatten().flatten() {
         let name = entry.file_name();

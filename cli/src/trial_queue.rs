@@ -70,8 +70,21 @@ impl<'a> TrialQueue<'a> {
     ) -> Result<(), Error> {
         let (started, required, mut done) = (Instant::now(), self.batch.len(), 0);
         while !self.batch.is_empty() {
-            let batch = std::mem::take(&mut self.batch);
+            let mut batch = std::mem::take(&mut self.batch);
             observer.trials_queued(&Vec::from_iter(batch.iter().map(|(_, it)| it.trial)));
+            if runner.is_simulated() && self.sides.len() == 1 {
+                // Simulated trials run side by side, so the runner gets them all at once.
+                if done > 0
+                    && started.elapsed().mul_f64((done + batch.len()) as f64 / done as f64)
+                        > max_time
+                {
+                    observer.out_of_time(max_time);
+                    return Ok(());
+                }
+                done += batch.len();
+                let pending = Vec::from_iter(batch.drain(..).map(|(_, pending)| pending));
+                runner.run(&pending, &mut writers[0], observer).await?;
+            }
             for repeat in batch.chunk_by(|(_, a), (_, b)| a.trial.repeat == b.trial.repeat) {
                 let growth = || (done + repeat.len()) as f64 / done as f64;
                 if done >= required && started.elapsed().mul_f64(growth()) > max_time {

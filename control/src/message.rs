@@ -77,6 +77,9 @@ pub enum Request {
     /// A message for the job with this number. It gets no reply of its own.
     #[doc(hidden)]
     Job(u32, ToJob),
+    /// Makes the prepared trial's slices carry single messages too.
+    #[doc(hidden)]
+    RecordSamples,
     /// Fails unless a job can be given a terminal.
     #[doc(hidden)]
     CheckTerminal,
@@ -120,6 +123,7 @@ impl Request {
             Self::Clean { .. } => "Clean",
             Self::SetUpHost { .. } => "SetUpHost",
             Self::Job { .. } => "Job",
+            Self::RecordSamples => "RecordSamples",
             Self::CheckTerminal => "CheckTerminal",
             Self::Faults { .. } => "Faults",
             Self::Monitor { .. } => "Monitor",

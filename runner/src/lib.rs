@@ -18,6 +18,7 @@ mod connect;
 mod error;
 mod hosts;
 mod interactive;
+mod parallel;
 mod probing;
 mod programs;
 mod records;

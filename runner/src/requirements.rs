@@ -29,6 +29,8 @@ pub struct Requirements {
     pub programs: bool,
     /// Whether the hosts' packets are written to files.
     pub captures: bool,
+    /// Whether single messages are written to files.
+    pub samples: bool,
     /// Whether any of those programs has an image to run in.
     pub images: bool,
     /// Whether a built-in protocol runs over TCP.
@@ -50,8 +52,8 @@ impl Requirements {
 
     /// What these trials need.
     pub fn of_trials(scenario: &Scenario, trials: &[Trial]) -> Self {
-        let networks: BTreeMap<&str, &Network> =
-            trials.iter().map(|it| (&it.network.name[..], it.network)).collect();
+        let networks: BTreeMap<String, &Network> =
+            trials.iter().map(|it| (it.network.label(), it.network)).collect();
         let with_programs = || {
             trials.iter().filter(|trial| trial.repeat == 1 && trial.point.protocol.runs_programs)
         };

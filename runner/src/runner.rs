@@ -10,7 +10,7 @@ use crate::error::Error;
 use crate::resume::{self, PendingTrial};
 use crate::target::{Notice, RunTarget, fallback_warning};
 use crate::testbed::Testbed;
-use crate::{requirements, simulator, survey, trial};
+use crate::{parallel, requirements, simulator, survey, trial};
 
 /// Follows a run, as a progress bar does.
 pub trait Observer {
@@ -49,11 +49,12 @@ impl Runner {
                 ));
             }
         }
-        if self.target.provider.name() == RunInfo::SIMULATED {
-            simulator::check(trials)
-        } else {
-            Ok(())
-        }
+        if self.is_simulated() { simulator::check(trials) } else { Ok(()) }
+    }
+
+    /// Whether trials run in virtual time, and so side by side.
+    pub fn is_simulated(&self) -> bool {
+        self.target.provider.name() == RunInfo::SIMULATED
     }
 
     /// Creates the hosts for the `first` trial, and describes the run for its results folder.
@@ -75,6 +76,9 @@ impl Runner {
         writer: &mut Writer,
         observer: &mut dyn Observer,
     ) -> Result<(), Error> {
+        if self.is_simulated() {
+            return parallel::run(&self.target, pending, writer, observer).await;
+        }
         for PendingTrial { trial, next_attempt } in pending {
             for number in *next_attempt.. {
                 observer.attempt_started(trial);

@@ -81,6 +81,7 @@ struct SimulatedHosts {
     preparation: Option<Preparation>,
     participants: Vec<HostId>,
     drain_limit: Duration,
+    records_samples: bool,
     simulation: Option<Simulation>,
     records: VecDeque<(HostId, Reply)>,
     /// Each host's answer to `Collect`, with the closing reply last.
@@ -95,6 +96,7 @@ impl SimulatedHosts {
                 self.participants.push(host);
                 self.preparation = Some(*preparation);
             }
+            Request::RecordSamples => self.records_samples = true,
             Request::ReadClock => return Ok(Reply::Clock(Time(0))),
             Request::Start(schedule) => self.start(schedule)?,
             Request::Collect => return Ok(self.collect(host)),
@@ -121,7 +123,10 @@ impl SimulatedHosts {
             drain: self.drain_limit,
         });
         let failed = |error| Error::Environment(format!("cannot simulate the trial: {error}"));
-        self.simulation = Some(simulation.map_err(failed)?);
+        let simulation = self.simulation.insert(simulation.map_err(failed)?);
+        if self.records_samples {
+            simulation.record_samples();
+        }
         Ok(())
     }
 

@@ -51,6 +51,12 @@ impl RunTarget {
         Self { fallback: Some(Box::new(fallback)), ..self }
     }
 
+    /// Makes each trial store its single messages.
+    pub fn with_samples(mut self) -> Self {
+        self.requirements.samples = true;
+        self
+    }
+
     /// The simulator, with the hosts that `spec` names.
     pub fn simulated(spec: LabSpec) -> Self {
         Self {

@@ -24,6 +24,8 @@ pub(crate) struct Testbed {
     placements: Vec<Vec<String>>,
     /// Whether the hosts' packets are written to files.
     pub(crate) captures: bool,
+    /// Whether single messages are.
+    pub(crate) samples: bool,
     pub(crate) clocks: Clocks,
     pub(crate) shapers: BTreeMap<HostId, ShaperKind>,
     /// The real network's one-way delays before any shaping. Empty on a private network.
@@ -46,6 +48,7 @@ impl Testbed {
             reach: provider.reach(),
             placements: spec.hosts.iter().map(|host| spec.placement(host)).collect(),
             captures: requirements.captures,
+            samples: requirements.samples,
             clocks: Clocks::new(hosts.all()),
             hosts,
             shapers: BTreeMap::new(),

@@ -76,7 +76,7 @@ impl Records {
         let Some(settled_until) = self.monitors.settled_until.get_mut(&host) else { return Ok(()) };
         *settled_until = report.settled_until;
         for outcome in &report.outcomes {
-            self.aggregator.add_request(host, self.window(host), outcome);
+            self.aggregator.add_request(host, self.window(host), outcome)?;
         }
         self.monitors.captures.get_mut(&host).map_or(Ok(()), |file| file.add(&report.packets))
     }
@@ -107,7 +107,7 @@ impl Records {
         };
         for (host, flows) in totals {
             for outcome in &flows.open_requests {
-                self.aggregator.add_request(host, self.window(host), outcome);
+                self.aggregator.add_request(host, self.window(host), outcome)?;
             }
             records.hosts.insert(host, (*hosts.get(host).address.ip(), flows));
         }

@@ -37,7 +37,7 @@ pub(crate) async fn attempt(
     folder: &Path,
 ) -> Result<AttemptOutcome, Error> {
     let span = tracing::info_span!("trial", number = trial.number, attempt = number);
-    tracing::info!(parent: &span, point = trial.point.name, network = trial.network.name, "starting");
+    tracing::info!(parent: &span, point = trial.point.name, network = trial.network.label(), "starting");
     let mut run =
         TrialRun::new(testbed, trial, number, folder).map_err(Error::storing_in(folder))?;
     let outcome = run.all_steps().instrument(span.clone()).await;
@@ -108,6 +108,9 @@ impl<'a> TrialRun<'a> {
         if testbed.has_real_paths() {
             aggregator.note_shared_network();
         }
+        if testbed.samples {
+            aggregator.record_samples(&trial.scenario.hosts)?;
+        }
         Ok(Self {
             testbed,
             trial,
@@ -163,6 +166,9 @@ impl<'a> TrialRun<'a> {
             );
             self.supervisor = Some(supervisor.await?);
         }
+        if self.testbed.samples && self.supervisor.is_none() {
+            self.testbed.hosts.ask_each(&self.participants, Request::RecordSamples).await?;
+        }
         // Loss comes last, so that probes and handshakes never wait for a lost packet.
         Ok(self.testbed.enable_loss(&self.plans).await?)
     }
@@ -183,7 +189,7 @@ impl<'a> TrialRun<'a> {
             probing::unshaped(testbed, &self.participants, &context.layout.edges).await?;
         records::add_links(context, links, |direction| unshaped[&direction].median);
         testbed.shape(&mut self.plans, all_traffic).await?;
-        probing::shaped(testbed, &mut context.links, &unshaped, &trial.scenario.validity).await
+        probing::shaped(testbed, &mut context.links, &unshaped, &trial.validity()).await
     }
 
     async fn connect(&mut self) -> Result<(), TrialError> {
@@ -255,7 +261,7 @@ impl<'a> TrialRun<'a> {
 
     /// The limit plus a margin, because a host's own window ends up to a few ticks late.
     fn longest_drain(&self) -> Duration {
-        self.drain_limit() + 4 * self.trial.scenario.tick_rate.period()
+        self.drain_limit() + 4 * self.trial.tick_rate().period()
     }
 
     /// Receives records through the warm-up, the window and the drain, and then stops the hosts.
@@ -318,7 +324,7 @@ impl<'a> TrialRun<'a> {
             window: if has_end { window } else { window.start..window.start },
             epoch: clocks.mapping(reference, me)?.apply(start) + self.trial.scenario.warmup,
             disturbances: self.trial.disturbances(),
-            limits: has_end.then(|| (&self.trial.scenario.validity).into()),
+            limits: has_end.then(|| (&self.trial.validity()).into()),
             spin: self.testbed.spin(me, self.wakes_per_second()),
         })
     }
@@ -333,7 +339,7 @@ impl<'a> TrialRun<'a> {
             2.0
         };
         let releases = packets_per_tick * shaped_links as f64 / self.participants.len() as f64;
-        self.trial.scenario.tick_rate.hertz() * (1.0 + releases)
+        self.trial.tick_rate().hertz() * (1.0 + releases)
     }
 
     /// Fetches the final records a few hosts at a time, to bound the histograms held in memory.

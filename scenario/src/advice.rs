@@ -46,12 +46,15 @@ impl Scenario {
             trials.iter().map(|trial| trial.point.options.count("players")).min().unwrap_or(1);
         let inputs = BEYOND_PERCENTILE * 1000.0 / f64::from(1000 - highest);
         let reason = format!("{BEYOND_PERCENTILE} inputs beyond p{}", f64::from(highest) / 10.0);
-        let mut longest = (inputs / players as f64 / self.tick_rate.hertz(), reason);
+        let slowest = trials.iter().map(|trial| trial.tick_rate().hertz()).reduce(f64::min);
+        let mut longest =
+            (inputs / players as f64 / slowest.unwrap_or(self.tick_rate.hertz()), reason);
 
         let (mut seen, mut lossy) = (BTreeSet::new(), false);
         let mut layouts: BTreeMap<&str, Layout> = BTreeMap::new();
-        for trial in
-            trials.iter().filter(|trial| seen.insert((&trial.network.name, &trial.point.workload)))
+        for trial in trials
+            .iter()
+            .filter(|trial| seen.insert((trial.network.label(), &trial.point.workload)))
         {
             let links = trial.network.links(&self.hosts);
             if links.all().all(|link| link.loss.is_zero()) {
@@ -65,10 +68,11 @@ impl Scenario {
                 layouts.entry(&trial.point.workload).or_insert_with(|| rough_layout(trial, &links))
             };
             let per_tick = total_loss(&links, layout);
-            let seconds = FEW_LOSSES / per_tick / self.tick_rate.hertz();
+            let seconds = FEW_LOSSES / per_tick / trial.tick_rate().hertz();
             lossy |= per_tick > 0.0;
             if per_tick > 0.0 && seconds > longest.0 {
-                longest = (seconds, format!("{FEW_LOSSES} lost packets on {}", trial.network.name));
+                longest =
+                    (seconds, format!("{FEW_LOSSES} lost packets on {}", trial.network.label()));
             }
         }
         let relative = self

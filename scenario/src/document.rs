@@ -5,6 +5,7 @@ use paddlebench_netcode::Value as OptionValue;
 use serde_json::{Map, Value, json};
 
 use crate::scenario::VERSION;
+use crate::sweep::STORED_KEY;
 use crate::units::{show_rate, show_time};
 use crate::workload::show_value;
 use crate::yaml::Node;
@@ -13,7 +14,7 @@ use crate::{Host, Hosts, InputError, Point, Program, Scenario, Source};
 impl Scenario {
     /// The scenario in its file format, with defaults filled in and sweeps expanded.
     pub fn to_json(&self) -> Value {
-        let networks = self.networks.iter().map(|net| (net.name.clone(), net.write(&self.hosts)));
+        let networks = self.networks.iter().map(|net| (net.label(), net.write(&self.hosts)));
         let mut document = json!({
             "version": VERSION,
             "name": self.name,
@@ -35,6 +36,9 @@ impl Scenario {
         });
         if !self.has_duration() && self.points.iter().any(Point::runs_until_exit) {
             document.as_object_mut().map(|keys| keys.shift_remove("duration"));
+        }
+        if self.follows_tick_rate {
+            document["validity"].as_object_mut().map(|keys| keys.shift_remove("late_p99"));
         }
         if let Some(drain) = self.drain {
             document["drain"] = show_time(drain).into();
@@ -83,5 +87,11 @@ fn write_point(point: &Point, hosts: &Hosts) -> Value {
         entries.insert(spec.key.to_owned(), value);
     }
     entries.extend(Program::write_all(&point.programs, hosts));
+    let further = [
+        ("tick_rate", point.tick_rate.map(|rate| show_rate(rate).into())),
+        ("params", (!point.params.is_empty()).then(|| json!(point.params))),
+        (STORED_KEY, (!point.coordinates.is_empty()).then(|| point.coordinates.write().into())),
+    ];
+    entries.extend(further.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))));
     entries.into()
 }

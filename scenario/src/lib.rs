@@ -42,6 +42,7 @@ mod scenario;
 pub mod schema;
 mod selector;
 mod source;
+mod sweep;
 mod table;
 pub mod units;
 mod workload;
@@ -77,4 +78,7 @@ pub mod internal {
     pub use crate::network::settings::check as check_link;
     pub use crate::program::rules::{Extract, Ready, RunMode};
     pub use crate::repeats::Repeats;
+    pub use crate::sweep::Coordinates;
+    pub use crate::sweep::quantity::SweepKey;
+    pub use crate::sweep::varied::Template;
 }

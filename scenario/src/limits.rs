@@ -8,7 +8,8 @@ pub(crate) const NESTING: usize = 32;
 pub(crate) const NODES: usize = 250_000;
 pub(crate) const NAME_CHARS: usize = 200;
 pub(crate) const HOSTS: u64 = 1024;
-pub(crate) const NETWORKS: usize = 1000;
+/// With every grid expanded.
+pub(crate) const NETWORKS: usize = 10_000;
 pub(crate) const POINTS: usize = 10_000;
 pub(crate) const TRIALS: u64 = 100_000;
 pub(crate) const AUTO_REPEATS: u64 = 1000;

@@ -2,10 +2,10 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use paddlebench_control::internal::job::FaultAction;
-use paddlebench_netcode::{HostId, Layout, Seed, Setup, Tick};
+use paddlebench_netcode::{HostId, Layout, Rate, Seed, Setup, Tick};
 use paddlebench_netem::Link;
 
-use crate::{Links, Network, Point, Scenario, Selector};
+use crate::{Links, Network, Point, Scenario, Selector, Validity};
 
 /// IP, transport and framing bytes around a message, generously.
 const PACKET_OVERHEAD: usize = 100;
@@ -65,12 +65,24 @@ impl Trial<'_> {
         Seed(self.scenario.seed).derive("repeat", self.repeat.into())
     }
 
+    /// How many inputs each player makes per second.
+    pub fn tick_rate(&self) -> Rate {
+        self.scenario.tick_rate_of(self.point)
+    }
+
+    /// When it counts as invalid.
+    #[doc(hidden)]
+    pub fn validity(&self) -> Validity {
+        let mut validity = self.scenario.validity;
+        if self.scenario.follows_tick_rate {
+            validity.late_p99 = Validity::default_late_p99(self.tick_rate());
+        }
+        validity
+    }
+
     /// How long after the start a host's first tick is due.
     pub fn phase(&self, host: HostId) -> Duration {
-        self.scenario
-            .tick_rate
-            .period()
-            .mul_f64(self.seed().derive("phase", host.0.into()).fraction())
+        self.tick_rate().period().mul_f64(self.seed().derive("phase", host.0.into()).fraction())
     }
 
     /// The window's length. With `until: exit`, it is the most that the window may last.
@@ -93,14 +105,15 @@ impl Trial<'_> {
 
     /// The ticks whose inputs count.
     pub fn window(&self) -> std::ops::Range<Tick> {
-        let Scenario { tick_rate, warmup, duration, .. } = *self.scenario;
+        let Scenario { warmup, duration, .. } = *self.scenario;
+        let tick_rate = self.tick_rate();
         tick_rate.first_tick_from(warmup)..tick_rate.first_tick_from(warmup + duration)
     }
 
     /// What the peer on the host `me` is told.
     pub fn setup(&self, me: HostId, layout: Layout) -> Setup {
-        let Scenario { tick_rate, warmup, countdown, .. } = *self.scenario;
-        let options = self.point.options.clone();
+        let Scenario { warmup, countdown, .. } = *self.scenario;
+        let (options, tick_rate) = (self.point.options.clone(), self.tick_rate());
         Setup { me, layout, options, seed: self.seed(), tick_rate, warmup, countdown }
     }
 

@@ -1,3 +1,4 @@
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -7,6 +8,8 @@ use crate::directory::Directory;
 use crate::fields::Fields;
 use crate::problem::Problems;
 use crate::repeats::Repeats;
+use crate::sweep::quantity::SweepKey;
+use crate::sweep::{self, Coordinates};
 use crate::yaml::{Content, Node};
 use crate::{
     Budget, Diagnostic, Hosts, InputError, Network, Point, Program, Source, Upload, units, workload,
@@ -49,7 +52,8 @@ pub struct Scenario {
     pub networks: Vec<Network>,
     /// Every combination of every workload's options.
     pub points: Vec<Point>,
-    /// How many inputs each player makes per second.
+    /// How many inputs each player makes per second, unless a workload or a sweep says otherwise. See
+    /// [`crate::Trial::tick_rate`].
     pub tick_rate: Rate,
     /// How long a trial runs before it is measured.
     pub warmup: Duration,
@@ -68,6 +72,9 @@ pub struct Scenario {
     pub seed: u64,
     /// When a trial counts as invalid.
     pub validity: Validity,
+    /// Whether `late_p99` is at its default and points have tick rates of their own, so that it differs
+    /// between them.
+    pub(crate) follows_tick_rate: bool,
     /// The bounds that decide the verdict.
     pub budgets: Vec<Budget>,
     pub(crate) directory: Directory,
@@ -102,11 +109,53 @@ impl Scenario {
         Self::parse(&Source::read(path.as_ref())?)
     }
 
-    /// Looks one of the scenario's networks up by its name.
+    /// Looks one of the scenario's networks up by its name. One of a grid also needs its values, as in
+    /// `wan rtt=20ms`.
     pub fn network(&self, name: &str) -> Result<&Network, Diagnostic> {
-        let names = self.networks.iter().map(|network| &network.name);
-        let found = self.networks.iter().find(|network| network.name == name);
-        found.ok_or_else(|| Diagnostic::unknown("network", name, names))
+        if let Some(network) = self.networks.iter().find(|network| network.label() == name) {
+            return Ok(network);
+        }
+        match &Vec::from_iter(self.networks.iter().filter(|network| network.name == name))[..] {
+            [] => Err(Diagnostic::unknown("network", name, self.network_names())),
+            [only] => Ok(only),
+            grid @ [first, ..] => Err(Diagnostic::new(
+                format!("`{name}` is a grid of {} networks", grid.len()),
+                format!("name one of them, as in '{}'", first.label()),
+            )),
+        }
+    }
+
+    /// The keys under `networks`.
+    #[doc(hidden)]
+    pub fn network_names(&self) -> Vec<&str> {
+        let mut seen = BTreeSet::new();
+        self.networks
+            .iter()
+            .map(|network| &network.name[..])
+            .filter(|name| seen.insert(*name))
+            .collect()
+    }
+
+    /// Everything that is swept, other than protocols' options.
+    #[doc(hidden)]
+    pub fn swept_keys(&self) -> Vec<SweepKey> {
+        let of_networks = self.networks.iter().map(|network| &network.coordinates);
+        let mut keys = Vec::new();
+        for (key, _) in of_networks
+            .chain(self.points.iter().map(|it| &it.coordinates))
+            .flat_map(Coordinates::iter)
+        {
+            if !keys.contains(&key) {
+                keys.push(key);
+            }
+        }
+        keys
+    }
+
+    /// The tick rate of one of its points.
+    #[doc(hidden)]
+    pub fn tick_rate_of(&self, point: &Point) -> Rate {
+        point.tick_rate.unwrap_or(self.tick_rate)
     }
 
     /// Like [`Scenario::parse`], but `workloads` may be left out, as a lab needs only hosts and a
@@ -164,8 +213,7 @@ impl Scenario {
         "protocol": "command", "name": "lab", "command": "paddlebench exec", "ready": "started",
         });
         let mut document = self.to_json();
-        document["networks"] =
-            serde_json::json!({ &network.name: network.without_role_faults().write(&self.hosts) });
+        document["networks"] = serde_json::json!({ network.label(): network.without_role_faults().write(&self.hosts) });
         (document["workloads"], document["budgets"]) = (workload, serde_json::json!([]));
         (document["repeats"], document["warmup"]) = (1.into(), "0s".into());
         Self::from_json(&self.name, &document)
@@ -188,7 +236,10 @@ impl Scenario {
         fields.value("version", problems, check_version);
         let stem = Path::new(&source.name).file_stem().unwrap_or_default().to_string_lossy();
         let name = fields.value("name", problems, units::name).or(units::name(stem.trim()).ok());
-        let tick_rate = fields.value("tick_rate", problems, units::rate).unwrap_or(Rate::whole(60));
+        let tick_rates = fields.get("tick_rate").filter(|node| sweep::is_sweep(node));
+        let tick_rate =
+            tick_rates.is_none().then(|| fields.value("tick_rate", problems, units::rate));
+        let tick_rate = tick_rate.flatten().unwrap_or(Rate::whole(60));
         let warmup = fields.value("warmup", problems, units::time);
         let duration = fields.value("duration", problems, units::positive_time);
         let drain = fields.value("drain", problems, units::time);
@@ -211,13 +262,16 @@ impl Scenario {
         let points = workload::read_points(
             workloads?,
             hosts.as_ref()?,
-            (tick_rate, trials_each),
+            (tick_rate, tick_rates, trials_each),
             &directory,
             problems,
         );
 
         let is_duration_a_limit = duration.is_some() && points.iter().any(Point::runs_until_exit);
+        let follows_tick_rate = validity.late_p99 == Validity::default_late_p99(tick_rate)
+            && points.iter().any(|it| it.tick_rate.is_some());
         let mut scenario = Self {
+            follows_tick_rate,
             name: name.unwrap_or("scenario".to_owned()),
             hosts: hosts?,
             networks: networks?,
@@ -252,13 +306,16 @@ impl From<&Validity> for paddlebench_control::LatenessLimits {
 }
 
 impl Validity {
+    pub(crate) fn default_late_p99(tick_rate: Rate) -> Duration {
+        tick_rate.period() / 4
+    }
     fn read(node: Option<&Node>, tick_rate: Rate, problems: &mut Problems) -> Self {
         let fields = node.and_then(|node| Fields::read(node, VALIDITY_KEYS, problems));
         let [late_p99, late_max, link_tolerance] = std::array::from_fn(|at| {
             fields.as_ref()?.value(VALIDITY_KEYS[at], problems, units::positive_time)
         });
         Self {
-            late_p99: late_p99.unwrap_or(tick_rate.period() / 4),
+            late_p99: late_p99.unwrap_or(Self::default_late_p99(tick_rate)),
             late_max: late_max.unwrap_or(Duration::from_millis(100)),
             link_tolerance: link_tolerance.unwrap_or(Duration::from_micros(500)),
         }

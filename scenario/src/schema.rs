@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use crate::network::{self, access, endpoints, schedule, settings};
 use crate::program::rules;
+use crate::sweep::{RANGE_KEYS, STORED_KEY};
 use crate::{budget, hosts, inventory, limits, program, scenario};
 
 /// The JSON Schema of scenario files.
@@ -67,7 +68,7 @@ fn top(key: &str) -> Value {
         ),
         "version" => described("Of this format", json!({ "const": scenario::VERSION })),
         "name" => text("Names the results folder", &[]),
-        "tick_rate" => text("Inputs per player and second", &["60Hz"]),
+        "tick_rate" => swept(text("Inputs per player and second", &["60Hz"])),
         "warmup" => text("Played, not recorded", &["1s"]),
         "duration" => text("The length of the measurement window", &["5s"]),
         "drain" => text("How long to wait after the window for messages still in flight", &["2s"]),
@@ -113,7 +114,7 @@ fn of_network(key: &str) -> Value {
             described("Events, by their time from the start of the window", entries(schedule::KEYS))
         }
         "access" => {
-            let entry = json!({ "anyOf": [presets(), object(&[access::KEYS, settings::KEYS].concat(), of_entry)] });
+            let entry = json!({ "anyOf": [some(presets()), object(&[access::KEYS, settings::KEYS].concat(), of_entry)] });
             described(
                 "The hosts' own links",
                 json!({ "anyOf": [entry, list(entry.clone()), named(entry.clone())] }),
@@ -128,7 +129,16 @@ fn of_network(key: &str) -> Value {
 }
 
 fn of_entry(key: &str) -> Value {
+    let is_swept = settings::KEYS.contains(&key)
+        || ["rate", "burst", "preset", "up", "down", "for", "spike"].contains(&key);
+    if is_swept { swept(one_of_entry(key)) } else { one_of_entry(key) }
+}
+
+fn one_of_entry(key: &str) -> Value {
     match key {
+        STORED_KEY => {
+            described("Its place in its grid, as results folders store it", named(name()))
+        }
         "delay" => text("One way", &["40ms"]),
         "rtt" => text("There and back", &["80ms"]),
         "jitter" => text("The delay's standard deviation", &["4ms"]),
@@ -136,7 +146,7 @@ fn of_entry(key: &str) -> Value {
         "reorder" => described("Whether jitter may reorder packets", json!({ "type": "boolean" })),
         "loss" => described(
             "A share, or a rate and a burst",
-            json!({ "anyOf": [of_entry("rate"), object(settings::LOSS_KEYS, of_entry)] }),
+            json!({ "anyOf": [one_of_entry("rate"), object(settings::LOSS_KEYS, of_entry)] }),
         ),
         "rate" => text("The share of packets that is lost", &["1%"]),
         "burst" => described(
@@ -154,7 +164,7 @@ fn of_entry(key: &str) -> Value {
         "preset" => described("An illustrative access link", presets()),
         "up" | "down" => described(
             "A bandwidth, or settings",
-            json!({ "anyOf": [of_entry("bandwidth"), object(settings::KEYS, of_entry)] }),
+            json!({ "anyOf": [one_of_entry("bandwidth"), object(settings::KEYS, of_entry)] }),
         ),
         "at" => text("The event's time, from the start of the measurement window", &["2s"]),
         "for" => {
@@ -179,7 +189,8 @@ fn workload(protocol: &Protocol) -> Value {
     let keys = crate::workload::keys(protocol);
     let mut schema =
         object(&keys, |key| match (key, protocol.options().find(|spec| spec.key == key)) {
-            (_, Some(spec)) => described("A list is a sweep", some(option(spec))),
+            (_, Some(spec)) => described("A list or a range is a sweep", swept(option(spec))),
+            ("tick_rate", _) => top(key),
             ("protocol", _) => json!({ "const": protocol.name }),
             ("name", _) => text("By default, the protocol's", &[]),
             _ => of_program(key),
@@ -207,7 +218,8 @@ fn option(spec: &OptionSpec) -> Value {
 fn of_program(key: &str) -> Value {
     match key {
         "command" => described("A line or a list of words. No shell runs it", some(name())),
-        "env" => described("Its variables", named(name())),
+        "env" => described("Its variables", named(swept(name()))),
+        "params" => described("Values for `${name}` in its commands", named(swept(name()))),
         "image" => text("Where hosts are containers", &["python:3.12"]),
         "files" => {
             described("Files to copy into the programs' working folder on each host", some(name()))
@@ -279,6 +291,17 @@ fn list(item: Value) -> Value {
 /// A schema for one `item`, or a list of them.
 fn some(item: Value) -> Value {
     json!({ "anyOf": [list(item.clone()), item] })
+}
+
+/// A schema for one `value`, or a sweep of them.
+fn swept(value: Value) -> Value {
+    let mut range = object(RANGE_KEYS, |_| name());
+    (range["type"], range["required"]) = (json!("object"), json!(RANGE_KEYS));
+    let mut schema = json!({ "anyOf": [value, list(value.clone()), range] });
+    if let Some(description) = value.get("description") {
+        schema["description"] = description.clone();
+    }
+    schema
 }
 
 fn named(value: Value) -> Value {

@@ -1,12 +1,14 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use paddlebench_netcode::Protocol;
 
+use crate::sweep::Coordinates;
+use crate::sweep::quantity::{SweepKey, TICK_RATE};
 use crate::workload::{parse_value, protocol_named, show_value};
 use crate::{Diagnostic, Network, Point, Scenario, units};
 
-/// Picks trials by network, workload, protocol or option. Values of one key are alternatives;
+/// Picks trials by network, workload, protocol, option or swept value. Values of one key are alternatives;
 /// all keys must match.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Selector(BTreeMap<&'static str, Vec<String>>);
@@ -36,6 +38,32 @@ impl Selector {
         units::keyword("key", text, &keys)
     }
 
+    /// Like [`Self::key`], and also for what `scenario` sweeps.
+    #[doc(hidden)]
+    pub fn key_in(text: &str, scenario: &Scenario) -> Result<&'static str, Diagnostic> {
+        let swept = scenario.swept_keys();
+        match (Self::key(text), find_key(text, &swept)) {
+            // A short name can be that of an option too.
+            (Ok(key), Ok(other))
+                if scenario
+                    .cells()
+                    .all(|(net, it)| Self::value(key, net, it, scenario).is_none()) =>
+            {
+                Ok(other.name())
+            }
+            (Ok(key), _) => Ok(key),
+            (Err(_), Ok(key)) => Ok(key.name()),
+            (Err(unknown), Err(_)) if swept.is_empty() => Err(unknown),
+            (Err(unknown), Err(_)) => {
+                let names = Vec::from_iter(swept.iter().map(|key| key.name())).join(", ");
+                Err(Diagnostic::new(
+                    &unknown.cause,
+                    format!("this scenario sweeps {names}; {}", unknown.help()),
+                ))
+            }
+        }
+    }
+
     /// The value of `key` for one point on one network.
     pub fn value(
         key: &str,
@@ -48,7 +76,10 @@ impl Selector {
             "workload" => Some(point.workload.clone()),
             "protocol" => Some(point.protocol.name.to_owned()),
             "point" => Some(point.name.clone()),
-            option => point.option(option, &scenario.hosts),
+            _ if point.options.get(key).is_some() => point.option(key, &scenario.hosts),
+            TICK_RATE => Some(units::show_rate(scenario.tick_rate_of(point))),
+            _ if SweepKey::new(key).is_of_network() => network.setting(SweepKey::new(key)),
+            _ => point.coordinates.get(key).map(str::to_owned),
         }
     }
 
@@ -56,6 +87,9 @@ impl Selector {
     pub fn matches(&self, network: &Network, point: &Point, scenario: &Scenario) -> bool {
         self.0.iter().all(|(key, values)| {
             Self::value(key, network, point, scenario).is_some_and(|value| values.contains(&value))
+                || (*key == "network"
+                    && !network.coordinates.is_empty()
+                    && values.contains(&network.label()))
         })
     }
 
@@ -82,16 +116,32 @@ impl Selector {
         text: &str,
         scenario: &Scenario,
     ) -> Result<(), Diagnostic> {
-        let key = Self::key(key)?;
+        let (given, key) = (key, Self::key_in(key, scenario)?);
         let mut specs = Protocol::all().into_iter().flat_map(|protocol| protocol.options());
         let value = match specs.find(|spec| spec.key == key) {
             Some(spec) => show_value(&parse_value(text, spec, &scenario.hosts)?, &scenario.hosts),
             None if key == "protocol" => protocol_named(text)?.name.to_owned(),
+            None if SweepKey::is_column(key) => {
+                // Under its column's name, a value may be that column's plain number.
+                let swept = SweepKey::new(key);
+                match text
+                    .parse()
+                    .ok()
+                    .filter(|_| given == swept.column() && !swept.is_of_program())
+                {
+                    Some(number) => swept.show(number),
+                    None => swept.canonical(text),
+                }
+            }
+            None if key == "network" && scenario.networks.iter().any(|it| it.label() == text) => {
+                self.0.entry(key).or_default().push(text.to_owned());
+                return Ok(());
+            }
             None => text.to_owned(),
         };
         let present =
             scenario.cells().filter_map(|(net, point)| Self::value(key, net, point, scenario));
-        let present: std::collections::BTreeSet<String> = present.collect();
+        let present: BTreeSet<String> = present.collect();
         if !present.contains(&value) {
             let unknown = Diagnostic::unknown(key, &value, present);
             return Err(Diagnostic::new(format!("no trial has {key} `{value}`"), unknown.help()));
@@ -111,6 +161,25 @@ impl Selector {
     }
 }
 
+/// Looks a key up by its full name, its column, or a short name that no other has.
+pub(crate) fn find_key(text: &str, keys: &[SweepKey]) -> Result<SweepKey, Diagnostic> {
+    let tests: [&dyn Fn(&SweepKey) -> bool; 3] = [
+        &|key| key.name() == text || key.column() == text,
+        &|key| key.short_name() == text,
+        &|key| {
+            [key.name(), key.short_name()].map(units::normalized).contains(&units::normalized(text))
+        },
+    ];
+    for test in tests {
+        match Vec::from_iter(keys.iter().copied().filter(test))[..] {
+            [] => {}
+            [only] => return Ok(only),
+            [one, other, ..] => return Err(units::ambiguous(text, one.name(), other.name())),
+        }
+    }
+    Err(Diagnostic::unknown("key", text, keys.iter().map(|key| key.short_name())))
+}
+
 impl fmt::Display for Selector {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.conditions().join(", "))
@@ -126,27 +195,67 @@ impl Scenario {
         key: &str,
         value: &str,
     ) -> Option<(&Network, &Point)> {
-        let spans_workloads = ["workload", "protocol"].contains(&key);
-        let is_candidate = |(other_network, other): &(&Network, &Point)| {
-            (key == "network" || other_network.name == network.name)
-                && (spans_workloads || other.workload == point.workload)
-                && Selector::value(key, other_network, other, self).as_deref() == Some(value)
+        let has_value = |network: &Network, point: &Point| {
+            Selector::value(key, network, point, self).as_deref() == Some(value)
         };
-        let mut candidates: Vec<_> = self.cells().filter(is_candidate).collect();
+        let is_of_network = key == "network" || SweepKey::new(key).is_of_network();
+        let networks = self.networks.iter().filter(|other| {
+            let is_alike = match key {
+                "network" => true,
+                _ if is_of_network => other.name == network.name,
+                _ => other.name == network.name && other.coordinates == network.coordinates,
+            };
+            is_alike && (!is_of_network || has_value(other, point))
+        });
+        let networks = closest(networks.collect(), network, key, |it| &it.coordinates);
+
+        let spans_workloads = ["workload", "protocol"].contains(&key);
+        let points = self.points.iter().filter(|other| match is_of_network {
+            true => other.name == point.name,
+            false => {
+                (spans_workloads || other.workload == point.workload) && has_value(network, other)
+            }
+        });
+        let mut points = closest(points.collect(), point, key, |it| &it.coordinates);
         // Only options that tell the candidates apart have to agree.
         for option in point.protocol.options().map(|spec| spec.key).filter(|option| *option != key)
         {
             let ours = point.options.get(option);
             if ours.is_some()
-                && candidates
+                && points
                     .windows(2)
-                    .any(|two| two[0].1.options.get(option) != two[1].1.options.get(option))
+                    .any(|two| two[0].options.get(option) != two[1].options.get(option))
             {
-                candidates.retain(|(_, other)| {
+                points.retain(|other| {
                     other.options.get(option).is_none_or(|theirs| Some(theirs) == ours)
                 });
             }
         }
-        candidates.pop().filter(|_| candidates.is_empty())
+        match (&networks[..], &points[..]) {
+            ([network], [point]) => Some((network, point)),
+            _ => None,
+        }
     }
+}
+
+/// The candidates that are where `ours` is in their grids, apart from the key `except`. One that does not
+/// sweep a key will do if none has our value.
+fn closest<'a, T>(
+    mut candidates: Vec<&'a T>,
+    ours: &T,
+    except: &str,
+    place: fn(&T) -> &Coordinates,
+) -> Vec<&'a T> {
+    let keys = BTreeSet::from_iter(
+        candidates.iter().flat_map(|it| place(it).iter().map(|(key, _)| key.name())),
+    );
+    for key in keys.into_iter().filter(|key| *key != except) {
+        let wanted = place(ours).get(key);
+        if candidates.iter().any(|it| place(it).get(key) == wanted) {
+            candidates.retain(|it| place(it).get(key) == wanted);
+        } else if wanted.is_some() {
+            candidates.retain(|it| place(it).get(key).is_none());
+        }
+    }
+    candidates
 }

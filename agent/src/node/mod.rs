@@ -38,6 +38,7 @@ pub(crate) struct Node {
     members: Vec<SocketAddrV4>,
     rejected: u64,
     failure: Option<String>,
+    records_samples: bool,
 }
 
 struct ActiveTrial {
@@ -86,6 +87,7 @@ impl Node {
             members: membership.addresses.clone(),
             rejected: 0,
             failure: None,
+            records_samples: false,
         })
     }
 
@@ -97,11 +99,22 @@ impl Node {
         self.transport.unconnected()
     }
 
+    /// Call it before the first tick.
+    pub(crate) fn record_samples(&mut self) {
+        self.records_samples = true;
+        if let Some(trial) = &mut self.trial {
+            trial.recorder.record_samples();
+        }
+    }
+
     /// Starts ticking, and returns the start and the end of this host's window.
     pub(crate) fn start(&mut self, schedule: Schedule) -> [Time; 2] {
         let tick_schedule = TickSchedule::new(self.setup.me, self.setup.tick_rate, schedule);
         let window = tick_schedule.own_window;
-        let recorder = Recorder::new(self.protocol, &self.setup.layout, tick_schedule.clone());
+        let mut recorder = Recorder::new(self.protocol, &self.setup.layout, tick_schedule.clone());
+        if self.records_samples {
+            recorder.record_samples();
+        }
         let traffic_before = Traffic::default();
         self.trial = Some(ActiveTrial {
             tick_schedule,

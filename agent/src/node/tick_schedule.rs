@@ -13,6 +13,8 @@ pub(super) struct TickSchedule {
     pub(super) disturbances: ScheduledEvents,
     pub(super) limits: Option<LatenessLimits>,
     pub(super) own_window: [Time; 2],
+    /// The start of the window, before any host's tick phase is added.
+    pub(super) epoch: Time,
     rate: Rate,
     origins: Vec<TickTimebase>,
 }
@@ -25,6 +27,7 @@ impl TickSchedule {
             rate,
             disturbances,
             own_window,
+            epoch: schedule.epoch,
             limits: schedule.limits,
             window: schedule.window,
             origins: schedule.origins,

@@ -91,6 +91,12 @@ impl Simulation {
         Ok(simulation)
     }
 
+    /// Makes the slices carry single messages too.
+    #[doc(hidden)]
+    pub fn record_samples(&mut self) {
+        self.nodes.values_mut().for_each(Node::record_samples);
+    }
+
     /// Simulates a little more, passes on the records that the hosts send, and returns whether the
     /// trial goes on.
     pub fn advance(&mut self, records: &mut dyn FnMut(HostId, Reply)) -> bool {

@@ -19,7 +19,8 @@ const TICKET_BYTES: [u32; 2] = [1000, 5000];
 pub(super) struct Exchanges {
     stage: Stage,
     request: Option<Request>,
-    has_been_answered: bool, has_client_certificate: bool,
+    has_been_answered: bool,
+    has_client_certificate: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -55,7 +56,7 @@ impl Exchanges {
         let (ended, kind) = match request.possible_reply {
             Some(reply) => (reply, OutcomeKind::Answered),
             None if request.expects_no_reply => return None,
-None => (now, OutcomeKind::Unanswered),
+            None => (now, OutcomeKind::Unanswered),
         };
         Some(RequestOutcome { began: request.began, ended, kind })
     }
@@ -90,7 +91,7 @@ None => (now, OutcomeKind::Unanswered),
         let is_alert = self.stage != Stage::Cleartext && is_tls_control(segment);
         if has_new_data && request.possible_reply.is_some() {
             let tickets = TICKET_BYTES[usize::from(self.has_client_certificate)];
-if is_after(segment.sequence, request.reply_sequence.wrapping_add(tickets)) {
+            if is_after(segment.sequence, request.reply_sequence.wrapping_add(tickets)) {
                 return self.end(segment.time);
             }
             if !is_alert {
@@ -124,33 +125,42 @@ if is_after(segment.sequence, request.reply_sequence.wrapping_add(tickets)) {
             (Stage::Cleartext, [22, 3, _, _, _, 1, ..]) => self.stage = Stage::ClientHelloSent,
             (Stage::ServerHelloReceived, _) if segment.payload != CHANGE_CIPHER_SPEC => {
                 self.stage = Stage::FirstTlsExchange;
-// In TLS 1.3, `Finished` has one of two lengths. A request may follow in the same segment.
-let record = segment.payload.strip_prefix(CHANGE_CIPHER_SPEC).unwrap_or(segment.payload);
-let skipped = (segment.payload.len() - record.len()) as u32;
-match *record {
-[23, 3, 3, 0, length @ (53 | 69), ..] if segment.length > skipped + 5 + u32::from(length) => self.begin(segment),
-[23, 3, 3, 0, 53 | 69, ..] => {}
-[23, ..] => self.has_client_certificate = true,
-_ => {}
-}
+                // In TLS 1.3, `Finished` has one of two lengths. A request may follow in the same segment.
+                let record =
+                    segment.payload.strip_prefix(CHANGE_CIPHER_SPEC).unwrap_or(segment.payload);
+                let skipped = (segment.payload.len() - record.len()) as u32;
+                match *record {
+                    [23, 3, 3, 0, length @ (53 | 69), ..]
+                        if segment.length > skipped + 5 + u32::from(length) =>
+                    {
+                        self.begin(segment)
+                    }
+                    [23, 3, 3, 0, 53 | 69, ..] => {}
+                    [23, ..] => self.has_client_certificate = true,
+                    _ => {}
+                }
             }
             (Stage::Http2 | Stage::ClientHelloSent | Stage::ServerHelloReceived, _) => {}
             (Stage::FirstTlsExchange | Stage::Tls, _) if is_tls_control(segment) => {}
             _ => self.begin(segment),
-}
-}
+        }
+    }
 
-fn begin(&mut self, segment: &Segment) {
-self.request = Some(Request {
-began: segment.time, sequence: segment.sequence, last_sent: segment.time,
-reply_sequence: segment.acknowledged, possible_reply: None, expects_no_reply: false,
-});
-}
+    fn begin(&mut self, segment: &Segment) {
+        self.request = Some(Request {
+            began: segment.time,
+            sequence: segment.sequence,
+            last_sent: segment.time,
+            reply_sequence: segment.acknowledged,
+            possible_reply: None,
+            expects_no_reply: false,
+        });
+    }
 
-fn end(&mut self, now: Time) -> Option<RequestOutcome> {
-let outcome = self.outcome_if_ended(now);
-self.request = None;
-let outcome = outcome?;
+    fn end(&mut self, now: Time) -> Option<RequestOutcome> {
+        let outcome = self.outcome_if_ended(now);
+        self.request = None;
+        let outcome = outcome?;
         self.has_been_answered |= outcome.kind == OutcomeKind::Answered;
         if self.stage == Stage::FirstTlsExchange {
             self.stage = Stage::Tls;

@@ -131,11 +131,11 @@ fn a_request_with_no_reply_is_counted_however_it_ends_unless_it_is_a_goodbye() {
         talk.server(280, "AF", b"");
     };
     assert_eq!(ending(says_goodbye), []);
-let resets_after_goodbye = |talk: &mut Conversation| {
-talk.client(200, "AF", b"");
-talk.client(280, "R", b"");
-};
-assert_eq!(ending(resets_after_goodbye), []);
+    let resets_after_goodbye = |talk: &mut Conversation| {
+        talk.client(200, "AF", b"");
+        talk.client(280, "R", b"");
+    };
+    assert_eq!(ending(resets_after_goodbye), []);
 
     let mut refused = Conversation::unanswered();
     assert_eq!(refused.outcomes(), [(0, 1000, NotConnected)]);
@@ -166,21 +166,21 @@ fn a_tls_handshake_and_its_tickets_are_no_exchange_and_http2_has_none() {
 
 #[test]
 fn a_request_behind_finished_is_seen_and_large_tickets_are_no_reply() {
-let after_hello = |flight: &[u8]| {
-let mut talk = Conversation::new();
-talk.client(80, "A", HELLO);
-talk.server(160, "A", &[22; 900]);
-talk.client(161, "A", flight);
-talk
-};
-let mut together = after_hello(&[FINISHED, &[7; 53], ENCRYPTED].concat());
-assert_eq!(together.outcomes(), [(161, 1000, Unanswered)]);
+    let after_hello = |flight: &[u8]| {
+        let mut talk = Conversation::new();
+        talk.client(80, "A", HELLO);
+        talk.server(160, "A", &[22; 900]);
+        talk.client(161, "A", flight);
+        talk
+    };
+    let mut together = after_hello(&[FINISHED, &[7; 53], ENCRYPTED].concat());
+    assert_eq!(together.outcomes(), [(161, 1000, Unanswered)]);
 
-let mut with_certificate = after_hello(&[20, 3, 3, 0, 1, 1, 23, 3, 3, 3, 0]);
-with_certificate.client(162, "A", ENCRYPTED);
-with_certificate.server(241, "A", &[23; 1400]);
-with_certificate.server(700, "A", ENCRYPTED);
-assert_eq!(with_certificate.outcomes(), [(162, 700, Answered)]);
+    let mut with_certificate = after_hello(&[20, 3, 3, 0, 1, 1, 23, 3, 3, 3, 0]);
+    with_certificate.client(162, "A", ENCRYPTED);
+    with_certificate.server(241, "A", &[23; 1400]);
+    with_certificate.server(700, "A", ENCRYPTED);
+    assert_eq!(with_certificate.outcomes(), [(162, 700, Answered)]);
 }
 
 #[test]

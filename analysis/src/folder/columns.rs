@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use paddlebench_netcode::{OptionKind, OptionSpec, Protocol, Value};
-use paddlebench_scenario::{Hosts, METRICS, Metric, Point, units};
+use paddlebench_scenario::internal::SweepKey;
+use paddlebench_scenario::{METRICS, Metric, Network, Point, Scenario, Selector, units};
 
 use crate::Row;
 use crate::column::*;
@@ -15,7 +16,8 @@ macro_rules! list {
 const POINT_KEY: &[Column] = list![POINT WORKLOAD NETWORK PROTOCOL TRANSPORT PLAYERS];
 const SUMMARY_STATUS: &[Column] = list![REPEAT ATTEMPT BACKEND SHAPER VALID INVALID_REASON];
 const SUMMARY_DETAILS: &[Column] = list![HUB BOUND_HELD PROGRAM_FAILED];
-const SUMMARY_SENDERS: &[Column] = list![UNFINISHED_SENDERS UNCONFIRMED_SENDERS PACKET_NOTE];
+const SUMMARY_SENDERS: &[Column] =
+    list![UNFINISHED_SENDERS UNCONFIRMED_SENDERS PACKET_NOTE NETWORK_POINT];
 const REPEAT_COUNTS: &[Column] = list![REPEATS VALID_REPEATS];
 
 /// The metrics that get confidence intervals in `comparison.csv`.
@@ -49,6 +51,11 @@ pub(crate) const FLOWS: &[Column] = list![
     PACKETS_PER_S KBPS WINDOW_PACKETS_PER_S WINDOW_KBPS
 ];
 pub(crate) const CUSTOM: &[Column] = list![TRIAL NAME SAMPLES];
+/// The swept columns stand between the two parts.
+pub(crate) const LONG_FORM: [&[Column]; 2] =
+    [list![TRIAL POINT WORKLOAD NETWORK REPEAT VALID], list![METRIC VALUE UNIT]];
+pub(crate) const RAW_SAMPLES: &[Column] =
+    list![FROM TO ID DUE_NS DELIVERED_NS ORDER SEQUENCE IS_REORDERED KIND];
 pub(crate) const REPLAY: &[Column] =
     list![TRIAL FRAME BALL_X BALL_Y PADDLE_1 PADDLE_2 PADDLE_3 PADDLE_4];
 pub(crate) const TUNE: &[Column] =
@@ -60,13 +67,15 @@ pub(crate) fn names(columns: &[Column]) -> Vec<String> {
     columns.iter().map(|column| column.name.to_owned()).collect()
 }
 
-/// `custom` holds the names of the metrics that programs have reported.
-pub(super) fn summary(custom: &BTreeSet<String>) -> Vec<String> {
+/// `custom` holds the names of the metrics that programs have reported, and `swept` the columns of swept
+/// values.
+pub(super) fn summary(custom: &BTreeSet<String>, swept: &BTreeSet<String>) -> Vec<String> {
     [
         names(list![TRIAL]),
         names(POINT_KEY),
         names(SUMMARY_STATUS),
         options(),
+        swept.iter().cloned().collect(),
         names(SUMMARY_DETAILS),
         metrics(custom, ""),
         names(SUMMARY_SENDERS),
@@ -74,11 +83,12 @@ pub(super) fn summary(custom: &BTreeSet<String>) -> Vec<String> {
     .concat()
 }
 
-pub(crate) fn comparison(custom: &BTreeSet<String>) -> Vec<String> {
+pub(crate) fn comparison(custom: &BTreeSet<String>, swept: &BTreeSet<String>) -> Vec<String> {
     let mut header = [
         names(POINT_KEY),
         names(REPEAT_COUNTS),
         options(),
+        swept.iter().cloned().collect(),
         metrics(custom, ""),
         metrics(custom, "_change"),
     ]
@@ -86,11 +96,29 @@ pub(crate) fn comparison(custom: &BTreeSet<String>) -> Vec<String> {
     for Column { name, .. } in WITH_INTERVALS {
         header.extend([format!("{name}_ci95"), format!("{name}_change_ci95")]);
     }
+    header.push(NETWORK_POINT.name.to_owned());
     header
 }
 
-/// Sets the columns that say which point a row belongs to.
-pub(crate) fn describe(row: &mut Row, point: &Point, hosts: &Hosts) {
+/// Sets the columns that say which point and network a row belongs to. `swept` are the scenario's swept
+/// keys.
+pub(crate) fn describe(
+    row: &mut Row,
+    (network, point): (&Network, &Point),
+    scenario: &Scenario,
+    swept: &[SweepKey],
+) {
+    let hosts = &scenario.hosts;
+    row.set_text(NETWORK, &network.name);
+    row.set_text(NETWORK_POINT, network.label());
+    for key in swept {
+        let text = Selector::value(key.name(), network, point, scenario);
+        match text.as_deref().filter(|_| !key.is_of_program()).and_then(|text| key.parse(text).ok())
+        {
+            Some(number) => row.set_by_name(&key.column(), Some(units::decimal(number, 9))),
+            None => row.set_by_name(&key.column(), text),
+        }
+    }
     row.set_text(POINT, &point.name);
     row.set_text(WORKLOAD, &point.workload);
     row.set_text(PROTOCOL, point.protocol.name);
@@ -111,6 +139,19 @@ pub(crate) fn describe(row: &mut Row, point: &Point, hosts: &Hosts) {
 pub(crate) fn custom_metrics_in<'a>(rows: impl IntoIterator<Item = &'a Row>) -> BTreeSet<String> {
     let names = rows.into_iter().flat_map(Row::column_names);
     names.filter_map(Metric::custom_name).map(str::to_owned).collect()
+}
+
+/// The columns of swept values that these rows have, other than those of options.
+pub(crate) fn swept_in<'a>(rows: impl IntoIterator<Item = &'a Row>) -> BTreeSet<String> {
+    let names = BTreeSet::from_iter(
+        rows.into_iter().flat_map(Row::column_names).filter(|it| SweepKey::is_column(it)),
+    );
+    &names.into_iter().map(str::to_owned).collect() - &BTreeSet::from_iter(options())
+}
+
+/// The columns of every protocol's options.
+pub(super) fn option_columns() -> Vec<String> {
+    [names(list![TRANSPORT PLAYERS]), options()].concat()
 }
 
 pub(crate) fn all_metrics(custom: &BTreeSet<String>) -> impl Iterator<Item = &'static Metric> {
@@ -175,14 +216,7 @@ mod tests {
     const MARKER: &str = "<!-- The tables below are generated; see CONTRIBUTING.md. -->\n";
 
     fn unit(column: &Column) -> &'static str {
-        match column.unit {
-            Some(Unit::Millis) => "ms",
-            Some(Unit::Share) => "share",
-            Some(Unit::Count) => "count",
-            Some(Unit::Kbps) => "kbit/s",
-            Some(Unit::Pixels) => "px",
-            Some(Unit::Number) | None => "",
-        }
+        column.unit.filter(|unit| *unit != Unit::Number).map_or("", crate::text::unit_name)
     }
 
     fn merge(column: &Column) -> String {
@@ -207,6 +241,8 @@ mod tests {
         let files = [
             ("summary", &summary[..]),
             ("comparison", &comparison),
+            ("metrics", &LONG_FORM.concat()),
+            ("samples/trial-N", RAW_SAMPLES),
             ("pairs", PAIRS),
             ("links", LINKS),
             ("access", ACCESS),
@@ -218,8 +254,12 @@ mod tests {
         ];
         let mut described = names(METRIC_COLUMNS);
         for (file, columns) in files {
-            write!(page, "\n## `{file}.csv`\n\n| Column | Unit | Meaning |\n|---|---|---|\n")
-                .unwrap();
+            let packed = if file.starts_with("samples") { ".gz" } else { "" };
+            write!(
+                page,
+                "\n## `{file}.csv{packed}`\n\n| Column | Unit | Meaning |\n|---|---|---|\n"
+            )
+            .unwrap();
             let mut earlier = Vec::new();
             for column @ Column { name, meaning, .. } in columns {
                 if described.iter().any(|known| known == name) {

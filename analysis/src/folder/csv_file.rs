@@ -49,7 +49,7 @@ pub(super) fn decode(bytes: &[u8], count: usize, needed: &[&str]) -> Result<Vec<
 }
 
 /// A spreadsheet would run a name such as `=1+1`. An apostrophe in front keeps it text.
-fn escape_formula(cell: &str) -> Cow<'_, str> {
+pub(crate) fn escape_formula(cell: &str) -> Cow<'_, str> {
     let is_number = cell.strip_prefix('-').is_some_and(|rest| {
         rest.starts_with(|c: char| c.is_ascii_digit()) && rest.parse::<f64>().is_ok()
     });

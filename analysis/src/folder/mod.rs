@@ -1,9 +1,11 @@
 //! The results folder.
 
+mod by_trial;
 pub(crate) mod columns;
 pub(crate) mod csv_file;
 mod hdr;
 mod hlog;
+mod long_form;
 mod origin;
 mod replace;
 mod run_info;
@@ -15,6 +17,7 @@ use std::path::{Path, PathBuf};
 
 use paddlebench_scenario::{Budget, Scenario, Selector};
 
+use self::by_trial::RowsByTrial;
 pub use self::origin::Origin;
 pub(crate) use self::replace::replace_file;
 use self::run_info::Manifest;
@@ -29,6 +32,7 @@ use crate::{Error, Row, Verdict, column, report};
 
 const SUMMARY: &str = "summary.csv";
 const COMPARISON: &str = "comparison.csv";
+const METRICS: &str = "metrics.csv";
 const VERDICT: &str = "verdict.json";
 const REPORT: &str = "report.html";
 const PAIRS: &str = "pairs.csv";
@@ -57,7 +61,11 @@ pub struct Folder {
     pub origin: Origin,
     /// The rows of `summary.csv`: one for every attempt.
     pub summary: Vec<Row>,
-    pub(crate) pairs: Vec<Row>,
+    /// What `limit` was asked for, if it made the folder. Only the points and networks that have trials then
+    /// count.
+    #[doc(hidden)]
+    pub search: Option<serde_json::Value>,
+    pub(crate) pairs: RowsByTrial,
     /// By trial, one sender and receiver between which inputs were due and none arrived.
     pub(crate) empty_pairs: BTreeMap<String, (String, String)>,
     pub(crate) links: Vec<Row>,
@@ -66,8 +74,8 @@ pub struct Folder {
     pub(crate) custom_metrics: BTreeSet<String>,
     pub(crate) timeline: Vec<Row>,
     pub(crate) replay: Vec<Row>,
-    pub(crate) flows: Vec<Row>,
-    pub(crate) custom: Vec<Row>,
+    pub(crate) flows: RowsByTrial,
+    pub(crate) custom: RowsByTrial,
     histograms: BTreeMap<u32, Vec<hlog::Stored>>,
     skips_budgets: bool,
 }
@@ -75,7 +83,7 @@ pub struct Folder {
 impl Folder {
     /// Reads and checks every file of the folder.
     pub fn open(path: &Path) -> Result<Self, Error> {
-        let Manifest { run, origin, rows, no_budgets, .. } = Manifest::read(path)?;
+        let Manifest { run, origin, rows, no_budgets, search, .. } = Manifest::read(path)?;
         let manifest = path.join(run_info::FILE);
         let scenario = Scenario::from_json("its scenario", &run.scenario);
         let scenario = scenario.map_err(|error| Error::damaged(&manifest, error))?;
@@ -125,15 +133,16 @@ impl Folder {
         Ok(Self {
             custom_metrics: columns::custom_metrics_in(&summary),
             summary,
-            pairs,
+            search,
+            pairs: RowsByTrial::new(pairs),
             empty_pairs,
             skips_budgets: no_budgets,
             links: table(LINKS, &[TRIAL.name, FROM.name, TO.name, OK.name])?,
             timeline: table(TIMELINE, &[TRIAL.name, SECOND.name])?,
             replay: optional(REPLAY, &[TRIAL.name, FRAME.name])?,
             access: optional(ACCESS, &[TRIAL.name, HOST.name, WAY.name])?,
-            flows: optional(FLOWS, &[TRIAL.name, FROM.name, TO.name])?,
-            custom: optional(CUSTOM, &[TRIAL.name, NAME.name, SAMPLES.name])?,
+            flows: RowsByTrial::new(optional(FLOWS, &[TRIAL.name, FROM.name, TO.name])?),
+            custom: RowsByTrial::new(optional(CUSTOM, &[TRIAL.name, NAME.name, SAMPLES.name])?),
             path: path.to_owned(),
             run,
             origin,
@@ -191,13 +200,13 @@ impl Folder {
         }
     }
 
-    /// Writes `comparison.csv`, `verdict.json` and `report.html`, and returns the report's path.
+    /// Writes `comparison.csv`, `metrics.csv`, `verdict.json` and `report.html`, and returns the report's path.
     pub fn publish(&self, verdict: &Verdict) -> Result<PathBuf, Error> {
+        let comparison = self.comparison();
+        let header = columns::comparison(&self.custom_metrics, &columns::swept_in(&comparison));
         for (file, bytes) in [
-            (
-                COMPARISON,
-                csv_file::whole(&columns::comparison(&self.custom_metrics), &self.comparison()),
-            ),
+            (COMPARISON, csv_file::whole(&header, &comparison)),
+            (METRICS, self.long_form()),
             (VERDICT, serde_json::to_vec_pretty(verdict).expect("the keys are strings")),
             (REPORT, report::page(self, verdict).into_bytes()),
         ] {

@@ -78,6 +78,9 @@ pub(super) struct Manifest {
     pub(super) rows: BTreeMap<String, usize>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(super) no_budgets: bool,
+    /// What `limit` was asked for, if it made the folder.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) search: Option<serde_json::Value>,
 }
 
 impl Manifest {
@@ -88,6 +91,7 @@ impl Manifest {
             origin: Origin::default(),
             rows: BTreeMap::new(),
             no_budgets: false,
+            search: None,
         }
     }
 

@@ -1,4 +1,4 @@
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -21,8 +21,9 @@ const LOGS: [&str; 2] = [LATENCY, DETAIL];
 pub struct Writer {
     path: PathBuf,
     manifest: Manifest,
-    /// The custom metrics that `summary.csv` has columns for.
+    /// The custom metrics and the swept values that `summary.csv` has columns for.
     custom_metrics: BTreeSet<String>,
+    swept: BTreeSet<String>,
     _lock: File,
 }
 
@@ -43,8 +44,13 @@ impl Writer {
         manifest.rows.extend(CSV_FILES.iter().chain(&LOGS).map(|file| (file.to_string(), 0)));
         // The manifest is written first, so that the folder can be resumed from here on.
         manifest.write(path)?;
-        let writer =
-            Self { path: path.to_owned(), manifest, custom_metrics: BTreeSet::new(), _lock: lock };
+        let writer = Self {
+            path: path.to_owned(),
+            manifest,
+            custom_metrics: BTreeSet::new(),
+            swept: BTreeSet::new(),
+            _lock: lock,
+        };
         writer.rewrite(Default::default()).map(|()| writer)
     }
 
@@ -69,11 +75,10 @@ impl Writer {
             path: path.to_owned(),
             manifest,
             custom_metrics: custom_metrics.clone(),
+            swept: columns::swept_in(summary),
             _lock: lock,
         };
-        writer.rewrite(
-            [summary, pairs, links, access, timeline, replay, flows, custom].map(|rows| &rows[..]),
-        )?;
+        writer.rewrite([summary, pairs, links, access, timeline, replay, flows, custom])?;
         Ok((writer, folder))
     }
 
@@ -101,6 +106,13 @@ impl Writer {
         self.manifest.write(&self.path)
     }
 
+    /// Records what `limit` was asked for.
+    #[doc(hidden)]
+    pub fn record_search(&mut self, search: serde_json::Value) -> Result<(), Error> {
+        self.manifest.search = Some(search);
+        self.manifest.write(&self.path)
+    }
+
     /// The folder's path.
     pub fn path(&self) -> &Path {
         &self.path
@@ -109,34 +121,31 @@ impl Writer {
     /// Stores an attempt. `summary.csv` gets every attempt, and the other files only a trial's
     /// last.
     pub fn append(&mut self, attempt: &Attempt) -> Result<(), Error> {
-        self.add_custom_columns(&attempt.summary)?;
-        let Attempt { summary, pairs, links, access, timeline, replay, flows, custom, .. } =
-            attempt;
-        let rows =
-            [std::slice::from_ref(summary), pairs, links, access, timeline, replay, flows, custom];
-        let csv_files =
-            self.csv_files(rows).take(if attempt.is_final() { CSV_FILES.len() } else { 1 });
-        let mut additions = Vec::from_iter(
-            csv_files
-                .map(|(file, columns, rows)| (file, csv_file::encode(&columns, rows), rows.len())),
-        );
-        if attempt.is_final() {
-            additions.extend(histogram_lines(attempt));
-            if let Some(arrivals) = &attempt.arrivals {
-                let path = crate::arrivals::path(&self.path, attempt.summary.cell(column::TRIAL));
-                path.parent().map_or(Ok(()), fs::create_dir_all).map_err(Error::writing(&path))?;
-                super::replace_file(&path, arrivals)?;
+        self.append_all(std::slice::from_ref(attempt))
+    }
+
+    /// Stores several attempts with one commit.
+    #[doc(hidden)]
+    pub fn append_all(&mut self, attempts: &[Attempt]) -> Result<(), Error> {
+        self.add_columns(attempts)?;
+        let mut additions: BTreeMap<&str, (Vec<u8>, usize)> = BTreeMap::new();
+        for attempt in attempts {
+            for (file, bytes, rows) in self.encode(attempt) {
+                let (all_bytes, all_rows) = additions.entry(file).or_default();
+                all_bytes.extend(bytes);
+                *all_rows += rows;
             }
+            self.store_own_files(attempt)?;
         }
         // These are derived from the other files, and would be stale if the run ended before
         // rewriting them.
-        for derived in [COMPARISON, super::VERDICT, super::REPORT] {
+        for derived in [COMPARISON, super::METRICS, super::VERDICT, super::REPORT] {
             let _ = fs::remove_file(self.path.join(derived));
         }
 
         let mut manifest = self.manifest.clone();
         let mut grown = Vec::new();
-        let outcome = additions.into_iter().try_for_each(|(file, bytes, rows)| {
+        let outcome = additions.into_iter().try_for_each(|(file, (bytes, rows))| {
             *manifest.rows.entry(file.to_owned()).or_default() += rows;
             let path = self.path.join(file);
             extend(&path, &bytes, &mut grown).map_err(Error::writing(&path))
@@ -154,6 +163,35 @@ impl Writer {
         Ok(())
     }
 
+    /// The bytes and the number of rows that an attempt adds to each file.
+    fn encode(&self, attempt: &Attempt) -> Vec<(&'static str, Vec<u8>, usize)> {
+        let Attempt { summary, pairs, links, access, timeline, replay, flows, custom, .. } =
+            attempt;
+        let rows =
+            [std::slice::from_ref(summary), pairs, links, access, timeline, replay, flows, custom];
+        let files = self.csv_files(rows).take(if attempt.is_final() { CSV_FILES.len() } else { 1 });
+        let tables =
+            files.map(|(file, columns, rows)| (file, csv_file::encode(&columns, rows), rows.len()));
+        tables
+            .chain(attempt.is_final().then(|| histogram_lines(attempt)).into_iter().flatten())
+            .collect()
+    }
+
+    /// Stores the files that hold one trial each.
+    fn store_own_files(&self, attempt: &Attempt) -> Result<(), Error> {
+        let trial = attempt.summary.cell(column::TRIAL);
+        for (file, path) in [
+            (&attempt.arrivals, crate::arrivals::path(&self.path, trial)),
+            (&attempt.samples, self.path.join(format!("samples/trial-{trial}.csv.gz"))),
+        ] {
+            if let Some(file) = file.as_ref().filter(|_| attempt.is_final()) {
+                path.parent().map_or(Ok(()), fs::create_dir_all).map_err(Error::writing(&path))?;
+                super::replace_file(&path, file)?;
+            }
+        }
+        Ok(())
+    }
+
     /// `rows` are in the order of [`CSV_FILES`].
     fn csv_files<'a>(
         &self,
@@ -161,7 +199,8 @@ impl Writer {
     ) -> impl Iterator<Item = (&'static str, Vec<String>, &'a [Row])> + use<'a> {
         use columns::{ACCESS, CUSTOM, FLOWS, LINKS, PAIRS, REPLAY, TIMELINE};
         let others = [PAIRS, LINKS, ACCESS, TIMELINE, REPLAY, FLOWS, CUSTOM].map(columns::names);
-        let columns = [columns::summary(&self.custom_metrics)].into_iter().chain(others);
+        let columns =
+            [columns::summary(&self.custom_metrics, &self.swept)].into_iter().chain(others);
         CSV_FILES
             .into_iter()
             .zip(columns)
@@ -185,20 +224,22 @@ impl Writer {
         Ok(())
     }
 
-    /// Rewrites `summary.csv` with more columns if `row` has new custom metrics, whose names are
-    /// known only once a program has run.
-    fn add_custom_columns(&mut self, row: &Row) -> Result<(), Error> {
-        let custom_metrics = &self.custom_metrics | &columns::custom_metrics_in([row]);
-        if custom_metrics != self.custom_metrics {
+    /// Rewrites `summary.csv` with more columns if the attempts have new ones. The names of custom metrics
+    /// are known only once a program has run.
+    fn add_columns(&mut self, attempts: &[Attempt]) -> Result<(), Error> {
+        let rows = || attempts.iter().map(|attempt| &attempt.summary);
+        let custom_metrics = &self.custom_metrics | &columns::custom_metrics_in(rows());
+        let swept = &self.swept | &columns::swept_in(rows());
+        if (&custom_metrics, &swept) != (&self.custom_metrics, &self.swept) {
             let path = self.path.join(SUMMARY);
             let bytes = fs::read(&path).map_err(Error::writing(&path))?;
             let rows = csv_file::decode(&bytes, self.manifest.rows[SUMMARY], &[])
                 .map_err(|why| Error::damaged(&path, why))?;
             super::replace_file(
                 &path,
-                &csv_file::whole(&columns::summary(&custom_metrics), &rows)[..],
+                &csv_file::whole(&columns::summary(&custom_metrics, &swept), &rows)[..],
             )?;
-            self.custom_metrics = custom_metrics;
+            (self.custom_metrics, self.swept) = (custom_metrics, swept);
         }
         Ok(())
     }

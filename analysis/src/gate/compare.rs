@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use paddlebench_scenario::internal::SweepKey;
 use paddlebench_scenario::{Diagnostic, Metric, Selector, Unit};
 
 use super::estimate::{self, Estimate, Missing};
@@ -41,11 +42,16 @@ impl Comparison {
         let any_network = has_one_network(&ours) && has_one_network(&theirs);
         let mut comparison = Self::new(["A", "B"]);
         for cell in &ours {
-            let beside = theirs
-                .iter()
-                .filter(|other| any_network || other.network.name == cell.network.name);
+            let beside = theirs.iter().filter(|other| {
+                (any_network || other.network.name == cell.network.name)
+                    && other.network.coordinates == cell.network.coordinates
+            });
             if let Some(other) = cell.matching_cell(beside) {
-                let title = if any_network { cell.point.label.clone() } else { cell.title() };
+                let title = if any_network && cell.network.coordinates.is_empty() {
+                    cell.point.label.clone()
+                } else {
+                    cell.title()
+                };
                 comparison.add(title, [(cell, "A"), (other, "B")], metrics);
                 let unlike =
                     format!("Where A ran {}, B ran {}.", cell.point.name, other.point.name);
@@ -68,14 +74,17 @@ impl Comparison {
 
     /// Compares each value of the option `key` with its first value.
     pub fn along(folder: &Folder, key: &str, metrics: &[&Metric]) -> Result<Self, Diagnostic> {
-        let (key, scenario, cells) = (Selector::key(key)?, &folder.scenario, folder.cells());
+        let (key, scenario, cells) =
+            (Selector::key_in(key, &folder.scenario)?, &folder.scenario, folder.cells());
         let value = |cell: &Cell| Selector::value(key, cell.network, cell.point, scenario);
         let mut comparison = Self::new(["first", "other"]);
         for cell in &cells {
             let spans_workloads = ["workload", "protocol"].contains(&key);
-            let mut candidates = cells
-                .iter()
-                .filter(|other| spans_workloads || other.point.workload == cell.point.workload);
+            let spans_networks = !SweepKey::new(key).is_of_network();
+            let mut candidates = cells.iter().filter(|other| {
+                (spans_workloads || other.point.workload == cell.point.workload)
+                    && (spans_networks || other.network.name == cell.network.name)
+            });
             let (Some(first), Some(this)) = (candidates.find_map(value), value(cell)) else {
                 continue;
             };
@@ -84,9 +93,9 @@ impl Comparison {
             else {
                 continue;
             };
-            let reference = cells
-                .iter()
-                .find(|other| other.network.name == network.name && other.point.name == point.name);
+            let reference = cells.iter().find(|other| {
+                std::ptr::eq(other.network, network) && std::ptr::eq(other.point, point)
+            });
             if let Some(reference) = reference.filter(|_| first != this) {
                 comparison.add(
                     format!("{}: {first} against {this}", reference.title()),
@@ -204,12 +213,14 @@ impl Comparison {
 
 impl ComparisonSide<'_> {
     fn cells(&self) -> Result<Vec<Cell<'_>>, Diagnostic> {
-        let names = || self.folder.scenario.networks.iter().map(|network| &network.name[..]);
-        if let Some(network) = self.network.filter(|network| names().all(|name| name != *network)) {
-            return Err(Diagnostic::unknown("network", network, names()));
-        }
         let mut cells = self.folder.cells();
-        cells.retain(|cell| self.network.is_none_or(|network| cell.network.name == network));
+        if let Some(name) = self.network {
+            let scenario = &self.folder.scenario;
+            if !scenario.network_names().contains(&name) {
+                scenario.network(name)?;
+            }
+            cells.retain(|cell| cell.network.name == name || cell.network.label() == name);
+        }
         Ok(cells)
     }
 }

@@ -48,9 +48,9 @@ pub(crate) fn in_conditions(this: &Folder, other: &Folder, name: &str) -> Vec<St
     let (hosts, their_hosts) = (&this.scenario.hosts, &other.scenario.hosts);
     let shared = || hosts.ids().take(their_hosts.count());
     for network in &this.scenario.networks {
-        let Some(theirs) =
-            other.scenario.networks.iter().find(|theirs| theirs.name == network.name)
-        else {
+        let Some(theirs) = other.scenario.networks.iter().find(|theirs| {
+            (&theirs.name, &theirs.coordinates) == (&network.name, &network.coordinates)
+        }) else {
             continue;
         };
         let (ours, theirs) = (network.links(hosts), theirs.links(their_hosts));
@@ -68,7 +68,7 @@ pub(crate) fn in_conditions(this: &Folder, other: &Folder, name: &str) -> Vec<St
             };
             notes.push(format!(
                 "{name} has other links on {}: from {} to {}, {how}.",
-                network.name,
+                network.label(),
                 hosts.name(from),
                 hosts.name(to)
             ));

@@ -220,11 +220,10 @@ fn value(cell: &Cell, metric: &Metric, trials: &[&Row], missing: Missing) -> Opt
     let histograms =
         cell.folder.histograms_where(trials, |id| is_by_player || id == HistogramId::All(series));
     let late: u64 = trials.iter().map(|row| count_late(cell, row, series, missing)).sum();
-    let is_ours =
-        |pair: &&Row| trials.iter().any(|row| row.cell(column::TRIAL) == pair.cell(column::TRIAL));
+    let pairs = cell.folder.pairs.of(trials);
     if is_by_player {
         let mut undelivered_at: BTreeMap<&str, u64> = BTreeMap::new();
-        for pair in cell.folder.pairs.iter().filter(|_| late > 0).filter(is_ours) {
+        for pair in pairs.iter().filter(|_| late > 0) {
             *undelivered_at.entry(pair.cell(column::TO)).or_default() +=
                 pair.float(column::UNDELIVERED).unwrap_or(0.0) as u64;
         }
@@ -237,7 +236,7 @@ fn value(cell: &Cell, metric: &Metric, trials: &[&Row], missing: Missing) -> Opt
     }
     let mut seen = histograms.series(series)?.clone();
     if missing == Missing::AsPairMedian && series == Timing::Latency && late == 0 {
-        for pair in cell.folder.pairs.iter().filter(is_ours) {
+        for pair in pairs {
             if let Some((ms, count)) =
                 pair.get(column::LATENCY_P50_MS).zip(pair.float(column::UNDELIVERED))
             {

@@ -14,7 +14,7 @@ pub(super) struct BudgetEvaluator<'a> {
     folder: &'a Folder,
     cells: &'a [Cell<'a>],
     /// The position in `cells`, by network and point.
-    positions: BTreeMap<(&'a str, &'a str), usize>,
+    positions: BTreeMap<(String, &'a str), usize>,
     baseline: Option<&'a [Cell<'a>]>,
 }
 
@@ -24,7 +24,7 @@ impl<'a> BudgetEvaluator<'a> {
         cells: &'a [Cell<'a>],
         baseline: Option<&'a [Cell<'a>]>,
     ) -> Self {
-        let names = cells.iter().map(|cell| (&cell.network.name[..], &cell.point.name[..]));
+        let names = cells.iter().map(|cell| (cell.network.label(), &cell.point.name[..]));
         Self { folder, cells, positions: names.zip(0..).collect(), baseline }
     }
 
@@ -38,7 +38,7 @@ impl<'a> BudgetEvaluator<'a> {
         let cells = self.covered_by(budget).into_iter().map(|position| &self.cells[position]);
         let mut checks =
             Vec::from_iter(cells.map(|cell| check(cell.title(), self.judge(budget, cell))));
-        if checks.is_empty() {
+        if checks.is_empty() && self.folder.search.is_none() {
             let judgement = Judgement::no_verdict("`--only` left out all its trials");
             checks.push(check(budget.selector.to_string(), judgement));
         }
@@ -48,19 +48,18 @@ impl<'a> BudgetEvaluator<'a> {
     /// The positions of the cells that a budget applies to.
     pub(super) fn covered_by(&self, budget: &Budget) -> Vec<usize> {
         let cells = budget.cells(&self.folder.scenario);
-        cells.filter_map(|(net, point)| self.position(&net.name, &point.name)).collect()
+        cells.filter_map(|(net, point)| self.position(&net.label(), &point.name)).collect()
     }
 
     /// The position of the cell with `name` as its network or workload, and otherwise like `cell`.
     pub(super) fn sibling(&self, cell: &Cell, key: &str, name: &str) -> Option<usize> {
         let (network, point) =
             self.folder.scenario.counterpart((cell.network, cell.point), key, name)?;
-        self.position(&network.name, &point.name)
+        self.position(&network.label(), &point.name)
     }
 
     pub(super) fn in_baseline(&self, cell: &Cell) -> Option<&'a Cell<'a>> {
-        let on_network =
-            self.baseline?.iter().filter(|other| other.network.name == cell.network.name);
+        let on_network = self.baseline?.iter().filter(|other| other.has_network_of(cell));
         cell.matching_cell(on_network)
     }
 
@@ -103,7 +102,8 @@ impl<'a> BudgetEvaluator<'a> {
         judgement
     }
 
-    fn position(&self, network: &str, point: &str) -> Option<usize> {
-        self.positions.get(&(network, point)).copied()
+    /// `network` is its label.
+    pub(super) fn position(&self, network: &str, point: &str) -> Option<usize> {
+        self.positions.get(&(network.to_owned(), point)).copied()
     }
 }

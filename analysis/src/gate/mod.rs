@@ -10,6 +10,7 @@ pub(crate) mod interval;
 mod judge;
 mod lateness;
 pub(crate) mod missing_data;
+mod standing;
 
 use paddlebench_scenario::Budget;
 use serde::{Deserialize, Serialize};
@@ -17,6 +18,9 @@ use serde::{Deserialize, Serialize};
 pub use self::compare::{Comparison, ComparisonSide};
 use self::evaluator::BudgetEvaluator;
 use crate::{Cell, Folder, column};
+
+/// The budget that every scenario has.
+const NO_CRASH: &str = "every program runs to its end";
 
 /// The result of judging a budget, ordered from best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -81,12 +85,12 @@ impl Verdict {
         let crashes =
             folder.summary.iter().filter(|row| row.is_true(column::PROGRAM_FAILED)).map(|row| {
                 Check {
-                    budget: "every program runs to its end".to_owned(),
+                    budget: NO_CRASH.to_owned(),
                     subject: format!(
                         "trial {} ({} on {})",
                         row.cell(column::TRIAL),
                         row.cell(column::POINT),
-                        row.cell(column::NETWORK)
+                        row.network_label()
                     ),
                     outcome: Outcome::Failed,
                     seen: row.cell(column::INVALID_REASON).to_owned(),

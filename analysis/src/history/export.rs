@@ -83,7 +83,7 @@ fn finite_readings(
 
 /// It uses the point's full name, which stays the same when other workloads are added.
 fn benchmark_name(cell: &Cell) -> String {
-    format!("{}: {} on {}", cell.folder.scenario.name, cell.point.name, cell.network.name)
+    format!("{}: {} on {}", cell.folder.scenario.name, cell.point.name, cell.network.label())
 }
 
 fn unit_name(unit: Unit) -> &'static str {

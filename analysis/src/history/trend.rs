@@ -106,7 +106,7 @@ impl Trend {
     }
 
     fn series_of(&mut self, cell: &Cell, metric: &'static Metric) -> &mut TrendSeries {
-        let key = (&cell.folder.scenario.name, &cell.point.name, &cell.network.name, metric);
+        let key = (&cell.folder.scenario.name, &cell.point.name, &cell.network.label(), metric);
         let known = self
             .series
             .iter()

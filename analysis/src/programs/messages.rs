@@ -12,6 +12,7 @@ use super::output::quote;
 /// Each is kept to the trial's end, in about 200 bytes.
 const MAX_MESSAGES: usize = 5_000_000;
 
+type Receivers = Rc<[HostId]>;
 /// A sender, and its `to`.
 type Addressing = (HostId, Option<Vec<String>>);
 
@@ -72,7 +73,7 @@ impl<'a> Messages<'a> {
         self.hosts.find(name).map_err(|fault| format!("names an {fault}"))
     }
 
-    /// Records a send, and returns its receivers. Sending an id again to the same receivers is a
+    /// Records a send, and returns its number and its receivers. Sending an id again to the same receivers is a
     /// retransmission, which returns `None`.
     pub(super) fn send(
         &mut self,
@@ -81,7 +82,7 @@ impl<'a> Messages<'a> {
         to: Option<Vec<String>>,
         due: Time,
         phase: Phase,
-    ) -> Result<Option<Rc<[HostId]>>, String> {
+    ) -> Result<Option<(Tick, Receivers)>, String> {
         let key = (from, to);
         let to = match self.receiver_lists.get(&key) {
             Some(known) => known.clone(),
@@ -128,7 +129,7 @@ impl<'a> Messages<'a> {
             to: to.clone(),
             reached,
         });
-        Ok(Some(to))
+        Ok(Some((number, to)))
     }
 
     pub(super) fn find(

@@ -15,7 +15,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use paddlebench_control::ScheduledEvents;
-use paddlebench_control::internal::{Accounts, Delivery, Phase};
+use paddlebench_control::internal::{Accounts, Delivery, Phase, Sample};
 use paddlebench_netcode::{HostId, InputId, Time};
 use paddlebench_scenario::{Series, Trial};
 
@@ -82,7 +82,7 @@ impl<'a> ProgramRecorder<'a> {
                 role: program.role.as_deref(),
                 output,
                 accounts: Accounts::new(host, true),
-                progress: SendProgress::new(trial.scenario.tick_rate.period()),
+                progress: SendProgress::new(trial.tick_rate().period()),
                 read_until: Time(0),
                 least_round_trip_ns: None,
                 is_ready: false,
@@ -108,6 +108,12 @@ impl<'a> ProgramRecorder<'a> {
             reported_series: BTreeSet::new(),
             budgeted_series: drain::budgeted_series(trial),
         }
+    }
+
+    /// Makes the slices carry single messages too.
+    #[doc(hidden)]
+    pub fn record_samples(&mut self) {
+        self.programs.values_mut().for_each(|program| program.accounts.record_samples());
     }
 
     /// Sets when the window starts on the host's own clock.
@@ -256,13 +262,21 @@ impl<'a> ProgramRecorder<'a> {
             ReportLine::Ready => self.program(host).is_ready = true,
             ReportLine::Send { id, to, due, is_due_given } => {
                 let phase = self.program(host).accounts.phase(due);
-                let Some(receivers) = self.messages.send(host, id, to, due, phase)? else {
+                let Some((tick, receivers)) =
+                    self.messages.send(host, id.clone(), to, due, phase)?
+                else {
                     return Ok(());
                 };
                 let Program { accounts, progress, .. } = self.program(host);
                 progress.note_send(receivers.clone(), due, is_due_given);
                 let Phase::Window(_) = phase else { return Ok(()) };
                 accounts.send(phase, receivers.len() as u64);
+                let due_ns = due.0 - accounts.window().start.0;
+                accounts.log_sample(phase, || Sample::Sent {
+                    tick,
+                    due_ns,
+                    addressed: Some((id, receivers.to_vec())),
+                });
                 accounts.expect(Series::Own, 1);
                 accounts.expect(Series::RoundTrip, 1);
                 for to in receivers.iter() {

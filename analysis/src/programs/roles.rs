@@ -66,7 +66,7 @@ impl<'a> RoleOutput<'a> {
     pub fn read_call(&mut self, phase: Phase, call: &Call, due_s: f64) -> Result<(), ProgramError> {
         let Some(error) = &call.error else {
             self.read(phase, false, &call.output[0])?;
-self.read(phase, true, &call.output[1])?;
+            self.read(phase, true, &call.output[1])?;
             return self.close(phase, false);
         };
         self.write(&call.output.concat())?;

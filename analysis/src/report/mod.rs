@@ -2,15 +2,20 @@
 
 pub(crate) mod chart;
 mod harness;
+mod heat_map;
 mod latency;
+mod ranges;
 mod replay;
+mod sweeps;
 mod topology;
 mod trial_detail;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use paddlebench_scenario::{Unit, units};
 
-use crate::{Align, Cell, Folder, Table, Verdict, describe_network, overview};
+use crate::sweep::{Sweep, WorstChecks};
+use crate::text::{answers, describe_networks};
+use crate::{Align, Cell, Folder, Table, Verdict, overview};
 
 /// Charts beyond these are folded away, so that a large sweep stays easy to scroll past.
 const OPEN_CHARTS: usize = 12;
@@ -20,12 +25,19 @@ const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src dat
 pub(crate) fn page(folder: &Folder, verdict: &Verdict) -> String {
     let cells = folder.cells();
     let replays = replay::replays(&cells);
-    let (percentiles, sweeps) = (latency::by_percentile(&cells), latency::by_option(&cells));
+    let (sweeps, checks) = (Sweep::all(&cells), WorstChecks::of(verdict));
+    let (leading_charts, further_charts) = sweep_charts(folder, &sweeps, &checks);
+    let percentiles = latency::by_percentile(&cells);
     let flows = overview::flows(cells.iter());
     let has_pairs = !folder.pairs.is_empty();
     let (trial_details, left_out) = trial_detail::sections(&cells);
     let body = html! {
-        (answer(folder, &cells, verdict))
+        (heading(folder, &cells))
+        @for (about, said) in answers::answers(folder, &sweeps, &checks) {
+            p.answer { b { (about) } ": " (with_code(&said)) }
+        }
+        (charts(&leading_charts))
+        (results(folder, &cells, verdict))
         @if !percentiles.is_empty() {
             h2 #percentiles { (if has_pairs { "Latency" } else { "Times" }) " by percentile" }
             @for meaning in latency::meanings(&cells) { p.soft { (meaning) ", over all valid repeats." } }
@@ -36,9 +48,10 @@ pub(crate) fn page(folder: &Folder, verdict: &Verdict) -> String {
             p.soft { "The largest in the window of each first repeat. All are in flows.csv." }
             (table(&flows))
         }
-        @if !sweeps.is_empty() {
-            h2 #options { "Swept options" }
-            (charts(&sweeps))
+        @if !further_charts.is_empty() {
+            h2 #options { "Along the sweeps" }
+            p.soft { "A shaded band is the 95% interval over repeats." }
+            (charts(&further_charts))
         }
         @if !replays.is_empty() {
             h2 #replay { "A rally, as the first player saw it" }
@@ -83,32 +96,74 @@ pub(crate) fn document(title: &str, body: Markup) -> String {
     page.into_string()
 }
 
-fn answer(folder: &Folder, cells: &[Cell], verdict: &Verdict) -> Markup {
+/// Shows what stands between backticks as code.
+fn with_code(text: &str) -> Markup {
+    html! {
+        @for (index, part) in text.split('`').enumerate() {
+            @if index % 2 == 1 { code { (part) } } @else { (part) }
+        }
+    }
+}
+
+/// The charts for the first screen, and the other charts of sweeps.
+fn sweep_charts(
+    folder: &Folder,
+    sweeps: &[Sweep],
+    checks: &WorstChecks,
+) -> (Vec<Markup>, Vec<Markup>) {
+    let limits = folder.limits();
+    let searches = limits.chunk_by(|a, b| (&a.point, &a.network) == (&b.point, &b.network));
+    let (mut leading, mut further) =
+        (Vec::from_iter(searches.filter_map(sweeps::boundary)), Vec::new());
+    let mut unswept = Vec::new();
+    // A search along two keys leaves most of a heat map empty.
+    for sweep in sweeps.iter().filter(|it| folder.search.is_none() || it.numeric.len() < 2) {
+        let mut by_metric = sweeps::charts(sweep, sweeps, checks).into_iter();
+        if sweep.numeric.is_empty() {
+            unswept.extend(&sweep.cells);
+        } else {
+            leading.extend(by_metric.next().unwrap_or_default());
+        }
+        further.extend(by_metric.flatten());
+    }
+    leading.extend(ranges::charts(&unswept));
+    (leading, further)
+}
+
+fn heading(folder: &Folder, cells: &[Cell]) -> Markup {
     let (scenario, run) = (&folder.scenario, &folder.run);
-    let has_ticks = !cells.iter().all(|cell| cell.point.is_plain());
+    let rates = cells
+        .iter()
+        .filter(|cell| !cell.point.is_plain())
+        .map(|it| scenario.tick_rate_of(it.point));
+    let rates = Vec::from_iter(std::collections::BTreeSet::from_iter(rates));
     let runs_until_exit = cells.iter().all(|cell| cell.point.runs_until_exit());
+
+    html! {
+    h1 { (scenario.name) }
+    div.soft {
+        (scenario.hosts.count()) " hosts" @if let [rate] = rates[..] { " at " (units::show_rate(rate)) } " · " (crate::text::range(cells.iter().map(|cell| f64::from(cell.planned)), Unit::Count))
+        " × " (if runs_until_exit { "until exit".to_owned() } else { units::show_time(scenario.duration) }) " · " (run.backend) ", shaper " (run.shaper) " · seed " (run.seed)
+        " · " (run.started) " · paddlebench " (run.tool_version)
+        @if let Some(version) = folder.origin.describe() { " · " (version) }
+    }
+    }
+}
+
+fn results(folder: &Folder, cells: &[Cell], verdict: &Verdict) -> Markup {
     let cautions =
         [overview::cautions(folder, cells), overview::warnings(folder), verdict.notes.clone()]
             .concat();
     html! {
-        h1 { (scenario.name) }
-        div.soft {
-            (scenario.hosts.count()) " hosts" @if has_ticks { " at " (units::show_rate(scenario.tick_rate)) } " · " (crate::text::range(cells.iter().map(|cell| f64::from(cell.planned)), Unit::Count))
-            " × " (if runs_until_exit { "until exit".to_owned() } else { units::show_time(scenario.duration) }) " · " (run.backend) ", shaper " (run.shaper) " · seed " (run.seed)
-            " · " (run.started) " · paddlebench " (run.tool_version)
-            @if let Some(version) = folder.origin.describe() { " · " (version) }
+        // A search fails budgets on purpose.
+        @if folder.search.is_none() {
+            p class={ "verdict " (verdict.outcome.word()) } { (verdict.outcome.mark()) " " (verdict.sentence()) }
         }
-        p.answer { (crate::text::headline::sentence(cells)) }
         (table(&overview::table(cells)))
         (table(&overview::extras(cells)))
         div.soft {
-            @for network in &scenario.networks {
-                span.key {
-                    b { (network.name) } ": " (describe_network(network))
-                }
-            }
+            @for (name, phrase) in describe_networks(&folder.scenario) { span.key { b { (name) } ": " (phrase) } }
         }
-        p class={ "verdict " (verdict.outcome.word()) } { (verdict.outcome.mark()) " " (verdict.sentence()) }
         (table(&verdict.table()))
         @for caution in cautions { p.caution { (caution) } }
         nav {

@@ -29,7 +29,7 @@ fn screen(cell: &Cell) -> Option<Markup> {
     let frames: Vec<&Row> =
         cell.folder.replay.iter().filter(|frame| frame.cell(column::TRIAL) == trial).collect();
     let first = frames.first()?;
-    let seconds = frames.len() as f64 / cell.folder.scenario.tick_rate.hertz();
+    let seconds = frames.len() as f64 / cell.folder.scenario.tick_rate_of(cell.point).hertz();
     let animate = |attribute: &str, column: column::Column<f64>, shift: f64| {
         let values: Vec<String> = frames
             .iter()
@@ -49,5 +49,9 @@ fn screen(cell: &Cell) -> Option<Markup> {
             circle r=(Frame::BALL_RADIUS) fill="var(--ink)" { (animate("cx", column::BALL_X, 0.0)) (animate("cy", column::BALL_Y, 0.0)) }
         }
     };
-    Some(chart::figure(&cell.network.name, html! { "The player's own paddle is orange." }, picture))
+    Some(chart::figure(
+        &cell.network.label(),
+        html! { "The player's own paddle is orange." },
+        picture,
+    ))
 }

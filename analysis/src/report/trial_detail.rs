@@ -8,7 +8,7 @@ use plotters::prelude::*;
 use plotters::style::colors::colormaps::ViridisRGB;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
-use super::chart::{self, Canvas, Drawn, Plot, Stroke, Trace};
+use super::chart::{self, Canvas, Drawn, Hints, Plot, Stroke, Trace};
 use super::topology;
 use crate::shortfall::Shortfall;
 use crate::timing::Timing;
@@ -17,6 +17,8 @@ use crate::{Cell, Row, column, figure};
 /// Squares of all heat maps together, which is what decides the page's size.
 const MAX_SQUARES: usize = 40_000;
 const MAX_TRIAL_DETAILS: usize = 60;
+/// A grid has charts of its own, so fewer of its trials are shown.
+const MAX_TRIAL_DETAILS_OF_A_GRID: usize = 8;
 const MAX_SECONDS: usize = 300;
 const MAX_NAMED_MARKS: usize = 6;
 
@@ -25,7 +27,9 @@ const MAX_NAMED_MARKS: usize = 6;
 pub(super) fn sections(cells: &[Cell]) -> (Vec<(String, Vec<Markup>)>, usize) {
     let mut shown: Vec<&Cell> = cells.iter().filter(|cell| !cell.valid.is_empty()).collect();
     let players = shown.iter().map(|cell| cell.point.options.count("players")).max().unwrap_or(1);
-    let (all, room) = (shown.len(), (MAX_SQUARES / players.pow(2)).clamp(1, MAX_TRIAL_DETAILS));
+    let has_grid = shown.iter().any(|cell| !cell.network.coordinates.is_empty());
+    let most = if has_grid { MAX_TRIAL_DETAILS_OF_A_GRID } else { MAX_TRIAL_DETAILS };
+    let (all, room) = (shown.len(), (MAX_SQUARES / players.pow(2)).clamp(1, most));
     if all > room {
         let p99 = |cell: &Cell| {
             cell.leading_timing().and_then(|it| cell.merged.get(it.percentiles()[1])).unwrap_or(0.0)
@@ -45,7 +49,7 @@ fn section(cell: &Cell) -> (String, Vec<Markup>) {
             .collect()
     };
     let [pairs, seconds, links]: [Vec<Row>; 3] =
-        [&cell.folder.pairs, &cell.folder.timeline, &cell.folder.links].map(|rows| of_trial(rows));
+        [&cell.folder.pairs[..], &cell.folder.timeline, &cell.folder.links].map(of_trial);
     // A long trial is downsampled by keeping the worst second of each group.
     let trace = |name: &str, column, scale: f64, colour, stroke| {
         let points: Vec<(f64, f64)> = seconds
@@ -81,7 +85,7 @@ fn section(cell: &Cell) -> (String, Vec<Markup>) {
             .join(", ");
         let points =
             event_labels.iter().take(MAX_SECONDS).map(|(at, _)| (at.as_secs_f64(), 0.0)).collect();
-        Trace { name, colour: 6, stroke: Stroke::Marks, points }
+        Trace { name, colour: chart::GREY, stroke: Stroke::Marks, points }
     };
     let arrivals = vec![
         trace("due", column::EXPECTED.name, 1.0, 0, Stroke::Dashed),
@@ -163,12 +167,15 @@ fn heat_map(cell: &Cell, pairs: &[Row]) -> Option<Markup> {
     let highest = medians.values().copied().reduce(f64::max)?;
     let note = html! { "Rows send, columns receive. Dark is 0 ms, yellow " (figure(Some(highest), Unit::Millis)) "." };
     let size = (chart::SIZE.0, if players.len() > 12 { 460 } else { chart::SIZE.1 });
-    let picture = chart::svg(size, |canvas| draw_squares(canvas, &players, &medians, highest));
+    let picture = chart::svg_with_hints(size, |canvas, hints| {
+        draw_squares(canvas, hints, &players, &medians, highest)
+    });
     Some(chart::figure("Median latency of each pair", note, picture))
 }
 
 fn draw_squares(
     canvas: &Canvas,
+    hints: &mut Hints,
     players: &[&str],
     medians: &BTreeMap<(&str, &str), f64>,
     highest: f64,
@@ -208,6 +215,14 @@ fn draw_squares(
                 [corner(column, row), corner(column + 1, row + 1)],
                 ViridisRGB::get_color(heat).filled(),
             ))?;
+            if players.len() <= 4 * LABELS {
+                let text = format!(
+                    "{from} to {}: {}",
+                    players[column],
+                    figure(Some(median), Unit::Millis)
+                );
+                hints.push(([corner(column, row), corner(column + 1, row + 1)], text));
+            }
             if players.len() <= LABELS {
                 let ink = if heat > 0.5 { BLACK } else { WHITE };
                 canvas.draw_text(

@@ -1,8 +1,8 @@
-//! A run's main result in one sentence, in its workloads' own terms.
+//! A point's main result in one sentence, in its workload's own terms.
 
 use paddlebench_scenario::{Metric, Unit};
 
-use crate::shortfall::{self, Shortfall};
+use crate::shortfall::Shortfall;
 use crate::timing::Timing;
 use crate::{Cell, Row, column, figure};
 
@@ -40,8 +40,7 @@ impl Cell<'_> {
 
     /// The flows in the window of its first valid repeat, the largest first.
     pub(crate) fn flows(&self) -> Vec<&Row> {
-        let trial = self.valid.first().map(|row| row.cell(column::TRIAL));
-        let ours = self.folder.flows.iter().filter(|row| Some(row.cell(column::TRIAL)) == trial);
+        let ours = self.folder.flows.of(&self.valid[..self.valid.len().min(1)]).into_iter();
         let kbps = |row: &Row| row.get(column::WINDOW_KBPS).unwrap_or(0.0);
         let mut flows = Vec::from_iter(ours.filter(|row| kbps(row) > 0.0));
         flows.sort_by(|a, b| kbps(b).total_cmp(&kbps(a)));
@@ -72,41 +71,16 @@ impl Cell<'_> {
     }
 }
 
-/// One sentence that compares the first network with the slowest other one.
-pub(crate) fn sentence(cells: &[Cell]) -> String {
-    let has_median =
-        |cell: &Cell, timing: Timing| cell.merged.get(timing.percentiles()[0]).is_some();
-    let leading =
-        cells.iter().find_map(|cell| cell.leading_timing().filter(|it| has_median(cell, *it)));
-    match leading {
-        Some(timing) => {
-            let alike =
-                |cell: &&Cell| cell.leading_timing() == Some(timing) && has_median(cell, timing);
-            compare_networks(&Vec::from_iter(cells.iter().filter(alike)), timing)
-        }
-        None => without_times(cells),
-    }
-}
+pub(super) const NO_ANSWER: &str = "No trial was valid, so there is no answer.";
 
-/// `cells` is not empty, and each has a median.
-fn compare_networks(cells: &[&Cell], timing: Timing) -> String {
-    let (first, columns) = (cells[0], timing.percentiles());
-    let median = |cell: &Cell| cell.merged.get(columns[0]).unwrap_or(0.0);
-    let others = cells.iter().filter(|cell| cell.network.name != first.network.name);
-    let slowest = others.max_by(|a, b| median(a).total_cmp(&median(b)));
-    let on = |network: &str| {
-        let there = cells.iter().filter(|cell| cell.network.name == network);
-        let [p50, p99] = columns.map(|column| {
-            super::range(there.clone().filter_map(|cell| cell.merged.get(column)), Unit::Millis)
-        });
-        let shares = there.map(|cell| cell.shortfall(timing).share());
-        if shares.clone().any(|share| share > 0.0) {
-            let word = shortfall::columns(timing).word;
-            [p50, format!("{p99} and {} {word}", super::range(shares, Unit::Share))]
-        } else {
-            [p50, p99]
-        }
+/// One sentence that compares a point on the first network with the slowest other one.
+pub(super) fn sentence(cells: &[&Cell]) -> String {
+    let Some(timing) = cells.iter().find_map(|cell| cell.leading_timing()) else {
+        return without_times(cells);
     };
+    let [p50, p99] = timing.percentiles();
+    let mut measured = cells.iter().filter_map(|cell| Some((cell.merged.get(p50)?, *cell)));
+    let Some((median, first)) = measured.next() else { return without_times(cells) };
     let what = match timing {
         _ if !first.point.protocol.runs_programs => "an input reaches the other players in",
         Timing::Latency | Timing::Own => "a message is delivered in",
@@ -114,32 +88,41 @@ fn compare_networks(cells: &[&Cell], timing: Timing) -> String {
         Timing::Response => "a request is answered in",
         Timing::Call => "a call takes",
     };
-    let [p50, p99] = on(&first.network.name);
+    let time = |ms| figure(ms, Unit::Millis);
+    let tail = |cell: &Cell| {
+        format!("p99 {}{}", time(cell.merged.get(p99)), cell.shortfall(timing).as_suffix())
+    };
     let opening =
-        format!("On {}, {what} a median of {p50}, with a p99 of {p99}", first.network.name);
-    let Some(slowest) = slowest else { return opening + "." };
-    let [p50, p99] = on(&slowest.network.name);
-    format!("{opening}; on {} it takes {p50}, with a p99 of {p99}.", slowest.network.name)
+        format!("On {}, {what} a median of {}", first.network.label(), time(Some(median)));
+    match measured.max_by(|a, b| a.0.total_cmp(&b.0)) {
+        None => format!("{opening} ({}).", tail(first)),
+        Some((median, slowest)) => {
+            let missing = first.shortfall(timing).as_suffix();
+            format!(
+                "{opening}{missing}; on {}, {} ({}).",
+                slowest.network.label(),
+                time(Some(median)),
+                tail(slowest)
+            )
+        }
+    }
 }
 
-fn without_times(cells: &[Cell]) -> String {
-    let Some(first) = cells.iter().find(|cell| !cell.valid.is_empty()) else {
-        return "No trial was valid, so there is no answer.".to_owned();
-    };
-    let describe = |cell: &Cell| {
+fn without_times(cells: &[&Cell]) -> String {
+    let describe = |cell: &&Cell| {
         let missing =
             cell.leading_timing().and_then(|it| cell.shortfall(it).describe_with_counts());
         let missing = missing.map(|counts| format!("nothing succeeded: {counts}"));
         let result = missing.or_else(|| cell.describe_without_times());
         format!(
             "{}, {}",
-            cell.network.name,
+            cell.network.label(),
             result.as_deref().unwrap_or("no packet was sent in the window")
         )
     };
-    let alike =
-        cells.iter().filter(|cell| cell.point.name == first.point.name && !cell.valid.is_empty());
-    format!("On {}.", Vec::from_iter(alike.map(describe).take(2)).join("; on "))
+    let parts =
+        Vec::from_iter(cells.iter().filter(|cell| !cell.valid.is_empty()).map(describe).take(2));
+    if parts.is_empty() { NO_ANSWER.to_owned() } else { format!("On {}.", parts.join("; on ")) }
 }
 
 /// The main figures of a valid row of `summary.csv`, as a phrase.

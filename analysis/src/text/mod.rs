@@ -1,11 +1,13 @@
 //! Results as sentences and tables, for the terminal, the report and Markdown.
 
+pub(crate) mod answers;
 pub(crate) mod headline;
 pub mod overview;
 mod warnings;
 
 use paddlebench_netem::{Jitter, Link};
-use paddlebench_scenario::{Network, Unit, units};
+use paddlebench_scenario::internal::{Coordinates, SweepKey};
+use paddlebench_scenario::{Network, Scenario, Unit, units};
 
 /// How a column is aligned.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,6 +54,59 @@ pub fn figure(value: Option<f64>, unit: Unit) -> String {
         (Some(value), Unit::Pixels) => digits(value) + " px",
         (Some(value), Unit::Kbps) => digits(value) + " kbit/s",
     }
+}
+
+pub(crate) fn unit_name(unit: Unit) -> &'static str {
+    match unit {
+        Unit::Millis => "ms",
+        Unit::Share => "share",
+        Unit::Count => "count",
+        Unit::Kbps => "kbit/s",
+        Unit::Pixels => "px",
+        Unit::Number => "number",
+    }
+}
+
+/// Each key under `networks` with a phrase for it. A grid's names its swept values.
+pub fn describe_networks(scenario: &Scenario) -> Vec<(&str, String)> {
+    let describe = |name| {
+        let grid = Vec::from_iter(scenario.networks.iter().filter(|network| network.name == name));
+        if grid[0].coordinates.is_empty() {
+            return (name, describe_network(grid[0]));
+        }
+        let axes = swept_values(grid.iter().map(|network| &network.coordinates));
+        (name, format!("{} networks, with {}", grid.len(), axes.join("; ")))
+    };
+    scenario.network_names().into_iter().map(describe).collect()
+}
+
+/// A phrase for each swept key, such as `rtt 20ms, 80ms`.
+pub fn swept_values<'a>(grid: impl Iterator<Item = &'a Coordinates>) -> Vec<String> {
+    const LISTED: usize = 8;
+    let mut axes: Vec<(SweepKey, Vec<&str>)> = Vec::new();
+    for (key, value) in grid.flat_map(Coordinates::iter) {
+        match axes.iter_mut().find(|(known, _)| *known == key) {
+            Some((_, values)) if values.contains(&value) => {}
+            Some((_, values)) => values.push(value),
+            None => axes.push((key, vec![value])),
+        }
+    }
+    let phrase = |(key, mut values): (SweepKey, Vec<&str>)| {
+        if values.len() <= LISTED {
+            return format!("{} {}", key.short_name(), values.join(", "));
+        }
+        values.sort_by(|a, b| {
+            key.parse(a).unwrap_or_default().total_cmp(&key.parse(b).unwrap_or_default())
+        });
+        format!(
+            "{} {} to {} ({} values)",
+            key.short_name(),
+            values[0],
+            values[values.len() - 1],
+            values.len()
+        )
+    };
+    axes.into_iter().map(phrase).collect()
 }
 
 /// A link's settings as a phrase, such as "40ms one way, loss 1%".

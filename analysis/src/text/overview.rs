@@ -42,7 +42,7 @@ pub fn table(cells: &[Cell]) -> Table {
         let Some(timing) = timing.or(is_of_latency.then_some(Timing::Latency)) else { continue };
         for (index, cell) in group.iter().enumerate() {
             let label = if index == 0 { cell.point.label.clone() } else { String::new() };
-            let mut row = vec![label, cell.network.name.clone()];
+            let mut row = vec![label, cell.network.label()];
             row.extend((!is_of_latency).then(|| timing.name().to_owned()));
             row.extend(figures(cell, timing, Some(&group[0]).filter(|_| index > 0)));
             row.extend(
@@ -87,7 +87,7 @@ pub fn extras(cells: &[Cell]) -> Table {
     let mut table = Table::new(&["workload", "network", "what", "mean", "least", "most"], 3);
     for cell in cells {
         let mut add = |what: &str, figures: Option<[String; 3]>| {
-            let names = [cell.point.label.clone(), cell.network.name.clone(), what.to_owned()];
+            let names = [cell.point.label.clone(), cell.network.label(), what.to_owned()];
             table.rows.extend(figures.map(|figures| [names, figures].concat()));
         };
         add("run time", over_repeats(cell, column::RUN_TIME_MS, None));
@@ -151,7 +151,7 @@ pub(crate) fn flows<'a>(cells: impl Iterator<Item = &'a Cell<'a>>) -> Table {
                 format!("{}/{}", flow.cell(column::PROTOCOL), flow.cell(column::SERVER_PORT));
             table.rows.push(vec![
                 once(&cell.point.label),
-                once(&cell.network.name),
+                once(&cell.network.label()),
                 format!("{} → {}", flow.cell(column::FROM), flow.cell(column::TO)),
                 port.trim_end_matches('/').to_owned(),
                 figure(flow.get(column::WINDOW_PACKETS_PER_S), Unit::Number),
@@ -227,7 +227,7 @@ pub fn cautions(folder: &Folder, cells: &[Cell]) -> Vec<String> {
         let [trial, point, network, why] = [
             row.cell(column::TRIAL),
             row.cell(column::POINT),
-            row.cell(column::NETWORK),
+            row.network_label(),
             row.cell(column::INVALID_REASON),
         ];
         format!("Trial {trial} ({point} on {network}) is invalid: {why}.")

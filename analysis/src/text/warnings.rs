@@ -70,18 +70,26 @@ fn events_after_window(folder: &Folder) -> impl Iterator<Item = String> {
             Some(units::millis(scenario.duration))
         }
     };
-    scenario.networks.iter().filter_map(move |network| {
-        let trials = folder.summary.iter().filter(|row| row.cell(column::NETWORK) == network.name);
-        let shortest = trials.filter_map(window_ms).reduce(f64::min)?;
-        let (at, what) =
-            network.event_labels().into_iter().find(|(at, _)| units::millis(*at) >= shortest)?;
-        let window = Duration::try_from_secs_f64(shortest.round() / 1e3).unwrap_or_default();
-        let [at, window] = [at, window].map(units::show_time);
-        Some(format!(
-            "On `{}`, \"{what}\" comes at {at}, and the window lasts only {window}.",
-            network.name
-        ))
-    })
+    let mut warned = BTreeSet::new();
+    scenario
+        .networks
+        .iter()
+        .filter(move |it| !it.event_labels().is_empty() && warned.insert(&it.name))
+        .filter_map(move |network| {
+            let trials =
+                folder.summary.iter().filter(|row| row.cell(column::NETWORK) == network.name);
+            let shortest = trials.filter_map(window_ms).reduce(f64::min)?;
+            let (at, what) = network
+                .event_labels()
+                .into_iter()
+                .find(|(at, _)| units::millis(*at) >= shortest)?;
+            let window = Duration::try_from_secs_f64(shortest.round() / 1e3).unwrap_or_default();
+            let [at, window] = [at, window].map(units::show_time);
+            Some(format!(
+                "On `{}`, \"{what}\" comes at {at}, and the window lasts only {window}.",
+                network.name
+            ))
+        })
 }
 
 fn unmeasured_packets(folder: &Folder) -> Option<String> {

@@ -34,8 +34,11 @@ impl TrialAggregator {
         let instances = trial.point.instances(&trial.scenario.hosts);
         let is_dead = |host: &HostId| {
             let counts = |program: &Program| timing == Timing::Response || !program.is_plain();
-let mut own = instances.iter().filter(|(its_host, it)| its_host == host && counts(it)).peekable();
-timing != Timing::Call && own.peek().is_some() && own.all(|(_, it)| trial.is_killed_for_good(*host, it.role.as_deref()))
+            let mut own =
+                instances.iter().filter(|(its_host, it)| its_host == host && counts(it)).peekable();
+            timing != Timing::Call
+                && own.peek().is_some()
+                && own.all(|(_, it)| trial.is_killed_for_good(*host, it.role.as_deref()))
         };
         let clients = Vec::from_iter(clients.iter().filter(|it| !is_dead(it.0)).map(|it| it.1));
         let pairs = self
@@ -100,8 +103,7 @@ fn set_failover(summary: &mut Row, timeline: &mut [Row], failovers: &BTreeMap<Du
 /// A client's recovery, and how many successes it had in the window.
 fn recovery_of(outcomes: &Outcomes, trial: &Trial) -> (Recovery, u64) {
     let spans = trial.disturbances().into_iter().map(|it| Time(0) + it.start..Time(0) + it.end);
-    let events =
-        ScheduledEvents { spans: spans.collect(), slack: trial.scenario.tick_rate.period() };
+    let events = ScheduledEvents { spans: spans.collect(), slack: trial.tick_rate().period() };
     let (mut recovery, mut in_window) = (Recovery::default(), 0);
     for &(due, ended) in outcomes.successes() {
         recovery.note(&events, due, ended);

@@ -35,7 +35,7 @@ impl TrialAggregator {
         trial: &Trial,
         context: &TrialContext,
     ) -> Vec<String> {
-        let (name, validity) = (|host| trial.scenario.hosts.name(host), &trial.scenario.validity);
+        let (name, validity) = (|host| trial.scenario.hosts.name(host), &trial.validity());
         let tolerance = context.clock_error.unwrap_or_default() + validity.link_tolerance;
         let is_below = |sender: HostId, lowest: Lowest, floor: Duration| {
             // Without `due_ns`, a send is timestamped slightly late, occasionally by up to

@@ -56,8 +56,8 @@ impl<'a> GameComparison<'a> {
             self.screens.extend(balls.map(|(tick, ball)| (host, tick, ball)))
         }
         if host == self.first_player && self.trial.repeat == 1 {
-            let most = MAX_REPLAY_FRAMES
-                .min((REPLAY_SECONDS * self.trial.scenario.tick_rate.hertz()) as usize);
+            let most =
+                MAX_REPLAY_FRAMES.min((REPLAY_SECONDS * self.trial.tick_rate().hertz()) as usize);
             self.replay.extend(
                 slice.frames.iter().map(|(_, frame)| *frame).take(most - self.replay.len()),
             );
@@ -92,7 +92,7 @@ impl<'a> GameComparison<'a> {
             summary.set(column::DIVERGENCE_TRIVIAL, trivial);
             summary.set(column::DIVERGENCE_SCORE, score);
         }
-        let ms = |tick| units::millis(self.trial.scenario.tick_rate.offset(tick));
+        let ms = |tick| units::millis(self.trial.tick_rate().offset(tick));
         summary.set(column::DIVERGENCE_BEGAN_MS, self.began.map(ms));
         if self.ball_error.count > 0 {
             summary.set(column::BALL_ERROR_MEAN_PX, self.ball_error.mean());

@@ -10,6 +10,7 @@ mod link;
 mod missing;
 mod pairs;
 mod requests;
+mod samples;
 mod slice_spool;
 mod summary;
 mod validity;
@@ -22,7 +23,7 @@ use std::time::{Duration, SystemTime};
 use paddlebench_control::internal::Failover;
 use paddlebench_control::{GaugeStats, HostRecord, PairRecord, Recovery, Slice};
 use paddlebench_netcode::{HostId, Layout};
-use paddlebench_scenario::Trial;
+use paddlebench_scenario::{Hosts, Trial};
 
 pub use self::delay_check::DelayCheck;
 pub(crate) use self::floor::Lowest;
@@ -30,12 +31,16 @@ pub use self::flows::PacketRecords;
 pub use self::link::{AccessRecord, LinkRecord};
 use self::requests::Requests;
 pub use self::requests::Window;
+use self::samples::SampleFile;
 use self::slice_spool::SliceSpool;
 use crate::custom::CustomMetrics;
 use crate::folder::columns;
 use crate::histograms::{HistogramId, Histograms};
 use crate::timing::Timing;
 use crate::{Row, column};
+
+/// A replay for every trial of a grid would be most of its results folder.
+const REPLAYS_OF_A_GRID: u32 = 8;
 
 /// Gathers a trial's records as they come in.
 pub struct TrialAggregator {
@@ -66,6 +71,8 @@ pub struct TrialAggregator {
     failed_connections: u64,
     packets: PacketRecords,
     run_time: Option<Duration>,
+    /// For the rows of single messages, if they were asked for.
+    message_samples: Option<SampleFile>,
     hosts: BTreeMap<HostId, HostRecord>,
     histograms: Histograms,
 }
@@ -162,6 +169,8 @@ pub struct Attempt {
     pub(crate) custom: Vec<Row>,
     /// The arrivals for `tune`, compressed in a temporary file.
     pub(crate) arrivals: Option<std::fs::File>,
+    /// The raw samples, likewise.
+    pub(crate) samples: Option<std::fs::File>,
     pub(crate) histograms: Histograms,
     pub(crate) started: SystemTime,
     pub(crate) duration: Duration,
@@ -207,6 +216,7 @@ impl TrialAggregator {
             failed_connections: 0,
             packets: PacketRecords::default(),
             run_time: None,
+            message_samples: None,
             hosts: BTreeMap::new(),
             histograms: Histograms::default(),
         })
@@ -216,6 +226,17 @@ impl TrialAggregator {
     #[doc(hidden)]
     pub fn note_shared_network(&mut self) {
         self.has_shared_network = true;
+    }
+
+    /// Keeps each message, call or request as a row. The slices must then carry their samples.
+    #[doc(hidden)]
+    pub fn record_samples(&mut self, hosts: &Hosts) -> io::Result<()> {
+        for file in
+            [&mut self.message_samples, &mut self.calls.samples, &mut self.responses.samples]
+        {
+            *file = Some(SampleFile::create(&self.scratch, hosts)?);
+        }
+        Ok(())
     }
 
     /// Adds what `host` measured in one second.
@@ -289,7 +310,12 @@ impl TrialAggregator {
         key.set(column::ATTEMPT, u64::from(context.attempt));
         key.set_text(column::NETWORK, &trial.network.name);
         let mut summary = key.clone();
-        columns::describe(&mut summary, trial.point, &trial.scenario.hosts);
+        columns::describe(
+            &mut summary,
+            (trial.network, trial.point),
+            trial.scenario,
+            &trial.scenario.swept_keys(),
+        );
         summary.set(column::REPEAT, u64::from(trial.repeat));
         summary.set_text(column::BACKEND, &context.backend);
         summary.set_text(column::SHAPER, &context.shaper);
@@ -305,11 +331,20 @@ impl TrialAggregator {
             Vec<Row>,
             Vec<Row>,
         ) = Default::default();
-        let mut timeline = Vec::new();
+        let (mut timeline, mut samples) = (Vec::new(), None);
         if context.failure.is_none() {
             let mut games = games::GameComparison::new(trial, &context.layout);
-            timeline = self.seconds.finish(&key, trial, &mut games, &mut summary)?;
-            replay = games.finish(&key, &mut summary);
+            let mut messages = self.message_samples.take().filter(|_| self.has_deliveries(trial));
+            let add_samples = |samples: &[_]| {
+                messages
+                    .as_mut()
+                    .map_or(Ok(()), |file| file.add_second(samples, &context.layout.players))
+            };
+            timeline = self.seconds.finish(&key, trial, &mut games, add_samples, &mut summary)?;
+            let frames = games.finish(&key, &mut summary);
+            if trial.network.coordinates.is_empty() || trial.number <= REPLAYS_OF_A_GRID {
+                replay = frames;
+            }
             if trial.point.protocol.has_receive_queue {
                 arrivals = Some(self.seconds.pack_arrivals(tempfile::tempfile_in(&self.scratch)?)?);
             }
@@ -320,6 +355,9 @@ impl TrialAggregator {
                 self.set_program_metrics(&mut summary, &mut timeline, trial);
             }
             self.histograms.fill(&mut summary);
+            let requests =
+                if self.calls.is_empty() { &mut self.responses } else { &mut self.calls };
+            samples = messages.or(requests.samples.take()).map(SampleFile::finish).transpose()?;
             summary::set_bound(&mut summary, trial, &context);
             self.set_host_metrics(&mut summary, trial, &context);
             self.set_event_metrics(&mut summary, &mut timeline, trial);
@@ -375,6 +413,7 @@ impl TrialAggregator {
             replay,
             flows,
             custom,
+            samples,
             arrivals,
             histograms: self.histograms,
             started: context.started,

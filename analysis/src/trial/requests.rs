@@ -1,6 +1,7 @@
 //! The calls of a trial, or its TCP requests: things that a client waits for, and that can fail.
 
 use std::collections::BTreeMap;
+use std::io;
 
 use paddlebench_control::Distribution;
 use paddlebench_control::internal::job::Call;
@@ -10,6 +11,7 @@ use paddlebench_netcode::{HostId, Time};
 use paddlebench_scenario::units;
 
 use super::TrialAggregator;
+use super::samples::SampleFile;
 use crate::histograms::{HistogramId, Histograms};
 use crate::timing::Timing;
 use crate::{Row, column, shortfall};
@@ -21,6 +23,7 @@ pub(super) struct Requests {
     seconds: BTreeMap<u32, (Distribution, u64)>,
     /// By client, from the warm-up on. Times count from the start of the window.
     pub(super) clients: BTreeMap<HostId, Outcomes>,
+    pub(super) samples: Option<SampleFile>,
 }
 
 /// A part of a trial, given a time on one host's clock.
@@ -56,39 +59,71 @@ impl Window {
 impl TrialAggregator {
     /// Adds a call on `host`.
     #[doc(hidden)]
-    pub fn add_call(&mut self, host: HostId, window: Window, call: &Call) {
-        self.calls.add(host, window, (call.due, call.ended), call.error.is_none());
+    pub fn add_call(&mut self, host: HostId, window: Window, call: &Call) -> io::Result<()> {
         if let (Phase::Window(_), Some(time)) = (window.phase(call.due), call.spawn_time) {
             self.spawn_ms.add(units::millis(time));
         }
+        self.calls.add("call", host, window, (call.due, call.ended), call.error.is_none())
     }
 
     /// Adds a TCP request or connection of a client on `host`.
     #[doc(hidden)]
-    pub fn add_request(&mut self, host: HostId, window: Window, outcome: &RequestOutcome) {
+    pub fn add_request(
+        &mut self,
+        host: HostId,
+        window: Window,
+        outcome: &RequestOutcome,
+    ) -> io::Result<()> {
         let RequestOutcome { began, ended, kind } = *outcome;
         if kind != OutcomeKind::NotConnected {
-            self.responses.add(host, window, (began, ended), kind == OutcomeKind::Answered);
+            self.responses.add(
+                "response",
+                host,
+                window,
+                (began, ended),
+                kind == OutcomeKind::Answered,
+            )?;
         } else if let Phase::Window(_) = window.phase(began) {
             self.failed_connections += 1;
             let client = self.responses.clients.entry(host).or_default();
             client.add_failure(window.offset(began), window.offset(ended));
         }
+        Ok(())
     }
 }
 
 impl Requests {
-    fn add(&mut self, host: HostId, window: Window, (due, ended): (Time, Time), succeeded: bool) {
+    fn add(
+        &mut self,
+        kind: &str,
+        host: HostId,
+        window: Window,
+        (due, ended): (Time, Time),
+        succeeded: bool,
+    ) -> io::Result<()> {
         let phase = window.phase(due);
         if let Phase::Window(second) = phase {
             let (times, failures) = self.seconds.entry(second).or_default();
-            if succeeded { times.record(ended.since(due)) } else { *failures += 1 }
+            if succeeded {
+                times.record(ended.since(due))
+            } else {
+                *failures += 1
+            }
+            if let Some(samples) = &mut self.samples {
+                samples.add_request(
+                    kind,
+                    host,
+                    window.offset(due),
+                    succeeded.then(|| window.offset(ended)),
+                )?;
+            }
         }
         // What comes before the start has no place in time yet.
         if phase != Phase::Drain && window.start != Window::UNSET.start {
             let add = if succeeded { Outcomes::add_success } else { Outcomes::add_failure };
             add(self.clients.entry(host).or_default(), window.offset(due), window.offset(ended));
         }
+        Ok(())
     }
 
     pub(super) fn is_empty(&self) -> bool {

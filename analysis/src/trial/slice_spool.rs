@@ -3,6 +3,7 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 
+use paddlebench_control::internal::Sample;
 use paddlebench_control::{Distribution, GaugeStats, OrderLog, Slice};
 use paddlebench_netcode::{Gauge, HostId};
 use paddlebench_scenario::{Trial, units};
@@ -69,6 +70,7 @@ impl SliceSpool {
         key: &Row,
         trial: &Trial,
         games: &mut GameComparison,
+        mut add_samples: impl FnMut(&[(HostId, Sample)]) -> io::Result<()>,
         summary: &mut Row,
     ) -> io::Result<Vec<Row>> {
         let event_labels = trial.network.event_labels();
@@ -88,8 +90,10 @@ impl SliceSpool {
             let mut totals = Totals::default();
             let mut latency = Distribution::default();
             let mut orders: BTreeMap<HostId, OrderLog> = BTreeMap::new();
+            let mut samples = Vec::new();
             for &(host, offset, length) in slices {
-                let slice = self.read(offset, length)?;
+                let mut slice = self.read(offset, length)?;
+                samples.extend(slice.order.samples.drain(..).map(|sample| (host, sample)));
                 games.add(host, &slice);
                 totals.add(&slice);
                 whole.add(&slice);
@@ -97,6 +101,7 @@ impl SliceSpool {
                 orders.entry(host).or_default().append(slice.order);
             }
             games.end_second();
+            add_samples(&samples)?;
             disagreement.add(orders.into_values());
             let mut row = key.clone();
             row.set(column::SECOND, u64::from(second));

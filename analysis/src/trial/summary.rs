@@ -44,7 +44,7 @@ impl TrialAggregator {
         };
         // The window is a whole number of ticks, which `duration` need not be.
         let window = trial.window();
-        let seconds = f64::from(window.end.0 - window.start.0) / trial.scenario.tick_rate.hertz();
+        let seconds = f64::from(window.end.0 - window.start.0) / trial.tick_rate().hertz();
         let kbps = |bytes: fn(Traffic) -> u64| {
             let bits = 8 * players().map(|host| bytes(host.traffic)).sum::<u64>();
             bits as f64 / 1e3 / seconds / players().count().max(1) as f64

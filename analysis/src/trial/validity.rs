@@ -69,7 +69,7 @@ _ => "no samples: the programs' packets were not all measured, and nothing else 
         let mut late: Vec<_> = self.hosts.iter().collect();
         late.sort_by(|a, b| b.1.worst_lateness_ms().total_cmp(&a.1.worst_lateness_ms()));
         let late = first_few(late.into_iter().filter_map(|(host, record)| {
-            Some(format!("{} {}", name(host), record.lateness((&trial.scenario.validity).into())?))
+            Some(format!("{} {}", name(host), record.lateness((&trial.validity()).into())?))
         }));
 
         let mut reasons = first_few(failures.chain(self.other_faults.iter().cloned()));

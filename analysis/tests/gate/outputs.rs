@@ -75,7 +75,7 @@ fn the_report_stays_small_at_500_trials_and_at_64_hosts() {
             "{} bytes",
             page.len()
         );
-        assert!(page.contains("latency by flush_timeout") && page.contains("are in pairs.csv"));
+        assert!(page.contains("latency p99 by flush_timeout") && page.contains("are in pairs.csv"));
     }
 }
 

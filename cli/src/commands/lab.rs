@@ -87,7 +87,7 @@ impl Lab {
         let (hosts, links) = (scenario.hosts.count(), describe_network(network));
         terminal::note(&format!(
             "Lab of {hosts} hosts on {} ({links}); {}",
-            network.name,
+            network.label(),
             session.describe()
         ));
         let shell = [std::env::var_os("SHELL").unwrap_or("sh".into())];

@@ -19,6 +19,7 @@ mod image;
 mod init;
 mod interruption;
 mod lab;
+mod limit;
 mod logging;
 mod network_args;
 mod new_file;
@@ -72,6 +73,7 @@ struct Arguments {
 enum Command {
     Run(Box<run::Run>),
     Gate(Box<gate::Gate>),
+    Limit(Box<limit::Limit>),
     Plan(plan::Plan),
     Report(report::Report),
     Check(check::Check),
@@ -113,6 +115,7 @@ impl Command {
         let exit = match self {
             Self::Run(run) => block_on(run.execute())??,
             Self::Gate(gate) => block_on(gate.execute())??,
+            Self::Limit(limit) => block_on(limit.execute())??,
             Self::Trend(trend) => trend.execute()?,
             Self::Plan(plan) => plan.execute()?,
             Self::Report(report) => report.execute()?,

@@ -17,16 +17,21 @@ pub(super) struct NetworkArgs {
 impl NetworkArgs {
     pub(super) fn load(&self) -> anyhow::Result<(Scenario, Network)> {
         let scenario = Scenario::parse_for_lab(&scenario_args::source(self.scenario.as_deref())?)?;
-        let names: Vec<&str> = scenario.networks.iter().map(|network| &network.name[..]).collect();
-        let network = match (&self.network, &names[..]) {
-            (Some(name), _) => scenario.network(name)?,
-            (None, [_]) => &scenario.networks[0],
-            (None, _) => {
-                let help = format!("choose one of {} with `--network`", names.join(", "));
-                return Err(Diagnostic::new("this scenario has several networks", help).into());
-            }
-        };
-        let network = network.clone();
+        let network = scenario.network(choose(&scenario, self.network.as_deref())?)?.clone();
         Ok((scenario, network))
+    }
+}
+
+/// The name that `--network` gives, or that of the only network.
+pub(super) fn choose<'a>(
+    scenario: &'a Scenario,
+    given: Option<&'a str>,
+) -> Result<&'a str, Diagnostic> {
+    match (given, &scenario.network_names()[..]) {
+        (Some(name), _) | (None, &[name]) => Ok(name),
+        (None, names) => {
+            let help = format!("choose one of {} with `--network`", names.join(", "));
+            Err(Diagnostic::new("this scenario has several networks", help))
+        }
     }
 }

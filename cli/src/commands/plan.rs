@@ -1,5 +1,9 @@
+use std::collections::BTreeSet;
+
 use paddlebench_netcode::HostId;
+use paddlebench_results::internal::{rough_time, swept_values};
 use paddlebench_results::{Table, describe_link};
+use paddlebench_scenario::internal::Coordinates;
 use paddlebench_scenario::{Advice, Links, Network, Scenario, Trial, units};
 
 use super::scenario_args::ScenarioArgs;
@@ -8,6 +12,7 @@ use crate::commands::terminal;
 
 /// Up to this many hosts, every direction is listed even where it is like the rest.
 const LIST_ALL_UP_TO: usize = 3;
+const MAX_TRIALS_OF_A_GRID: usize = 30;
 
 /// Check a scenario, and list its links, trials and expected time
 #[derive(clap::Args)]
@@ -37,33 +42,28 @@ impl Plan {
 
 fn as_text(scenario: &Scenario, trials: &[Trial]) -> String {
     let mut links = Table::new(&["network", "direction", "link"], 3);
-    for network in &scenario.networks {
+    // Of a grid, the first network stands for all.
+    let mut seen = BTreeSet::new();
+    let networks =
+        Vec::from_iter(scenario.networks.iter().filter(|network| seen.insert(&network.name)));
+    for &network in &networks {
         let (paths, rows_before) = (network.links(&scenario.hosts), links.rows.len());
         let listed = listed_directions(scenario, network, &paths);
         let usual = scenario.hosts.count() * (scenario.hosts.count() - 1) - listed.len();
         for (from, to) in listed {
             let direction = format!("{} -> {}", scenario.hosts.name(from), scenario.hosts.name(to));
-            links.rows.push(vec![
-                network.name.clone(),
-                direction,
-                describe_link(&paths.get(from, to)),
-            ]);
+            links.rows.push(vec![network.label(), direction, describe_link(&paths.get(from, to))]);
         }
         if usual > 0 {
             let which = if links.rows.len() == rows_before { "all" } else { "the other" };
             let which = format!("{which} {usual}");
-            links.rows.push(vec![
-                network.name.clone(),
-                which,
-                describe_link(&network.default_link()),
-            ]);
+            links.rows.push(vec![network.label(), which, describe_link(&network.default_link())]);
         }
     }
     let mut more = Table::new(&["network", "of", "access link or event"], 3);
-    for network in &scenario.networks {
+    for network in networks {
         let links = network.links(&scenario.hosts);
-        let mut add =
-            |of: String, what: String| more.rows.push(vec![network.name.clone(), of, what]);
+        let mut add = |of: String, what: String| more.rows.push(vec![network.label(), of, what]);
         for host in scenario.hosts.ids() {
             let ways = ["up", "down"]
                 .into_iter()
@@ -78,10 +78,20 @@ fn as_text(scenario: &Scenario, trials: &[Trial]) -> String {
         }
     }
     let mut list = Table::new(&["trial", "workload", "network", "repeat"], 4);
-    list.rows.extend(trials.iter().map(|trial| {
+    let grids = grids(scenario, trials);
+    let listed = if grids.rows.is_empty() { trials.len() } else { MAX_TRIALS_OF_A_GRID };
+    list.rows.extend(trials.iter().take(listed).map(|trial| {
         let [number, repeat] = [trial.number, trial.repeat].map(|number| number.to_string());
-        vec![number, trial.point.label.clone(), trial.network.name.clone(), repeat]
+        vec![number, trial.point.label.clone(), trial.network.label(), repeat]
     }));
+    if trials.len() > listed {
+        list.rows.push(vec![
+            "…".to_owned(),
+            format!("{} more", trials.len() - listed),
+            String::new(),
+            String::new(),
+        ]);
+    }
     let Advice { duration, duration_reason, repeats, repeats_reason } = scenario.advice(trials);
     // The duration is worked out from the tick rate, which plain programs do not follow.
     let skipped = usize::from(trials.iter().all(|trial| trial.point.is_plain()));
@@ -102,7 +112,7 @@ fn as_text(scenario: &Scenario, trials: &[Trial]) -> String {
             ),
         ][skipped..],
     );
-    let tables = [links, more, list]
+    let tables = [grids, links, more, list]
         .into_iter()
         .filter(|table| !table.rows.is_empty())
         .map(|it| terminal::table(&it));
@@ -112,6 +122,31 @@ fn as_text(scenario: &Scenario, trials: &[Trial]) -> String {
         .chain([advice])
         .collect::<Vec<_>>()
         .join("\n\n")
+}
+
+/// Each network and workload that sweeps something other than options, with its trials' time.
+fn grids(scenario: &Scenario, trials: &[Trial]) -> Table {
+    let mut table = Table::new(&["grid", "sweeps", "trials", "time"], 2);
+    let mut add =
+        |name: &str, own: Vec<&Trial>, place: for<'a> fn(&&'a Trial<'a>) -> &'a Coordinates| {
+            let time = rough_time(own.iter().map(|trial| trial.expected_time()).sum());
+            let mut totals = [name.to_owned(), own.len().to_string(), time];
+            for axis in swept_values(own.iter().map(place)) {
+                let [name, count, time] = std::mem::take(&mut totals);
+                table.rows.push(vec![name, axis, count, time]);
+            }
+        };
+    for name in scenario.network_names() {
+        add(name, trials.iter().filter(|it| it.network.name == name).collect(), |it| {
+            &it.network.coordinates
+        });
+    }
+    for name in BTreeSet::from_iter(scenario.points.iter().map(|point| &point.workload)) {
+        add(name, trials.iter().filter(|it| it.point.workload == *name).collect(), |it| {
+            &it.point.coordinates
+        });
+    }
+    table
 }
 
 /// The directions that differ from the network's default link, or all if there are only a few.

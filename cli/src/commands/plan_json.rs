@@ -33,11 +33,16 @@ pub(super) fn write(out: &mut dyn Write, scenario: &Scenario, trials: &[Trial]) 
 }
 
 fn trial(trial: &Trial) -> Value {
+    let swept = trial.network.coordinates.iter().chain(trial.point.coordinates.iter());
+    let swept = swept
+        .map(|(key, text)| (key.column(), key.parse(text).map_or(json!(text), |it| json!(it))));
     json!({
         "trial": trial.number,
         "point": trial.point.name,
         "workload": trial.point.workload,
         "network": trial.network.name,
+        "network_point": trial.network.label(),
+        "swept": swept.collect::<Value>(),
         "protocol": trial.point.protocol.name,
         "transport": trial.point.option("transport", &trial.scenario.hosts),
         "repeat": trial.repeat,
@@ -49,7 +54,7 @@ fn all_links<S: Serializer>(scenario: &&Scenario, serializer: S) -> Result<S::Ok
     for network in &scenario.networks {
         let links = network.links(hosts);
         for direction in hosts.directions() {
-            list.serialize_element(&link(&network.name, hosts, &links, direction))?;
+            list.serialize_element(&link(&network.label(), hosts, &links, direction))?;
         }
     }
     list.end()

@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
-use paddlebench_results::{Folder, overview};
+use paddlebench_results::internal::SweepText;
+use paddlebench_results::{Folder, Verdict, overview};
 
 use super::export_args::ExportArgs;
 use crate::commands::exit::Exit;
@@ -20,7 +21,7 @@ impl Report {
     pub(super) fn execute(self) -> anyhow::Result<Exit> {
         let folder = Folder::open(&self.dir)?;
         let verdict = folder.verdict()?;
-        print_overview(&folder)?;
+        print_overview(&folder, &verdict)?;
         terminal::print(&terminal::verdict(&verdict))?;
         self.export.write(&folder)?;
         let report = folder.publish(&verdict)?;
@@ -29,13 +30,22 @@ impl Report {
     }
 }
 
-pub(super) fn print_overview(folder: &Folder) -> anyhow::Result<()> {
+pub(super) fn print_overview(folder: &Folder, verdict: &Verdict) -> anyhow::Result<()> {
     let cells = folder.cells();
     let notes = [overview::cautions(folder, &cells), overview::health(folder)].concat();
+    let SweepText { grids, is_in_grid, sentences } = SweepText::of(folder, &cells, verdict);
+    for (title, table) in &grids {
+        terminal::print(&format!("\n{title}\n{}", terminal::table(table)))?;
+    }
+    let others = cells.into_iter().zip(is_in_grid).filter(|(_, is_in_grid)| !is_in_grid);
+    let cells = Vec::from_iter(others.map(|(cell, _)| cell));
     let tables =
         [overview::table(&cells), overview::extras(&cells), overview::leading_flows(&cells)];
     for table in tables.iter().filter(|table| !table.rows.is_empty()) {
         terminal::print(&format!("\n{}", terminal::table(table)))?;
+    }
+    if !sentences.is_empty() {
+        terminal::print(&format!("\n{}", terminal::paragraphs(&sentences)))?;
     }
     terminal::print(&format!("\n{}\n", terminal::paragraphs(&notes)))?;
     for warning in overview::warnings(folder).iter() {

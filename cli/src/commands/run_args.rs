@@ -44,6 +44,9 @@ pub(super) struct RunArgs {
     /// Write each host's packets, as its programs saw them, to pcap/ in the results folder
     #[arg(long)]
     pcap: bool,
+    /// Write a row for each message and receiver to samples/ in the results folder
+    #[arg(long)]
+    samples: bool,
     #[command(flatten)]
     hosts: HostArgs,
     #[command(flatten)]
@@ -67,7 +70,7 @@ impl RunArgs {
         }
         let mut run = Run::new(scenario).on(hosts);
         (run.skips_budgets, run.label) = (self.no_budgets, self.label.clone());
-        (run.conditions, run.captures) = (only.conditions(), self.pcap);
+        (run.conditions, run.captures, run.samples) = (only.conditions(), self.pcap, self.samples);
         run.max_time = self.max_time.unwrap_or(run.max_time);
         if let Some(out) = &self.out {
             run = run.out(out);
@@ -102,7 +105,7 @@ impl RunArgs {
         let budgets = if self.no_budgets { &[][..] } else { folder.budgets() };
         let verdict = Verdict::of(&folder, budgets, base.as_ref().or(baseline.as_ref()));
         let published = folder.publish(&verdict);
-        report::print_overview(&folder)?;
+        report::print_overview(&folder, &verdict)?;
         let exit = self.verdict.announce(&folder, &verdict);
         terminal::print(&format!(
             "\nResults: {}\nReport:  {}",
@@ -123,9 +126,13 @@ impl RunArgs {
         let path = match (self.resume, &self.out) {
             (false, _) => return Ok(Vec::new()),
             (true, Some(out)) => out.clone(),
-            (true, None) => run_folder::latest(&load(&self.scenario)?.0)?,
+            (true, None) => run_folder::latest(&load(&self.scenario)?.0, run_folder::OF_RUN)?,
         };
         let mut resumed = vec![Writer::resume(&path)?];
+        if resumed[0].1.search.is_some() {
+            let cause = format!("{} holds the trials of a search", path.display());
+            return Err(Diagnostic::new(cause, "add `--resume` to that `limit` command").into());
+        }
         if resumed[0].1.origin.base.is_some() {
             resumed.push(Writer::resume(&path.join(Origin::BASE_FOLDER))?);
         }

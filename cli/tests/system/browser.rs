@@ -125,3 +125,34 @@ fn the_report_loads_with_no_error_and_no_request_in_light_and_dark() {
     assert_eq!(browser.complaints(&dir.path("trend.html")), Vec::<Value>::new());
     assert_eq!(browser.evaluate("document.querySelectorAll('svg').length > 0"), true);
 }
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_grid_shows_its_answer_and_its_map_on_a_phones_first_screen_with_values_on_hover() {
+    let dir = TestDir::new(&["hosts: 2
+networks: { wan: { rtt: [20ms, 80ms, 200ms], loss: [0%, 1%] } }
+workloads: [{ protocol: probe }]
+repeats: 3
+budgets: [latency_p50 < 60ms]"]);
+    dir.run("run s.yaml --backend sim --out out").assert_exit_code(1);
+    let mut browser = Browser::open(&dir);
+    let phone = json!({ "width": 375, "height": 667, "deviceScaleFactor": 2, "mobile": true });
+    browser.call("Emulation.setDeviceMetricsOverride", phone);
+    assert_eq!(browser.complaints(&dir.path("out/report.html")), Vec::<Value>::new());
+
+    assert_eq!(browser.evaluate("document.documentElement.scrollWidth"), 375);
+    assert_eq!(
+        browser.evaluate("document.querySelector('.answer').textContent"),
+        "probe on wan: It meets the budgets at 4 of 6 settings, and at none above rtt=80ms."
+    );
+    // The title of the element under the pointer is what a browser shows on hover.
+    let hover = browser.evaluate(
+        "const box = document.querySelector('svg').getBoundingClientRect();
+        document.elementFromPoint(box.left + 0.85 * box.width, box.top + 0.7 * box.height)
+            .closest('g').querySelector('title').textContent",
+    );
+    assert!(
+        hover.as_str().unwrap().starts_with("probe/quic on wan rtt=200ms loss=0%: 100 ms\n✗"),
+        "{hover}"
+    );
+}

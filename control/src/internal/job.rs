@@ -105,7 +105,7 @@ pub struct Call {
     /// How it failed, if it did.
     pub error: Option<String>,
     /// Its stdout and its stderr. One that is too long is cut after a whole line.
-pub output: [Vec<u8>; 2],
+    pub output: [Vec<u8>; 2],
 }
 
 /// What a fault does to a group of jobs.

@@ -10,6 +10,7 @@ pub use crate::records::accounts::{Accounts, Delivery, Phase};
 pub use crate::records::arrivals::ArrivalEntry;
 pub use crate::records::distribution::RESOLUTION_NS;
 pub use crate::records::failover::{Failover, Outcomes};
+pub use crate::records::samples::Sample;
 
 /// The environment variable that tells an agent that it runs in a pod. Its value is `serve`, or a
 /// folder that the agent should copy its own files to before it exits.

@@ -7,6 +7,7 @@ use std::ops::Range;
 use paddlebench_netcode::{HostId, InputId, Time};
 
 use super::failover::DeliveryOutcomes;
+use super::samples::Sample;
 use crate::{HostRecord, PairRecord, Reordering, ScheduledEvents, Series, Slice};
 
 /// The part of a trial in which a message was due at its sender. Only the window is measured.
@@ -59,6 +60,8 @@ pub struct Accounts {
     last_arrival: Option<Time>,
     /// Counts the instants at which messages took effect.
     moment: u64,
+    /// How many deliveries have been logged as samples. `None` unless that was asked for.
+    sampled: Option<u64>,
 }
 
 /// What came from one sender.
@@ -83,6 +86,7 @@ impl Accounts {
             awaited: [0; 3],
             last_arrival: None,
             moment: 0,
+            sampled: None,
         }
     }
 
@@ -95,6 +99,20 @@ impl Accounts {
     /// Ends the window earlier than it was set to.
     pub fn end_window(&mut self, end: Time) {
         self.window.end = end;
+    }
+
+    /// Makes the slices carry single messages too.
+    pub fn record_samples(&mut self) {
+        self.sampled = Some(0);
+    }
+
+    /// Logs a sample, if that was asked for and `phase` is in the window.
+    pub fn log_sample(&mut self, phase: Phase, sample: impl FnOnce() -> Sample) {
+        if self.sampled.is_some()
+            && let Some(slice) = self.slice(phase)
+        {
+            slice.order.samples.push(sample());
+        }
     }
 
     /// The measurement window.
@@ -160,6 +178,10 @@ impl Accounts {
             return self.record.own_latency.record(latency);
         }
         slice.latency.record(latency);
+        if let Some(place) = self.sampled {
+            self.sampled = Some(place + 1);
+            self.log_sample(phase, || Sample::Delivered { id, latency_ns: at.0 - due.0, place });
+        }
         let pair = self.pair(id.origin);
         pair.record(id.tick, latency);
         pair.least_ns = Some(pair.least_ns.unwrap_or(i64::MAX).min(at.0 - due.0));
@@ -181,13 +203,14 @@ impl Accounts {
         }
     }
 
-    /// A message from `origin` was delivered after one that belongs later.
-    pub fn count_reordered(&mut self, origin: HostId, phase: Phase) {
-        if origin != self.me
+    /// A message was delivered after one that belongs later.
+    pub fn count_reordered(&mut self, id: InputId, phase: Phase) {
+        if id.origin != self.me
             && let Some(slice) = self.slice(phase)
         {
             slice.reordered += 1;
-            self.pair(origin).reordered += 1;
+            self.pair(id.origin).reordered += 1;
+            self.log_sample(phase, || Sample::Reordered(id));
         }
     }
 
@@ -224,7 +247,7 @@ impl Accounts {
         }
         let is_reordered = self.sender(id.origin).reordering.is_reordered(id.tick.0.into());
         if is_reordered && self.order_is_per_sender {
-            self.count_reordered(id.origin, phase);
+            self.count_reordered(id, phase);
         }
         if let Some(Sender { pair, outcomes, .. }) = &mut self.senders[id.origin.index()]
             && phase != Phase::Drain

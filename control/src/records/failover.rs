@@ -55,27 +55,29 @@ impl Outcomes {
     }
 
     /// The failover after each event, given their starts in order. A failure belongs to the last
-/// event before its end, unless it was overtaken by a success before that event began.
+    /// event before its end, unless it was overtaken by a success before that event began.
     pub fn failovers(&self, starts: &[Time]) -> Vec<Failover> {
         let mut failovers = vec![Failover::NotJudged; starts.len()];
         let (mut next_start, mut next_failover) = (Time(i64::MAX), Failover::NotJudged);
         for (failover, &start) in failovers.iter_mut().zip(starts).rev() {
             let before_next = self.successes.iter().filter(|(_, ended)| *ended < next_start);
-let overtaken_until = before_next.map(|(due, _)| *due).max().unwrap_or(start);
-let is_ours = |(due, ended): &&(Time, Time)| (start..next_start).contains(ended) || (start..overtaken_until).contains(due);
-let last_failure = self.failures.iter().filter(is_ours).map(|(due, _)| *due).max();
-let run = last_failure.map_or(start, |due| start.max(due + INSTANT))..next_start;
+            let overtaken_until = before_next.map(|(due, _)| *due).max().unwrap_or(start);
+            let is_ours = |(due, ended): &&(Time, Time)| {
+                (start..next_start).contains(ended) || (start..overtaken_until).contains(due)
+            };
+            let last_failure = self.failures.iter().filter(is_ours).map(|(due, _)| *due).max();
+            let run = last_failure.map_or(start, |due| start.max(due + INSTANT))..next_start;
             let successes = self.successes.iter().filter(|(due, _)| run.contains(due));
             *failover = match (successes.map(|(_, ended)| *ended).min(), next_failover) {
                 (Some(back), _) => Failover::After(back.since(start)),
                 // Service was still down when the next event began.
                 (None, Failover::After(time)) => Failover::After(next_start.since(start) + time),
                 // A client that waits for each reply may have begun its last request before the event.
-(None, Failover::NotJudged) if last_failure.is_none() => {
-let last_end = self.successes.iter().map(|(_, ended)| *ended).max();
-let waited = last_end.filter(|ended| *ended > start).map(|it| it.since(start));
-waited.map_or(Failover::NotJudged, Failover::After)
-}
+                (None, Failover::NotJudged) if last_failure.is_none() => {
+                    let last_end = self.successes.iter().map(|(_, ended)| *ended).max();
+                    let waited = last_end.filter(|ended| *ended > start).map(|it| it.since(start));
+                    waited.map_or(Failover::NotJudged, Failover::After)
+                }
                 (None, _) => Failover::Never,
             };
             (next_start, next_failover) = (start, *failover);
@@ -175,23 +177,23 @@ mod tests {
     }
 
     #[test]
-fn a_request_that_spans_the_event_and_a_timeout_that_outlasts_the_next_both_count() {
-let mut stalled = Outcomes::default();
-stalled.add_success(at(990), at(2500));
-assert_eq!(stalled.failovers(&[at(1000)]), [after(1500)]);
+    fn a_request_that_spans_the_event_and_a_timeout_that_outlasts_the_next_both_count() {
+        let mut stalled = Outcomes::default();
+        stalled.add_success(at(990), at(2500));
+        assert_eq!(stalled.failovers(&[at(1000)]), [after(1500)]);
 
-let mut slow = Outcomes::default();
-for due in (0..9000).step_by(100) {
-if (2000..5000).contains(&due) && due % 200 == 0 {
-slow.add_failure(at(due), at(due + 5000));
-} else {
-slow.add_success(at(due), at(due + 10));
-}
-}
-assert_eq!(slow.failovers(&[at(2000), at(6000)]), [after(2910), after(10)]);
-}
+        let mut slow = Outcomes::default();
+        for due in (0..9000).step_by(100) {
+            if (2000..5000).contains(&due) && due % 200 == 0 {
+                slow.add_failure(at(due), at(due + 5000));
+            } else {
+                slow.add_success(at(due), at(due + 10));
+            }
+        }
+        assert_eq!(slow.failovers(&[at(2000), at(6000)]), [after(2910), after(10)]);
+    }
 
-#[test]
+    #[test]
     fn thinning_keeps_memory_bounded_and_the_time_close() {
         let mut outcomes = Outcomes::default();
         for due in (0..2_000_000).map(|step| Time(step * 10_000)) {

@@ -7,5 +7,6 @@ pub(crate) mod failover;
 pub(crate) mod lateness;
 pub(crate) mod order;
 pub(crate) mod recovery;
+pub(crate) mod samples;
 pub(crate) mod series;
 pub(crate) mod trial;

@@ -3,6 +3,8 @@
 use paddlebench_netcode::{HostId, InputId, Tick};
 use serde::{Deserialize, Serialize};
 
+use super::samples::Sample;
+
 /// Detects reordering as in RFC 4737 §3: an arrival is reordered if one that belongs after it came
 /// first.
 #[derive(Clone, Copy, Debug, Default)]
@@ -22,26 +24,32 @@ impl Reordering {
 
 /// The order in which one player applied some inputs, packed small. Logs can be joined end to end.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct OrderLog(#[serde(with = "serde_bytes")] Vec<u8>);
+pub struct OrderLog {
+    #[serde(with = "serde_bytes")]
+    entries: Vec<u8>,
+    /// On request, the single messages too.
+    #[doc(hidden)]
+    pub samples: Vec<Sample>,
+}
 
 impl OrderLog {
     /// Adds a delivery. A `tied` one took effect together with the previous one.
     pub fn push(&mut self, id: InputId, tied: bool) {
         let entry = (u32::from(id.origin.0) << 1 | u32::from(tied), id.tick.0);
-        self.0
+        self.entries
             .extend_from_slice(postcard::to_slice(&entry, &mut [0; 10]).expect("it is two words"));
     }
 
     /// Adds a later log to the end of this one.
     #[doc(hidden)]
     pub fn append(&mut self, later: Self) {
-        self.0.extend(later.0);
+        self.entries.extend(later.entries);
     }
 
     /// Each input with the number of the instant at which it took effect. Tied inputs share one.
     #[doc(hidden)]
     pub fn moments(&self) -> impl Iterator<Item = (InputId, u32)> {
-        let (mut rest, mut moment) = (&self.0[..], 0);
+        let (mut rest, mut moment) = (&self.entries[..], 0);
         std::iter::from_fn(move || {
             let ((head, tick), after) = postcard::take_from_bytes::<(u32, u32)>(rest).ok()?;
             rest = after;

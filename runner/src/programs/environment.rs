@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use paddlebench_netcode::HostId;
+use paddlebench_netcode::{HostId, Rate};
 use paddlebench_scenario::{Scenario, units};
 use serde_json::{Value, json};
 
@@ -17,7 +17,7 @@ impl Testbed {
     /// The variables that every program gets, and a lab's own command too.
     pub(crate) fn shared_environment(
         &self,
-        scenario: &Scenario,
+        (scenario, tick_rate): (&Scenario, Rate),
         roles: &Roles,
     ) -> BTreeMap<String, String> {
         let address = |host: &HostId| self.hosts.get(*host).address.ip().to_string();
@@ -36,7 +36,7 @@ impl Testbed {
         }
         let mut variables = BTreeMap::from([
             ("HOSTS".to_owned(), listed.collect::<Value>().to_string()),
-            ("TICK_RATE".to_owned(), units::decimal(scenario.tick_rate.hertz(), 3)),
+            ("TICK_RATE".to_owned(), units::decimal(tick_rate.hertz(), 3)),
         ]);
         // A shell variable cannot be called `eu-west`, so it is also set as `eu_west`, unless that
         // would collide.
@@ -54,7 +54,7 @@ impl Testbed {
 
     pub(crate) fn environment(
         &self,
-        scenario: &Scenario,
+        (scenario, tick_rate): (&Scenario, Rate),
         roles: &Roles,
         (me, role): (HostId, Option<&str>),
         seed: u64,
@@ -72,7 +72,7 @@ impl Testbed {
             ("SEED", seed.to_string()),
         ];
         let own = own.map(|(name, value)| (format!("{PREFIX}{name}"), value));
-        self.shared_environment(scenario, roles).into_iter().chain(own).collect()
+        self.shared_environment((scenario, tick_rate), roles).into_iter().chain(own).collect()
     }
 }
 

@@ -30,7 +30,8 @@ pub(super) struct Instance<'a> {
     /// When its process first started, and when it exited by itself.
     pub(super) started: Option<Time>,
     pub(super) exited: Option<Time>,
-    pub(super) restarts: usize, pub(super) activity: Activity,
+    pub(super) restarts: usize,
+    pub(super) activity: Activity,
     pub(super) output: RoleOutput<'a>,
 }
 
@@ -61,11 +62,17 @@ impl<'a> Instance<'a> {
             let uploads = scenario.uploads(host, Some(program));
             let work_folder = testbed.work_folder(host, uploads, scenario.directory()).await?;
             let me = (host, program.role.as_deref());
-            let ours = testbed.environment(scenario, &roles, me, trial.seed().0 >> 33);
+            let ours = testbed.environment(
+                (scenario, trial.tick_rate()),
+                &roles,
+                me,
+                trial.seed().0 >> 33,
+            );
+            let expand = |text: &str| expand(&trial.point.fill_params(text), &ours);
             let expand_all = |words: &[String]| -> Vec<OsString> {
-                words.iter().map(|word| expand(word, &ours).into()).collect()
+                words.iter().map(|word| expand(word).into()).collect()
             };
-            let own = program.env.iter().map(|(name, value)| (name.clone(), expand(value, &ours)));
+            let own = program.env.iter().map(|(name, value)| (name.clone(), expand(value)));
             let launch = Launch {
                 command: expand_all(&program.command),
                 env: ours.clone().into_iter().chain(own).collect(),
@@ -93,7 +100,8 @@ impl<'a> Instance<'a> {
                 probe_error: None,
                 started: None,
                 exited: None,
-                restarts: 0, activity: Activity::default(),
+                restarts: 0,
+                activity: Activity::default(),
                 output: RoleOutput::new(trial, host, program, folder),
             });
         }

@@ -98,9 +98,9 @@ impl ProgramSupervisor<'_> {
                     instance.tell(hosts, ToProgram::EndOfInput);
                 }
                 if *instance.started.get_or_insert(at) == at && instance.state != State::Killed {
-return Ok(());
-}
-instance.restarts += 1;
+                    return Ok(());
+                }
+                instance.restarts += 1;
                 instance.state = State::Launched;
                 instance.activity.note_restart(at);
                 instance.output.note(&format!("restarted at {:.3} s", seconds_in(at)))?;
@@ -120,7 +120,7 @@ instance.restarts += 1;
             FromJob::Ready => instance.is_ready = true,
             FromJob::Exited(at) => instance.exited = Some(at),
             FromJob::Call(call) if instance.makes_calls() => {
-                records.aggregator.add_call(host, window, &call);
+                records.aggregator.add_call(host, window, &call)?;
                 // What the warm-up's last calls print is no total of the trial's.
                 let phase = Some(window.phase(call.due)).filter(|it| *it != Phase::Drain);
                 instance.output.read_call(
@@ -145,8 +145,7 @@ instance.restarts += 1;
         instance.state = State::Ended;
         instance.output.close(phase_of(instance, records), matches!(ending, Ending::Signal(_)))?;
         let end = instance.activity.window.as_ref().map(|window| window.end);
-        let is_over =
-            end.is_some_and(|end| now + 2 * self.trial.scenario.tick_rate.period() >= end);
+        let is_over = end.is_some_and(|end| now + 2 * self.trial.tick_rate().period() >= end);
         self.check_exit(index, ending, is_over)?;
         if !self.instances[index].program.is_plain() {
             // Advance its time, so that the drain does not wait for output that cannot come.

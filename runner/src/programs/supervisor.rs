@@ -67,6 +67,9 @@ impl<'a> ProgramSupervisor<'a> {
             waits_for_responses: waits_for_responses(trial),
             is_stopped: false,
         };
+        if testbed.samples {
+            supervisor.recorder.record_samples();
+        }
         while supervisor.launch_next(&mut *testbed.hosts)? {
             supervisor.receive(&mut *testbed.hosts, records).await?;
         }
@@ -126,7 +129,7 @@ impl<'a> ProgramSupervisor<'a> {
             instance.activity.start(first_tick, start..end);
             match instance.program.mode {
                 RunMode::Reporting => {
-                    let disturbances = schedule.disturbances(self.trial.scenario.tick_rate);
+                    let disturbances = schedule.disturbances(self.trial.tick_rate());
                     self.recorder.start(host, start, disturbances);
                     let times =
                         json!({ "start_ns": first_tick.0, "window_ns": start.0, "end_ns": end.0 });
@@ -174,11 +177,13 @@ impl<'a> ProgramSupervisor<'a> {
         let loads = || self.instances.iter().filter(|it| it.runs_until_exit());
         let is_done = |it: &Instance| match it.state {
             State::Killed => {
-let restarts = self.trial.network.faults().into_iter().filter(|fault| {
-fault.action == FaultAction::Restart && fault.at < self.trial.longest_window() && fault.affects(it.host, it.role())
-});
-it.restarts >= restarts.count()
-}
+                let restarts = self.trial.network.faults().into_iter().filter(|fault| {
+                    fault.action == FaultAction::Restart
+                        && fault.at < self.trial.longest_window()
+                        && fault.affects(it.host, it.role())
+                });
+                it.restarts >= restarts.count()
+            }
             state => state == State::Ended,
         };
         if self.window_length.is_some() || !loads().all(is_done) {

@@ -8,7 +8,6 @@ use paddlebench_control::{Reply, Request};
 use paddlebench_netcode::{HostId, Time};
 use paddlebench_scenario::Source;
 
-
 use super::{GROUP, LabSession};
 use crate::error::Error;
 
@@ -17,7 +16,7 @@ impl LabSession<'_> {
     pub async fn apply_event(&mut self, source: &Source) -> Result<(), Error> {
         let (now, mut network) = (self.elapsed().await?, self.network.clone());
         let is_fault = !network.add_event(source, now, &self.scenario.hosts)?.is_empty();
-let changes_links = !is_fault && network.links(&self.scenario.hosts).any_shaped();
+        let changes_links = !is_fault && network.links(&self.scenario.hosts).any_shaped();
         if changes_links && self.plans.is_empty() {
             self.testbed.choose_shapers(self.target).await?;
             self.shape(true).await?;
@@ -49,8 +48,8 @@ let changes_links = !is_fault && network.links(&self.scenario.hosts).any_shaped(
     }
 
     /// Gives the hosts the schedule's faults from `now` on, in place of any earlier ones.
-pub(super) async fn send_faults(&mut self, now: Duration) -> Result<(), Error> {
-let faults = self.network.faults();
+    pub(super) async fn send_faults(&mut self, now: Duration) -> Result<(), Error> {
+        let faults = self.network.faults();
         let mut requests = Vec::new();
         for (&host, &opened) in &self.opened {
             let own = faults.iter().filter(|fault| fault.at >= now && fault.affects(host, None));

@@ -111,7 +111,7 @@ impl<'a> LabSession<'a> {
 
     /// The `PADDLEBENCH_*` variables that describe the lab as a whole.
     pub fn environment(&self) -> BTreeMap<String, String> {
-        self.testbed.shared_environment(self.scenario, &self.roles)
+        self.testbed.shared_environment((self.scenario, self.scenario.tick_rate), &self.roles)
     }
 
     /// Starts a program and returns its number. A host that sees this machine's files starts it in
@@ -125,8 +125,12 @@ impl<'a> LabSession<'a> {
     ) -> Result<u32, Error> {
         let Self { testbed, scenario, .. } = self;
         let folder = testbed.work_folder(host, scenario.uploads(host, None), local_folder).await?;
-        let mut env =
-            Vec::from_iter(testbed.environment(scenario, &self.roles, (host, None), scenario.seed));
+        let mut env = Vec::from_iter(testbed.environment(
+            (scenario, scenario.tick_rate),
+            &self.roles,
+            (host, None),
+            scenario.seed,
+        ));
         let (terminal, kind) = terminal.unzip();
         env.extend(kind.map(|kind| ("TERM".to_owned(), kind)));
         testbed.launched += 1;

@@ -41,11 +41,15 @@ impl Budget {
         &self,
         scenario: &'a Scenario,
     ) -> impl Iterator<Item = (&'a Network, &'a Point)> {
-        scenario.cells().filter(move |(network, point)| {
-            let is_reference = matches!(&self.requirement.reference, Some(Reference::Sibling { key, name })
-                if Selector::value(key, network, point, scenario).as_ref() == Some(name));
-            !is_reference && self.selector.matches(network, point, scenario)
-        })
+        scenario.cells().filter(move |(network, point)| self.covers(network, point, scenario))
+    }
+
+    /// Whether this is one of its [`Self::cells`].
+    #[doc(hidden)]
+    pub fn covers(&self, network: &Network, point: &Point, scenario: &Scenario) -> bool {
+        let is_reference = matches!(&self.requirement.reference, Some(Reference::Sibling { key, name })
+            if Selector::value(key, network, point, scenario).as_ref() == Some(name));
+        !is_reference && self.selector.matches(network, point, scenario)
     }
 
     pub(crate) fn read_all(list: &Node, scenario: &Scenario, problems: &mut Problems) -> Vec<Self> {
@@ -85,13 +89,17 @@ impl Budget {
                 format!("this budget selects nothing but the {key} `{name}` that it compares with");
             return Err(Diagnostic::new(cause, format!("select another {key} in `where`")));
         }
-        // A workload's points are the same on every network, so each is checked once.
-        let mut checked = std::collections::BTreeSet::new();
-        for cell in self
-            .cells(scenario)
-            .filter(|(_, point)| *key != "network" && checked.insert(&point.name))
-        {
-            if scenario.counterpart(cell, key, name).is_none() {
+        // Each point has the same counterpart on every network, and each network for every point.
+        let (mut checked, is_network) = (std::collections::BTreeSet::new(), *key == "network");
+        for cell in self.cells(scenario) {
+            let label = if is_network { cell.0.label() } else { cell.1.name.clone() };
+            if !checked.insert(label.clone()) || scenario.counterpart(cell, key, name).is_some() {
+                continue;
+            }
+            if is_network {
+                let cause = format!("no single network of the grid `{name}` matches `{label}`");
+                return Err(Diagnostic::new(cause, "sweep the same settings in both networks"));
+            } else {
                 let cause = format!("no single point of `{name}` matches `{}`", cell.1.label);
                 return Err(Diagnostic::new(cause, "sweep the same options in both workloads"));
             }
@@ -104,7 +112,7 @@ fn read_selector(node: &Node, scenario: &Scenario) -> Result<Selector, Problem> 
     let mut selector = Selector::default();
     let mut seen = Vec::new();
     for (key, values) in node.entries("{ network: wan }")? {
-        let name = key.value(Selector::key)?;
+        let name = key.value(|text| Selector::key_in(text, scenario))?;
         if seen.contains(&name) || values.items().is_empty() {
             return Err(key.error(
                 format!("`{name}` must be given once, with a value"),
@@ -112,10 +120,9 @@ fn read_selector(node: &Node, scenario: &Scenario) -> Result<Selector, Problem> 
             ));
         }
         seen.push(name);
-        values
-            .items()
-            .iter()
-            .try_for_each(|value| value.value(|text| selector.add(name, text, scenario)))?;
+        values.items().iter().try_for_each(|value| {
+            value.value(|text| selector.add(key.text().unwrap_or(name).trim(), text, scenario))
+        })?;
     }
     selector.check(scenario).map_err(|diagnostic| node.locate(diagnostic))?;
     Ok(selector)

@@ -46,11 +46,9 @@ impl Access {
     /// Reads one entry, a list of them, or a map from hosts to entries.
     pub(super) fn read_all(node: &Node, hosts: &Hosts, problems: &mut Problems) -> Vec<Self> {
         let host = |name: &Node| name.value(|name| hosts.find(name));
-        let is_key = |key: &Node| key.value(|text| units::keyword("key", text, &keys())).is_ok();
+
         match &node.content {
-            Content::Map(by_host)
-                if by_host.iter().all(|(key, _)| host(key).is_ok() || !is_key(key)) =>
-            {
+            Content::Map(by_host) if is_by_host(node, hosts) => {
                 let read = |(name, entry): &(Node, Node)| {
                     let hosts_named = Some(vec![problems.record(host(name))?]);
                     Some(Self { hosts: hosts_named, ..Self::read(entry, hosts, problems)? })
@@ -132,6 +130,14 @@ impl Access {
         };
         READ[at].get_or_init(read).clone()
     }
+}
+
+/// Whether a map's keys are hosts, and not those of one entry.
+pub(crate) fn is_by_host(node: &Node, hosts: &Hosts) -> bool {
+    let is_host = |key: &Node| key.value(|name| hosts.find(name)).is_ok();
+    let is_key = |key: &Node| key.value(|text| units::keyword("key", text, &keys())).is_ok();
+    node.entries("")
+        .is_ok_and(|entries| entries.iter().all(|(key, _)| is_host(key) || !is_key(key)))
 }
 
 fn keys() -> Vec<&'static str> {

@@ -84,12 +84,15 @@ impl Target {
     }
 
     /// Whether it includes every program of `other`, whichever hosts the roles are on.
-pub(super) fn covers(&self, other: &Self) -> bool {
-let has_hosts = |ours: &Vec<HostId>| other.hosts.as_ref().is_some_and(|theirs| theirs.iter().all(|it| ours.contains(it)));
-self.hosts.as_ref().is_none_or(has_hosts) && (self.role.is_none() || self.role == other.role)
-}
+    pub(super) fn covers(&self, other: &Self) -> bool {
+        let has_hosts = |ours: &Vec<HostId>| {
+            other.hosts.as_ref().is_some_and(|theirs| theirs.iter().all(|it| ours.contains(it)))
+        };
+        self.hosts.as_ref().is_none_or(has_hosts)
+            && (self.role.is_none() || self.role == other.role)
+    }
 
-pub(super) fn overlaps(&self, other: &Self) -> bool {
+    pub(super) fn overlaps(&self, other: &Self) -> bool {
         let hosts = self.hosts.as_ref().zip(other.hosts.as_ref());
         hosts.is_none_or(|(ours, theirs)| ours.iter().any(|host| theirs.contains(host)))
             && self

@@ -25,16 +25,21 @@ use self::settings::Settings;
 use self::trace::Trace;
 use crate::fields::{Fields, Names};
 use crate::problem::Problems;
+use crate::sweep::quantity::SweepKey;
+use crate::sweep::{Coordinates, Grid, STORED_KEY, places};
 use crate::yaml::Node;
-use crate::{Hosts, InputError, Source, limits};
+use crate::{Hosts, InputError, Source, limits, units};
 
-pub(crate) const KEYS: &[&str] = &["links", "access", "regions", "schedule", "trace"];
+pub(crate) const KEYS: &[&str] = &["links", "access", "regions", "schedule", "trace", STORED_KEY];
 
 /// One of a scenario's networks: the links between all its hosts.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Network {
-    /// Its key under `networks`.
+    /// Its key under `networks`. All the networks of one grid have the same.
     pub name: String,
+    /// Where in its grid it is.
+    #[doc(hidden)]
+    pub coordinates: Coordinates,
     base: Settings,
     regions: Option<Regions>,
     trace: Option<Trace>,
@@ -56,6 +61,33 @@ impl Network {
     pub fn links(&self, hosts: &Hosts) -> Links {
         self.resolve(hosts, &mut WorkBudget::full())
             .expect("the network was validated with these hosts")
+    }
+
+    /// Its name with its place in its grid, such as `wan rtt=20ms`. No other network has the same.
+    #[doc(hidden)]
+    pub fn label(&self) -> String {
+        self.name.clone() + &self.coordinates.suffix()
+    }
+
+    /// The value of a swept setting. A network that does not sweep it has that of its default link, unless
+    /// regions or a trace set its links.
+    #[doc(hidden)]
+    pub fn setting(&self, key: SweepKey) -> Option<String> {
+        if let Some(swept) = self.coordinates.get(key.name()) {
+            return Some(swept.to_owned());
+        }
+        let link =
+            Some(self.default_link()).filter(|_| self.regions.is_none() && self.trace.is_none())?;
+        Some(match key.short_name() {
+            "delay" => units::show_time(link.delay),
+            "rtt" => units::show_time(2 * link.delay),
+            "jitter" => units::show_time(link.jitter),
+            "loss" => units::show_probability(link.loss),
+            "duplicate" => units::show_probability(link.duplicate),
+            "bandwidth" => units::show_bitrate(link.bottleneck?.bandwidth),
+            "queue" => link.bottleneck?.queue.to_string(),
+            _ => return None,
+        })
     }
 
     /// The link of every direction that has no exception.
@@ -145,11 +177,36 @@ impl Network {
             return Vec::new();
         }
         let (mut names, mut work_budget) = (Names::new(), WorkBudget::full());
-        let read = |(name, node): &(Node, Node)| {
-            let name = problems.record(names.add(name))?;
-            Self::read(name, node, (hosts, roles, source), &mut work_budget, problems)
-        };
-        entries.iter().filter_map(read).collect()
+        let mut networks = Vec::new();
+        for (key, node) in entries {
+            let places = hosts.map(|hosts| places::in_network(node, hosts)).unwrap_or_default();
+            let Some(name) = problems.record(names.add(key)) else { continue };
+            let Some(grid) = Grid::read(node, places, problems) else { continue };
+            if networks.len().saturating_add(grid.count()) > limits::NETWORKS {
+                let cause =
+                    format!("the sweeps make more than the limit of {} networks", limits::NETWORKS);
+                problems.add(
+                    node.error(cause, "sweep fewer values, or search with `paddlebench limit`"),
+                );
+                return Vec::new();
+            }
+            let before = problems.count();
+            for (node, coordinates) in grid.combinations() {
+                let context = (hosts, roles, source);
+                networks.extend(Self::read(
+                    (name.clone(), coordinates),
+                    &node,
+                    context,
+                    &mut work_budget,
+                    problems,
+                ));
+                // The rest of the grid would repeat the mistake.
+                if problems.count() > before {
+                    break;
+                }
+            }
+        }
+        networks
     }
 
     pub(crate) fn write(&self, hosts: &Hosts) -> Value {
@@ -162,7 +219,10 @@ impl Network {
                 .chain(trace)
                 .collect::<Value>()
         };
+        let mut place = self.coordinates.write();
+        place.insert("network".to_owned(), self.name.as_str().into());
         let parts = [
+            (STORED_KEY, (!self.coordinates.is_empty()).then(|| place.into())),
             ("regions", self.regions.as_ref().map(Regions::write)),
             ("trace", self.trace.as_ref().map(Trace::write)),
             ("links", Some(self.exceptions.iter().map(exception).collect())),
@@ -180,7 +240,7 @@ impl Network {
     }
 
     fn read(
-        name: String,
+        (mut name, mut coordinates): (String, Coordinates),
         node: &Node,
         (hosts, roles, source): (Option<&Hosts>, &[String], &Source),
         work_budget: &mut WorkBudget,
@@ -190,9 +250,14 @@ impl Network {
         let fields = Fields::read(node, &[settings::KEYS, KEYS].concat(), problems)?;
         let base = Settings::read(&fields, problems);
         let hosts = hosts?;
+        if let Some(stored) = fields.get(STORED_KEY) {
+            coordinates = problems.record(Coordinates::read(stored))?;
+            name = problems.record(stored.get("network").unwrap_or(stored).value(units::name))?;
+        }
         let entries = fields.get("links").map(Node::items).unwrap_or_default();
         let network = Self {
             name,
+            coordinates,
             base,
             regions: fields
                 .get("regions")

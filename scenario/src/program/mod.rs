@@ -9,7 +9,7 @@ use paddlebench_netcode::HostId;
 use serde_json::{Map, Value, json};
 
 use self::roles::Role;
-use self::rules::{Extract, RunMode};
+use self::rules::{Extract, Ready, RunMode};
 use crate::directory::Directory;
 use crate::fields::{Fields, Names};
 use crate::problem::{Problem, Problems};
@@ -168,6 +168,38 @@ impl Program {
         }
         self
     }
+}
+
+/// Reads a workload's `params`, each of which must be used.
+pub(crate) fn read_params(
+    node: &Node,
+    programs: &[Program],
+) -> Result<BTreeMap<String, String>, Problem> {
+    let mut params = BTreeMap::new();
+    for entry @ (key, _) in node.entries("{ batch: [1, 8] }")? {
+        let (name, value) = read_variable(entry)?;
+        let placeholder = format!("${{{name}}}");
+        let is_used = |program: &Program| {
+            let probe = match &program.mode {
+                RunMode::Service(Ready::Command(words)) => &words[..],
+                _ => &[],
+            };
+            program
+                .command
+                .iter()
+                .chain(probe)
+                .chain(program.env.values())
+                .any(|word| word.contains(&placeholder))
+        };
+        if !programs.iter().any(is_used) {
+            return Err(key.error(
+                format!("no command or variable uses `{name}`"),
+                format!("write `{placeholder}` where its value belongs"),
+            ));
+        }
+        params.insert(name, value);
+    }
+    Ok(params)
 }
 
 /// Checks that `text` can be the name of a container image.

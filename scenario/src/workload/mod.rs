@@ -3,26 +3,32 @@
 mod point;
 mod values;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use paddlebench_netcode::{OptionSpec, Options, Protocol, Rate, Value};
 
 pub use self::point::Point;
 use self::point::label;
-pub(crate) use self::values::{parse_value, protocol_named, show_value};
-use self::values::{read_protocol, read_sweep};
+use self::values::read_sweep;
+pub(crate) use self::values::{
+    check_commas, parse_value, protocol_named, read_protocol, show_value,
+};
 use crate::directory::Directory;
 use crate::fields::Fields;
 use crate::problem::{Problem, Problems};
-use crate::yaml::Node;
+use crate::sweep::places::{self, Place};
+use crate::sweep::quantity::{SweepKey, TICK_RATE};
+use crate::sweep::{self, Coordinates, Grid, STORED_KEY};
+use crate::yaml::{Content, Node};
 use crate::{Hosts, Program, limits, program, units};
 
-/// `trials_each` is how many trials a point makes.
+/// `tick_rates` is the scenario's own sweep of the tick rate, if it has one. `trials_each` is how many
+/// trials a point makes.
 pub(crate) fn read_points(
     node: &Node,
     hosts: &Hosts,
-    (tick_rate, trials_each): (Rate, u64),
+    (tick_rate, tick_rates, trials_each): (Rate, Option<&Node>, u64),
     directory: &Directory,
     problems: &mut Problems,
 ) -> Vec<Point> {
@@ -31,9 +37,20 @@ pub(crate) fn read_points(
     }
     let mut points = Vec::new();
     let mut names = BTreeSet::new();
-    let workloads =
-        node.items().iter().filter_map(|item| Workload::read(item, hosts, directory, problems));
-    let workloads: Vec<Workload> = workloads.take(limits::POINTS + 1).collect();
+    let mut combinations = Vec::new();
+    for item in node.items() {
+        let room = (limits::POINTS + 1).saturating_sub(combinations.len());
+        combinations.extend(expand(item, tick_rates, room, problems).unwrap_or_default());
+    }
+    let (mut workloads, mut mistaken) = (Vec::new(), None);
+    for (item, coordinates) in &combinations {
+        // The rest of a grid would repeat its mistake.
+        if coordinates.is_empty() || mistaken != Some(item.place) {
+            let before = problems.count();
+            workloads.extend(Workload::read(item, coordinates.clone(), hosts, directory, problems));
+            mistaken = (problems.count() > before).then_some(item.place);
+        }
+    }
     let mut count = 0usize;
     for workload in &workloads {
         count = count.saturating_add(workload.count());
@@ -64,17 +81,40 @@ pub(crate) fn read_points(
     points
 }
 
+/// Up to `room` combinations of the sweeps other than those of the protocol's options.
+fn expand(
+    item: &Node,
+    tick_rates: Option<&Node>,
+    room: usize,
+    problems: &mut Problems,
+) -> Option<Vec<(Node, Coordinates)>> {
+    let (protocol, mut item) = (problems.record(read_protocol(item))?, item.clone());
+    let has_own_rate = places(&item, protocol).iter().any(|place| place.key.name() == TICK_RATE);
+    if let Some(rates) = tick_rates.filter(|_| !has_own_rate) {
+        sweep::varied::set(&mut item, TICK_RATE, rates.clone());
+    }
+    Some(Grid::read(&item, places(&item, protocol), problems)?.combinations().take(room).collect())
+}
+
+pub(crate) fn places(workload: &Node, protocol: &Protocol) -> Vec<Place> {
+    places::in_workload(workload, &own_keys(protocol))
+}
+
 struct Workload<'a> {
     fields: Fields<'a>,
     name: String,
     protocol: &'static Protocol,
     sweeps: Vec<(&'static str, Vec<Value>)>,
     programs: Arc<[Program]>,
+    coordinates: Coordinates,
+    tick_rate: Option<Rate>,
+    params: BTreeMap<String, String>,
 }
 
 impl<'a> Workload<'a> {
     fn read(
         node: &'a Node,
+        coordinates: Coordinates,
         hosts: &Hosts,
         directory: &Directory,
         problems: &mut Problems,
@@ -83,15 +123,27 @@ impl<'a> Workload<'a> {
         let fields = Fields::read(node, &keys(protocol), problems)?;
         let name = fields.value("name", problems, units::name).unwrap_or(protocol.name.to_owned());
         let sweep = |spec: &OptionSpec| {
-            Some((spec.key, problems.record(read_sweep(fields.get(spec.key)?, spec, hosts))?))
+            let mut node = fields.get(spec.key)?.clone();
+            if sweep::is_range(&node) {
+                node.content =
+                    Content::List(sweep::read_range(&node, SweepKey::new(spec.key), problems)?);
+            }
+            Some((spec.key, problems.record(read_sweep(&node, spec, hosts))?))
         };
         let sweeps = protocol.options().filter_map(sweep).collect();
-        let programs = if protocol.runs_programs {
+        let programs: Arc<[Program]> = if protocol.runs_programs {
             Program::read_all(&fields, hosts, directory, problems)?.into()
         } else {
             Arc::default()
         };
-        Some(Self { fields, name, protocol, sweeps, programs })
+        let own = |key| fields.get(key).filter(|_| own_keys(protocol).contains(&key));
+        let coordinates =
+            problems.record(own(STORED_KEY).map_or(Ok(coordinates), Coordinates::read))?;
+        let tick_rate = own(TICK_RATE).and_then(|node| problems.record(node.value(units::rate)));
+        let params = problems
+            .record(own("params").map(|it| program::read_params(it, &programs)).transpose())?
+            .unwrap_or_default();
+        Some(Self { fields, name, protocol, sweeps, programs, coordinates, tick_rate, params })
     }
 
     fn count(&self) -> usize {
@@ -99,6 +151,7 @@ impl<'a> Workload<'a> {
     }
 
     fn points(&self, hosts: &Hosts, tick_rate: Rate) -> Result<Vec<Point>, Problem> {
+        let tick_rate = self.tick_rate.unwrap_or(tick_rate);
         let mut points: Vec<Point> = Vec::new();
         let mut seen = BTreeSet::new();
         for index in 0..self.count() {
@@ -160,20 +213,30 @@ impl<'a> Workload<'a> {
     }
 
     fn point(&self, options: Options, hosts: &Hosts, tick_rate: Rate) -> Point {
-        let (name, label) = (String::new(), String::new());
+        let is_non_default = |spec: &&OptionSpec| {
+            options.get(spec.key) != (spec.default)(&options, hosts.count(), tick_rate).as_ref()
+        };
         let point = Point {
-            name,
-            label,
+            name: String::new(),
+            label: String::new(),
             workload: self.name.clone(),
             protocol: self.protocol,
+            chosen_options: self
+                .protocol
+                .options()
+                .filter(is_non_default)
+                .map(|it| it.key)
+                .collect(),
             options,
             programs: self.programs.clone(),
+            coordinates: self.coordinates.clone(),
+            tick_rate: self.tick_rate,
+            params: self.params.clone(),
         };
-        let is_non_default = |spec: &OptionSpec| {
-            point.options.get(spec.key)
-                != (spec.default)(&point.options, hosts.count(), tick_rate).as_ref()
-        };
-        Point { name: point.describe(hosts, is_non_default), ..point }
+        Point {
+            name: point.describe(hosts, |spec| point.chosen_options.contains(&spec.key)),
+            ..point
+        }
     }
 }
 
@@ -191,7 +254,14 @@ pub(crate) fn role_names(workloads: &Node) -> Vec<String> {
 
 /// The keys that a workload of this protocol may have.
 pub(crate) fn keys(protocol: &Protocol) -> Vec<&'static str> {
-    let of_programs = program::KEYS.iter().chain(&["roles"]).filter(|_| protocol.runs_programs);
     let options = protocol.options().map(|spec| spec.key);
-    ["protocol", "name"].into_iter().chain(options).chain(of_programs.copied()).collect()
+    ["protocol", "name"].into_iter().chain(options).chain(own_keys(protocol)).collect()
+}
+
+/// Those that are not options. A registered protocol may have an option with one of these names.
+fn own_keys(protocol: &Protocol) -> Vec<&'static str> {
+    let of_programs =
+        program::KEYS.iter().chain(&["roles", "params"]).filter(|_| protocol.runs_programs);
+    let keys = of_programs.copied().chain([TICK_RATE, STORED_KEY]);
+    keys.filter(|key| protocol.options().all(|spec| spec.key != *key)).collect()
 }

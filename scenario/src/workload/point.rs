@@ -1,10 +1,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use paddlebench_netcode::{HostId, OptionSpec, Options, Protocol};
+use paddlebench_netcode::{HostId, OptionSpec, Options, Protocol, Rate};
 
 use super::show_value;
 use crate::program::rules::RunMode;
+use crate::sweep::Coordinates;
 use crate::{Hosts, Program};
 
 /// One combination of a workload's options.
@@ -21,7 +22,16 @@ pub struct Point {
     pub protocol: &'static Protocol,
     /// The value of each option that applies.
     pub options: Options,
+    /// The options that are not at their defaults.
+    #[doc(hidden)]
+    pub chosen_options: Vec<&'static str>,
+    /// Its swept tick rate, variables and `params`.
+    #[doc(hidden)]
+    pub coordinates: Coordinates,
     pub(crate) programs: Arc<[Program]>,
+    /// `None` for the scenario's.
+    pub(crate) tick_rate: Option<Rate>,
+    pub(crate) params: BTreeMap<String, String>,
 }
 
 impl Point {
@@ -55,6 +65,21 @@ impl Point {
         }
     }
 
+    /// Replaces each `${name}` of its `params` in a word of a command, or in a variable's value.
+    #[doc(hidden)]
+    pub fn fill_params(&self, word: &str) -> String {
+        let mut parts = word.split("${");
+        let mut filled = parts.next().unwrap_or_default().to_owned();
+        for part in parts {
+            match part.split_once('}').and_then(|(name, rest)| Some((self.params.get(name)?, rest)))
+            {
+                Some((value, rest)) => filled.extend([value, rest]),
+                None => filled.extend(["${", part]),
+            }
+        }
+        filled
+    }
+
     /// One program for each role.
     #[doc(hidden)]
     pub fn programs(&self) -> &[Program] {
@@ -84,7 +109,8 @@ impl Point {
         let words = specs
             .filter_map(|spec| Some(format!(" {}={}", spec.key, self.option(spec.key, hosts)?)));
         let transport = self.option("transport", hosts).map(|name| format!("/{name}"));
-        format!("{}{}{}", self.workload, transport.unwrap_or_default(), words.collect::<String>())
+        let words = words.collect::<String>() + &self.coordinates.suffix();
+        format!("{}{}{words}", self.workload, transport.unwrap_or_default())
     }
 }
 

@@ -8,7 +8,7 @@ use crate::problem::Problem;
 use crate::yaml::{Content, Node};
 use crate::{Diagnostic, Hosts, units};
 
-pub(super) fn read_protocol(workload: &Node) -> Result<&'static Protocol, Problem> {
+pub(crate) fn read_protocol(workload: &Node) -> Result<&'static Protocol, Problem> {
     let entries = workload.entries("protocol: arrow")?;
     let is_protocol =
         |key: &Node| key.value(|text| units::keyword("key", text, &["protocol"])).is_ok();
@@ -112,7 +112,7 @@ pub(crate) fn show_value(value: &Value, hosts: &Hosts) -> String {
 
 /// Refuses a comma inside a number, since YAML splits `[0,5s]` and `[64, 1,024]` at every comma. A
 /// plain `[2,4]` is allowed.
-fn check_commas(items: &[Node]) -> Result<(), Problem> {
+pub(crate) fn check_commas(items: &[Node]) -> Result<(), Problem> {
     fn touching(two: &[Node]) -> Option<[&str; 2]> {
         let (first, second) = (two[0].text().ok()?, two[1].text().ok()?);
         let end = two[0].place.column + first.chars().count();

@@ -45,7 +45,7 @@ fn links_that_would_take_long_to_work_out_are_refused() {
             "links: [{}]",
             entries(&|n| format!("{{ to: h{n}, delay: {n}us }}, {{ from: h{n}, loss: 1% }}"))
         ),
-        format!("access: [{}]", entries(&|_| "dsl, wifi".to_owned())),
+        format!("access: [{}]", entries(&|_| "{ preset: dsl }, { preset: wifi }".to_owned())),
     ] {
         assert_says(
             &refusal(with(&network, "protocol: probe").replace("hosts: 3", "hosts: 1024")),

@@ -11,6 +11,7 @@ mod networks;
 mod ping;
 mod programs;
 mod spellings;
+mod sweeps;
 mod tables;
 
 use paddlebench_scenario::{Scenario, Source};

@@ -59,8 +59,11 @@ fn a_restart_ends_a_kill_and_heal_does_not() {
 #[test]
 fn a_restart_cancels_the_end_of_a_pause_only_if_it_covers_it() {
     for (restarted, faults) in [("server", 2), ("h1", 3)] {
-        let schedule = format!("schedule: [{{ at: 1s, pause: server, for: 3s }}, {{ at: 2s, restart: {restarted} }}]");
-        let scenario = parse(with(&schedule, "protocol: command, command: x, roles: { server: {} }"));
+        let schedule = format!(
+            "schedule: [{{ at: 1s, pause: server, for: 3s }}, {{ at: 2s, restart: {restarted} }}]"
+        );
+        let scenario =
+            parse(with(&schedule, "protocol: command, command: x, roles: { server: {} }"));
         assert_eq!(scenario.networks[0].faults().len(), faults);
     }
 }

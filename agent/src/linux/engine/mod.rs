@@ -127,6 +127,10 @@ impl Engine {
         Ok(())
     }
 
+    pub(crate) fn record_samples(&mut self) -> Option<()> {
+        self.node.as_mut().map(Node::record_samples)
+    }
+
     pub(crate) fn connect(&mut self, within: Duration) -> Option<()> {
         let now = clock::now();
         self.node.as_mut()?.connect(now);

@@ -90,7 +90,9 @@ async fn follow(mut process: Process, deadline: Time, call: &mut Call) -> Option
     process.stdin = None;
     let mut keep = |chunk: Chunk| {
         let stream = &mut call.output[usize::from(chunk.is_error)];
-if stream.len() <= MAX_OUTPUT { stream.extend(chunk.bytes); }
+        if stream.len() <= MAX_OUTPUT {
+            stream.extend(chunk.bytes);
+        }
     };
     let Process { id, stdout, stderr, exit, .. } = &mut process;
     let exit = loop {
@@ -107,9 +109,9 @@ if stream.len() <= MAX_OUTPUT { stream.extend(chunk.bytes); }
     };
     read_remaining(&mut process).await.into_iter().for_each(keep);
     for stream in call.output.iter_mut().filter(|stream| stream.len() > MAX_OUTPUT) {
-stream.truncate(stream.iter().rposition(|byte| *byte == b'\n').map_or(0, |end| end + 1));
-}
-let exit = exit.filter(|exit| exit.at <= deadline);
+        stream.truncate(stream.iter().rposition(|byte| *byte == b'\n').map_or(0, |end| end + 1));
+    }
+    let exit = exit.filter(|exit| exit.at <= deadline);
     call.ended = exit.as_ref().map_or(deadline, |exit| exit.at);
     call.error = match exit.map(|exit| exit.ending) {
         Some(Ending::Code(0)) => None,

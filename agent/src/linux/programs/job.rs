@@ -109,9 +109,9 @@ impl JobTask {
         let mut due = std::pin::pin!(async {
             if let Some(start) = start {
                 sleep_until(start).await;
-if *condition.borrow() == Condition::Killed {
-reporter.job(FromJob::Killed { is_restarting: false });
-}
+                if *condition.borrow() == Condition::Killed {
+                    reporter.job(FromJob::Killed { is_restarting: false });
+                }
             }
             let _ = condition.wait_for(|it| *it == Condition::Running).await;
         });

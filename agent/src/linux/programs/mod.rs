@@ -92,8 +92,8 @@ impl Programs {
     }
 
     /// Replaces the faults that are still to come, and applies those that are due.
-pub(crate) fn set_faults(&mut self, faults: Vec<Fault>) {
-self.faults = faults;
+    pub(crate) fn set_faults(&mut self, faults: Vec<Fault>) {
+        self.faults = faults;
         self.faults.sort_by_key(|fault| fault.at);
         self.handle_timeout();
     }
@@ -181,7 +181,7 @@ self.faults = faults;
         };
         if job.scratch != Scratch::None {
             match self.files() {
-Ok(files) => scratch::assign(job, number, files, &mut folder)?,
+                Ok(files) => scratch::assign(job, number, files, &mut folder)?,
                 // A program that does not start there may well never use it.
                 Err(error) if job.scratch == Scratch::Offered => tracing::warn!("{error}"),
                 Err(error) => return Err(error),

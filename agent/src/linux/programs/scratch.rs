@@ -11,22 +11,25 @@ use super::files::Files;
 
 /// Makes the job's scratch folder, and tells it the path. If it is to start in a folder of its own too,
 /// `working_folder` is replaced, and relative paths keep leading to what they did.
-pub(super) fn assign(job: &mut Job, number: u32, files: &Files,
+pub(super) fn assign(
+    job: &mut Job,
+    number: u32,
+    files: &Files,
     working_folder: &mut Option<PathBuf>,
 ) -> io::Result<()> {
     let mut original = None;
     if job.scratch == Scratch::WorkingFolder {
         let folder = std::path::absolute(working_folder.take().unwrap_or(".".into()))?;
         let own = files.create_scratch_folder(&format!("{number}-work"))?;
-for entry in fs::read_dir(&folder)? {
-let name = entry?.file_name();
-symlink(folder.join(&name), own.join(name))?;
-}
-(original, *working_folder) = (Some(folder), Some(own));
-}
+        for entry in fs::read_dir(&folder)? {
+            let name = entry?.file_name();
+            symlink(folder.join(&name), own.join(name))?;
+        }
+        (original, *working_folder) = (Some(folder), Some(own));
+    }
 
-let scratch = files.create_scratch_folder(&number.to_string())?;
-let path = scratch.to_string_lossy();
+    let scratch = files.create_scratch_folder(&number.to_string())?;
+    let path = scratch.to_string_lossy();
     let expand = |text: &str| {
         let braced = text.replace(&format!("${{{SCRATCH_VARIABLE}}}"), &path);
         braced.replace(&format!("${SCRATCH_VARIABLE}"), &path)

@@ -155,6 +155,9 @@ impl Session {
                 self.programs.handle_job(number, order);
                 return Ok(None);
             }
+            Request::RecordSamples => {
+                self.run(Engine::record_samples).await?.ok_or(OUT_OF_ORDER)?
+            }
             Request::CheckTerminal => Programs::check_terminal()?,
             Request::Faults(faults) => self.programs.set_faults(faults),
             Request::SetUpHost(kind, names) => {

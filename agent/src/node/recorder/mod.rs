@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use paddlebench_control::internal::{Accounts, Delivery, Phase};
+use paddlebench_control::internal::{Accounts, Delivery, Phase, Sample};
 use paddlebench_control::{ArrivalLog, LatenessLimits, Series, Slice, Traffic};
 use paddlebench_netcode::{Event, Gauge, HostId, InputId, Layout, PROTOCOLS, Protocol, Tick, Time};
 
@@ -61,6 +61,10 @@ impl Recorder {
         }
     }
 
+    pub(super) fn record_samples(&mut self) {
+        self.accounts.record_samples();
+    }
+
     pub(super) fn handle_event(&mut self, now: Time, event: Event) {
         let Self { tick_schedule, accounts, .. } = self;
         let is_known = |host: HostId| host.index() < tick_schedule.hosts();
@@ -75,7 +79,14 @@ impl Recorder {
                     tick.0
                 ));
             }
-            Event::Sent(id) => accounts.send(tick_schedule.phase(id.tick), self.others),
+            Event::Sent(id @ InputId { tick, .. }) => {
+                accounts.send(tick_schedule.phase(tick), self.others);
+                accounts.log_sample(tick_schedule.phase(tick), || Sample::Sent {
+                    tick,
+                    due_ns: tick_schedule.due(id).0 - tick_schedule.epoch.0,
+                    addressed: None,
+                });
+            }
             Event::Ordered(id) => self.update_order(|order| order.handle_ordered(id)),
             Event::Delivered { id, forced, tied } => {
                 let (phase, due) = (tick_schedule.phase(id.tick), tick_schedule.due(id));
@@ -192,7 +203,7 @@ impl Recorder {
         let Some(order) = &mut self.total_order else { return };
         update(order);
         while let Some(id) = order.poll_reordered() {
-            self.accounts.count_reordered(id.origin, self.tick_schedule.phase(id.tick));
+            self.accounts.count_reordered(id, self.tick_schedule.phase(id.tick));
         }
     }
 

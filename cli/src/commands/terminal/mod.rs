@@ -5,12 +5,13 @@ mod game_screen;
 mod layout;
 mod progress;
 
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 
 use anyhow::Context;
 use console::style;
-use paddlebench_results::internal::rough_time;
-use paddlebench_results::{Outcome, RunInfo, Verdict, describe_network};
+use paddlebench_results::internal::{describe_networks, rough_time};
+use paddlebench_results::{Outcome, RunInfo, Verdict};
 use paddlebench_runner::internal::Notice;
 use paddlebench_scenario::{Scenario, Trial, units};
 
@@ -69,8 +70,12 @@ pub(crate) fn error(error: &anyhow::Error) {
 }
 
 pub(crate) fn heading(scenario: &Scenario, trials: &[Trial]) -> String {
-    let has_ticks = !trials.iter().all(|trial| trial.point.is_plain());
-    let rate = has_ticks.then(|| format!(" at {}", units::show_rate(scenario.tick_rate)));
+    let rates =
+        BTreeSet::from_iter(trials.iter().filter(|it| !it.point.is_plain()).map(Trial::tick_rate));
+    let rate = rates
+        .first()
+        .filter(|_| rates.len() == 1)
+        .map(|it| format!(" at {}", units::show_rate(*it)));
     let window = if trials.iter().all(|trial| trial.point.runs_until_exit()) {
         "until exit".to_owned()
     } else {
@@ -94,14 +99,20 @@ pub(crate) fn heading(scenario: &Scenario, trials: &[Trial]) -> String {
 }
 
 fn set_up(scenario: &Scenario, run: &RunInfo) -> String {
-    let networks = scenario
-        .networks
-        .iter()
-        .map(|network| format!("\n  {}: {}", network.name, describe_network(network)));
-    format!("  back end {}, shaper {}{}", run.backend, run.shaper, networks.collect::<String>())
+    let networks = describe_networks(scenario)
+        .into_iter()
+        .map(|(name, phrase)| format!("\n  {name}: {phrase}"));
+    let pace = if run.backend == "sim" { "; much faster than real time" } else { "" };
+    format!(
+        "  back end {}, shaper {}{pace}{}",
+        run.backend,
+        run.shaper,
+        networks.collect::<String>()
+    )
 }
 
 pub(crate) fn verdict(verdict: &Verdict) -> String {
+    const MAX_CHECKS_LISTED: usize = 24;
     let paint = |outcome, text: &str| match outcome {
         Outcome::Passed => style(text).green().to_string(),
         Outcome::NoVerdict => style(text).yellow().to_string(),
@@ -110,7 +121,16 @@ pub(crate) fn verdict(verdict: &Verdict) -> String {
     let mut lines = Vec::new();
     for checks in verdict.checks.chunk_by(|a, b| a.budget == b.budget) {
         lines.push(style(&checks[0].budget).bold().to_string());
-        for check in checks {
+        let count = |outcome| checks.iter().filter(|check| check.outcome == outcome).count();
+        let mut listed = Vec::from_iter(checks);
+        if checks.len() > MAX_CHECKS_LISTED {
+            let [passed, failed, open] =
+                [Outcome::Passed, Outcome::Failed, Outcome::NoVerdict].map(count);
+            lines.push(format!("  {passed} passed, {failed} failed, {open} with no verdict. All are in verdict.json and the report."));
+            let first = |outcome| checks.iter().filter(move |it| it.outcome == outcome).take(3);
+            listed = first(Outcome::Failed).chain(first(Outcome::NoVerdict)).collect();
+        }
+        for check in listed {
             lines.push(format!(
                 "  {} {}: {}",
                 paint(check.outcome, check.outcome.mark()),

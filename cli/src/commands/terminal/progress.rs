@@ -37,7 +37,7 @@ impl Progress {
 
     fn describe(&self, trial: &Trial) -> String {
         let side = self.side.map(|side| format!("{side}: ")).unwrap_or_default();
-        format!("{side}{} on {}, repeat {}", trial.point.label, trial.network.name, trial.repeat)
+        format!("{side}{} on {}, repeat {}", trial.point.label, trial.network.label(), trial.repeat)
     }
 
     fn show_bar(&mut self) {

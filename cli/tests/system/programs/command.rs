@@ -13,7 +13,8 @@ fn the_python_example_is_within_a_millisecond_of_probe() {
     for (python, probe) in trials[..2].iter().zip(&trials[2..]) {
         let median = probe.number("latency_p50_ms");
         python.has("latency_p50_ms", median - 1.0..median + 1.0).has("expected", 360.0..=360.0);
-        assert_eq!([python.text("transport"), python.text("up_kbps")], ["", ""]);
+        // 60 IP packets of about 33 bytes per second, to each of two peers.
+        assert_eq!(python.has("up_kbps", 30.5..33.0).text("transport"), "");
     }
     trials[0].has("undelivered", ..=0.0);
 }

@@ -6,6 +6,7 @@ mod gate;
 mod history;
 mod lab;
 mod missing;
+mod samples;
 mod schema;
 
 use crate::rig::TestDir;

@@ -34,7 +34,7 @@ fn cutting_the_far_player_off_is_stated_beside_each_latency_and_passes_nothing()
 
     dir.run("run s.yaml --backend sim --out two --only network=good --only network=cut");
     let report = dir.read("two/report.html");
-    assert!(report.contains("with a p99 of 10.1 ms and 66.7% undelivered."));
+    assert!(report.contains("on cut, 10.1 ms (p99 10.1 ms, 66.7% undelivered)."));
     assert!(report.contains("cut, 66.7% undelivered"));
 }
 

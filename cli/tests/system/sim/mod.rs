@@ -3,9 +3,11 @@
 mod arrow;
 mod client_server;
 mod exports;
+mod limit;
 mod missing;
 mod repeats;
 mod runs;
+mod sweeps;
 
 use crate::rig::{Row, TestDir};
 

@@ -94,7 +94,7 @@ fn a_sweep_of_times_and_a_rule_gives_each_its_own_place_in_the_chart() {
     dir.run(super::RUN).assert_exit_code(0);
     let report = dir.read("out/report.html");
     let chart =
-        report.split("latency by aggregate").nth(1).unwrap().split("</svg>").next().unwrap();
+        report.split("latency p50 by aggregate").nth(1).unwrap().split("</svg>").next().unwrap();
     let texts = Vec::from_iter(chart.split(['<', '>']).map(str::trim));
     assert!(["0ms", "1ms", "auto"].iter().all(|label| texts.contains(label)), "{chart}");
 }
