@@ -16,7 +16,7 @@ PARTS = {
     "capacity": load.capacity,
     "per-trial": overhead.per_trial,
     "grid": overhead.grid,
-"memory": load.agent_memory,
+    "memory": load.agent_memory,
     "long-trials": load.long_trials,
 }
 

@@ -97,9 +97,9 @@ impl Cell<'_> {
         Some(self.shortfall(self.leading_timing()?)).filter(|it| it.missing > 0.0)
     }
 
-    /// `*` if anything is missing, for a grid that has no room to say more.
+    /// `†` if anything is missing, for a grid that has no room to say more.
     pub(crate) fn shortfall_mark(&self) -> &'static str {
-        if self.leading_shortfall().is_some() { "*" } else { "" }
+        if self.leading_shortfall().is_some() { "†" } else { "" }
     }
 
     pub(crate) fn worst_shortfall(cells: &[&Cell]) -> Option<Shortfall> {
@@ -110,7 +110,7 @@ impl Cell<'_> {
     /// Explains the marks of these cells; empty if none has one.
     pub(crate) fn shortfall_footnote(cells: &[&Cell]) -> String {
         let footnote =
-            |worst: Shortfall| format!(" (* some are missing; at worst{})", worst.as_suffix());
+            |worst: Shortfall| format!(" († some are missing; at worst{})", worst.as_suffix());
         Self::worst_shortfall(cells).map(footnote).unwrap_or_default()
     }
 

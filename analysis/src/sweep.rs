@@ -1,11 +1,11 @@
 //! Finds what differs between a workload's cells, so that they can be shown along it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use paddlebench_scenario::internal::SweepKey;
 use paddlebench_scenario::{Metric, Selector};
 
-use crate::{Cell, Check, Verdict};
+use crate::{Cell, Check, Outcome, Verdict};
 
 /// One workload on one grid, or on all the networks that are no grid.
 pub(crate) struct Sweep<'a> {
@@ -102,8 +102,7 @@ impl<'a> Sweep<'a> {
 
 impl Axis {
     fn of(key: SweepKey, cells: &[&Cell]) -> Option<Self> {
-        let (mut axis, mut seen) =
-            (Self { key, values: Vec::new() }, std::collections::BTreeSet::new());
+        let (mut axis, mut seen) = (Self { key, values: Vec::new() }, BTreeSet::new());
         axis.values = cells
             .iter()
             .filter_map(|cell| axis.value(cell))
@@ -146,6 +145,23 @@ impl<'a> WorstChecks<'a> {
             *known = if check.outcome > known.outcome { check } else { known };
         }
         Self(worst)
+    }
+
+    /// Such as `; ✗ fails latency_p99 < 1s`, since a grid may show another metric than the one that failed.
+    pub(crate) fn legend(&self, cells: &[&Cell]) -> String {
+        let with = |outcome| {
+            let checks =
+                cells.iter().filter_map(|cell| self.get(cell)).filter(|it| it.outcome == outcome);
+            Vec::from_iter(BTreeSet::from_iter(checks.map(|it| &it.budget[..]))).join(" or ")
+        };
+        let (mut legend, broken) = (String::new(), with(Outcome::Failed));
+        if !broken.is_empty() {
+            legend += &format!("; ✗ fails {broken}");
+        }
+        if !with(Outcome::NoVerdict).is_empty() {
+            legend += "; ? has no verdict";
+        }
+        legend
     }
 
     pub(crate) fn get(&self, cell: &Cell) -> Option<&'a Check> {

@@ -4,7 +4,7 @@ use std::fmt;
 use paddlebench_netcode::Protocol;
 
 use crate::sweep::Coordinates;
-use crate::sweep::quantity::{SweepKey, TICK_RATE};
+use crate::sweep::quantity::{NETWORK, SweepKey, TICK_RATE};
 use crate::workload::{parse_value, protocol_named, show_value};
 use crate::{Diagnostic, Network, Point, Scenario, units};
 
@@ -53,6 +53,12 @@ impl Selector {
             }
             (Ok(key), _) => Ok(key),
             (Err(_), Ok(key)) => Ok(key.name()),
+            _ if crate::network::settings::KEYS.contains(&text.trim_start_matches(NETWORK)) => {
+                Err(Diagnostic::new(
+                    format!("no network of this scenario sweeps `{text}`"),
+                    "select by `network`, or give the setting a list of values",
+                ))
+            }
             (Err(unknown), Err(_)) if swept.is_empty() => Err(unknown),
             (Err(unknown), Err(_)) => {
                 let names = Vec::from_iter(swept.iter().map(|key| key.name())).join(", ");

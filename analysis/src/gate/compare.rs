@@ -40,17 +40,30 @@ impl Comparison {
         let has_one_network =
             |cells: &[Cell]| cells.iter().all(|cell| cell.network.name == cells[0].network.name);
         let any_network = has_one_network(&ours) && has_one_network(&theirs);
+        let is_single = |cells: &[Cell]| cells.iter().all(|cell| cell.has_network_of(&cells[0]));
         let mut comparison = Self::new(["A", "B"]);
+        // One network is compared with each of a grid's, and two grids are compared place by place.
+        let (is_ours_single, is_theirs_single) = (is_single(&ours), is_single(&theirs));
+        let places =
+            Vec::from_iter(theirs.iter().filter(|it| it.point.name == theirs[0].point.name));
+        let mut wanted = Vec::new();
         for cell in &ours {
+            if any_network && (is_ours_single || is_theirs_single) {
+                wanted.extend(places.iter().map(|it| (cell, &it.network.coordinates)));
+            } else {
+                wanted.push((cell, &cell.network.coordinates));
+            }
+        }
+        for (cell, place) in wanted {
             let beside = theirs.iter().filter(|other| {
                 (any_network || other.network.name == cell.network.name)
-                    && other.network.coordinates == cell.network.coordinates
+                    && other.network.coordinates == *place
             });
             if let Some(other) = cell.matching_cell(beside) {
-                let title = if any_network && cell.network.coordinates.is_empty() {
-                    cell.point.label.clone()
-                } else {
-                    cell.title()
+                let title = match (any_network && is_ours_single, is_theirs_single) {
+                    (true, true) => cell.point.label.clone(),
+                    (true, false) => other.title(),
+                    (false, _) => cell.title(),
                 };
                 comparison.add(title, [(cell, "A"), (other, "B")], metrics);
                 let unlike =
@@ -97,8 +110,17 @@ impl Comparison {
                 std::ptr::eq(other.network, network) && std::ptr::eq(other.point, point)
             });
             if let Some(reference) = reference.filter(|_| first != this) {
+                let subject = match key {
+                    "network" if !cell.network.coordinates.is_empty() => cell.title(),
+                    _ if SweepKey::is_column(key) => reference.title().replacen(
+                        &format!(" {}={first}", SweepKey::new(key).short_name()),
+                        "",
+                        1,
+                    ),
+                    _ => reference.title(),
+                };
                 comparison.add(
-                    format!("{}: {first} against {this}", reference.title()),
+                    format!("{subject}: {first} against {this}"),
                     [(reference, &first), (cell, &this)],
                     metrics,
                 );
@@ -114,7 +136,7 @@ impl Comparison {
     }
 
     fn new([a, b]: [&str; 2]) -> Self {
-        let note = "± is the 95% interval over repeats. A side is named as lower only if the difference exceeds that interval, the harness's lateness and the clock error.";
+        let note = "± is the 95% interval over repeats, around their own mean difference. A side is named as lower only if the overall difference and that whole interval exceed the harness's lateness and the clock error.";
         Self {
             table: Table::new(&["workload", "metric", a, b, "difference", "lower"], 2),
             notes: vec![note.to_owned()],

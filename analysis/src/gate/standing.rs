@@ -20,6 +20,7 @@ impl Folder {
                 budget: budget.to_owned(),
                 seen,
                 repeats: cell.planned,
+                has_few_losses: crate::overview::has_few_losses(cell),
             };
             if let Some((budget, seen)) = self.breakdown(cell) {
                 return Some((tried(Outcome::Failed, budget, seen), false));

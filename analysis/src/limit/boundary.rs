@@ -4,6 +4,7 @@ use paddlebench_scenario::internal::SweepKey;
 use serde::{Deserialize, Serialize};
 
 use crate::Outcome;
+use paddlebench_scenario::FEW_LOSSES;
 
 /// How the budgets were judged at one value.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -18,6 +19,8 @@ pub struct Tried {
     pub seen: String,
     /// How many repeats it rests on.
     pub repeats: u32,
+    /// Whether so few packets were lost that the effect of loss may not show.
+    pub has_few_losses: bool,
 }
 
 /// The values on either side of the breaking point.
@@ -88,7 +91,7 @@ impl Boundary {
             };
             format!("{whole}{}", span(found[0].value, found[found.len() - 1].value))
         };
-        let main = match (self.passes, self.fails) {
+        let mut main = match (self.passes, self.fails) {
             _ if !self.monotonic => {
                 let stretches = tried
                     .chunk_by(|a, b| a.outcome == b.outcome)
@@ -111,11 +114,17 @@ impl Boundary {
             (None, Some(_)) => format!("fails {}, on `{budget}`", all_with(Outcome::Failed)),
             (None, None) => "is undecided".to_owned(),
         };
+        if tried.iter().any(|it| Some(it.value) == self.passes && it.has_few_losses) {
+            main += &format!(
+                "; that pass rests on fewer than {FEW_LOSSES} lost packets, so run longer to trust it"
+            );
+        }
         let Some([low, high]) = self.undecided else { return main };
         let why =
             tried.iter().find(|it| it.value == low).map(|it| &it.seen[..]).unwrap_or_default();
         // The value and the reason, without the advice that follows them.
         let why = Vec::from_iter(why.split(';').take(2)).join(";");
-        format!("{main}; there is no verdict {} ({why})", span(low, high))
+        let place = if low == high { String::new() } else { format!("at {}: ", key.show(low)) };
+        format!("{main}; there is no verdict {} ({place}{why})", span(low, high))
     }
 }

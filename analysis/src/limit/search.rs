@@ -282,6 +282,7 @@ mod tests {
                     budget: "b".into(),
                     seen: "noise".into(),
                     repeats: 4,
+                    has_few_losses: false,
                 });
             }
         }

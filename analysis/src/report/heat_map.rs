@@ -48,7 +48,7 @@ impl<'a> HeatMap<'a> {
         let is_judged = cells.iter().any(|cell| self.checks.get(cell).is_some());
         let note = html! {
             "Dark is " (least) ", yellow " (most) (Cell::shortfall_footnote(cells)) "."
-            @if is_judged { " A line borders the settings that pass every budget; ✗ fails, ? has no verdict." }
+            @if is_judged { " A line borders the settings that pass" (self.checks.legend(cells)) "." }
         };
         let labelled = |axis: &'a Axis| {
             axis.values.iter().enumerate().step_by(axis.values.len().div_ceil(MAX_LABELS))

@@ -4,6 +4,7 @@ use paddlebench_scenario::Metric;
 use paddlebench_scenario::internal::SweepKey;
 
 use super::headline;
+use super::overview::has_few_losses;
 use crate::limit::{Boundary, Limit, Tried};
 use crate::sweep::{Axis, Sweep, WorstChecks};
 use crate::{Cell, Folder, Outcome, Table, Verdict, figure};
@@ -90,6 +91,7 @@ fn of_cells(sweep: &Sweep, cells: &[&Cell], axes: &[Axis], checks: &WorstChecks)
                     budget,
                     seen,
                     repeats: cell.planned,
+                    has_few_losses: has_few_losses(cell),
                 })
             };
             let mut tried = Vec::from_iter(judged.iter().filter_map(tried));
@@ -106,8 +108,12 @@ fn of_cells(sweep: &Sweep, cells: &[&Cell], axes: &[Axis], checks: &WorstChecks)
             } else {
                 format!(", and at none {}", bounds.join(" or "))
             };
+            let open = match judged.iter().filter(|it| it.1.outcome == Outcome::NoVerdict).count() {
+                0 => String::new(),
+                count => format!("; there is no verdict at {count}"),
+            };
             format!(
-                "It meets the budgets at {} of {} settings{bounds}.",
+                "It meets the budgets at {} of {} settings{bounds}{open}.",
                 passing.len(),
                 judged.len()
             )
@@ -184,7 +190,12 @@ impl SweepText {
             for (title, cells) in sweep.facets(&[across, down]) {
                 if across.values.len() <= MAX_GRID.0 && down.values.len() <= MAX_GRID.1 {
                     text.grids.push((
-                        format!("{title}: {}{}", metric.name(), Cell::shortfall_footnote(&cells)),
+                        format!(
+                            "{title}: {}{}{}",
+                            metric.name(),
+                            Cell::shortfall_footnote(&cells),
+                            checks.legend(&cells)
+                        ),
                         grid(&cells, [across, down], metric, &checks),
                     ));
                 }
@@ -219,6 +230,7 @@ fn grid(
         if let Some((column, row)) = across.position(cell).zip(down.position(cell)) {
             let mark = checks.get(cell).map(|check| format!(" {}", check.outcome.mark()));
             table.rows[row][column + 1] = figure(cell.merged.number(metric.column), metric.unit)
+                + if has_few_losses(cell) { "*" } else { "" }
                 + cell.shortfall_mark()
                 + &mark.unwrap_or_default();
         }

@@ -266,7 +266,7 @@ fn what_is_missing(cell: &Cell) -> Option<String> {
     (!gaps.is_empty()).then(|| format!("{}: {}.", cell.title(), gaps.join("; ")))
 }
 
-fn has_few_losses(cell: &Cell) -> bool {
+pub(crate) fn has_few_losses(cell: &Cell) -> bool {
     let lost = cell.merged.float(column::PACKETS_LOST);
     let lossy = !cell.network.default_link().loss.is_zero();
     cell.leading_timing().is_some()

@@ -149,12 +149,14 @@ impl Limit {
             let (key, range) = text.split_once('=').ok_or_else(no_key)?;
             ranges.push(SearchRange::parse(template.key(key.trim())?, range)?);
         }
+        // A round trip and a delay are two ways to give one setting.
+        let setting = |range: SearchRange| range.key.name().replace("_rtt", "_delay");
         match ranges[..] {
             [_] => Ok(ranges),
-            [first, second] if first.key != second.key => Ok(ranges),
+            [first, second] if setting(first) != setting(second) => Ok(ranges),
             _ => Err(Diagnostic::new(
-                "a search varies one key, or two different ones",
-                "sweep any others in the scenario",
+                "a search varies one setting, or two different ones",
+                "sweep any others in the scenario; `rtt` and `delay` are the same setting",
             )),
         }
     }
@@ -197,10 +199,7 @@ impl Limit {
 
 fn note_value(title: &str, Tried { outcome, budget, seen, repeats, .. }: &Tried) {
     let seen = seen.split(';').next().unwrap_or_default();
-    terminal::note(&format!(
-        "{} {title}: {budget} saw {seen} in {repeats} repeats",
-        outcome.mark()
-    ));
+    terminal::note(&format!("{} {title}, {repeats} ×: {budget}: {seen}", outcome.mark()));
 }
 
 fn as_text(found: &[Found]) -> String {

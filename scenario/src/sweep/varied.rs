@@ -42,7 +42,13 @@ impl Template {
         if let Some(network) = self.network_in(&mut node) {
             keys.extend(places::in_network(network, &self.hosts).iter().map(|place| place.key));
         }
-        crate::selector::find_key(text, &Vec::from_iter(BTreeSet::from_iter(keys)))
+        crate::selector::find_key(text, &Vec::from_iter(BTreeSet::from_iter(keys))).map_err(
+            |unknown| {
+                let nested =
+                    "a nested setting, such as `loss_burst`, must be in the file to be varied";
+                Diagnostic::new(&unknown.cause, format!("{nested}; {}", unknown.help()))
+            },
+        )
     }
 
     /// The scenario with its one network, no budgets, and these values as sweeps of one value each.

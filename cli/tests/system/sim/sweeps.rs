@@ -14,7 +14,7 @@ duration: 1s";
 fn each_swept_value_is_a_column_and_was_applied() {
     let dir = TestDir::new(&[GRID, "tick_rate: [30Hz, 100Hz]"]);
     dir.run("plan s.yaml").assert_exit_code(0).assert_output_contains("14 trials");
-    dir.run(RUN).assert_exit_code(0).assert_output_contains("(* some are missing; at worst, ");
+    dir.run(RUN).assert_exit_code(0).assert_output_contains("(† some are missing; at worst, ");
     for rows in [dir.trials("out"), dir.rows("out/comparison.csv")] {
         assert_eq!(rows.iter().filter(|row| row.text("network") == "wan").count(), 12);
         for row in rows {
@@ -23,6 +23,12 @@ fn each_swept_value_is_a_column_and_was_applied() {
             row.has("latency_p50_ms", median - 0.1..median + 0.1).has("expected", sent..=sent);
             assert!(row.number("net_loss") > 0.0 || row.number("undelivered") == 0.0);
         }
+    }
+
+    for sides in ["out:lan out:wan", "out:wan out:lan", "out --by network"] {
+        dir.run(&format!("compare {sides}"))
+            .assert_exit_code(0)
+            .assert_output_contains("on wan rtt=80ms loss=2%");
     }
 
     let long_form = dir.read("out/metrics.csv");
@@ -44,7 +50,9 @@ fn swept_values_select_trials_budgets_and_comparisons() {
     let dir = TestDir::new(&[GRID, budgets]);
     dir.run(&format!("{RUN} --only net_loss=0% --only network=wan")).assert_exit_code(1);
     assert_eq!(dir.outcomes("out"), ["passed", "passed", "failed", "passed"]);
-    dir.run("compare out --by net_rtt").assert_exit_code(0).assert_output_contains("200ms");
+    dir.run("compare out --by net_rtt")
+        .assert_exit_code(0)
+        .assert_output_contains("on wan loss=0%: 20ms against 200ms");
     dir.run(&format!("{RUN}2 --only net_rtt=21ms")).assert_exit_code(2);
 }
 
