@@ -1,5 +1,7 @@
 //! Turns one trial's records into its rows.
 
+mod attempt;
+mod context;
 mod delay_check;
 mod drops;
 mod events;
@@ -18,13 +20,15 @@ mod validity;
 use std::collections::BTreeMap;
 use std::io;
 use std::path::Path;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use paddlebench_control::internal::Failover;
 use paddlebench_control::{GaugeStats, HostRecord, PairRecord, Recovery, Slice};
-use paddlebench_netcode::{HostId, Layout};
+use paddlebench_netcode::HostId;
 use paddlebench_scenario::{Hosts, Trial};
 
+pub use self::attempt::Attempt;
+pub use self::context::TrialContext;
 pub use self::delay_check::DelayCheck;
 pub(crate) use self::floor::Lowest;
 pub use self::flows::PacketRecords;
@@ -85,111 +89,6 @@ pub(crate) struct ProgramFacts {
     pub(crate) is_unfinished: bool,
     pub(crate) gives_due_times: bool,
     pub(crate) lowest_round_trip: Option<Lowest>,
-}
-
-/// What the controller knows about an attempt, apart from the agents' records.
-pub struct TrialContext {
-    /// 1, or 2 for the retry.
-    pub attempt: u32,
-    /// When the measurement window started.
-    pub started: SystemTime,
-    /// The back end's name.
-    pub backend: String,
-    /// The shapers' names.
-    pub shaper: String,
-    /// Who played, and which hosts were connected.
-    pub layout: Layout,
-    /// Each direction that the trial used.
-    pub links: Vec<LinkRecord>,
-    /// Each shaped uplink and downlink.
-    pub access: Vec<AccessRecord>,
-    /// The Kubernetes node that each host is on.
-    pub nodes: BTreeMap<HostId, String>,
-    /// The most that a one-way time can be wrong by, if it is known.
-    pub clock_error: Option<Duration>,
-    /// Why the attempt ended early, if it did.
-    pub failure: Option<String>,
-    /// Whether one of the user's programs caused that. Such a trial is not retried, so that the
-    /// failure cannot be hidden.
-    pub program_failed: bool,
-}
-
-impl TrialContext {
-    /// A context with no links yet, and no failure.
-    pub fn new(
-        attempt: u32,
-        started: SystemTime,
-        backend: &str,
-        shaper: &str,
-        layout: Layout,
-    ) -> Self {
-        let (links, access, nodes, clock_error, failure, program_failed) = Default::default();
-        let (backend, shaper) = (backend.to_owned(), shaper.to_owned());
-        Self {
-            attempt,
-            started,
-            backend,
-            shaper,
-            layout,
-            links,
-            access,
-            nodes,
-            clock_error,
-            failure,
-            program_failed,
-        }
-    }
-
-    /// The layout, with Tmax as the probes found it.
-    pub fn measured_layout(&self) -> Layout {
-        let measured = |link: &LinkRecord| {
-            let added = link.delay.and_then(|check| check.measured_ms);
-            let ms = link.path_delay_ms
-                + added.unwrap_or(paddlebench_scenario::units::millis(link.route.delay()));
-            ((link.from, link.to), Duration::from_secs_f64(ms.max(0.0) / 1e3))
-        };
-        let delays: BTreeMap<_, _> = self.links.iter().map(measured).collect();
-        let tmax = self
-            .layout
-            .tmax_under(&|from, to| delays.get(&(from, to)).copied().unwrap_or_default());
-        Layout { tmax, ..self.layout.clone() }
-    }
-}
-
-/// One attempt at a trial, ready to be stored.
-pub struct Attempt {
-    /// Its row of `summary.csv`.
-    pub summary: Row,
-    pub(crate) pairs: Vec<Row>,
-    pub(crate) links: Vec<Row>,
-    pub(crate) access: Vec<Row>,
-    pub(crate) timeline: Vec<Row>,
-    pub(crate) replay: Vec<Row>,
-    pub(crate) flows: Vec<Row>,
-    pub(crate) custom: Vec<Row>,
-    /// The arrivals for `tune`, compressed in a temporary file.
-    pub(crate) arrivals: Option<std::fs::File>,
-    /// The raw samples, likewise.
-    pub(crate) samples: Option<std::fs::File>,
-    pub(crate) histograms: Histograms,
-    pub(crate) started: SystemTime,
-    pub(crate) duration: Duration,
-}
-
-impl Attempt {
-    /// Whether this is the trial's last attempt. An invalid first attempt is followed by a second.
-    pub fn is_final(&self) -> bool {
-        self.summary.is_final()
-    }
-}
-
-impl Row {
-    /// Whether this row of `summary.csv` is its trial's last.
-    pub fn is_final(&self) -> bool {
-        self.is_true(column::VALID)
-            || self.is_true(column::PROGRAM_FAILED)
-            || self.cell(column::ATTEMPT) != "1"
-    }
 }
 
 impl TrialAggregator {
