@@ -20,14 +20,14 @@ COPY --from=context /source .
 RUN scripts/build-agent "${ARCH:=$(uname -m)}" "/agents/paddlebench-agent-$ARCH"
 
 FROM agent AS controller
-RUN cargo build --release --locked --package paddlebench --bin paddlebench
+RUN cargo build --profile dist --locked --package paddlebench --bin paddlebench
 COPY topologies topologies
-RUN touch topologies/lib.rs && cargo build --release --locked --package paddlebench --bin paddlebench
+RUN touch topologies/lib.rs && cargo build --profile dist --locked --package paddlebench --bin paddlebench
 
 FROM ${RUN_IMAGE}
 # The Kubernetes client does not start without root certificates.
 RUN { command -v ssh && test -d /etc/ssl/certs; } || { apt-get update \
     && apt-get install -y --no-install-recommends openssh-client ca-certificates \
     && rm -rf /var/lib/apt/lists/*; }
-COPY --from=controller /source/target/release/paddlebench /agents/* /usr/local/bin/
+COPY --from=controller /source/target/dist/paddlebench /agents/* /usr/local/bin/
 ENTRYPOINT ["paddlebench"]

@@ -7,17 +7,12 @@
 //! reads their packets. [`Simulation`] runs the same protocol and
 //! recording code for all hosts of a trial in virtual time, on any operating system.
 //!
-//! ```no_run
-//! fn main() -> std::process::ExitCode {
-//!     paddlebench_agent::serve()
-//! }
-//! ```
+//! This crate is no public interface, and changes freely. Use the `paddlebench` crate.
 
 // Elsewhere only the simulator is built, and it does not use all of the shared code.
 #![cfg_attr(any(not(target_os = "linux"), portable), allow(dead_code, unused_variables))]
 
 mod clock;
-mod deprecated;
 #[cfg(all(target_os = "linux", not(portable)))]
 mod linux;
 mod node;
@@ -25,7 +20,6 @@ mod simulation;
 mod traffic;
 mod transport;
 
-pub use deprecated::*;
 #[cfg(all(target_os = "linux", not(portable)))]
 pub use linux::serve;
 pub use simulation::{Simulation, SimulationSpec};
@@ -38,10 +32,6 @@ pub fn serve() -> std::process::ExitCode {
     std::process::ExitCode::from(3)
 }
 
-/// For paddlebench's other crates only. It may change in any release.
-#[doc(hidden)]
-pub mod internal {
-    /// Identifies the source code that this agent was built from. It appears in every program
-    /// that can serve as the agent, so a controller can tell whether a file matches it.
-    pub const BUILD_ID: &str = concat!("paddlebench-agent-build-", env!("AGENT_SOURCE_HASH"));
-}
+/// Identifies the source code that this agent was built from. It appears in every program that can
+/// serve as the agent, so a controller can tell whether a file matches it.
+pub const BUILD_ID: &str = concat!("paddlebench-agent-build-", env!("AGENT_SOURCE_HASH"));

@@ -12,8 +12,7 @@ use std::time::Duration;
 use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
-use paddlebench_control::ArrivalLog;
-use paddlebench_control::internal::ArrivalEntry;
+use paddlebench_control::{ArrivalEntry, ArrivalLog};
 use paddlebench_netcode::{HostId, InputId, Time};
 
 use crate::Error;

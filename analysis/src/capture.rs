@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
-use paddlebench_control::internal::traffic::CapturedPacket;
+use paddlebench_control::CapturedPacket;
 use paddlebench_netcode::HostId;
 use paddlebench_scenario::Trial;
 use pcap_file::DataLink;

@@ -3,11 +3,11 @@
 //! A workload's options and a program's custom metrics become columns too. Read those by name,
 //! with [`Row::text`](crate::Row::text) or [`Row::number`](crate::Row::number).
 
-pub use paddlebench_scenario::Column;
-use paddlebench_scenario::Unit::{Count, Kbps, Millis, Pixels, Share};
+pub use paddlebench_model::Column;
+use paddlebench_model::Unit::{Count, Kbps, Millis, Pixels, Share};
 // Budgets name the metrics, so those are declared with the scenario format.
 #[doc(inline)]
-pub use paddlebench_scenario::internal::metric_columns::*;
+pub use paddlebench_model::metric_columns::*;
 
 macro_rules! columns {
     ($($constant:ident: $type:ty = $name:literal, $unit:expr, $meaning:literal;)*) => {$(

@@ -3,16 +3,15 @@
 
 use std::collections::BTreeMap;
 
-use paddlebench_control::GaugeStats;
-use paddlebench_control::internal::Phase;
-use paddlebench_scenario::Metric;
-use paddlebench_scenario::internal::MAX_CUSTOM_METRICS;
+use paddlebench_control::{GaugeStats, Phase};
+use paddlebench_model::Metric;
+use paddlebench_scenario::MAX_CUSTOM_METRICS;
 
 use crate::{Folder, Row, column};
 
 /// The samples of one trial, by name.
 #[derive(Default)]
-pub(crate) struct CustomMetrics {
+pub struct CustomMetrics {
     in_window: BTreeMap<String, Samples>,
     /// These are used for a name that has none in the window, such as a final total.
     after_window: BTreeMap<String, Samples>,
@@ -26,7 +25,8 @@ struct Samples {
 }
 
 impl CustomMetrics {
-    pub(crate) fn add(&mut self, name: String, value: f64, phase: Phase) -> Result<(), String> {
+    /// Adds a sample, or fails if there are too many names.
+    pub fn add(&mut self, name: String, value: f64, phase: Phase) -> Result<(), String> {
         let by_name = match phase {
             Phase::Warmup => return Ok(()),
             Phase::Window(_) => &mut self.in_window,
@@ -43,11 +43,12 @@ impl CustomMetrics {
     }
 
     /// Makes `name` appear with a count of 0 if it gets no sample.
-    pub(crate) fn expect(&mut self, name: &str) {
+    pub fn expect(&mut self, name: &str) {
         self.after_window.entry(name.to_owned()).or_default();
     }
 
-    pub(crate) fn merge(&mut self, other: Self) {
+    /// Adds the samples of another program.
+    pub fn merge(&mut self, other: Self) {
         let periods =
             [(&mut self.in_window, other.in_window), (&mut self.after_window, other.after_window)];
         for (ours, theirs) in periods {
@@ -70,7 +71,7 @@ impl CustomMetrics {
             self.after_window.into_iter().chain(self.in_window).collect();
         let mut rows = Vec::new();
         for (name, Samples { stats, counts }) in all {
-            let [count, mean, min, max, percentiles @ ..] = Metric::all_of_custom(&name);
+            let [count, mean, min, max, percentiles @ ..] = Metric::of_custom(&name);
             summary.set_by_name(count.column, Some(stats.count));
             if stats.count == 0 {
                 continue;
@@ -113,8 +114,8 @@ impl Folder {
             counts.push((value.parse().ok()?, count.parse().ok()?));
         }
         counts.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let [_, _, min, max] =
-            Metric::of_custom(name).map(|it| crate::comparison::merge_column(it, trials));
+        let [_, _, min, max, ..] =
+            Metric::of_custom(name).map(|it| crate::cell::merge_column(it, trials));
         percentile(metric, &counts, [min?, max?])
     }
 }

@@ -47,11 +47,13 @@ impl Error {
         !matches!(self, Self::Write { .. })
     }
 
-    pub(crate) fn writing(path: &Path) -> impl Fn(io::Error) -> Self {
+    /// For `map_err`, where `path` is written.
+    pub fn writing(path: &Path) -> impl Fn(io::Error) -> Self {
         move |source| Self::Write { path: path.to_owned(), source }
     }
 
-    pub(crate) fn damaged(path: &Path, cause: impl ToString) -> Self {
+    /// The error for a file that cannot be read.
+    pub fn damaged(path: &Path, cause: impl ToString) -> Self {
         Self::Damaged { path: path.to_owned(), cause: cause.to_string() }
     }
 }

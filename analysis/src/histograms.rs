@@ -1,29 +1,29 @@
 use std::collections::BTreeMap;
 
 use paddlebench_control::Distribution;
-use paddlebench_scenario::{METRICS, Merge, Metric};
+use paddlebench_model::{METRICS, Merge, Metric, Series};
 
 use crate::Row;
-use crate::timing::Timing;
 
 /// Which of a trial's distributions one is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum HistogramId {
-    All(Timing),
+    All(Series),
     /// The latency that one receiver saw. The number is its position in the scenario.
     Player(usize),
 }
 
 /// The distributions of one trial, or of several merged.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Histograms(pub(crate) BTreeMap<HistogramId, Distribution>);
+pub struct Histograms(pub(crate) BTreeMap<HistogramId, Distribution>);
 
 impl Histograms {
     pub(crate) fn add(&mut self, of: HistogramId, distribution: &Distribution) {
         self.0.entry(of).or_default().merge(distribution);
     }
 
-    pub(crate) fn series(&self, series: Timing) -> Option<&Distribution> {
+    /// `None` if the series has no samples.
+    pub fn series(&self, series: Series) -> Option<&Distribution> {
         self.0.get(&HistogramId::All(series))
     }
 
@@ -37,7 +37,7 @@ impl Histograms {
 
     /// `None` for a metric that does not come from histograms, or has no samples.
     pub(crate) fn get(&self, metric: &Metric) -> Option<f64> {
-        let (series, statistic) = Timing::of(metric)?;
+        let (series, statistic) = metric.statistic()?;
         if let Merge::WorstPlayer(_) = metric.merge {
             return self.players().filter_map(|(_, player)| player.get(statistic)).reduce(f64::max);
         }
@@ -52,10 +52,10 @@ impl Histograms {
 }
 
 /// Sets the columns that are statistics of one histogram.
-pub(crate) fn set_statistics(row: &mut Row, timing: Timing, times: &Distribution) {
+pub(crate) fn set_statistics(row: &mut Row, timing: Series, times: &Distribution) {
     for metric in METRICS {
         if let Merge::Histogram(_, statistic) = metric.merge
-            && Timing::of(metric) == Some((timing, statistic))
+            && metric.statistic() == Some((timing, statistic))
         {
             row.set_by_name(metric.column, times.get(statistic));
         }

@@ -1,28 +1,19 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use paddlebench_scenario::{Column, units};
+use paddlebench_model::Column;
+use paddlebench_scenario::units;
 
 /// One row of a results file. A value that does not apply is absent, never zero.
-///
-/// ```
-/// use paddlebench_results::{Row, column};
-///
-/// fn is_fast(row: &Row) -> bool {
-///     row.get(column::VALID) == Some(true)
-///         && row.get(column::LATENCY_P99_MS).is_some_and(|ms| ms < 100.0)
-/// }
-/// # assert!(!is_fast(&Row::default()));
-/// ```
 // Cells are kept as they are written, so that a row reads the same before and after it is stored.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Row(BTreeMap<String, String>);
 
 /// A type that a column can hold: `f64`, `u64`, `bool` or `String`.
 pub trait CellValue: Sized {
-    #[doc(hidden)]
+    /// Reads a cell.
     fn parse(cell: &str) -> Option<Self>;
-    #[doc(hidden)]
+    /// Writes a cell.
     fn format(self) -> Option<String>;
 }
 
@@ -89,36 +80,22 @@ impl Row {
         CellValue::parse(self.text(column)) == Some(true)
     }
 
-    /// The same trial under another repeat's number, for resampling.
-    #[doc(hidden)]
-    pub fn with_repeat(&self, repeat: u32) -> Self {
-        let mut row = self.clone();
-        row.set(crate::column::REPEAT, u64::from(repeat));
-        row
-    }
-
     /// The cell as it is written in the file.
-    pub(crate) fn cell<T>(&self, column: Column<T>) -> &str {
+    pub fn cell<T>(&self, column: Column<T>) -> &str {
         self.text(column.name)
     }
 
     /// A count, for arithmetic with other numbers.
-    pub(crate) fn float(&self, column: Column<u64>) -> Option<f64> {
+    pub fn float(&self, column: Column<u64>) -> Option<f64> {
         self.number(column.name)
-    }
-
-    /// For a row of `summary.csv`. Folders from before there were grids have only the network's name.
-    #[doc(hidden)]
-    pub fn network_label(&self) -> &str {
-        let label = self.cell(crate::column::NETWORK_POINT);
-        if label.is_empty() { self.cell(crate::column::NETWORK) } else { label }
     }
 
     pub(crate) fn repeat(&self) -> u32 {
         self.float(crate::column::REPEAT).unwrap_or(0.0) as u32
     }
 
-    pub(crate) fn is_true(&self, column: Column<bool>) -> bool {
+    /// Whether `column` holds `true`.
+    pub fn is_true(&self, column: Column<bool>) -> bool {
         self.get(column) == Some(true)
     }
 
@@ -127,12 +104,12 @@ impl Row {
     }
 
     /// `None`, or a number that is not finite, leaves the cell as it is.
-    pub(crate) fn set<T: CellValue>(&mut self, column: Column<T>, value: impl Into<Option<T>>) {
+    pub fn set<T: CellValue>(&mut self, column: Column<T>, value: impl Into<Option<T>>) {
         self.set_by_name(column.name, value.into());
     }
 
     /// For a column whose name is known only at run time.
-    pub(crate) fn set_by_name(&mut self, name: &str, value: Option<impl CellValue>) {
+    pub fn set_by_name(&mut self, name: &str, value: Option<impl CellValue>) {
         if let Some(text) = value.and_then(CellValue::format) {
             self.0.insert(name.to_owned(), text);
         }

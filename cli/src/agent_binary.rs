@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use paddlebench_agent::internal::BUILD_ID;
-use paddlebench_lab::internal::is_build;
+use paddlebench_agent::BUILD_ID;
+use paddlebench_lab::is_build;
 use paddlebench_netcode::{PROTOCOLS, Protocol};
 
 pub(crate) fn has_registered_protocols() -> bool {

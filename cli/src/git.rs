@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use paddlebench_results::internal::Origin;
+use paddlebench_results::Origin;
 
 /// A git hook is started with these, and they would point every command at the user's own index.
 pub(crate) const REPOSITORY_VARIABLES: [&str; 3] = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"];

@@ -3,18 +3,18 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Duration;
 
-use paddlebench_agent::internal::BUILD_ID;
-use paddlebench_lab::internal::StartOptions;
-use paddlebench_lab::{ClusterOptions, HostLocation, LabSpec};
-use paddlebench_netem::ShaperKind;
+use paddlebench_agent::BUILD_ID;
+use paddlebench_lab::{ClusterOptions, HostLocation, LabSpec, StartOptions};
+use paddlebench_model::ShaperKind;
 use paddlebench_results::RunInfo;
-use paddlebench_runner::internal::{Notice, Requirements, RunTarget, SMALL_RUN, fallback_warning};
+use paddlebench_runner::{Notice, Requirements, RunTarget, SMALL_RUN, fallback_warning};
 use paddlebench_scenario::{Diagnostic, Inventory, Scenario, Source};
 
 use crate::{Error, agent_binary};
 
 /// What creates the hosts.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 #[non_exhaustive]
 pub enum Backend {
     /// The machines of the inventory, if there is one. Otherwise containers if a local daemon
@@ -34,23 +34,9 @@ pub enum Backend {
 }
 
 impl Backend {
-    pub(crate) const ALL: [Self; 6] =
-        [Self::Auto, Self::Netns, Self::Docker, Self::Ssh, Self::K8s, Self::Sim];
-
     /// The name that `--backend` takes.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Auto => "auto",
-            Self::Netns => "netns",
-            Self::Docker => "docker",
-            Self::Ssh => "ssh",
-            Self::K8s => "k8s",
-            Self::Sim => RunInfo::SIMULATED,
-        }
-    }
-
-    pub(crate) fn named(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|backend| backend.name() == name)
+        self.into()
     }
 }
 
@@ -243,7 +229,7 @@ impl HostOptions {
                 context: self.context.clone(),
                 namespace: self.namespace.clone(),
                 image: self.image.clone(),
-                patience: self.pod_timeout,
+                pod_timeout: self.pod_timeout,
             },
             lifetime: Duration::from_secs(600),
         }
@@ -262,8 +248,7 @@ impl HostOptions {
             Backend::Auto if self.inventory.is_some() => Backend::Ssh,
             Backend::Auto => {
                 let needs_this_machine = requirements.programs && !requirements.images;
-                let (backend, reason) =
-                    paddlebench_lab::Backend::auto_with_reason(needs_this_machine).await;
+                let (backend, reason) = paddlebench_lab::Backend::auto(needs_this_machine).await;
                 if needs_this_machine && backend.reach != HostLocation::ThisMachine {
                     let cause =
                         "programs with no `image` run in network namespaces, which need Linux";

@@ -29,9 +29,6 @@
 //!
 //! The features `docker`, `k8s` and `play` are on by default. The first two are back ends, and the
 //! third is the `play` command.
-//!
-//! Items that are hidden from this documentation, such as the `internal` modules of paddlebench's
-//! crates, may change in any release. All others keep working.
 
 mod agent_binary;
 mod commands;
@@ -50,8 +47,11 @@ mod trial_queue;
 pub use commands::main;
 pub use host_options::{Backend, HostOptions};
 pub use lab::{Child, Host, Lab};
-pub use paddlebench_netem::{Bitrate, Bottleneck, Burst, Jitter, Link, Probability, ShaperKind};
-pub use paddlebench_results::{Check, Outcome, Row, Verdict, column};
+pub use paddlebench_model::{
+    Aqm, Bitrate, Bottleneck, Burst, Jitter, Link, Mtu, Probability, ShaperKind,
+};
+pub use paddlebench_report::{Check, Verdict};
+pub use paddlebench_results::{Outcome, Row, column};
 pub use paddlebench_runner::Error;
 pub use paddlebench_scenario::{Scenario, ScenarioBuilder, Workload};
 pub use protocol::register;

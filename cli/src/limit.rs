@@ -3,11 +3,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use paddlebench_results::internal::{Limit, Search, SearchRange, Tried};
-use paddlebench_results::{Folder, Writer, column};
-use paddlebench_runner::internal::{PendingTrial, Runner};
-use paddlebench_scenario::internal::{SweepKey, Template};
-use paddlebench_scenario::{Diagnostic, Network, Point, Reference, Scenario, Selector, Trial};
+use paddlebench_report::describe_boundary;
+use paddlebench_results::{Folder, Limit, Search, SearchRange, Tried, Writer, column};
+use paddlebench_runner::{PendingTrial, Runner};
+use paddlebench_scenario::{
+    Diagnostic, Network, Point, Reference, Scenario, Selector, SweepKey, Template, Trial,
+};
 
 use crate::Error;
 
@@ -118,8 +119,9 @@ impl LimitSearch {
             writer.record_scenario(&self.scenario)?;
             runner.run(&self.missing_trials(&probes, &folder), writer, &mut ()).await?;
             folder = Folder::open(writer.path())?;
+            let cells = folder.cells();
             let standings =
-                folder.standings(&Vec::from_iter(probes.iter().map(|it| it.cell.clone())));
+                folder.standings(&cells, &Vec::from_iter(probes.iter().map(|it| it.cell.clone())));
             for (probe, standing) in std::mem::take(&mut probes).into_iter().zip(standings) {
                 let title = format!("{} on {}", probe.cell.1, probe.cell.0);
                 let uncovered = || {
@@ -128,19 +130,23 @@ impl LimitSearch {
                         "take the varied key out of the budgets' `where`",
                     )
                 };
-                let (tried, needs_repeats) = standing.ok_or_else(uncovered)?;
+                let (cell, standing) = standing.ok_or_else(uncovered)?;
+                let (tried, needs_repeats) =
+                    paddlebench_report::tried(probe.setting[0].1, cell, &standing);
                 if needs_repeats && self.scenario.has_auto_repeats() && tried.repeats < MAX_REPEATS
                 {
-                    probes.push(Probe { repeats: (tried.repeats * 2).min(MAX_REPEATS), ..probe });
+                    probes.push(Probe { repeats: cell.next_repeats().min(MAX_REPEATS), ..probe });
                 } else {
                     report(&title, &tried);
-                    self.subjects[probe.subject]
-                        .search
-                        .record(Tried { value: probe.setting[0].1, ..tried });
+                    self.subjects[probe.subject].search.record(tried);
                 }
             }
         }
-        Ok(self.subjects.iter().flat_map(|it| it.search.limits(&it.point, &it.network)).collect())
+        Ok(self
+            .subjects
+            .iter()
+            .flat_map(|it| it.search.limits(&it.point, &it.network, describe_boundary))
+            .collect())
     }
 
     /// Adds the next settings of each subject that has none open. Returns whether there are any probes.
@@ -177,7 +183,7 @@ impl LimitSearch {
         let mut stored = BTreeMap::new();
         for row in &folder.summary {
             let key = (
-                row.network_label().to_owned(),
+                row.cell(column::NETWORK_POINT).to_owned(),
                 row.text(column::POINT.name),
                 row.get(column::REPEAT).unwrap_or(0) as u32,
             );

@@ -43,7 +43,8 @@ pub use paddlebench_netcode::{
     Delays, Event, HostId, InputId, Layout, Malformed, OptionError, OptionKind, OptionSpec,
     Options, Outbox, Peer, Protocol, Rate, RegisterError, Seed, Setup, Tick, Time, Value, decode,
 };
-use paddlebench_results::internal::is_column_taken;
+use paddlebench_results::folder::columns::is_column_taken;
+use paddlebench_scenario::WorkloadKind;
 
 /// Lets scenarios name this protocol. Call it before [`main`](crate::main), and before reading a
 /// scenario or a results folder that uses the protocol.
@@ -51,14 +52,16 @@ use paddlebench_results::internal::is_column_taken;
 /// It fails if the protocol's name is taken, or if an option would collide with another key or
 /// column. Registering the same protocol again does nothing.
 pub fn register(protocol: &'static Protocol) -> Result<(), RegisterError> {
-    let is_new = |spec: &&OptionSpec| {
-        !PROTOCOLS.iter().flat_map(|known| known.options()).any(|known| known.key == spec.key)
-    };
+    let built_in = Vec::from_iter(
+        PROTOCOLS.iter().flat_map(|known| known.options()).chain(WorkloadKind::Programs.options()),
+    );
+    let is_new = |spec: &&OptionSpec| !built_in.iter().any(|known| known.key == spec.key);
     if let Some(spec) = protocol.options().filter(is_new).find(|spec| is_column_taken(spec)) {
         let cause = format!("the results already have a column for `{}`", spec.key);
         return Err(RegisterError::new(protocol, cause));
     }
-    protocol.register()
+    protocol
+        .register(WorkloadKind::Programs.name(), &Vec::from_iter(WorkloadKind::Programs.options()))
 }
 
 #[cfg(test)]
@@ -75,6 +78,11 @@ mod tests {
     fn a_name_or_an_option_that_would_collide_is_refused() {
         use OptionKind::{Switch, Time};
         assert_eq!(refusal("client_server", "x", Switch), "another protocol has that name");
+        assert_eq!(refusal("command", "x", Switch), "another protocol has that name");
+        assert_eq!(
+            refusal("p", "reliable", Time),
+            "`command` has an option `reliable` of another kind"
+        );
         assert_eq!(refusal("a,b", "x", Switch), "its name must be a lower-case word");
         assert_eq!(refusal("p", "players", Switch), "a workload already has the key `players`");
         assert_eq!(refusal("p", "flush", Switch), "`arrow` has an option `flush` of another kind");

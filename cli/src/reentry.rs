@@ -9,8 +9,7 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::Parser;
-use paddlebench_lab::Helper;
-use paddlebench_lab::internal::{REENTRY_FLAG, use_reentry_flag};
+use paddlebench_lab::{Helper, REENTRY_FLAG, use_reentry_flag};
 use rustix::process::{getegid, geteuid, getgid, getuid};
 
 use crate::lab::socket;

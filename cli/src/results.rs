@@ -1,6 +1,7 @@
 use std::path::Path;
 
-use paddlebench_results::{Folder, Row, Verdict};
+use paddlebench_report::Verdict;
+use paddlebench_results::{Folder, Row};
 
 use crate::Error;
 
@@ -15,7 +16,7 @@ impl Results {
     /// Opens the folder of an earlier run.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
         let folder = Folder::open(path.as_ref())?;
-        Ok(Self { verdict: folder.verdict()?, folder })
+        Ok(Self { verdict: Verdict::stored_in(&folder)?, folder })
     }
 
     /// Where the CSV files and `report.html` are.
@@ -42,16 +43,16 @@ impl Results {
 
     /// One row for each trial, sender and receiver, as in `pairs.csv`.
     pub fn pairs(&self) -> &[Row] {
-        self.folder.pairs()
+        &self.folder.pairs
     }
 
     /// One row for each trial and direction that it used, as in `links.csv`.
     pub fn links(&self) -> &[Row] {
-        self.folder.links()
+        &self.folder.links
     }
 
     /// One row for each trial and second, as in `timeline.csv`.
     pub fn timeline(&self) -> &[Row] {
-        self.folder.timeline()
+        &self.folder.timeline
     }
 }

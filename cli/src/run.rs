@@ -2,9 +2,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use paddlebench_netcode::PROTOCOLS;
-use paddlebench_results::internal::Origin;
-use paddlebench_results::{Folder, RunInfo, Verdict, Writer};
-use paddlebench_runner::internal::{Notice, Observer, Requirements, Runner};
+use paddlebench_report::Verdict;
+use paddlebench_results::{Folder, Origin, RunInfo, Writer};
+use paddlebench_runner::{Notice, Observer, Requirements, Runner};
 use paddlebench_scenario::{Diagnostic, Scenario, Selector, Trial};
 
 use crate::host_options::log_notice;
@@ -128,7 +128,10 @@ impl Run {
         outcome.transpose()?;
 
         let folder = Folder::open(&folder.unwrap_or_default())?;
-        folder.publish(&Verdict::of(&folder, folder.budgets(), baseline.as_ref()))?;
+        paddlebench_report::publish(
+            &folder,
+            &Verdict::of(&folder, folder.budgets(), baseline.as_ref()),
+        )?;
         Results::open(&folder.path)
     }
 
@@ -240,9 +243,11 @@ impl Run {
         for Trial { point, .. } in
             self.scenario.trials(&Selector::parse(&self.conditions, &self.scenario)?)
         {
-            if PROTOCOLS.iter().all(|built_in| built_in.name != point.protocol.name) {
+            if !point.kind.is_programs()
+                && PROTOCOLS.iter().all(|built_in| built_in.name != point.kind.name())
+            {
                 return Err(Diagnostic::new(
-                    format!("real hosts need an agent that knows `{}`", point.protocol.name),
+                    format!("real hosts need an agent that knows `{}`", point.kind.name()),
                     "set `agent_binary` to a program that registers it and calls `paddlebench::main`",
                 ));
             }

@@ -5,9 +5,8 @@ use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use paddlebench_results::internal::{Baseline, Origin, further_repeats};
-use paddlebench_results::{Folder, Writer};
-use paddlebench_runner::internal::{PendingTrial, Runner, pending_trials};
+use paddlebench_results::{Baseline, Folder, Origin, Writer, further_repeats};
+use paddlebench_runner::{PendingTrial, Runner, pending_trials};
 use paddlebench_scenario::{Scenario, Selector, Trial};
 
 use crate::Error;
@@ -93,7 +92,7 @@ impl<'a> TrialQueue<'a> {
                 }
                 for (side, pending) in repeat {
                     // Beside users' programs the agent only keeps time, so both sides get the same.
-                    let owner = if pending.trial.point.protocol.runs_programs { 0 } else { *side };
+                    let owner = if pending.trial.point.kind.is_programs() { 0 } else { *side };
                     if let Some(agent) = &self.sides[owner].agent {
                         runner.select_agent(agent).await;
                     }

@@ -19,9 +19,9 @@ use tokio_util::codec::{FramedRead, FramedWrite, LengthDelimitedCodec};
 /// An agent's first line starts with this, followed by [`VERSION`]. Anything before it, such as a
 /// login banner, is ignored.
 pub const GREETING: &str = "paddlebench-agent-ready ";
-/// The protocol's version, which both ends must share. Its last part changes whenever a message
-/// does.
-pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+control.7");
+/// The protocol's version, which both ends must share. Its last part is a hash of the source code
+/// of the messages and of all that they hold.
+pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+", env!("MESSAGES_HASH"));
 /// After this long with no frame, the other end counts as gone.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(10);
 /// The wait for the first frame is longer, because the first hosts of a large lab wait for the last

@@ -15,7 +15,7 @@ pub const TLS_DOMAIN: &str = "paddlebench.invalid";
 pub struct Token([u8; 6]);
 
 impl Token {
-    #[doc(hidden)]
+    /// What [`Self::append_to`] adds to a packet.
     pub const HEADER_BYTES: usize = 10;
 
     /// Makes a random token.
@@ -28,7 +28,6 @@ impl Token {
 
     /// Appends the token, the sender and a sequence number, by which a receiver recognises
     /// duplicates.
-    #[doc(hidden)]
     pub fn append_to(self, sender: HostId, number: u16, packet: &mut Vec<u8>) {
         packet.extend(self.0);
         packet.extend([sender.0, number].map(u16::to_le_bytes).as_flattened());
@@ -36,7 +35,6 @@ impl Token {
 
     /// If the packet starts with this token, returns its sender, its sequence number and its
     /// payload.
-    #[doc(hidden)]
     pub fn verify(self, packet: &[u8]) -> Option<(HostId, u16, &[u8])> {
         let (sender, rest) = packet.strip_prefix(&self.0)?.split_first_chunk()?;
         let (number, rest) = rest.split_first_chunk()?;
@@ -46,15 +44,14 @@ impl Token {
 
 /// The run's certificate authority, and the certificate that both ends of QUIC show.
 #[derive(Clone, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Credentials {
-    #[doc(hidden)]
+    /// What link probes carry.
     pub probe_token: Token,
-    #[doc(hidden)]
+    /// The authority's certificate, in DER.
     pub authority: Vec<u8>,
-    #[doc(hidden)]
+    /// The hosts' certificate, in DER.
     pub certificate: Vec<u8>,
-    #[doc(hidden)]
+    /// Its private key, in DER.
     pub key: Vec<u8>,
 }
 

@@ -1,10 +1,38 @@
-//! What an agent reports about its host.
+//! How an agent is started on its host, and what it reports about that host.
 
 use std::time::Duration;
 
+use paddlebench_model::ShaperKind;
 use paddlebench_netcode::Time;
-use paddlebench_netem::ShaperKind;
 use serde::{Deserialize, Serialize};
+
+/// The environment variable that tells an agent that it runs in a pod. Its value is `serve`, or a
+/// folder that the agent should copy its own files to before it exits.
+pub const POD_VARIABLE: &str = "PADDLEBENCH_POD";
+/// The environment variable that lists the network namespaces of an agent's hosts, as open file
+/// descriptors with commas between them. Without it, the hosts share the agent's own network.
+pub const NAMESPACES_VARIABLE: &str = "PADDLEBENCH_NAMESPACES";
+/// The flag that turns an agent's logging on, as in `--log=debug`.
+pub const LOG_FLAG: &str = "--log=";
+/// Starts each log line on an agent's stderr, and is followed by a level, a space and the message.
+pub const LOG_PREFIX: &str = "paddlebench-log ";
+
+/// Whether a scenario's name for a host can also be its name on the network.
+pub fn is_host_name(name: &str) -> bool {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
+    name.len() < 64 && name.chars().all(is_allowed) && name != "localhost"
+}
+
+/// What a host shares with its machine, which decides how it can be given names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum HostKind {
+    /// It has a network of its own, and the machine's files.
+    NetworkNamespace,
+    /// Its files and its host name are its own.
+    Container,
+    /// It is one of the user's machines.
+    Machine,
+}
 
 /// What an agent reports about its host.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -2,46 +2,45 @@
 //!
 //! The controller sends [`Request`]s and an agent sends [`Reply`]s, over any pair of byte streams
 //! (see [`open`]). An agent's measurements of a trial are a [`Slice`] per second, a [`PairRecord`]
-//! per sender and one [`HostRecord`]. This crate opens no socket; it reads `/proc` only to tell
-//! whether a run is still alive.
+//! per sender and one [`HostRecord`]. This crate opens no socket.
 //!
-//! ```
-//! use std::time::Duration;
-//!
-//! use paddlebench_control::{Distribution, Statistic};
-//!
-//! let mut latency = Distribution::default();
-//! for millis in [10, 20, 90] {
-//!     latency.record(Duration::from_millis(millis));
-//! }
-//! let median_ms = latency.get(Statistic::PerMille(500)).unwrap();
-//! assert!((median_ms - 20.0).abs() < 0.02);
-//! ```
+//! It is no public interface, and changes freely. Use the `paddlebench` crate.
 
 mod channel;
 mod credentials;
-mod deprecated;
+mod cross_traffic;
 mod host;
+mod job;
 mod message;
 mod program;
 mod records;
+mod traffic;
 
 pub use channel::{ChannelError, GREETING, Inbound, Outbound, VERSION, open};
-pub use credentials::{Credentials, Token};
-pub use host::{HostFacts, TimeService};
+pub use credentials::{Credentials, TLS_DOMAIN, Token};
+pub use cross_traffic::TransferEnd;
+pub use host::{
+    HostFacts, HostKind, LOG_FLAG, LOG_PREFIX, NAMESPACES_VARIABLE, POD_VARIABLE, TimeService,
+    is_host_name,
+};
+pub use job::{
+    CallSchedule, Fault, Job, MAX_OVERLAPPING_CALLS, ReadyProbe, SCRATCH_VARIABLE, Scratch,
+    TerminalSize, WorkFolder,
+};
 pub use message::{
     Membership, Preparation, ProbeRound, ProbeSample, Reply, Request, Schedule, Spin, TickTimebase,
 };
-pub use program::{
-    Chunk, Ending, FLOW_WINDOW, FilePart, FromProgram, Launch, ToProgram, WorkFolder,
-};
-pub use records::arrivals::ArrivalLog;
-pub use records::distribution::Distribution;
-pub use records::lateness::LatenessLimits;
+pub use program::{Call, Chunk, Ending, FLOW_WINDOW, FilePart, FromProgram, ToProgram};
+pub use records::accounts::{Accounts, Delivery, Phase};
+pub use records::arrivals::{ArrivalEntry, ArrivalLog};
+pub use records::distribution::{Distribution, RESOLUTION_NS};
+pub use records::failover::{Failover, Outcomes};
+pub use records::lateness::Lateness;
 pub use records::order::{OrderLog, Reordering};
 pub use records::recovery::{Recovery, ScheduledEvents};
-pub use records::series::{Series, Statistic};
-pub use records::trial::{GaugeStats, HostRecord, PairRecord, Slice, StageCounters, Traffic};
-
-#[doc(hidden)]
-pub mod internal;
+pub use records::samples::Sample;
+pub use records::trial::{GaugeStats, HostRecord, PairRecord, Slice, Traffic};
+pub use traffic::{
+    CAPTURE_LIMIT, CapturedPacket, FlowCounts, FlowKey, HostFlows, OutcomeKind, RequestOutcome,
+    TCP, ToMonitor, TrafficReport, UDP,
+};

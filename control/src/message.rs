@@ -1,19 +1,19 @@
-use std::net::SocketAddrV4;
+use std::collections::BTreeMap;
 use std::ops::{Range, RangeInclusive};
 use std::time::Duration;
 
-use paddlebench_netcode::{Controls, Frame, HostId, Rate, Setup, Tick, Time};
-use paddlebench_netem::{
-    AddressBook, Counters, Edits, GatewayPlan, Link, LinkExtras, Plan, ShaperKind,
+use paddlebench_model::{
+    GatewayPlan, IpVersions, Link, Plan, RunAddresses, ShaperKind, StageCounters, StageId,
+    TrialCounters, Validity,
 };
+use paddlebench_netcode::{Controls, Frame, HostId, Rate, Setup, Tick, Time};
 use serde::{Deserialize, Serialize};
 
-use crate::internal::TransferEnd;
-use crate::internal::job::{Fault, FromJob, HostKind, ToJob};
-use crate::internal::traffic::{HostFlows, ToMonitor, TrafficReport};
+use crate::job::Fault;
+use crate::traffic::{HostFlows, ToMonitor, TrafficReport};
 use crate::{
-    Credentials, FilePart, FromProgram, HostFacts, HostRecord, LatenessLimits, PairRecord,
-    ScheduledEvents, Slice, StageCounters, TimeService, ToProgram, Token,
+    Credentials, FilePart, FromProgram, HostFacts, HostKind, HostRecord, PairRecord,
+    ScheduledEvents, Slice, TimeService, ToProgram, Token, TransferEnd,
 };
 
 /// A request from the controller. Each gets one reply: `Done` unless another is named here, or
@@ -21,17 +21,17 @@ use crate::{
 ///
 /// A trial uses them roughly in this order, from `Probe` on. Two steps are separate requests if
 /// every host must finish the first before any starts the second.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, strum::IntoStaticStr)]
 pub enum Request {
     /// Asks what the host is and what it can shape with. The reply is `Facts`.
     Inspect,
     /// Takes the first of these ports that is free for both UDP and TCP. The reply is `Bound`.
-    Bind(RangeInclusive<u16>),
+    Bind(IpVersions, RangeInclusive<u16>),
     /// Tells the agent who it is and where the other hosts are, and starts its engine.
     Join(Membership),
     /// Exchanges probes with other hosts. The reply is `Probes`.
     Probe(ProbeRound),
-    /// Installs a shaper, with loss and duplication off until `Reshape`.
+    /// Installs a shaper, with every link lossless until `Reshape`.
     Shape(ShaperKind, Plan),
     /// Creates the protocol's peer and its transport.
     Prepare(Box<Preparation>),
@@ -75,89 +75,27 @@ pub enum Request {
     },
     /// Gives programs the hosts' names, in the order of the membership, and the routes and devices
     /// that they expect. The reply is `Warnings`.
-    #[doc(hidden)]
     SetUpHost(HostKind, Vec<String>),
-    /// A message for the job with this number. It gets no reply of its own.
-    #[doc(hidden)]
-    Job(u32, ToJob),
     /// Makes the prepared trial's slices carry single messages too.
-    #[doc(hidden)]
     RecordSamples,
     /// Fails unless a job can be given a terminal.
-    #[doc(hidden)]
     CheckTerminal,
     /// Replaces the faults that are still to come. Those that are due hold when the reply is sent.
-    #[doc(hidden)]
     Faults(Vec<Fault>),
     /// Controls the measurement of programs' packets.
-    #[doc(hidden)]
     Monitor(ToMonitor),
     /// Replaces the stages' schedules with this plan's, counted from this time. Changes that are due
     /// hold when the reply is sent.
-    #[doc(hidden)]
     Reschedule(Plan, Time),
-    /// Gives the stages of the installed plan their extras.
-    #[doc(hidden)]
-    Extend(Vec<LinkExtras>),
     /// Makes the agent serve this many hosts. It is the first request if it comes at all, and gets no
     /// reply.
-    #[doc(hidden)]
     ServeHosts(u16),
     /// Says which of those hosts, by position, the next request is for. It gets no reply.
-    #[doc(hidden)]
     NextIsFor(u16),
-    /// Makes the host use IPv6. It comes before `Bind`.
-    #[doc(hidden)]
-    Addresses(AddressBook),
     /// Sets the host's part in the NATs, and its firewall. The shaper must be in place.
-    #[doc(hidden)]
     Gateway(GatewayPlan),
     /// Opens one end of some cross traffic.
-    #[doc(hidden)]
     Transfer(TransferEnd),
-}
-
-impl Request {
-    /// The variant's name, for logs. The contents are left out because they can hold secrets.
-    #[doc(hidden)]
-    pub fn name(&self) -> &'static str {
-        match self {
-            Self::Inspect => "Inspect",
-            Self::Bind { .. } => "Bind",
-            Self::Join { .. } => "Join",
-            Self::Probe { .. } => "Probe",
-            Self::Shape { .. } => "Shape",
-            Self::Prepare { .. } => "Prepare",
-            Self::Connect { .. } => "Connect",
-            Self::Reshape { .. } => "Reshape",
-            Self::Hold { .. } => "Hold",
-            Self::ReadShaper => "ReadShaper",
-            Self::Upload { .. } => "Upload",
-            Self::Program { .. } => "Program",
-            Self::EndPrograms => "EndPrograms",
-            Self::ReadClock => "ReadClock",
-            Self::ReadTimeService => "ReadTimeService",
-            Self::Start { .. } => "Start",
-            Self::Steer { .. } => "Steer",
-            Self::Stop => "Stop",
-            Self::Collect => "Collect",
-            Self::Reset => "Reset",
-            Self::Clean { .. } => "Clean",
-            Self::SetUpHost { .. } => "SetUpHost",
-            Self::Job { .. } => "Job",
-            Self::RecordSamples => "RecordSamples",
-            Self::CheckTerminal => "CheckTerminal",
-            Self::Faults { .. } => "Faults",
-            Self::Monitor { .. } => "Monitor",
-            Self::Reschedule { .. } => "Reschedule",
-            Self::Extend { .. } => "Extend",
-            Self::ServeHosts { .. } => "ServeHosts",
-            Self::NextIsFor { .. } => "NextIsFor",
-            Self::Addresses { .. } => "Addresses",
-            Self::Gateway { .. } => "Gateway",
-            Self::Transfer { .. } => "Transfer",
-        }
-    }
 }
 
 /// A message from an agent: either the answer to a [`Request`], or a record that it sends unasked.
@@ -193,29 +131,19 @@ pub enum Reply {
     /// What this host received from one sender.
     Pair(Box<PairRecord>),
     /// The host's totals, and the counters of each of the plan's stages.
-    Record(Box<HostRecord>, Vec<StageCounters>),
-    /// The counters of each of the plan's stages, and the shaper's worst lateness so far.
-    Held(Vec<Counters>, Duration),
+    Record(Box<HostRecord>, BTreeMap<StageId, TrialCounters>),
+    /// The counters of each of the plan's stages since `Hold`, and the shaper's worst lateness.
+    Held(BTreeMap<StageId, StageCounters>, Duration),
     /// A message from the program with this number.
     Program(u32, FromProgram),
     /// What could not be done, of a request that succeeded otherwise.
-    #[doc(hidden)]
     Warnings(Vec<String>),
-    /// A message from the job with this number.
-    #[doc(hidden)]
-    Job(u32, FromJob),
     /// What the monitor has seen since its last report.
-    #[doc(hidden)]
     Traffic(Box<TrafficReport>),
     /// The monitor's totals.
-    #[doc(hidden)]
     Flows(Box<HostFlows>),
     /// Says which of the agent's hosts, by position, the next message is from.
-    #[doc(hidden)]
     NextIsFrom(u16),
-    /// What each of the plan's stages did to packets. It comes before `Record`.
-    #[doc(hidden)]
-    Edits(Vec<Edits>),
 }
 
 impl Reply {
@@ -229,9 +157,7 @@ impl Reply {
                 | Self::GaveUp
                 | Self::Frame(_)
                 | Self::Program(..)
-                | Self::Job(..)
                 | Self::Traffic(_)
-                | Self::Edits(_)
         )
     }
 }
@@ -242,7 +168,7 @@ pub struct Membership {
     /// The agent's own host.
     pub me: HostId,
     /// Every host's address and data port.
-    pub addresses: Vec<SocketAddrV4>,
+    pub addresses: RunAddresses,
     /// The run's keys.
     pub credentials: Credentials,
 }
@@ -260,7 +186,7 @@ pub struct ProbeRound {
     /// The time between two probes to one peer.
     pub spacing: Duration,
     /// How long to wait for missing probes after the last one is sent.
-    pub patience: Duration,
+    pub timeout: Duration,
     /// How to wake on time for each probe.
     pub spin: Spin,
 }
@@ -288,8 +214,9 @@ pub struct ProbeSample {
 /// What an agent needs to create its peer for one trial.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Preparation {
-    /// The protocol's name.
-    pub protocol: String,
+    /// The protocol's name. Beside users' programs there is none, and the agent only ticks, which
+    /// shows whether the machine kept time.
+    pub protocol: Option<String>,
     /// What the peer is told.
     pub setup: Setup,
     /// A new token for each trial, so that late packets of one trial cannot count in the next.
@@ -306,7 +233,7 @@ pub struct Schedule {
     /// How to wake on time.
     pub spin: Spin,
     /// With these, a host that is too late skips its drain.
-    pub limits: Option<LatenessLimits>,
+    pub limits: Option<Validity>,
     /// The start of the window, before any host's tick phase is added. Scheduled changes count from
     /// it.
     pub epoch: Time,

@@ -4,11 +4,13 @@
 //! program can fill the channel. A slow reader slows its writer, unless the program is being
 //! measured: the agent then buffers its output.
 
-use std::ffi::OsString;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use paddlebench_netcode::Time;
 use serde::{Deserialize, Serialize};
+
+use crate::{Job, TerminalSize};
 
 /// How many bytes of one program's input or output may be unacknowledged.
 pub const FLOW_WINDOW: usize = 1 << 20;
@@ -17,7 +19,11 @@ pub const FLOW_WINDOW: usize = 1 << 20;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum ToProgram {
     /// Starts the program.
-    Launch(Box<Launch>),
+    Start(Box<Job>),
+    /// No call is due from this time on.
+    EndCalls(Time),
+    /// Changes the size of its terminal.
+    Resize(TerminalSize),
     /// Bytes for its stdin.
     Input(#[serde(with = "serde_bytes")] Vec<u8>),
     /// Closes its stdin.
@@ -31,6 +37,19 @@ pub enum ToProgram {
 /// From one program's supervisor to the controller.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum FromProgram {
+    /// Its process was started, or restarted.
+    Started(Time),
+    /// Its probe has succeeded.
+    Ready,
+    /// A call has ended, or the command of its probe has failed.
+    Call(Call),
+    /// Its process ended by itself. The rest of its output and `Ended` follow.
+    Exited(Time),
+    /// A fault ended its process. The job remains, so that it can be restarted.
+    Killed {
+        /// Whether that happens at once.
+        is_restarting: bool,
+    },
     /// Bytes from its stdout and stderr.
     Output(Vec<Chunk>),
     /// Acknowledges this many bytes of input.
@@ -39,30 +58,19 @@ pub enum FromProgram {
     Ended(Ending),
 }
 
-/// How to start a program.
+/// One finished call.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Launch {
-    /// The program and its arguments.
-    pub command: Vec<OsString>,
-    /// Variables to add to its environment.
-    pub env: Vec<(String, String)>,
-    /// Its working folder.
-    pub folder: WorkFolder,
-    /// Whether the program is being measured. Its output is then sent ten times a second, which
-    /// saves the controller wake-ups, and an empty [`Chunk`] reports the time when there is no
-    /// output.
-    pub batched: bool,
-}
-
-/// Where a program starts.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum WorkFolder {
-    /// The agent's own working folder.
-    Agents,
-    /// This path on the host.
-    At(PathBuf),
-    /// The upload folder with this number.
-    Uploaded(u32),
+pub struct Call {
+    /// When it was to start.
+    pub due: Time,
+    /// When it exited, or timed out.
+    pub ended: Time,
+    /// From `due` until its program had been loaded. `None` if it was never started.
+    pub spawn_time: Option<Duration>,
+    /// How it failed, if it did.
+    pub error: Option<String>,
+    /// Its stdout and its stderr. One that is too long is cut after a whole line.
+    pub output: [Vec<u8>; 2],
 }
 
 /// Output that was read in one piece.

@@ -2,11 +2,11 @@
 
 use std::sync::LazyLock;
 
-use paddlebench_control::ScheduledEvents;
+use paddlebench_control::{Chunk, Phase, ScheduledEvents};
 use paddlebench_netcode::{HostId, Time};
-use paddlebench_results::{ProgramRecorder, TrialAggregator};
-use paddlebench_scenario::internal::Measurement;
-use paddlebench_scenario::{Inventory, Scenario, Selector, Source, link_of_ping};
+use paddlebench_results::TrialAggregator;
+use paddlebench_runner::ProgramRecorder;
+use paddlebench_scenario::{Inventory, Measurement, Scenario, Selector, Source};
 
 const USES_TABLES: &str =
     "hosts: { a: { region: a }, b: { region: b } }\nworkloads: [{ protocol: probe }]
@@ -25,7 +25,7 @@ pub(crate) fn any_file(bytes: &[u8]) {
     let folder = tempfile::tempdir().expect("there is room");
     let source = |bytes| Source::new(&folder.path().join("s").to_string_lossy(), bytes);
     std::fs::write(folder.path().join("t.csv"), bytes).expect("there is room");
-    let _ = (Inventory::parse(&source(bytes)), link_of_ping(&source(bytes)));
+    let _ = Inventory::parse(&source(bytes));
     for text in [USES_TABLES, PICKS_COLUMNS] {
         if let Ok(scenario) = Scenario::parse(&source(text.as_bytes())) {
             Scenario::from_json("stored", &scenario.to_json()).expect("it reads back");
@@ -72,7 +72,7 @@ pub(crate) fn measurement(bytes: &[u8]) {
     let scenario =
         Scenario::from_yaml("hosts: 2\nnetworks: { n: {} }\nworkloads: [{ protocol: probe }]")
             .expect("it is valid");
-    let text = scenario.with_measured_links("n", &[((0, 1), up), ((1, 0), down)].into(), "");
+    let text = scenario.with_links("n", &[((0, 1), up), ((1, 0), down)].into(), "");
     Scenario::from_yaml(&text).expect("it reads back");
 }
 
@@ -107,10 +107,9 @@ pub(crate) fn program_output(bytes: &[u8]) {
     let outcome =
         (0..).zip(bytes.split_inclusive(|byte| *byte == b'\n')).try_for_each(|(number, line)| {
             recorder.handle_output(
-                HostId(number as u16 % 2),
-                Time(number * 200_000_000),
-                false,
-                line,
+                number as usize % 2,
+                Phase::Warmup,
+                &Chunk { read: Time(number * 200_000_000), is_error: false, bytes: line.to_vec() },
             )?;
             recorder.match_deliveries(&mut aggregator)
         });

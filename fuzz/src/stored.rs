@@ -9,7 +9,8 @@ use base64::prelude::BASE64_STANDARD;
 use flate2::Compression;
 use flate2::read::{GzDecoder, ZlibDecoder};
 use flate2::write::GzEncoder;
-use paddlebench_results::{Folder, Tuning, Verdict};
+use paddlebench_report::{TuningReport, Verdict};
+use paddlebench_results::{Folder, Tuning};
 
 const SOUND: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../cli/tests/fixtures/format-1-events");
 const ARRIVALS: &str = "arrivals/trial-1.gz";
@@ -51,8 +52,9 @@ pub(crate) fn folder(bytes: &[u8]) {
     }
     let Ok(folder) = Folder::open(copy.path()) else { return };
     let verdict = Verdict::of(&folder, &folder.scenario.budgets, Some(&folder));
-    let _ = folder.publish(&folder.verdict().unwrap_or(verdict));
-    let _ = (usize::from(*which) % FILES.len() < 4).then(|| Tuning::of(&folder, 0.01));
+    let _ = paddlebench_report::publish(&folder, &Verdict::stored_in(&folder).unwrap_or(verdict));
+    let _ = (usize::from(*which) % FILES.len() < 4)
+        .then(|| Tuning::of(&folder).map(|it| TuningReport::of(it, 0.01)));
 }
 
 pub(crate) fn seeds() -> Vec<Vec<u8>> {

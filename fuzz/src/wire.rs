@@ -40,7 +40,7 @@ pub(crate) fn control_seeds() -> Vec<Vec<u8>> {
         pair.record(Tick(tick), Duration::from_micros(100 << tick));
     }
     let slice = Slice { latency: pair.latency.clone(), ..Slice::default() };
-    let record = Reply::Record(Box::<HostRecord>::default(), Vec::new());
+    let record = Reply::Record(Box::<HostRecord>::default(), Default::default());
     let replies =
         [Reply::Pair(pair.into()), Reply::Slice(slice.into()), record, Reply::Failed("why".into())];
     let requests =
@@ -55,11 +55,11 @@ pub(crate) fn control_seeds() -> Vec<Vec<u8>> {
 fn peers(point: usize) -> Vec<Box<dyn Peer>> {
     let trials = SCENARIO.trials(&Selector::default());
     let trial = trials[point % trials.len()];
-    let layout = trial.layout(&trial.network.links(&SCENARIO.hosts), |_, _| Duration::ZERO);
+    let layout = trial.layout(&trial.network.spec(&SCENARIO.hosts), |_, _| Duration::ZERO);
     SCENARIO
         .hosts
         .ids()
-        .map(|me| trial.point.protocol.build(&trial.setup(me, layout.clone())))
+        .filter_map(|me| Some(trial.point.kind.protocol()?.build(&trial.setup(me, layout.clone()))))
         .collect()
 }
 

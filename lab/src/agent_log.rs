@@ -1,6 +1,6 @@
 //! An agent's stderr: its log lines are forwarded, and the rest explains why it ended.
 
-use paddlebench_control::internal::{LOG_FLAG, LOG_PREFIX};
+use paddlebench_control::{LOG_FLAG, LOG_PREFIX};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 use tracing::Level;
 

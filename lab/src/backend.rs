@@ -1,9 +1,10 @@
 //! What the controller needs from a way of making hosts.
 
 use futures_util::future::LocalBoxFuture;
+use paddlebench_model::HostAddresses;
 
 use crate::error::Error;
-use crate::provisioned::{Addresses, ProvisionedHosts};
+use crate::provisioned::ProvisionedHosts;
 use crate::spec::LabSpec;
 use crate::start_options::StartOptions;
 
@@ -35,7 +36,7 @@ pub struct Backend {
     pub(crate) resolve_defaults: fn(&mut LabSpec) -> Pending<Option<String>>,
     pub(crate) start: for<'a> fn(&'a LabSpec, &'a StartOptions) -> Pending<'a, ProvisionedHosts>,
     /// By its position, if hosts that share an agent have addresses of their own.
-    pub(crate) address_of_host: Option<fn(u16) -> Addresses>,
+    pub(crate) address_of_host: Option<fn(u16) -> HostAddresses>,
     pub(crate) remove_leftovers: fn(&LabSpec) -> Pending<Vec<String>>,
     /// Removes one run's hosts. The reaper calls it.
     pub(crate) remove_run: fn(&str) -> Pending<()>,

@@ -52,8 +52,8 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn another_version_is_refused_with_the_help() {
-        let describe_refusal = expect_agent(format!("{GREETING}0.0.1\n").as_bytes()).await;
+    async fn an_agent_of_the_same_release_and_other_messages_is_refused() {
+        let describe_refusal = expect_agent(format!("{GREETING}0.1.0\n").as_bytes()).await;
         assert!(describe_refusal.unwrap().unwrap_err().contains("same source"));
     }
 }

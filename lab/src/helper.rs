@@ -29,8 +29,7 @@ pub enum Helper {
         arguments: Vec<OsString>,
     },
     /// The reaper: waits until the controller ends, and then removes the run's hosts.
-    #[command(name = "reaper", alias = "janitor")]
-    Janitor {
+    Reaper {
         /// The back end's name.
         backend: String,
         /// What identifies the run to that back end.
@@ -53,16 +52,13 @@ impl Helper {
                 let mut agent = std::process::Command::new(&program);
                 agent.env_remove(crate::netns::wiring::HOSTS_VARIABLE);
                 agent.env_remove(crate::netns::wiring::IPV6_VARIABLE);
-                agent.envs(
-                    namespaces
-                        .map(|list| (paddlebench_control::internal::NAMESPACES_VARIABLE, list)),
-                );
+                agent.envs(namespaces.map(|list| (paddlebench_control::NAMESPACES_VARIABLE, list)));
                 let error = std::os::unix::process::CommandExt::exec(agent.args(arguments));
                 Err(format!("cannot run {}: {error}", program.display()).into())
             }
             #[cfg(any(not(target_os = "linux"), portable))]
             Self::Switch | Self::Host { .. } => Err("network namespaces need Linux".into()),
-            Self::Janitor { backend, run } => {
+            Self::Reaper { backend, run } => {
                 block_on(reap(Backend::named(&backend).ok_or("unknown back end")?, &run))
             }
         }

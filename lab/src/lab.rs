@@ -1,13 +1,12 @@
 use std::collections::{BTreeMap, VecDeque};
-use std::net::SocketAddrV4;
 use std::time::Duration;
 
 use futures_util::future::{BoxFuture, LocalBoxFuture, join_all};
 use paddlebench_control::{
     ChannelError, Credentials, HostFacts, Inbound, Membership, Outbound, Reply, Request,
 };
+use paddlebench_model::{HostAddresses, RunAddresses};
 use paddlebench_netcode::HostId;
-use paddlebench_netem::AddressBook;
 use tokio::io::{AsyncRead, BufReader};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
@@ -17,7 +16,7 @@ use crate::backend::{Backend, HostLocation};
 use crate::error::Error;
 use crate::greeting;
 use crate::packing::Packing;
-use crate::provisioned::{Addresses, AgentProcess, ProvisionedHosts};
+use crate::provisioned::{AgentProcess, ProvisionedHosts};
 use crate::spec::LabSpec;
 use crate::start_options::StartOptions;
 
@@ -33,8 +32,6 @@ type AgentMessage = (HostId, Result<Reply, String>);
 pub struct Host {
     /// Its name in the scenario.
     pub name: String,
-    /// The address and the data port at which other hosts reach it.
-    pub address: SocketAddrV4,
     /// The Kubernetes node that it is on.
     pub node: Option<String>,
     /// What its agent reported about it.
@@ -45,7 +42,7 @@ pub struct Host {
 
 /// Where the back end has put a host.
 struct Place {
-    address: Addresses,
+    address: HostAddresses,
     node: Option<String>,
     /// The first host of its agent.
     first: HostId,
@@ -55,7 +52,7 @@ struct Place {
 pub struct Lab {
     names: Vec<String>,
     hosts: Vec<Host>,
-    addresses: AddressBook,
+    addresses: RunAddresses,
     control_ports: Vec<u16>,
     /// For each host, the channel to its agent, and its position there if that serves several.
     requests: BTreeMap<HostId, (Outbound<Request>, Option<u16>)>,
@@ -68,13 +65,7 @@ pub struct Lab {
 
 impl Lab {
     /// Creates the hosts, starts their agents and tells each where the others are.
-    pub async fn open(backend: &Backend, spec: &LabSpec) -> Result<Self, Error> {
-        Self::open_with(backend, spec, &StartOptions::default()).await
-    }
-
-    /// Like [`Lab::open`], with options.
-    #[doc(hidden)]
-    pub async fn open_with(
+    pub async fn open(
         backend: &Backend,
         spec: &LabSpec,
         options: &StartOptions,
@@ -100,7 +91,7 @@ impl Lab {
             hosts: Vec::new(),
             control_ports,
             requests: BTreeMap::new(),
-            addresses: AddressBook { versions: options.ip, ..AddressBook::default() },
+            addresses: RunAddresses { ip: options.ip, hosts: Vec::new() },
             messages,
             pending_records: VecDeque::new(),
             listeners: JoinSet::new(),
@@ -144,14 +135,8 @@ impl Lab {
         &self.hosts
     }
 
-    /// One host.
-    pub fn host(&self, host: HostId) -> &Host {
-        &self.hosts[host.index()]
-    }
-
-    /// The hosts' IPv6 addresses.
-    #[doc(hidden)]
-    pub fn addresses(&self) -> &AddressBook {
+    /// The hosts' addresses.
+    pub fn addresses(&self) -> &RunAddresses {
         &self.addresses
     }
 
@@ -232,28 +217,20 @@ impl Lab {
         let everyone = Vec::from_iter(places.keys().copied());
         let firsts =
             Vec::from_iter(everyone.iter().copied().filter(|host| places[host].first == *host));
-        let mut identities = Vec::new();
+        let ip = self.addresses.ip;
         for (host, Place { address, .. }) in &places {
-            let lacking =
-                |cause: &str| Error::Start { host: self.name(*host), cause: cause.to_owned() };
-            let identity = address.identify(self.addresses.versions).map_err(lacking)?;
-            identities.push(identity);
-            self.addresses.ipv6.extend(
-                address
-                    .ipv6
-                    .filter(|_| self.addresses.versions.has_v6())
-                    .map(|ipv6| (identity, ipv6)),
-            );
-        }
-        if self.addresses.versions.has_v6() {
-            self.ask_each(&everyone, Request::Addresses(self.addresses.clone())).await?;
+            address.check(ip).map_err(|cause| Error::Start {
+                host: self.name(*host),
+                cause: cause.to_owned(),
+            })?;
         }
         let facts = self.ask_each(&firsts, Request::Inspect).await?;
         // A dead run's qdisc would shape this run too, even on an unshaped network.
         let is_borrowed = backend.reach == HostLocation::Machines;
         let mut cleaned = self.ask_each(&firsts, Request::Clean { is_borrowed }).await?;
-        let ports = self.ask_each(&everyone, Request::Bind(spec.ports.clone())).await?;
-        for ((host, Place { node, first, .. }), port) in places.into_iter().zip(ports.into_values())
+        let ports = self.ask_each(&everyone, Request::Bind(ip, spec.ports.clone())).await?;
+        for ((host, Place { address, node, first }), port) in
+            places.into_iter().zip(ports.into_values())
         {
             let cleaned = cleaned.remove(&host).unwrap_or(Reply::Cleaned(Vec::new()));
             let (Some(Reply::Facts(facts)), Reply::Bound(port), Reply::Cleaned(cleaned)) =
@@ -264,12 +241,13 @@ impl Lab {
                     cause: ChannelError::Garbled.to_string(),
                 });
             };
-            let address = SocketAddrV4::new(identities[host.index()], port);
+            self.addresses.hosts.push(HostAddresses { port, ..address });
+            let address = self.addresses.data_socket(host);
             tracing::info!(host = self.name(host), %address, kernel = facts.kernel, "the agent is ready");
-            self.hosts.push(Host { name: self.name(host), address, node, facts, cleaned });
+            self.hosts.push(Host { name: self.name(host), node, facts, cleaned });
         }
         let credentials = Credentials::generate().map_err(Error::cannot("make the run's keys"))?;
-        let addresses: Vec<_> = self.hosts.iter().map(|host| host.address).collect();
+        let addresses = self.addresses.clone();
         let join = |me| {
             let (addresses, credentials) = (addresses.clone(), credentials.clone());
             (me, Request::Join(Membership { me, addresses, credentials }))

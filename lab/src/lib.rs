@@ -2,20 +2,9 @@
 //!
 //! A [`Backend`] provides the hosts, and a pair of byte streams to each agent. Everything after
 //! that is the same for all back ends, and goes through a [`Lab`]. This crate starts processes, and
-//! talks to Docker, ssh and Kubernetes. Most programs should use the `paddlebench` crate instead.
+//! talks to Docker, ssh and Kubernetes.
 //!
-//! ```no_run
-//! use paddlebench_lab::{Backend, Error, Lab, LabSpec};
-//!
-//! async fn print_addresses(spec: &LabSpec) -> Result<(), Error> {
-//!     let lab = Lab::open(Backend::auto(false).await, spec).await?;
-//!     for host in lab.hosts() {
-//!         println!("{} is at {}", host.name, host.address);
-//!     }
-//!     lab.close().await;
-//!     Ok(())
-//! }
-//! ```
+//! It is no public interface, and changes freely. Use the `paddlebench` crate.
 
 // The back ends share helpers, and not all of those are used when one is left out.
 #![cfg_attr(not(all(feature = "docker", feature = "k8s")), allow(dead_code))]
@@ -25,7 +14,6 @@ mod agent_search;
 mod backend;
 mod bundle;
 mod clocks;
-mod deprecated;
 #[cfg(feature = "docker")]
 mod docker;
 mod error;
@@ -47,21 +35,15 @@ mod spec;
 mod ssh;
 mod start_options;
 
+pub use agent_search::{find_agent, is_build};
 pub use backend::{Backend, HostLocation};
 pub use clocks::{ClockMapping, Clocks};
-pub use deprecated::*;
 pub use error::Error;
 pub use helper::Helper;
 pub use image::agent_image;
 pub use lab::{Host, Lab};
+pub use own_program::{REENTRY_FLAG, use_reentry_flag};
+pub use packing::Packing;
 pub use registry::BACKENDS;
 pub use spec::{ClusterOptions, LabSpec};
-
-/// For paddlebench's other crates only. It may change in any release.
-#[doc(hidden)]
-pub mod internal {
-    pub use crate::agent_search::{find_agent, is_build};
-    pub use crate::own_program::{REENTRY_FLAG, use_reentry_flag};
-    pub use crate::packing::Packing;
-    pub use crate::start_options::StartOptions;
-}
+pub use start_options::StartOptions;

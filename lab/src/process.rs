@@ -3,12 +3,13 @@
 use std::os::unix::process::ExitStatusExt;
 use std::process::{ExitStatus, Stdio};
 
+use paddlebench_model::HostAddresses;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::process::{Child, Command};
 
 use crate::agent_log::{exit_reason, read_stderr};
 use crate::error::Error;
-use crate::provisioned::{Addresses, AgentProcess};
+use crate::provisioned::AgentProcess;
 
 /// Raises the limit on open files as far as this many hosts need, or says that it cannot.
 pub(crate) fn raise_file_limit(hosts: usize) -> Result<(), Error> {
@@ -39,7 +40,7 @@ pub(crate) fn spawn(command: &mut Command) -> Result<Child, Error> {
 pub(crate) fn attach(
     command: &mut Command,
     host: &str,
-    address: Addresses,
+    address: HostAddresses,
 ) -> Result<AgentProcess, Error> {
     let mut child = spawn(command)?;
     let stdin = Box::new(child.stdin.take().expect("it was piped"));

@@ -22,13 +22,8 @@ impl Backend {
 
     /// Chooses Docker if a local daemon answers, and network namespaces otherwise. With
     /// `needs_this_machine`, as for programs that name no image, it always chooses namespaces.
-    pub async fn auto(needs_this_machine: bool) -> &'static Self {
-        Self::auto_with_reason(needs_this_machine).await.0
-    }
-
-    /// Like [`Backend::auto`], with the error of a broken daemon that it passed over.
-    #[doc(hidden)]
-    pub async fn auto_with_reason(needs_this_machine: bool) -> (&'static Self, Option<Error>) {
+    /// It also returns the error of a broken daemon that it passed over.
+    pub async fn auto(needs_this_machine: bool) -> (&'static Self, Option<Error>) {
         let mut reason = None;
         // Outside Linux the first is Docker, which then reports its own errors.
         for backend in BACKENDS[1..].iter().filter(|_| !needs_this_machine) {

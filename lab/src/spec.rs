@@ -65,5 +65,5 @@ pub struct ClusterOptions {
     /// pulled.
     pub image: Option<String>,
     /// How long a pod may stay pending before the run fails.
-    pub patience: Duration,
+    pub pod_timeout: Duration,
 }

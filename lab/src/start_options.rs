@@ -16,7 +16,7 @@ pub struct StartOptions {
     /// By default each host has an agent of its own.
     pub packing: Option<Packing>,
     /// The versions of IP that the hosts need.
-    pub ip: paddlebench_netem::IpVersions,
+    pub ip: paddlebench_model::IpVersions,
 }
 
 impl Default for StartOptions {

@@ -1,20 +1,5 @@
+pub use paddlebench_model::HostId;
 use serde::{Deserialize, Serialize};
-
-/// A host's position in the scenario's list.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct HostId(pub u16);
-
-impl HostId {
-    /// For indexing a list of hosts.
-    pub fn index(self) -> usize {
-        usize::from(self.0)
-    }
-
-    /// The ids of the first `count` hosts.
-    pub fn all(count: usize) -> impl Iterator<Item = Self> + Clone {
-        (0..=u16::MAX).take(count).map(Self)
-    }
-}
 
 /// Counts a host's ticks from the start of the warm-up.
 #[derive(

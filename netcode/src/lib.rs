@@ -3,24 +3,12 @@
 //! Nothing here touches a socket, a clock, a runtime or ambient randomness: a [`Peer`] is a
 //! state machine that is told the time, so the same code runs on hosts and in virtual time.
 //!
-//! ```
-//! use paddlebench_netcode::{Autopilot, Game, Seed};
-//!
-//! // Two bots play for one second.
-//! let mut game = Game::new(2, Seed(1));
-//! let mut bots = [Autopilot::new(Seed(1), 0), Autopilot::new(Seed(1), 1)];
-//! for _ in 0..60 {
-//!     let keys = [bots[0].play(&game), bots[1].play(&game)];
-//!     game.step(keys);
-//! }
-//! ```
+//! This crate is no public interface, and changes freely. Use the `paddlebench` crate.
 
 mod arrow;
 mod baselines;
 mod bot;
 mod client_server;
-mod command;
-mod deprecated;
 mod game;
 mod ids;
 mod layout;
@@ -37,14 +25,13 @@ mod time;
 mod transport_kind;
 
 pub use arrow::receive_queue::{Departure, Flush, QueuePolicy, ReceiveQueue};
-pub use deprecated::*;
 pub use game::Keys;
 pub use ids::{HostId, InputId, Tick};
 pub use layout::Layout;
 pub use observation::{Checksum, Controls, Frame, Gauge};
-pub use options::{OptionError, OptionKind, OptionSpec, Options, Value};
+pub use options::{OptionError, OptionKind, OptionSpec, Options, PLAYERS, Value};
 pub use peer::{Event, Malformed, Outbox, Peer, Setup, decode};
-pub use protocol::{Delays, Protocol};
+pub use protocol::{Delays, Protocol, require_two_players};
 pub use registry::{PROTOCOLS, RegisterError};
 pub use seed::Seed;
 pub use standalone::{Autopilot, Game};

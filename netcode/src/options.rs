@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use strum::VariantNames;
 
 use crate::{Congestion, HostId, Rate, TransportKind};
 
@@ -79,12 +80,12 @@ pub struct OptionSpec {
 pub(crate) const COMMON_OPTIONS: &[OptionSpec] = &[
     OptionSpec {
         key: "transport",
-        kind: OptionKind::Word(TransportKind::NAMES),
+        kind: OptionKind::Word(TransportKind::VARIANTS),
         default: |_, _, _| Some(Value::word("quic")),
     },
     OptionSpec {
         key: "congestion",
-        kind: OptionKind::Word(Congestion::NAMES),
+        kind: OptionKind::Word(Congestion::VARIANTS),
         default: |options, _, _| options.transport().is_quic().then(|| Value::word("cubic")),
     },
     OptionSpec {
@@ -107,23 +108,18 @@ pub struct OptionError {
     /// What is wrong.
     pub cause: String,
     /// What would likely fix it.
-    #[deprecated(note = "use `OptionError::help`")]
-    pub mend: String,
+    pub help: String,
 }
 
 impl OptionError {
     /// Creates an error about the option `key`.
-    #[allow(deprecated)]
     pub fn new(key: &'static str, cause: String, help: impl Into<String>) -> Self {
-        Self { key, cause, mend: help.into() }
-    }
-
-    /// What would likely fix it.
-    #[allow(deprecated)]
-    pub fn help(&self) -> &str {
-        &self.mend
+        Self { key, cause, help: help.into() }
     }
 }
+
+/// The option `players`, for a workload in which every host plays by default.
+pub const PLAYERS: OptionSpec = players(crate::protocol::every_host);
 
 /// One value for each option that applies to a workload point.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -135,8 +131,24 @@ impl Options {
         self.0.insert(key.to_owned(), value);
     }
 
-    pub(crate) fn remove(&mut self, key: &str) {
-        self.0.remove(key);
+    /// Fills in the defaults of `specs`, and removes the options that do not apply.
+    pub fn with_defaults(
+        mut self,
+        specs: impl Iterator<Item = &'static OptionSpec>,
+        hosts: usize,
+        tick_rate: Rate,
+    ) -> Result<Self, OptionError> {
+        for spec in specs {
+            match (spec.default)(&self, hosts, tick_rate) {
+                None => _ = self.0.remove(spec.key),
+                Some(default) => _ = self.0.entry(spec.key.to_owned()).or_insert(default),
+            }
+        }
+        if self.count("players") > hosts {
+            let cause = format!("{} players need more than {hosts} hosts", self.count("players"));
+            return Err(OptionError::new("players", cause, "add hosts, or lower `players`"));
+        }
+        Ok(self)
     }
 
     /// The option's value, if it applies.
@@ -144,14 +156,14 @@ impl Options {
         self.0.get(key)
     }
 
-    /// The transport. For `command`, which has none, it is UDP, because that needs no connection.
+    /// The transport. For users' programs, which have none, it is UDP, because that needs no connection.
     pub fn transport(&self) -> TransportKind {
-        TransportKind::named(self.word("transport")).unwrap_or(TransportKind::Udp)
+        self.word("transport").parse().unwrap_or(TransportKind::Udp)
     }
 
     /// QUIC's congestion controller.
     pub fn congestion(&self) -> Congestion {
-        Congestion::named(self.word("congestion")).unwrap_or_default()
+        self.word("congestion").parse().unwrap_or_default()
     }
 
     /// A count or a size, or 0 if the option is absent.

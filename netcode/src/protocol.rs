@@ -18,8 +18,6 @@ pub struct Protocol {
     pub has_receive_queue: bool,
     /// Whether every other player echoes each input, and a player does not deliver its own.
     pub echoes: bool,
-    /// Whether the user's own programs run instead of peers.
-    pub runs_programs: bool,
     /// Every input arrives in the end even over a lossy transport.
     pub(crate) repairs_loss: bool,
     /// Why the protocol needs reliable ordered links, if it does.
@@ -39,7 +37,6 @@ impl Protocol {
         name: "",
         has_receive_queue: false,
         echoes: false,
-        runs_programs: false,
         repairs_loss: false,
         needs_order: None,
         options: &[],
@@ -55,8 +52,13 @@ impl Protocol {
     /// By default every host plays, each is connected to every other, and any transport is allowed.
     /// The workload gets the options `transport`, `congestion`, `input_size` and `players`.
     pub const fn new(name: &'static str, build: fn(&Setup) -> Box<dyn Peer>) -> Self {
-        const PLAYERS: OptionSpec = crate::options::players(every_host);
-        Self { name, build, options: &[PLAYERS], check: require_two_players, ..Self::DEFAULTS }
+        Self {
+            name,
+            build,
+            options: &[crate::PLAYERS],
+            check: require_two_players,
+            ..Self::DEFAULTS
+        }
     }
 
     /// Adds options. Each becomes a workload key that can be swept, and a column of the results.
@@ -97,32 +99,18 @@ impl Protocol {
 
     /// Every option that its workloads take.
     pub fn options(&self) -> impl Iterator<Item = &'static OptionSpec> + use<> {
-        if self.runs_programs { &[] } else { COMMON_OPTIONS }
-            .iter()
-            .chain(self.options)
-            .chain(self.extra_options)
+        COMMON_OPTIONS.iter().chain(self.options).chain(self.extra_options)
     }
 
     /// Fills in the defaults and checks that the options go together.
     pub fn resolve(
         &self,
-        mut options: Options,
+        options: Options,
         hosts: usize,
         tick_rate: Rate,
     ) -> Result<Options, OptionError> {
-        for spec in self.options() {
-            match (spec.default)(&options, hosts, tick_rate) {
-                None => options.remove(spec.key),
-                Some(default) if options.get(spec.key).is_none() => options.set(spec.key, default),
-                Some(_) => {}
-            }
-        }
+        let options = options.with_defaults(self.options(), hosts, tick_rate)?;
         self.check_transport(&options)?;
-        if options.count("players") > hosts {
-            let cause =
-                format!("{} players need more than {hosts} hosts", options.count("players"));
-            return Err(OptionError::new("players", cause, "add hosts, or lower `players`"));
-        }
         (self.check)(&options, hosts, tick_rate)?;
         Ok(options)
     }
@@ -180,7 +168,8 @@ pub(crate) fn every_host(_: &Options, hosts: usize, _: Rate) -> Option<Value> {
     Some(Value::Count(hosts as u64))
 }
 
-pub(crate) fn require_two_players(options: &Options, _: usize, _: Rate) -> Result<(), OptionError> {
+/// The check of a workload in which every player sends to others.
+pub fn require_two_players(options: &Options, _: usize, _: Rate) -> Result<(), OptionError> {
     match options.count("players") {
         1 => Err(OptionError::new(
             "players",

@@ -2,7 +2,7 @@
 
 use std::sync::{PoisonError, RwLock};
 
-use crate::{Protocol, baselines};
+use crate::{OptionSpec, Protocol, baselines};
 
 /// The built-in protocols. [`Protocol::all`] also has the registered ones.
 pub static PROTOCOLS: &[&Protocol] = &[
@@ -12,7 +12,6 @@ pub static PROTOCOLS: &[&Protocol] = &[
     &baselines::sequencer::PROTOCOL,
     &baselines::flood::PROTOCOL,
     &baselines::lockstep::PROTOCOL,
-    &crate::command::PROTOCOL,
 ];
 
 static REGISTERED: RwLock<Vec<&Protocol>> = RwLock::new(Vec::new());
@@ -32,7 +31,7 @@ pub struct RegisterError {
 }
 
 impl RegisterError {
-    #[doc(hidden)]
+    /// Says why `protocol` is refused.
     pub fn new(protocol: &Protocol, cause: String) -> Self {
         Self { protocol: protocol.name, cause }
     }
@@ -49,19 +48,27 @@ impl Protocol {
         Self::all().into_iter().find(|protocol| protocol.name == name)
     }
 
-    /// Programs call `paddlebench::register`, which also checks the options' columns.
-    #[doc(hidden)]
-    pub fn register(&'static self) -> Result<(), RegisterError> {
+    /// Programs call `paddlebench::register`, which also checks the options' columns. `other` and its `options` are the kind of
+    /// workload that is no protocol.
+    pub fn register(
+        &'static self,
+        other: &'static str,
+        options: &[&'static OptionSpec],
+    ) -> Result<(), RegisterError> {
         let mut registered = REGISTERED.write().unwrap_or_else(PoisonError::into_inner);
         if !registered.iter().any(|known| std::ptr::eq(*known, self)) {
-            let known = [PROTOCOLS, &registered].concat();
+            let protocols = PROTOCOLS
+                .iter()
+                .chain(&*registered)
+                .map(|it| (it.name, Vec::from_iter(it.options())));
+            let known = Vec::from_iter(protocols.chain([(other, options.to_vec())]));
             self.check_names(&known).map_err(|cause| RegisterError::new(self, cause))?;
             registered.push(self);
         }
         Ok(())
     }
 
-    fn check_names(&self, known: &[&Self]) -> Result<(), String> {
+    fn check_names(&self, known: &[(&str, Vec<&OptionSpec>)]) -> Result<(), String> {
         // Scenarios may spell a keyword with `-`, `_` or neither.
         let is_same = |a: &str, b: &str| a.replace(['-', '_'], "") == b.replace(['-', '_'], "");
         let is_keyword = |name: &str| {
@@ -73,7 +80,7 @@ impl Protocol {
         if !is_keyword(self.name) {
             return Err("its name must be a lower-case word".to_owned());
         }
-        if known.iter().any(|other| is_same(other.name, self.name)) {
+        if known.iter().any(|(name, _)| is_same(name, self.name)) {
             return Err("another protocol has that name".to_owned());
         }
         for (position, spec) in self.options().enumerate() {
@@ -86,11 +93,11 @@ impl Protocol {
                 return Err(format!("a workload already has the key `{key}`"));
             }
             // An option has one column and one `--only` key across all protocols.
-            for other in known {
-                if other.options().any(|theirs| {
+            for (other, options) in known {
+                if options.iter().any(|theirs| {
                     is_same(theirs.key, key) && (theirs.key, theirs.kind) != (key, spec.kind)
                 }) {
-                    return Err(format!("`{}` has an option `{key}` of another kind", other.name));
+                    return Err(format!("`{other}` has an option `{key}` of another kind"));
                 }
             }
         }

@@ -1,8 +1,10 @@
-use serde::{Deserialize, Serialize};
+use strum::{EnumString, IntoStaticStr, VariantNames};
 
 /// What carries a protocol's messages between two hosts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, EnumString, IntoStaticStr, VariantNames,
+)]
+#[strum(serialize_all = "kebab-case")]
 pub enum TransportKind {
     /// One QUIC stream each way.
     Quic,
@@ -17,11 +19,6 @@ pub enum TransportKind {
 }
 
 impl TransportKind {
-    /// Every transport.
-    pub const ALL: [Self; 5] =
-        [Self::Quic, Self::QuicStreams, Self::QuicDatagram, Self::Tcp, Self::Udp];
-    pub(crate) const NAMES: &[&str] = &["quic", "quic-streams", "quic-datagram", "tcp", "udp"];
-
     /// The largest message that fits a QUIC datagram at the smallest MTU that QUIC allows.
     pub(crate) const DATAGRAM_LIMIT: usize = 1100;
     /// The largest message, in bytes, on a reliable transport.
@@ -29,11 +26,7 @@ impl TransportKind {
 
     /// The name that a scenario gives.
     pub fn name(self) -> &'static str {
-        Self::NAMES[self as usize]
-    }
-
-    pub(crate) fn named(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|kind| kind.name() == name)
+        self.into()
     }
 
     /// Whether every message arrives in the end.
@@ -51,7 +44,8 @@ impl TransportKind {
 }
 
 /// QUIC's congestion controller.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, EnumString, VariantNames)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Congestion {
     /// CUBIC.
     #[default]
@@ -60,13 +54,4 @@ pub enum Congestion {
     NewReno,
     /// BBR.
     Bbr,
-}
-
-impl Congestion {
-    pub(crate) const NAMES: &[&str] = &["cubic", "new-reno", "bbr"];
-
-    pub(crate) fn named(name: &str) -> Option<Self> {
-        let all = [Self::Cubic, Self::NewReno, Self::Bbr];
-        all.into_iter().find(|kind| Self::NAMES[*kind as usize] == name)
-    }
 }

@@ -5,9 +5,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::time::Duration;
 
-use crate::delay_line::{DelayLine, Marks, Packet};
-use crate::plan::LinkScheduleCursor;
-use crate::{Counters, Edits, Leg, Link, LinkExtras, Mtu, Plan};
+use paddlebench_model::{DelayLine, Link, Marks, Mtu, Packet, Plan, StageCounters};
 
 /// The delay lines of one host. A stage is identified by its position in the plan, and times are
 /// durations since any fixed moment.
@@ -18,7 +16,6 @@ pub struct DelayLines<T> {
     timers: BinaryHeap<Reverse<(Duration, usize)>>,
     /// The time of each line's current entry in `timers`. Any other entry for it is stale.
     scheduled: Vec<Option<Duration>>,
-    edits_packets: bool,
 }
 
 #[derive(Clone)]
@@ -30,26 +27,23 @@ struct InFlight<T> {
 }
 
 impl<T: Clone> Packet for InFlight<T> {
-    fn marks(&mut self) -> Option<&mut Marks> {
-        Some(&mut self.marks)
+    fn marks(&mut self) -> &mut Marks {
+        &mut self.marks
     }
 }
 
 impl<T: Clone> DelayLines<T> {
     /// Every link starts out lossless.
     pub fn new(plan: &Plan) -> Self {
-        let lines = plan.stages.iter().map(|stage| {
-            DelayLine::new(
-                stage.link.lossless(),
-                LinkScheduleCursor::new(plan.course(stage), stage.seed),
-            )
-        });
+        let lines = plan
+            .stages
+            .iter()
+            .map(|stage| DelayLine::new(stage.link.lossless(), plan.cursor(stage)));
         Self {
             lines: lines.collect(),
-            uplink: plan.stages.iter().position(|stage| stage.leg == Leg::Uplink),
-            downlink: plan.downlink().map(|(at, _)| at),
+            uplink: plan.uplink(),
+            downlink: plan.downlink(),
             timers: BinaryHeap::new(),
-            edits_packets: false,
             scheduled: vec![None; plan.stages.len()],
         }
     }
@@ -58,15 +52,6 @@ impl<T: Clone> DelayLines<T> {
     pub fn change(&mut self, links: &[Link]) {
         for (line, link) in self.lines.iter_mut().zip(links) {
             line.replace(*link);
-        }
-    }
-
-    /// Gives the stages their extras, in the plan's order.
-    #[doc(hidden)]
-    pub fn extend(&mut self, extras: &[LinkExtras]) {
-        self.edits_packets = extras.iter().any(LinkExtras::edits_packets);
-        for (line, extras) in self.lines.iter_mut().zip(extras) {
-            line.extras = extras.clone();
         }
     }
 
@@ -79,29 +64,20 @@ impl<T: Clone> DelayLines<T> {
 
     pub(crate) fn reschedule(&mut self, plan: &Plan) {
         for (line, stage) in self.lines.iter_mut().zip(&plan.stages) {
-            line.reschedule(plan.course(stage));
+            line.reschedule(plan.schedules[stage.schedule].clone());
         }
     }
 
     /// Each stage's counters.
-    pub fn counters(&self) -> Vec<Counters> {
-        self.lines.iter().map(DelayLine::counters).collect()
-    }
-
-    /// Each stage's edits.
-    #[doc(hidden)]
-    pub fn edits(&self) -> Vec<Edits> {
-        self.lines
-            .iter()
-            .map(|line| Edits { has_codel: line.extras.has_codel, ..line.edits })
-            .collect()
+    pub fn counters(&self) -> Vec<StageCounters> {
+        self.lines.iter().map(|line| line.counters).collect()
     }
 
     /// Counts a packet that the host's gateway has looked at.
     pub(crate) fn count_inspected(&mut self, is_incoming: bool, is_dropped: bool) {
         if let Some(stage) = if is_incoming { self.downlink } else { self.uplink } {
-            self.lines[stage].edits.inspected += 1;
-            self.lines[stage].edits.filtered += u64::from(is_dropped);
+            self.lines[stage].counters.inspected += 1;
+            self.lines[stage].counters.filtered += u64::from(is_dropped);
         }
     }
 
@@ -116,38 +92,36 @@ impl<T: Clone> DelayLines<T> {
     /// Counts the further packets of a batch that crosses this path as one.
     pub(crate) fn count_batched(&mut self, path: usize, packets: u64) {
         for stage in self.uplink.into_iter().chain([path]) {
-            self.lines[stage].count_offered(packets);
+            self.lines[stage].counters.offered += packets;
         }
     }
 
-    pub(crate) fn edits_packets(&self) -> bool {
-        self.edits_packets
-    }
-
-    /// The runner gives each path the lowest MTU of its whole route.
+    /// A plan gives each path the lowest MTU of its whole route.
     pub(crate) fn mtu(&self, path: usize) -> Option<Mtu> {
-        self.lines[path].extras.mtu
+        self.lines[path].link().mtu
     }
 
     pub(crate) fn count_too_big(&mut self, path: usize) {
-        self.lines[path].count_too_big();
+        self.lines[path].counters.offered += 1;
+        self.lines[path].counters.too_big += 1;
     }
 
     pub(crate) fn count_overflow(&mut self, stage: usize) {
-        self.lines[stage].count_overflow();
+        self.lines[stage].counters.overflow += 1;
     }
 
     /// Adds a packet of `size` bytes. `exit` is its last stage on this host: its path, or the
     /// downlink.
     pub fn handle_packet(&mut self, now: Duration, exit: usize, packet: T, size: usize) {
-        self.handle_marked(now, exit, (packet, size), Marks::default());
+        self.handle_marked(now, exit, packet, size, Marks::default());
     }
 
     pub(crate) fn handle_marked(
         &mut self,
         now: Duration,
         exit: usize,
-        (packet, size): (T, usize),
+        packet: T,
+        size: usize,
         marks: Marks,
     ) {
         let entrance = self.uplink.filter(|_| self.downlink != Some(exit)).unwrap_or(exit);

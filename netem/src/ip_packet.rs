@@ -2,16 +2,19 @@
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddrV4};
 
-pub(crate) const ICMP: u8 = 1;
-pub(crate) const TCP: u8 = 6;
-pub(crate) const UDP: u8 = 17;
-const IPV6_FRAGMENT: u8 = 44;
-const ICMPV6: u8 = 58;
-const IPV4_HEADER: usize = 20;
-const IPV6_HEADER: usize = 40;
-const DO_NOT_FRAGMENT: u16 = 0x4000;
-const MORE_FRAGMENTS: u16 = 0x2000;
-const FRAGMENT_OFFSET: u16 = 0x1fff;
+use etherparse::icmpv4::DestUnreachableHeader::FragmentationNeeded;
+use etherparse::{
+    Icmpv4Type, Icmpv6Type, IpFragOffset, IpNumber, Ipv4Header, Ipv4HeaderSlice, PacketBuilder,
+};
+
+use crate::IpHeader;
+
+pub(crate) const ICMP: u8 = IpNumber::ICMP.0;
+pub(crate) const TCP: u8 = IpNumber::TCP.0;
+pub(crate) const UDP: u8 = IpNumber::UDP.0;
+pub(crate) const HOP_LIMIT: u8 = 64;
+/// Where an IPv4 header has its checksum.
+const HEADER_CHECKSUM: usize = 10;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum End {
@@ -20,17 +23,7 @@ pub(crate) enum End {
 }
 
 pub(crate) fn is_ipv4(packet: &[u8]) -> bool {
-    packet.len() >= IPV4_HEADER
-        && packet[0] >> 4 == 4
-        && (IPV4_HEADER..=packet.len()).contains(&header_length(packet))
-}
-
-fn is_ipv6(packet: &[u8]) -> bool {
-    packet.len() >= IPV6_HEADER && packet[0] >> 4 == 6
-}
-
-fn header_length(ipv4: &[u8]) -> usize {
-    4 * usize::from(ipv4[0] & 0xf)
+    Ipv4HeaderSlice::from_slice(packet).is_ok()
 }
 
 fn word(packet: &[u8], at: usize) -> u16 {
@@ -41,33 +34,18 @@ fn set_word(packet: &mut [u8], at: usize, value: u16) {
     packet[at..at + 2].copy_from_slice(&value.to_be_bytes());
 }
 
-pub(crate) fn protocol(packet: &[u8]) -> Option<u8> {
-    match (is_ipv4(packet), is_ipv6(packet)) {
-        (true, _) => Some(packet[9]),
-        (_, true) if packet[6] == IPV6_FRAGMENT => packet.get(IPV6_HEADER).copied(),
-        (_, true) => Some(packet[6]),
-        _ => None,
-    }
-}
-
 pub(crate) fn address(packet: &[u8], end: End) -> Option<IpAddr> {
-    let position = end as usize;
-    match (is_ipv4(packet), is_ipv6(packet)) {
-        (true, _) => Some((*packet[12 + 4 * position..].first_chunk::<4>()?).into()),
-        (_, true) => Some((*packet[8 + 16 * position..].first_chunk::<16>()?).into()),
-        _ => None,
-    }
+    Some(IpHeader::read(packet)?.addresses[end as usize])
 }
 
-/// Whether an IPv4 packet is a fragment after the first, and so has no ports.
-pub(crate) fn is_later_fragment(ipv4: &[u8]) -> bool {
-    word(ipv4, 6) & FRAGMENT_OFFSET != 0
+pub(crate) fn is_later_fragment(packet: &[u8]) -> bool {
+    IpHeader::read(packet).is_some_and(|header| header.is_later_fragment)
 }
 
 /// Where an IPv4 packet has this end's port, and its transport's checksum. An echo's identifier
 /// stands for the port of the end that asks.
 fn port_and_checksum(ipv4: &[u8], end: End) -> Option<(usize, usize)> {
-    let start = Some(header_length(ipv4)).filter(|_| !is_later_fragment(ipv4))?;
+    let start = IpHeader::read(ipv4).filter(|header| !header.is_later_fragment)?.length;
     let echo = if end == End::Source { 8 } else { 0 };
     let (port, checksum) = match ipv4[9] {
         TCP => (2 * end as usize, 16),
@@ -88,7 +66,7 @@ pub(crate) fn rewrite(ipv4: &mut [u8], end: End, new: SocketAddrV4) {
     let transport = port_and_checksum(ipv4, end);
     // UDP's checksum is optional, and ICMP's does not cover the addresses.
     let checksum = transport.map(|(_, at)| at).filter(|at| ipv4[9] != UDP || word(ipv4, *at) != 0);
-    let of_addresses = [Some(10), checksum.filter(|_| ipv4[9] != ICMP)];
+    let of_addresses = [Some(HEADER_CHECKSUM), checksum.filter(|_| ipv4[9] != ICMP)];
     let (at, bits) = (12 + 4 * end as usize, Ipv4Addr::to_bits(*new.ip()));
     replace_word(ipv4, at, (bits >> 16) as u16, &of_addresses);
     replace_word(ipv4, at + 2, bits as u16, &of_addresses);
@@ -114,74 +92,60 @@ fn fold(mut sum: u32) -> u16 {
     sum as u16
 }
 
-fn checksum(bytes: &[u8]) -> u16 {
-    let word = |pair: &[u8]| u32::from(pair[0]) << 8 | u32::from(pair.get(1).copied().unwrap_or(0));
-    !fold(bytes.chunks(2).map(word).sum())
-}
-
-/// `packet` must hold at least an IPv4 header without options.
-pub(crate) fn set_ipv4_checksum(packet: &mut [u8]) {
-    set_word(packet, 10, 0);
-    let sum = checksum(&packet[..header_length(packet).min(packet.len())]);
-    set_word(packet, 10, sum);
-}
-
-/// Whether its sender reacts to a mark of congestion (RFC 3168).
-pub(crate) fn is_ecn_capable(packet: &[u8]) -> bool {
-    is_ipv4(packet) && packet[1] & 0x03 != 0 || is_ipv6(packet) && packet[1] & 0x30 != 0
+/// Sets a flag that no sender sets, in an IPv4 packet.
+pub(crate) fn set_reserved_flag(ipv4: &mut [u8]) {
+    replace_word(ipv4, 6, word(ipv4, 6) | 0x8000, &[Some(HEADER_CHECKSUM)]);
 }
 
 pub(crate) fn mark_congestion(packet: &mut [u8]) {
     if is_ipv4(packet) {
-        replace_word(packet, 0, word(packet, 0) | 0x03, &[Some(10)]);
-    } else if is_ipv6(packet) {
+        replace_word(packet, 0, word(packet, 0) | 0x03, &[Some(HEADER_CHECKSUM)]);
+    } else {
         packet[1] |= 0x30;
     }
 }
 
-pub(crate) fn may_fragment(packet: &[u8]) -> bool {
-    is_ipv4(packet) && word(packet, 6) & DO_NOT_FRAGMENT == 0
-}
-
 /// `mtu` must leave room for 8 bytes after the header.
-pub(crate) fn fragments(ipv4: &[u8], mtu: usize) -> impl Iterator<Item = Vec<u8>> {
-    let (header, payload) = ipv4.split_at(header_length(ipv4));
-    let (room, flags) = ((mtu - header.len()) / 8 * 8, word(ipv4, 6));
-    payload.chunks(room).enumerate().map(move |(number, part)| {
-        let mut fragment = [header, part].concat();
-        let more = if (number + 1) * room < payload.len() { MORE_FRAGMENTS } else { 0 };
-        set_word(&mut fragment, 2, (header.len() + part.len()) as u16);
-        set_word(&mut fragment, 6, flags.wrapping_add((number * room / 8) as u16) | more);
-        set_ipv4_checksum(&mut fragment);
-        fragment
-    })
+pub(crate) fn fragments(ipv4: &[u8], mtu: usize) -> Option<Vec<Vec<u8>>> {
+    let (whole, payload) = Ipv4Header::from_slice(ipv4).ok()?;
+    let room = (mtu - whole.header_len()) / 8 * 8;
+    let fragment = |(number, part): (usize, &[u8])| {
+        let mut header = whole.clone();
+        header.set_payload_len(part.len()).ok()?;
+        header.more_fragments |= (number + 1) * room < payload.len();
+        header.fragment_offset =
+            IpFragOffset::try_new(whole.fragment_offset.value() + (number * room / 8) as u16)
+                .ok()?;
+        header.header_checksum = header.calc_header_checksum();
+        Some([&header.to_bytes(), part].concat())
+    };
+    payload.chunks(room).enumerate().map(fragment).collect()
 }
 
 /// ICMP's "fragmentation needed", or ICMPv6's "packet too big", in the name of the packet's
 /// destination.
 pub(crate) fn too_big(packet: &[u8], mtu: u16) -> Option<Vec<u8>> {
-    let [high, low] = mtu.to_be_bytes();
-    let quoted = &packet[..packet.len().min(512)];
-    let length = |header: usize| ((header + 8 + quoted.len()) as u16).to_be_bytes();
-    if is_ipv4(packet) {
-        let mut message = [&[3, 4, 0, 0, 0, 0, high, low], quoted].concat();
-        let sum = checksum(&message);
-        set_word(&mut message, 2, sum);
-        let start = [&[0x45, 0], &length(IPV4_HEADER)[..], &[0, 0, 0, 0, 64, ICMP, 0, 0]].concat();
-        let mut answer = [&start, &packet[16..20], &packet[12..16], &message].concat();
-        set_ipv4_checksum(&mut answer);
-        return Some(answer);
-    }
-    let addresses = is_ipv6(packet).then(|| [&packet[24..40], &packet[8..24]].concat())?;
-    let mut message = [&[2, 0, 0, 0, 0, 0, high, low], quoted].concat();
-    let sum = checksum(&[&addresses[..], &length(0), &[0, ICMPV6], &message].concat());
-    set_word(&mut message, 2, sum);
-    Some([&[0x60, 0, 0, 0], &length(0)[..], &[ICMPV6, 64], &addresses, &message].concat())
+    let (quoted, mut answer) = (&packet[..packet.len().min(512)], Vec::new());
+    let written = match IpHeader::read(packet)?.addresses {
+        [IpAddr::V4(from), IpAddr::V4(to)] => {
+            PacketBuilder::ipv4(to.octets(), from.octets(), HOP_LIMIT)
+                .icmpv4(Icmpv4Type::DestinationUnreachable(FragmentationNeeded {
+                    next_hop_mtu: mtu,
+                }))
+                .write(&mut answer, quoted)
+        }
+        [IpAddr::V6(from), IpAddr::V6(to)] => {
+            PacketBuilder::ipv6(to.octets(), from.octets(), HOP_LIMIT)
+                .icmpv6(Icmpv6Type::PacketTooBig { mtu: mtu.into() })
+                .write(&mut answer, quoted)
+        }
+        _ => return None,
+    };
+    written.ok().map(|()| answer)
 }
 
 #[cfg(test)]
 mod tests {
-    use etherparse::PacketBuilder;
     use proptest::prelude::*;
     use proptest::test_runner::{Config, RngSeed};
 
@@ -220,7 +184,7 @@ mod tests {
         #[test]
         fn fragments_fit_and_join_up(ends in [end(), end()], size in 600..3000usize, mtu in 576..1500usize) {
             let packet = build(UDP, ends, &Vec::from_iter((0..size).map(|it| it as u8)));
-            let (mut joined, all) = (Vec::new(), Vec::from_iter(fragments(&packet, mtu)));
+            let (mut joined, all) = (Vec::new(), fragments(&packet, mtu).unwrap());
             for (number, fragment) in (1..).zip(&all) {
                 let (header, rest) = etherparse::Ipv4Header::from_slice(fragment).unwrap();
                 prop_assert!(fragment.len() <= mtu && header.header_checksum == header.calc_header_checksum());

@@ -5,57 +5,49 @@ use std::time::Duration;
 
 use paddlebench_agent::Simulation;
 use paddlebench_control::Request;
+use paddlebench_model::{Gateway, Link, Observation};
 use paddlebench_netcode::{Layout, Seed, Time};
-use paddlebench_netem::{Link, Observation};
+use paddlebench_results::InvalidReason;
 use paddlebench_scenario::{Network, Scenario, units};
 
 use crate::error::Error;
+use crate::probing;
 use crate::runner::Runner;
+use crate::shaped_network::{Coverage, ShapedNetwork};
 use crate::target::Notice;
-use crate::{probing, shaping};
 
 /// The most probes that one host's reply can hold.
 const MAX_PROBES: u32 = 1_000_000;
 
 impl Runner {
     /// Returns the fitted links by the positions of their hosts, and the most that a one-way delay
-    /// may be wrong by.
+    /// may be wrong by. Probes cannot cross NATs and firewalls, so those are left out.
     pub async fn capture(
         &mut self,
         scenario: &Scenario,
         network: &Network,
         duration: Duration,
     ) -> Result<(BTreeMap<(usize, usize), Link>, Duration), Error> {
-        let (measured, clock_error) = self.observe(scenario, network, duration).await?;
-        let fit = |(hosts, probes): (_, Observation)| {
-            (hosts, probes.fit().unwrap_or(Link::default().cut()))
-        };
-        Ok((measured.into_iter().map(fit).collect(), clock_error))
-    }
-
-    /// Like [`Self::capture`], but returns the probes themselves.
-    #[doc(hidden)]
-    pub async fn observe(
-        &mut self,
-        scenario: &Scenario,
-        network: &Network,
-        duration: Duration,
-    ) -> Result<(BTreeMap<(usize, usize), Observation>, Duration), Error> {
         let notify = self.target.notify;
         let testbed = self.testbed(scenario, network).await?;
-        let (layout, links) =
-            (Layout::mesh(scenario.hosts.ids().collect()), network.links(&scenario.hosts));
+        let (layout, mut spec) =
+            (Layout::mesh(scenario.hosts.ids().collect()), network.spec(&scenario.hosts));
+        for gateway in &mut spec.gateways {
+            *gateway = Gateway { cross_traffic: gateway.cross_traffic, ..Gateway::default() };
+        }
         let hosts = &layout.players;
-        let bare = probing::unshaped(testbed, hosts, &layout.edges).await?;
+        let mut shaped =
+            ShapedNetwork::new(spec, layout.clone(), Seed(scenario.seed), Coverage::DataPorts);
+        shaped.probe_unshaped(testbed).await?;
         let clocks = testbed.clocks.clone();
-        let mut plans =
-            shaping::plans(testbed, &layout, &links, Seed(scenario.seed), |from, to| {
-                links.is_shaped(from, to)
-            });
-        testbed.shape(&mut plans, &links, false).await?;
-        testbed.enable_loss(&plans).await?;
-        testbed.hosts.ask_each(hosts, Request::Hold(Default::default())).await?;
-
+        shaped.install(testbed).await?;
+        shaped.open_gateways(testbed).await?;
+        shaped.go_live(testbed).await?;
+        // Cross traffic takes a while to fill a queue, and fills it with full packets.
+        let has_cross_traffic = shaped.spec.any_cross_traffic();
+        tokio::time::sleep(if has_cross_traffic { scenario.warmup } else { Duration::ZERO }).await;
+        let queued_size = if has_cross_traffic { 1500 } else { 100 };
+        shaped.hold(testbed).await?;
         let usual = probing::spacing(&layout.edges, scenario.tick_rate.period());
         let (sent, spacing) = spread_probes(duration, usual, hosts.len());
         if spacing > usual {
@@ -64,11 +56,21 @@ impl Runner {
                 units::millis(spacing)
             )));
         }
-        let transit =
-            3 * links.all().map(|link| link.longest_transit(100)).max().unwrap_or_default();
+        let transit = 3 * shaped
+            .spec
+            .links()
+            .map(|link| link.longest_transit(queued_size))
+            .max()
+            .unwrap_or_default();
         let (_, samples) =
             probing::round(testbed, &layout.edges, sent, spacing, transit + testbed.longest_path())
                 .await?;
+        // One stall is a rare spike, which the fit leaves out.
+        let (_, faults) = shaped.finish(testbed, &scenario.validity).await;
+        if let Some(fault) = faults.iter().find(|it| !matches!(it, InvalidReason::ShaperStalled(_)))
+        {
+            return Err(Error::Environment(fault.to_string()));
+        }
         testbed.hosts.ask_each(hosts, Request::Reset).await?;
         probing::unshaped(testbed, hosts, &[]).await?;
 
@@ -78,8 +80,9 @@ impl Runner {
                 Error::Environment("the hosts' clocks could not be compared".to_owned())
             })?;
             // The hosts' own processing time is subtracted, since a replay adds it again.
-            let replay = Duration::from_secs_f64(bare[&(from, to)].median.max(0.0) / 1e3)
-                .min(Simulation::HOP);
+            let replay =
+                Duration::from_secs_f64(shaped.unshaped[&(from, to)].median.max(0.0) / 1e3)
+                    .min(Simulation::HOP);
             let delay = |sent: Time, received: Time| {
                 received.since(clock.apply(sent)).saturating_sub(replay)
             };
@@ -87,7 +90,8 @@ impl Runner {
                 .iter()
                 .map(|probe| (probe.number, delay(probe.sent, probe.received)))
                 .collect();
-            captured.insert((from.index(), to.index()), Observation { sent, spacing, arrivals });
+            captured
+                .insert((from.index(), to.index()), Observation { sent, spacing, arrivals }.fit());
         }
         Ok((captured, testbed.clocks.bound_since(&clocks, hosts).unwrap_or_default()))
     }

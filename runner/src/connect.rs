@@ -11,13 +11,13 @@ use crate::testbed::Testbed;
 pub(crate) async fn connect(
     testbed: &mut Testbed,
     hosts: &[HostId],
-    protocol: &str,
+    protocol: Option<&str>,
     setup: &Setup,
     transit: Duration,
 ) -> Result<(), TrialError> {
     let token = Token::generate()?;
     let prepare = |&me: &HostId| {
-        let (protocol, setup) = (protocol.to_owned(), Setup { me, ..setup.clone() });
+        let (protocol, setup) = (protocol.map(str::to_owned), Setup { me, ..setup.clone() });
         (me, Request::Prepare(Box::new(Preparation { protocol, setup, token })))
     };
     testbed.hosts.ask(hosts.iter().map(prepare).collect()).await?;

@@ -1,8 +1,9 @@
 use std::io;
 use std::path::Path;
 
-use paddlebench_results::ProgramError;
 use paddlebench_scenario::{Diagnostic, InputError};
+
+use crate::programs::output::ProgramError;
 
 /// Why a run or a lab could not go on.
 #[derive(Debug, thiserror::Error)]

@@ -3,12 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::Ipv4Addr;
 
-use paddlebench_control::internal::TransferEnd;
-use paddlebench_control::{Reply, Request, Token};
+use paddlebench_control::{Reply, Request, Token, TransferEnd};
 use paddlebench_lab::Error;
+use paddlebench_model::{Gateway, GatewayPlan, Nat, NetworkSpec, Way};
 use paddlebench_netcode::{HostId, Layout};
-use paddlebench_netem::{GatewayPlan, Nat};
-use paddlebench_scenario::{Links, Network};
 
 use crate::testbed::Testbed;
 
@@ -20,30 +18,28 @@ impl Testbed {
     /// serve no other network.
     pub(crate) async fn set_up_gateways(
         &mut self,
-        network: &Network,
-        links: &Links,
+        links: &NetworkSpec,
         hosts: &[HostId],
     ) -> Result<(), Error> {
         if !hosts.iter().any(|host| links.gateway(*host).filters()) {
             return Ok(());
         }
-        let address = |host: HostId| *self.hosts.get(host).address.ip();
-        let (mut nats, mut numbers, mut behind_nat) =
-            (Vec::<Nat>::new(), BTreeMap::new(), BTreeMap::new());
-        for (host, (name, settings)) in
-            hosts.iter().filter_map(|host| Some((*host, links.gateway(*host).nat()?)))
+        let address = |host: HostId| self.addresses[host].v4.expect("a private network has IPv4");
+        let (mut nats, mut numbers) = (Vec::<Nat>::new(), BTreeMap::new());
+        for (host, settings) in
+            hosts.iter().filter_map(|host| Some((*host, links.gateway(*host).nat.as_ref()?)))
         {
-            let number = *numbers.entry(name.as_ref().ok_or(host)).or_insert(nats.len());
+            let number = *numbers.entry(settings.name.as_ref().ok_or(host)).or_insert(nats.len());
             if number == nats.len() {
-                nats.push(Nat { settings: *settings, members: Vec::new() });
+                nats.push(Nat { settings: settings.clone(), members: Vec::new() });
             }
             let (nat, [high, low]) = (&mut nats[number], (number as u16).to_be_bytes());
             let private = Ipv4Addr::new(10, 200 + high, low, nat.members.len() as u8 + 2);
             nat.members.push((address(host), private));
-            behind_nat.insert(host, NatAddresses { private, public: nat.public() });
         }
         let request = |&host: &HostId| {
-            let (blocks_udp, rebinds) = (links.gateway(host).blocks_udp(), network.rebinds(host));
+            let Gateway { blocks_udp, rebinds, nat: _, cross_traffic: _ } =
+                links.gateway(host).clone();
             (
                 host,
                 Request::Gateway(GatewayPlan {
@@ -55,7 +51,8 @@ impl Testbed {
             )
         };
         let requests = hosts.iter().map(request).collect();
-        (self.behind_nat, self.is_spent) = (behind_nat, true);
+        self.addresses.put_behind(&nats);
+        self.is_spent = true;
         self.hosts.ask(requests).await.map(drop)
     }
 
@@ -63,17 +60,17 @@ impl Testbed {
     /// listen.
     pub(crate) async fn listen_for_cross_traffic(
         &mut self,
-        links: &Links,
+        links: &NetworkSpec,
         layout: &Layout,
     ) -> Result<Transfers, Error> {
         let mut transfers = Vec::new();
         for host in layout.hosts() {
-            let ways = [true, false].into_iter().zip(links.gateway(host).cross_traffic());
-            for (sends, _) in ways.filter(|(_, is_wanted)| *is_wanted) {
+            for sends in links.gateway(host).cross_traffic.ways().iter().map(|way| *way == Way::Up)
+            {
                 let neighbours = BTreeSet::from_iter(layout.neighbours(host));
                 let peer = neighbours
                     .into_iter()
-                    .find(|it| links.gateway(*it).nat().is_none())
+                    .find(|it| links.gateway(*it).nat.is_none())
                     .ok_or_else(|| {
                         let name = &self.hosts.get(host).name;
                         Error::Usage(format!(
@@ -103,11 +100,4 @@ impl Testbed {
         }
         Ok(())
     }
-}
-
-/// Those of a host behind a NAT.
-#[derive(Clone, Copy)]
-pub(crate) struct NatAddresses {
-    pub(crate) private: Ipv4Addr,
-    pub(crate) public: Ipv4Addr,
 }

@@ -5,10 +5,9 @@ use std::time::Duration;
 
 use futures_util::future::LocalBoxFuture;
 use paddlebench_control::{Reply, Request};
-use paddlebench_lab::internal::{Packing, StartOptions};
-use paddlebench_lab::{Backend, Error, Host, HostLocation, Lab, LabSpec};
+use paddlebench_lab::{Backend, Error, Host, HostLocation, Lab, LabSpec, Packing, StartOptions};
+use paddlebench_model::RunAddresses;
 use paddlebench_netcode::HostId;
-use paddlebench_netem::AddressBook;
 
 pub(crate) type Pending<'a, T> = LocalBoxFuture<'a, Result<T, Error>>;
 pub(crate) type Replies = BTreeMap<HostId, Reply>;
@@ -34,9 +33,7 @@ pub(crate) trait HostProvider {
 pub(crate) trait Hosts {
     fn all(&self) -> &[Host];
 
-    fn addresses(&self) -> AddressBook {
-        AddressBook::default()
-    }
+    fn addresses(&self) -> RunAddresses;
 
     /// The TCP ports that carry the control channel, and so must not be shaped.
     fn control_ports(&self) -> &[u16] {
@@ -107,7 +104,7 @@ impl HostProvider for RealHosts {
     fn open<'a>(&'a self, spec: &'a LabSpec, packing: &'a Packing) -> Pending<'a, Box<dyn Hosts>> {
         Box::pin(async {
             let options = StartOptions { packing: Some(packing.clone()), ..self.options.clone() };
-            let lab = Lab::open_with(self.backend, spec, &options).await?;
+            let lab = Lab::open(self.backend, spec, &options).await?;
             Ok(Box::new(lab) as Box<dyn Hosts>)
         })
     }
@@ -118,7 +115,7 @@ impl Hosts for Lab {
         self.hosts()
     }
 
-    fn addresses(&self) -> AddressBook {
+    fn addresses(&self) -> RunAddresses {
         Lab::addresses(self).clone()
     }
 

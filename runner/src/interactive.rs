@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use paddlebench_control::{Reply, Request};
+use paddlebench_model::Link;
 use paddlebench_netcode::{Controls, Frame, HostId};
-use paddlebench_netem::{Link, Plan};
 use paddlebench_scenario::Trial;
 
 use crate::error::Error;
@@ -42,11 +42,12 @@ impl<'a> InteractiveTrial<'a> {
 
     /// Gives every link this one-way delay.
     pub async fn set_delay(&mut self, delay: Duration) -> Result<(), Error> {
-        let delayed =
-            |plan: &Plan| plan.stages.iter().map(|stage| Link { delay, ..stage.link }).collect();
-        let requests =
-            self.run.plans.iter().map(|(host, plan)| (*host, Request::Reshape(delayed(plan))));
-        self.run.testbed.hosts.ask(requests.collect()).await?;
+        let TrialRun { testbed, network, records, .. } = &mut self.run;
+        for (from, to) in records.context.layout.directions() {
+            network
+                .set_path(testbed, from, to, Link { delay, ..network.spec.path(from, to) })
+                .await?;
+        }
         Ok(())
     }
 

@@ -5,13 +5,7 @@
 //! agents, the simulator, and the in-memory hosts of this crate's tests. The crate writes the
 //! results folder and reads the files that a scenario uploads.
 //!
-//! Programs run trials through the `paddlebench` crate. Only [`Error`] is public here:
-//!
-//! ```
-//! fn exit_code(error: &paddlebench_runner::Error) -> u8 {
-//!     if error.is_input() { 2 } else { 3 }
-//! }
-//! ```
+//! This crate is no public interface, and changes freely. Use the `paddlebench` crate.
 
 mod capture;
 mod connect;
@@ -28,8 +22,8 @@ mod requirements;
 mod resume;
 mod runner;
 mod session;
+mod shaped_network;
 mod shaper_choice;
-mod shaping;
 mod simulator;
 mod survey;
 mod target;
@@ -40,16 +34,12 @@ mod traffic;
 mod trial;
 
 pub use error::Error;
-
-/// For paddlebench's other crates only. It may change in any release.
-#[doc(hidden)]
-pub mod internal {
-    pub use crate::interactive::InteractiveTrial;
-    pub use crate::packing::SMALL_RUN;
-    pub use crate::programs::supervisor::describe_start_failure;
-    pub use crate::requirements::Requirements;
-    pub use crate::resume::{PendingTrial, pending_trials};
-    pub use crate::runner::{Observer, Runner};
-    pub use crate::session::LabSession;
-    pub use crate::target::{Notice, RunTarget, fallback_warning};
-}
+pub use interactive::InteractiveTrial;
+pub use packing::SMALL_RUN;
+pub use programs::output::ProgramRecorder;
+pub use programs::supervisor::describe_start_failure;
+pub use requirements::Requirements;
+pub use resume::{PendingTrial, pending_trials};
+pub use runner::{Observer, Runner};
+pub use session::LabSession;
+pub use target::{Notice, RunTarget, fallback_warning};

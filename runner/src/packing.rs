@@ -1,9 +1,8 @@
 //! Choosing which hosts share an agent.
 
-use paddlebench_lab::internal::Packing;
-use paddlebench_lab::{Error, HostLocation};
+use paddlebench_lab::{Error, HostLocation, Packing};
+use paddlebench_model::ShaperKind;
 use paddlebench_netcode::HostId;
-use paddlebench_netem::ShaperKind;
 use paddlebench_scenario::Machine;
 
 use crate::target::RunTarget;

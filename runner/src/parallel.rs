@@ -80,7 +80,7 @@ pub(crate) async fn run(
             let Ok(Some(more)) = timeout_at(deadline, results.next()).await else { break Ok(()) };
             next = more;
         };
-        writer.append_all(&attempts)?;
+        writer.append(&attempts)?;
         for (trial, attempt) in trials.into_iter().zip(&attempts) {
             observer.attempt_started(trial);
             observer.attempt_finished(trial, attempt);

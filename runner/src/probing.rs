@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use paddlebench_agent::PROBE_PACKET_SIZE;
 use paddlebench_control::{ProbeRound, ProbeSample, Reply, Request};
+use paddlebench_model::{Link, NetworkSpec, Route, Validity};
 use paddlebench_netcode::HostId;
-use paddlebench_netem::{Link, LinkExtras, Route};
 use paddlebench_results::{DelayCheck, LinkRecord};
-use paddlebench_scenario::{Links, Validity, units};
+use paddlebench_scenario::units;
 
 use crate::error::TrialError;
 use crate::testbed::Testbed;
@@ -68,18 +68,20 @@ pub(crate) async fn unshaped(
 /// Compares the delay that shaping has added to each link with the model's. Loss must still be off.
 pub(crate) async fn shaped(
     testbed: &mut Testbed,
-    (links, network): (&mut [LinkRecord], &Links),
+    links: &mut [LinkRecord],
+    network: &NetworkSpec,
     before: &BTreeMap<Direction, Measured>,
     validity: &Validity,
 ) -> Result<(), TrialError> {
-    let probe_size = PROBE_PACKET_SIZE + testbed.addresses.versions.extra_header();
+    let probe_size = PROBE_PACKET_SIZE + testbed.addresses.ip.extra_header();
+    let route = |record: &LinkRecord| network.route(record.from, record.to);
     let mut degrees: BTreeMap<HostId, u32> = BTreeMap::new();
     for record in links.iter() {
         *degrees.entry(record.from).or_default() += 1;
     }
     for _ in 0..MAX_ROUNDS {
         let needs_probing = |record: &&mut LinkRecord| {
-            record.is_shaped() && !record.delay.is_some_and(|check| check.holds())
+            network.needs_shaper(record.id()) && !record.delay.is_some_and(|check| check.holds())
         };
         let mut unverified: Vec<&mut LinkRecord> = links.iter_mut().filter(needs_probing).collect();
         if unverified.is_empty() {
@@ -89,14 +91,14 @@ pub(crate) async fn shaped(
             unverified.iter().map(|record| (record.from, record.to)).collect();
         // A round goes both ways along each edge, so this many streams may share an access link.
         let sharing_hosts = |record: &LinkRecord| {
-            let ends = [(record.route.uplink, record.from), (record.route.downlink, record.to)];
+            let ends = [(route(record).uplink, record.from), (route(record).downlink, record.to)];
             ends.iter()
                 .filter(|(link, _)| link.is_shaped())
                 .map(|(_, host)| degrees[host])
                 .max()
                 .unwrap_or(1)
         };
-        let all = || unverified.iter().map(|record| (record.route, sharing_hosts(record)));
+        let all = || unverified.iter().map(|record| (route(record), sharing_hosts(record)));
         let has_jitter = all().any(|(route, _)| !route.total(|link| link.jitter).is_zero());
         let count =
             if testbed.has_real_paths() || has_jitter { JITTERY_PROBES } else { STEADY_PROBES };
@@ -105,20 +107,16 @@ pub(crate) async fn shaped(
             .map(|(route, streams)| route.total(|link| link.sending_time(probe_size)) * streams);
         let spacing = SPACING.max(2 * sending.max().unwrap_or_default());
         let transit =
-            all().map(|(route, _)| route.total(Link::longest_delay)).max().unwrap_or_default()
-                + network.tail_of_percentiles();
+            all().map(|(route, _)| route.total(Link::longest_delay)).max().unwrap_or_default();
         let (spacing, samples) =
             round(testbed, &edges, count, spacing, transit + testbed.longest_path()).await?;
         let after = measure(testbed, &samples);
 
-        let mut models: BTreeMap<(Route, [&LinkExtras; 3], u32), DelayCheck> = BTreeMap::new();
+        let mut models: BTreeMap<(Route, u32), DelayCheck> = BTreeMap::new();
         for (record, direction) in unverified.iter_mut().zip(edges) {
-            let (route, sharing_hosts) = (record.route, sharing_hosts(record));
-            let extras = network.extras(record.from, record.to);
-            let model = || {
-                DelayCheck::with_extras((&route, extras), sharing_hosts, count, spacing, probe_size)
-            };
-            let model = *models.entry((route, extras, sharing_hosts)).or_insert_with(model);
+            let (route, sharing_hosts) = (route(record), sharing_hosts(record));
+            let model = || DelayCheck::of_model(&route, sharing_hosts, count, spacing, probe_size);
+            let model = *models.entry((route, sharing_hosts)).or_insert_with(model);
             let path = before[&direction];
             record.delay = Some(DelayCheck {
                 measured_ms: after.get(&direction).map(|shaped| shaped.median - path.median),
@@ -161,7 +159,7 @@ pub(crate) async fn round(
             peers: Vec::from_iter(peers),
             count,
             spacing,
-            patience: transit + PROBE_TIMEOUT,
+            timeout: transit + PROBE_TIMEOUT,
             spin,
         };
         (host, Request::Probe(round))

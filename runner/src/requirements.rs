@@ -1,6 +1,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use paddlebench_model::{IpVersions, Link, Timeline};
 use paddlebench_netcode::{HostId, TransportKind};
 use paddlebench_scenario::{Network, Point, Scenario, Trial};
 
@@ -22,7 +23,7 @@ pub struct Requirements {
     /// Whether a link with bursts of loss changes often.
     pub changes_within_bursts: bool,
     /// The versions of IP.
-    pub ip: paddlebench_netem::IpVersions,
+    pub ip: IpVersions,
     /// Whether any host has a NAT or a firewall.
     pub gateways: bool,
     /// Whether any access link has cross traffic.
@@ -68,9 +69,8 @@ impl Requirements {
     pub fn of_trials(scenario: &Scenario, trials: &[Trial]) -> Self {
         let networks: BTreeMap<String, &Network> =
             trials.iter().map(|it| (it.network.label(), it.network)).collect();
-        let with_programs = || {
-            trials.iter().filter(|trial| trial.repeat == 1 && trial.point.protocol.runs_programs)
-        };
+        let with_programs =
+            || trials.iter().filter(|trial| trial.repeat == 1 && trial.point.kind.is_programs());
         let points: BTreeMap<&str, &Point> =
             trials.iter().map(|it| (&it.point.name[..], it.point)).collect();
         Self {
@@ -103,33 +103,32 @@ impl Requirements {
         networks: impl IntoIterator<Item = &'a Network>,
     ) -> Self {
         let mut requirements = Self { ip: scenario.ip(), ..Self::default() };
-        for links in networks.into_iter().map(|network| network.links(&scenario.hosts)) {
-            requirements.changes_within_bursts |= links.changes_within_bursts();
-            requirements.bandwidth_changes |= links.changes_bandwidth();
+        for links in networks.into_iter().map(|network| network.spec(&scenario.hosts)) {
+            requirements.changes_within_bursts |=
+                links.timelines().any(Timeline::changes_within_bursts);
+            requirements.bandwidth_changes |= links.timelines().any(Timeline::changes_bandwidth);
             requirements.shaping |= links.any_shaped();
             requirements.gateways |= links.any_filtered();
             requirements.cross_traffic |= links.any_cross_traffic();
-            requirements.mtus |= links.all_extras().any(|it| it.mtu.is_some());
-            requirements.user_space |= links.any_filtered()
-                || links.all_extras().any(|it| it.edits_packets() || it.has_codel);
-            requirements.bottlenecks |= links.all().any(|link| link.bottleneck.is_some());
-            for [uplink, downlink] in scenario.hosts.ids().map(|host| links.access(host)) {
+            requirements.mtus |= links.lowest_mtu().is_some();
+            requirements.user_space |=
+                links.any_filtered() || links.links().any(Link::needs_user_space);
+            requirements.bottlenecks |= links.links().any(|link| link.bottleneck.is_some());
+            for [uplink, downlink] in &links.access {
                 requirements.uplinks |= uplink.is_shaped();
                 requirements.downlinks |= downlink.is_shaped();
             }
-            requirements.duplicates |= links.all().any(|link| !link.duplicate.is_zero());
+            requirements.duplicates |= links.links().any(|link| !link.duplicate.is_zero());
         }
         requirements
     }
 }
 
 fn hub(scenario: &Scenario, point: &Point) -> Option<HostId> {
-    let layout =
-        || point.protocol.layout(&point.options, scenario.hosts.count(), &|_, _| Duration::ZERO);
-    (!point.protocol.runs_programs).then(layout)?.hub
+    point.layout(&scenario.hosts, &|_, _| Duration::ZERO).hub
 }
 
-/// The hosts that these points use, or `None` if that is all. Links affect a layout's edges, but
+/// The hosts that these points use, or `None` if that is all. NetworkSpec affect a layout's edges, but
 /// not its hosts.
 fn hosts_in_use<'a>(
     scenario: &Scenario,
@@ -137,13 +136,7 @@ fn hosts_in_use<'a>(
 ) -> Option<BTreeSet<HostId>> {
     let (mut used, count) = (BTreeSet::new(), scenario.hosts.count());
     for point in points {
-        if point.protocol.runs_programs {
-            used.extend(point.program_hosts(&scenario.hosts));
-        } else {
-            used.extend(
-                point.protocol.layout(&point.options, count, &|_, _| Duration::ZERO).hosts(),
-            );
-        }
+        used.extend(point.layout(&scenario.hosts, &|_, _| Duration::ZERO).hosts());
         if used.len() == count {
             return None;
         }

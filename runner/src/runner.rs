@@ -39,7 +39,7 @@ impl Runner {
     /// Refuses trials that the target cannot run.
     pub fn check(&self, trials: &[Trial]) -> Result<(), Diagnostic> {
         for Trial { network, point, .. } in trials.iter().filter(|it| it.repeat == 1) {
-            if !point.protocol.runs_programs && !network.faults().is_empty() {
+            if !point.kind.is_programs() && !network.faults().is_empty() {
                 return Err(Diagnostic::new(
                     format!(
                         "the schedule of `{}` kills or pauses programs, and `{}` has none",
@@ -86,7 +86,7 @@ impl Runner {
                 self.select_images(trial.scenario, Some(trial)).await;
                 let testbed = self.testbed(trial.scenario, trial.network).await?;
                 let outcome = trial::attempt(testbed, trial, number, writer.path()).await?;
-                writer.append(&outcome.attempt)?;
+                writer.append(std::slice::from_ref(&outcome.attempt))?;
                 observer.attempt_finished(trial, &outcome.attempt);
                 if outcome.ended_early {
                     // The agents' state is unknown, so the next attempt gets new hosts.
@@ -131,7 +131,7 @@ impl Runner {
     /// A running container's image cannot be changed, so other images need new hosts.
     pub(crate) async fn select_images(&mut self, scenario: &Scenario, trial: Option<&Trial<'_>>) {
         let RunTarget { provider, spec, .. } = &mut self.target;
-        let runs_programs = trial.is_none_or(|trial| trial.point.protocol.runs_programs);
+        let runs_programs = trial.is_none_or(|trial| trial.point.kind.is_programs());
         if provider.has_images() && spec.runs_programs && runs_programs {
             let images = requirements::images(scenario, trial);
             if spec.images != images {

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use paddlebench_control::Request;
 use paddlebench_lab::{Error, Host, HostLocation};
+use paddlebench_model::{Bitrate, Bottleneck, Link, LinkSchedule, Plan, ShaperKind, StageId};
 use paddlebench_netcode::HostId;
-use paddlebench_netem::{Bitrate, Bottleneck, Leg, Link, Plan, ShaperKind, Stage};
 
 use crate::target::{Notice, RunTarget};
 use crate::testbed::Testbed;
@@ -64,26 +64,24 @@ impl Testbed {
         let Some(peer) = HostId::all(self.hosts.all().len()).find(|other| *other != host) else {
             return Ok(true);
         };
-        let peer = self.hosts.get(peer).address;
         let bandwidth = Bitrate::from_bits_per_second(1e9).filter(|_| requirements.bottlenecks);
         let bottleneck =
             bandwidth.map(|bandwidth| Bottleneck { bandwidth, queue: Bottleneck::DEFAULT_QUEUE });
-        let legs = [
-            Some(Leg::Path(peer)),
-            requirements.uplinks.then_some(Leg::Uplink),
-            requirements.downlinks.then(|| Leg::Downlink(vec![peer])),
+        let stages = [
+            Some(StageId::Path(host, peer)),
+            requirements.uplinks.then_some(StageId::Up(host)),
+            requirements.downlinks.then_some(StageId::Down(host)),
         ];
-        let stage = |leg| Stage {
-            leg,
-            link: Link { bottleneck, ..Link::default() },
-            seed: 0,
-            course: requirements.bandwidth_changes.then_some(0),
+        let schedule =
+            LinkSchedule::from_iter(requirements.bandwidth_changes.then(Default::default));
+        let mut plan = Plan {
+            scope: self.scope(requirements.programs || requirements.cross_traffic),
+            senders: Vec::from_iter(requirements.downlinks.then_some(peer)),
+            ..Plan::default()
         };
-        let plan = Plan {
-            scope: self.scope(host, requirements.programs || requirements.cross_traffic),
-            stages: legs.into_iter().flatten().map(stage).collect(),
-            courses: vec![[(Default::default(), Link::default())].into()],
-        };
+        for id in stages.into_iter().flatten() {
+            plan.push(id, Link { bottleneck, ..Link::default() }, &schedule, 0);
+        }
         match self.hosts.ask_one(host, Request::Shape(ShaperKind::Netem, plan)).await {
             Ok(_) => self.hosts.ask_one(host, Request::Reset).await.map(|_| true),
             Err(Error::Refused { host, cause }) => {

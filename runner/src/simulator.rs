@@ -7,8 +7,8 @@ use futures_util::future::LocalBoxFuture;
 use paddlebench_agent::{Simulation, SimulationSpec};
 use paddlebench_control::{HostFacts, Preparation, Reply, Request, Schedule};
 use paddlebench_lab::{Error, Host, LabSpec};
+use paddlebench_model::{IpVersions, Plan, RunAddresses, ShaperKind};
 use paddlebench_netcode::{Congestion, HostId, Time, TransportKind};
-use paddlebench_netem::{IpVersions, LinkExtras, Plan, ShaperKind};
 use paddlebench_results::RunInfo;
 use paddlebench_scenario::{Diagnostic, Trial};
 
@@ -18,11 +18,8 @@ use crate::hosts::{HostProvider, Hosts, Pending, Replies};
 pub(crate) fn check(trials: &[Trial]) -> Result<(), Diagnostic> {
     let networks = BTreeMap::from_iter(trials.iter().map(|it| (it.network.label(), it)));
     for (label, trial) in networks {
-        let links = trial.network.links(&trial.scenario.hosts);
-        if links.any_filtered()
-            || links.any_cross_traffic()
-            || links.all_extras().any(|it| it.mtu.is_some())
-        {
+        let links = trial.network.spec(&trial.scenario.hosts);
+        if links.any_filtered() || links.any_cross_traffic() || links.lowest_mtu().is_some() {
             let cause = format!(
                 "`--backend sim` cannot run `{label}`: `nat`, `block`, `mtu` and `cross_traffic` need a kernel's IP stack"
             );
@@ -34,7 +31,7 @@ pub(crate) fn check(trials: &[Trial]) -> Result<(), Diagnostic> {
     }
     for point in trials.iter().map(|trial| trial.point) {
         let (reason, condition) = match (point.options.transport(), point.options.congestion()) {
-            _ if point.protocol.runs_programs => ("programs run in real time", "protocol=NAME"),
+            _ if point.kind.is_programs() => ("programs run in real time", "protocol=NAME"),
             (TransportKind::Tcp, _) => {
                 ("TCP is implemented by the kernel, which runs in real time", "transport=quic")
             }
@@ -62,18 +59,13 @@ pub(crate) fn describe_hosts(names: &[String]) -> Vec<Host> {
         clock_offsets: String::new(),
         shapers: vec![(ShaperKind::Userspace, Ok(()))],
     };
-    let mut hosts = Vec::new();
-    for (id, name) in HostId::all(names.len()).zip(names) {
-        let address = Simulation::address(id);
-        hosts.push(Host {
-            name: name.clone(),
-            address,
-            node: None,
-            facts: facts.clone(),
-            cleaned: Vec::new(),
-        });
-    }
-    hosts
+    let host = |name: &String| Host {
+        name: name.clone(),
+        node: None,
+        facts: facts.clone(),
+        cleaned: Vec::new(),
+    };
+    names.iter().map(host).collect()
 }
 
 pub(crate) struct Simulator(pub(crate) IpVersions);
@@ -86,7 +78,7 @@ impl HostProvider for Simulator {
     fn open<'a>(
         &'a self,
         spec: &'a LabSpec,
-        _: &'a paddlebench_lab::internal::Packing,
+        _: &'a paddlebench_lab::Packing,
     ) -> Pending<'a, Box<dyn Hosts>> {
         let hosts =
             SimulatedHosts { hosts: describe_hosts(&spec.hosts), ip: self.0, ..Default::default() };
@@ -100,7 +92,6 @@ struct SimulatedHosts {
     hosts: Vec<Host>,
     ip: IpVersions,
     plans: BTreeMap<HostId, Plan>,
-    extras: BTreeMap<HostId, Vec<LinkExtras>>,
     preparation: Option<Preparation>,
     participants: Vec<HostId>,
     drain_limit: Duration,
@@ -115,7 +106,6 @@ impl SimulatedHosts {
     fn handle(&mut self, host: HostId, request: Request) -> Result<Reply, Error> {
         match request {
             Request::Shape(_, plan) => _ = self.plans.insert(host, plan),
-            Request::Extend(extras) => _ = self.extras.insert(host, extras),
             Request::Prepare(preparation) => {
                 self.participants.push(host);
                 self.preparation = Some(*preparation);
@@ -137,27 +127,18 @@ impl SimulatedHosts {
             return Ok(());
         };
         let start = schedule.epoch - setup.warmup;
-        let simulation = Simulation::over(
-            self.ip,
-            SimulationSpec {
-                protocol,
-                setup,
-                plans: std::mem::take(&mut self.plans),
-                phases: schedule
-                    .origins
-                    .iter()
-                    .map(|origin| origin.first_tick.since(start))
-                    .collect(),
-                window: schedule.window,
-                disturbances: schedule.disturbances,
-                drain: self.drain_limit,
-            },
-        );
+        let simulation = Simulation::new(SimulationSpec {
+            protocol,
+            ip: self.ip,
+            setup,
+            plans: std::mem::take(&mut self.plans),
+            phases: schedule.origins.iter().map(|origin| origin.first_tick.since(start)).collect(),
+            window: schedule.window,
+            disturbances: schedule.disturbances,
+            drain: self.drain_limit,
+        });
         let failed = |error| Error::Environment(format!("cannot simulate the trial: {error}"));
         let simulation = self.simulation.insert(simulation.map_err(failed)?);
-        for (host, extras) in std::mem::take(&mut self.extras) {
-            simulation.extend(host, &extras);
-        }
         if self.records_samples {
             simulation.record_samples();
         }
@@ -179,6 +160,10 @@ impl SimulatedHosts {
 impl Hosts for SimulatedHosts {
     fn all(&self) -> &[Host] {
         &self.hosts
+    }
+
+    fn addresses(&self) -> RunAddresses {
+        Simulation::addresses(self.ip, self.hosts.len())
     }
 
     /// Only users' programs are driven this way, and [`check`] has refused those.

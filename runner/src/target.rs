@@ -1,6 +1,5 @@
-use paddlebench_lab::internal::StartOptions;
-use paddlebench_lab::{Backend, LabSpec};
-use paddlebench_netem::{IpVersions, ShaperKind};
+use paddlebench_lab::{Backend, LabSpec, StartOptions};
+use paddlebench_model::{IpVersions, ShaperKind};
 
 use crate::hosts::{HostProvider, RealHosts};
 use crate::requirements::Requirements;

@@ -4,14 +4,12 @@ use std::time::Duration;
 
 use paddlebench_agent::QUIC_SETTINGS;
 use paddlebench_control::Spin;
-use paddlebench_lab::internal::Packing;
-use paddlebench_lab::{Clocks, Error, HostLocation};
+use paddlebench_lab::{Clocks, Error, HostLocation, Packing};
+use paddlebench_model::{RunAddresses, ShaperKind};
 use paddlebench_netcode::HostId;
-use paddlebench_netem::{AddressBook, ShaperKind};
 use paddlebench_results::{HostInfo, RunInfo};
 use paddlebench_scenario::{Scenario, Selector, Upload};
 
-use crate::gateways::NatAddresses;
 use crate::hosts::Hosts;
 use crate::target::{Notice, RunTarget};
 
@@ -23,14 +21,11 @@ pub(crate) struct Testbed {
     pub(crate) reach: HostLocation,
     pub(crate) hosts: Box<dyn Hosts>,
     pub(crate) packing: Packing,
-    pub(crate) addresses: AddressBook,
-    pub(crate) behind_nat: BTreeMap<HostId, NatAddresses>,
+    pub(crate) addresses: RunAddresses,
     /// Whether the hosts' addresses were changed, so that the next trial needs new hosts.
     pub(crate) is_spent: bool,
     /// The TCP ports of the cross traffic, which is not measured.
     pub(crate) cross_traffic_ports: Vec<u16>,
-    /// Whether a link of the installed plans corrupts packets.
-    pub(crate) corrupts: bool,
     /// Each host's requested placement in a cluster, and whose agent it shares.
     placements: Vec<Vec<String>>,
     /// Whether the hosts' packets are written to files.
@@ -87,10 +82,8 @@ impl Testbed {
             samples: requirements.samples,
             clocks: Clocks::new(hosts.all()),
             addresses: hosts.addresses(),
-            behind_nat: BTreeMap::new(),
             is_spent: false,
             cross_traffic_ports: Vec::new(),
-            corrupts: false,
             hosts,
             shapers: BTreeMap::new(),
             paths: BTreeMap::new(),
@@ -142,7 +135,7 @@ impl Testbed {
                 address: if self.is_simulated() {
                     String::new()
                 } else {
-                    self.addresses.socket(host.address).to_string()
+                    self.addresses.data_socket(id).to_string()
                 },
                 node: host.node.clone(),
                 placement: self.placements[id.index()].clone(),
@@ -185,7 +178,7 @@ impl Testbed {
 
     /// The message for two hosts that cannot connect.
     pub(crate) fn unreachable(&self, from: HostId, to: HostId, protocol: &str) -> String {
-        let (from, to) = (self.hosts.get(from), self.hosts.get(to));
-        format!("{} cannot reach {} on {protocol}/{}", from.name, to.name, to.address.port())
+        let (port, from, to) = (self.addresses[to].port, self.hosts.get(from), self.hosts.get(to));
+        format!("{} cannot reach {} on {protocol}/{port}", from.name, to.name)
     }
 }

@@ -6,11 +6,10 @@ use std::io;
 use std::path::Path;
 use std::time::Duration;
 
-use paddlebench_control::internal::traffic::{HostFlows, ToMonitor, TrafficReport};
-use paddlebench_control::{Reply, Request};
+use paddlebench_control::{HostFlows, Reply, Request, ToMonitor, TrafficReport};
 use paddlebench_lab::Error;
 use paddlebench_netcode::{HostId, Time};
-use paddlebench_results::internal::{CaptureFile, PacketRecords};
+use paddlebench_results::{CaptureFile, PacketRecords};
 use paddlebench_scenario::Trial;
 use tokio::time::{Instant, sleep};
 
@@ -112,7 +111,7 @@ impl Records {
             for outcome in &flows.open_requests {
                 self.aggregator.add_request(host, self.window(host), outcome)?;
             }
-            records.hosts.insert(host, (*hosts.get(host).address.ip(), flows));
+            records.hosts.insert(host, flows);
         }
         self.aggregator.set_packets(records);
         self.monitors = Monitors::default();

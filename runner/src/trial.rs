@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use paddlebench_control::{Reply, Request, Schedule, TickTimebase};
-use paddlebench_netcode::{HostId, Layout, Time};
-use paddlebench_netem::Link;
-use paddlebench_results::{Attempt, TrialAggregator, TrialContext, column};
-use paddlebench_scenario::{Links, Trial, units};
+use paddlebench_model::{Link, StageId};
+use paddlebench_netcode::{HostId, Time};
+use paddlebench_results::{Attempt, InvalidReason, TrialAggregator, TrialContext, column};
+use paddlebench_scenario::Trial;
 use tokio::time::{Instant, timeout_at};
 use tracing::Instrument;
 
@@ -18,8 +18,8 @@ use crate::connect::connect;
 use crate::error::{Error, TrialError};
 use crate::probing;
 use crate::programs::supervisor::ProgramSupervisor;
-use crate::records::{self, Records};
-use crate::shaping::{self, Plans};
+use crate::records::Records;
+use crate::shaped_network::{Coverage, ShapedNetwork};
 use crate::testbed::Testbed;
 
 pub(crate) struct AttemptOutcome {
@@ -43,12 +43,12 @@ pub(crate) async fn attempt(
     let outcome = run.all_steps().instrument(span.clone()).await;
 
     let Records { mut context, aggregator, .. } = run.records;
-    context.program_failed = matches!(outcome, Err(TrialError::Program(_)));
     context.failure = match outcome {
         Ok(()) => None,
-        Err(TrialError::Invalid(cause) | TrialError::Program(cause)) => Some(cause),
+        Err(TrialError::Invalid(cause)) => Some(InvalidReason::EndedEarly(cause)),
+        Err(TrialError::Program(cause)) => Some(InvalidReason::ProgramFailed(cause)),
         Err(TrialError::Lab(death @ paddlebench_lab::Error::Died { .. })) => {
-            Some(death.to_string())
+            Some(InvalidReason::EndedEarly(death.to_string()))
         }
         Err(TrialError::Lab(error)) => return Err(error.into()),
         Err(TrialError::Disk(error)) => return Err(Error::storing_in(folder)(error)),
@@ -74,9 +74,8 @@ pub(crate) struct TrialRun<'a> {
     trial: &'a Trial<'a>,
     /// The hosts that play, relay or serve in this trial.
     participants: Vec<HostId>,
-    links: Links,
-    pub(crate) plans: Plans,
-    records: Records,
+    pub(crate) network: ShapedNetwork,
+    pub(crate) records: Records,
     folder: PathBuf,
     /// Only in a trial of the user's own programs.
     supervisor: Option<ProgramSupervisor<'a>>,
@@ -91,14 +90,18 @@ impl<'a> TrialRun<'a> {
         number: u32,
         folder: &Path,
     ) -> io::Result<Self> {
-        let links = trial.network.links(&trial.scenario.hosts);
+        let links = trial.network.spec(&trial.scenario.hosts);
         let layout = trial.layout(&links, |from, to| testbed.path(from, to));
         let participants = layout.hosts();
-        let shaped = layout.directions().filter(|(from, to)| links.is_shaped(*from, *to));
+        let shaped =
+            layout.directions().filter(|(from, to)| links.needs_shaper(StageId::Path(*from, *to)));
         let shaper = testbed.shaper_names(shaped.map(|(from, _)| from));
         // A simulated run must give the same bytes each time.
         let now = if testbed.is_simulated() { SystemTime::UNIX_EPOCH } else { SystemTime::now() };
-        let mut context = TrialContext::new(number, now, testbed.backend, &shaper, layout);
+        let coverage =
+            if trial.point.kind.is_programs() { Coverage::AllTraffic } else { Coverage::DataPorts };
+        let network = ShapedNetwork::new(links.clone(), layout.clone(), trial.seed(), coverage);
+        let mut context = TrialContext::new(number, now, testbed.backend, &shaper, layout, links);
         for &host in &participants {
             if let Some(node) = &testbed.hosts.get(host).node {
                 context.nodes.insert(host, node.clone());
@@ -115,8 +118,7 @@ impl<'a> TrialRun<'a> {
             testbed,
             trial,
             participants,
-            links,
-            plans: Plans::new(),
+            network,
             records: Records::new(context, aggregator),
             folder: folder.to_owned(),
             supervisor: None,
@@ -134,7 +136,7 @@ impl<'a> TrialRun<'a> {
         let hop = self
             .supervisor
             .is_some()
-            .then(|| self.trial.longest_hop(&self.links, self.testbed.longest_path()));
+            .then(|| self.trial.longest_hop(&self.network.spec, self.testbed.longest_path()));
         self.records.finish_monitors(&mut *self.testbed.hosts, hop).await?;
         if let Some(supervisor) = self.supervisor.take() {
             self.window_length = supervisor.window_length();
@@ -151,17 +153,17 @@ impl<'a> TrialRun<'a> {
     }
 
     pub(crate) async fn prepare(&mut self) -> Result<(), TrialError> {
-        self.shape().await?;
-        self.testbed.set_up_gateways(self.trial.network, &self.links, &self.participants).await?;
-        let transfers = self
-            .testbed
-            .listen_for_cross_traffic(&self.links, &self.records.context.layout)
-            .await?;
-        if self.trial.point.protocol.runs_programs || self.testbed.captures {
+        tracing::debug!("probing and shaping");
+        self.network.probe_unshaped(self.testbed).await?;
+        self.network.install(self.testbed).await?;
+        self.records.context.links =
+            self.network.verify(self.testbed, &self.trial.validity()).await?;
+        self.network.open_gateways(self.testbed).await?;
+        if self.trial.point.kind.is_programs() || self.testbed.captures {
             self.records.start_monitors(self.testbed, self.trial, &self.folder).await?;
         }
         self.connect().await?;
-        if self.trial.point.protocol.runs_programs {
+        if self.trial.point.kind.is_programs() {
             tracing::debug!("launching programs");
             let supervisor = ProgramSupervisor::launch(
                 self.testbed,
@@ -174,50 +176,38 @@ impl<'a> TrialRun<'a> {
         if self.testbed.samples && self.supervisor.is_none() {
             self.testbed.hosts.ask_each(&self.participants, Request::RecordSamples).await?;
         }
-        self.testbed.start_cross_traffic(transfers).await?;
-        // Loss comes last, so that probes and handshakes never wait for a lost packet.
-        Ok(self.testbed.enable_loss(&self.plans).await?)
-    }
-
-    /// Shapes the links, and checks with probes that each adds the delay that it should.
-    async fn shape(&mut self) -> Result<(), TrialError> {
-        tracing::debug!("probing and shaping");
-        let Self { testbed, trial, links, records: Records { context, .. }, .. } = self;
-        let all_traffic =
-            trial.point.protocol.runs_programs || links.any_filtered() || links.any_cross_traffic();
-        self.plans = shaping::plans(testbed, &context.layout, links, trial.seed(), |from, to| {
-            links.is_shaped(from, to)
-        });
-        if let Some(path_delay) = testbed.hosts.simulated_path_delay() {
-            records::add_links(context, links, |_| units::millis(path_delay));
-            return Ok(testbed.shape(&mut self.plans, links, all_traffic).await?);
-        }
-        let unshaped =
-            probing::unshaped(testbed, &self.participants, &context.layout.edges).await?;
-        records::add_links(context, links, |direction| unshaped[&direction].median);
-        testbed.shape(&mut self.plans, links, all_traffic).await?;
-        probing::shaped(testbed, (&mut context.links, links), &unshaped, &trial.validity()).await
+        Ok(self.network.go_live(self.testbed).await?)
     }
 
     async fn connect(&mut self) -> Result<(), TrialError> {
         const HANDSHAKE_BYTES: usize = 1500;
         tracing::debug!("connecting");
-        let (protocol, context) = (self.trial.point.protocol, &self.records.context);
+        let (protocol, context) = (self.trial.point.kind.protocol(), &self.records.context);
         // All handshakes may have to cross the same access link.
-        let handshakes = if context.access.is_empty() { 1 } else { self.participants.len() as u32 };
+        let handshakes = if context.network.shaped_access(&self.participants).is_empty() {
+            1
+        } else {
+            self.participants.len() as u32
+        };
         let transit =
             |link: &Link| link.longest_delay() + link.sending_time(HANDSHAKE_BYTES) * handshakes;
         let longest_transit = context
             .links
             .iter()
-            .map(|record| record.route.total(transit))
+            .map(|record| context.network.route(record.from, record.to).total(transit))
             .max()
             .unwrap_or_default();
         // Users' programs make their own connections; the agents beside them only keep time.
-        let layout =
-            if protocol.runs_programs { Layout::default() } else { context.measured_layout() };
+        let layout = protocol.map(|_| context.measured_layout()).unwrap_or_default();
         let setup = self.trial.setup(HostId(0), layout);
-        connect(self.testbed, &self.participants, protocol.name, &setup, longest_transit).await
+        connect(
+            self.testbed,
+            &self.participants,
+            protocol.map(|it| it.name),
+            &setup,
+            longest_transit,
+        )
+        .await
     }
 
     /// Starts the warm-up, and returns the latest time at which the drain may end.
@@ -263,7 +253,11 @@ impl<'a> TrialRun<'a> {
     }
 
     fn drain_limit(&self) -> Duration {
-        self.trial.drain(&self.records.context.layout, &self.links, self.testbed.longest_path())
+        self.trial.drain(
+            &self.records.context.layout,
+            &self.network.spec,
+            self.testbed.longest_path(),
+        )
     }
 
     /// The limit plus a margin, because a host's own window ends up to a few ticks late.
@@ -331,7 +325,7 @@ impl<'a> TrialRun<'a> {
             window: if has_end { window } else { window.start..window.start },
             epoch: clocks.mapping(reference, me)?.apply(start) + self.trial.scenario.warmup,
             disturbances: self.trial.disturbances(),
-            limits: has_end.then(|| (&self.trial.validity()).into()),
+            limits: has_end.then(|| self.trial.validity()),
             spin: self.testbed.spin(me, self.wakes_per_second()),
         })
     }
@@ -339,8 +333,9 @@ impl<'a> TrialRun<'a> {
     /// An estimate for an average host: its ticks, plus the packets that its shaper releases.
     fn wakes_per_second(&self) -> f64 {
         let context = &self.records.context;
-        let shaped_links = context.links.iter().filter(|record| record.is_shaped()).count();
-        let packets_per_tick = if self.trial.point.protocol.has_receive_queue {
+        let shaped_links =
+            context.links.iter().filter(|record| context.network.needs_shaper(record.id())).count();
+        let packets_per_tick = if self.trial.point.kind.has_receive_queue() {
             context.layout.players.len() as f64
         } else {
             2.0

@@ -1,9 +1,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use paddlebench_model::{Merge, NetworkSpec, Statistic};
 use paddlebench_netcode::{Layout, Value};
 
-use crate::{Links, Merge, Scenario, Statistic, Trial};
+use crate::{Scenario, Trial};
 
 /// With fewer lost packets than this, tail latency varies a lot from run to run.
 pub const FEW_LOSSES: f64 = 30.0;
@@ -56,8 +57,8 @@ impl Scenario {
             .iter()
             .filter(|trial| seen.insert((trial.network.label(), &trial.point.workload)))
         {
-            let links = trial.network.links(&self.hosts);
-            if links.all().all(|link| link.loss.is_zero()) {
+            let links = trial.network.spec(&self.hosts);
+            if links.links().all(|link| link.loss.is_zero()) {
                 continue;
             }
             let own;
@@ -96,7 +97,7 @@ impl Scenario {
 
 /// A layout with as many edges as the real one. A line stands in for `tree: auto`, to avoid the
 /// search.
-fn rough_layout(trial: &Trial, links: &Links) -> Layout {
+fn rough_layout(trial: &Trial, links: &NetworkSpec) -> Layout {
     let mut point = trial.point.clone();
     if point.options.get("tree") == Some(&Value::word("auto")) {
         point.options.set("tree", Value::word("line"));
@@ -105,21 +106,23 @@ fn rough_layout(trial: &Trial, links: &Links) -> Layout {
 }
 
 /// The packets lost, on average, if one is sent along each direction of the layout.
-fn total_loss(links: &Links, layout: &Layout) -> f64 {
+fn total_loss(links: &NetworkSpec, layout: &Layout) -> f64 {
     let players = layout.players.len();
     let is_mesh = layout.hub.is_none() && layout.edges.len() == players * (players - 1) / 2;
     if !is_mesh {
         let stages = layout.directions().flat_map(|(from, to)| links.route(from, to).stages());
         return stages.map(|link| link.loss.fraction()).sum();
     }
-    let access = layout.players.iter().flat_map(|host| links.access(*host));
+    let access =
+        layout.players.iter().flat_map(|host| &links.access[host.index()]).map(|it| it.first);
     let mut total = access.map(|link| link.loss.fraction()).sum::<f64>() * (players - 1) as f64;
-    let groups = links.groups(layout.players.iter().copied());
+    let groups = links.paths.groups(layout.players.iter().copied());
     for senders in &groups {
         for receivers in &groups {
             let directions =
                 senders.len() * (receivers.len() - usize::from(senders[0] == receivers[0]));
-            let loss = links.between(senders, receivers).map_or(0.0, |link| link.loss.fraction());
+            let loss =
+                links.paths.between(senders, receivers).map_or(0.0, |link| link.loss.fraction());
             total += loss * directions as f64;
         }
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use paddlebench_netem::Link;
+use paddlebench_model::Link;
 use serde_json::{Map, Value};
 
 use crate::network::settings::Settings;
@@ -45,7 +45,7 @@ impl ScenarioBuilder {
     /// Adds a network on which every direction has this link. The other networks are compared
     /// with the first.
     pub fn network(self, name: &str, link: Link) -> Self {
-        self.network_with(name, Settings::of(&link, &Default::default()).write())
+        self.network_with(name, Settings::of(&link).write())
     }
 
     /// Adds a network with any settings of the scenario format, such as `access` or `schedule`.
@@ -127,7 +127,7 @@ impl Workload {
 
 #[cfg(test)]
 mod tests {
-    use paddlebench_netem::Probability;
+    use paddlebench_model::Probability;
 
     use super::*;
 

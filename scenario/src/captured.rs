@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use paddlebench_netem::{Burst, Link, Probability};
+use paddlebench_model::{Burst, Link, Probability};
 use serde_json::{Value, json};
 
 use crate::Scenario;
-use crate::measurement::MeasuredLink;
 use crate::network::settings::Settings;
 
 impl Scenario {
@@ -17,18 +16,6 @@ impl Scenario {
         &self,
         network: &str,
         links: &BTreeMap<(usize, usize), Link>,
-        comment: &str,
-    ) -> String {
-        let measured = links.iter().map(|(hosts, link)| (*hosts, MeasuredLink::from(*link)));
-        self.with_measured_links(network, &measured.collect(), comment)
-    }
-
-    /// Like [`Self::with_links`], for links that may have percentiles.
-    #[doc(hidden)]
-    pub fn with_measured_links(
-        &self,
-        network: &str,
-        links: &BTreeMap<(usize, usize), MeasuredLink>,
         comment: &str,
     ) -> String {
         let Value::Object(document) = self.to_json() else { return String::new() };
@@ -45,14 +32,14 @@ impl Scenario {
                     )))
                 ),
                 ("networks", _) => {
-                    let entry = |(&(from, to), link): (&(usize, usize), &MeasuredLink)| {
+                    let entry = |(&(from, to), link): (&(usize, usize), &Link)| {
                         let endpoints = [
                             ("from".to_owned(), json!(name(from))),
                             ("to".to_owned(), json!(name(to))),
                         ];
                         let entry: Value = endpoints
                             .into_iter()
-                            .chain(Settings::of(&rounded(link), &link.extras).write())
+                            .chain(Settings::of(&rounded(link)).write())
                             .collect();
                         format!("      - {}\n", flow(&entry))
                     };
@@ -79,9 +66,9 @@ impl Scenario {
 }
 
 /// Rounds a link's settings to the precision of a measurement.
-fn rounded(MeasuredLink { link, extras }: &MeasuredLink) -> Link {
+fn rounded(link: &Link) -> Link {
     // Percentiles are rounded already, and their mean and deviation follow from them.
-    let time = |time: Duration| match extras.delays {
+    let time = |time: Duration| match link.distribution.percentiles() {
         Some(_) => time,
         None => Duration::from_micros(((time.as_nanos() + 500) / 1000) as u64),
     };

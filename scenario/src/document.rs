@@ -41,14 +41,14 @@ impl Scenario {
             document["validity"].as_object_mut().map(|keys| keys.shift_remove("late_p99"));
         }
         if self.ip().has_v6() {
-            document["ip"] = paddlebench_netem::IpVersions::NAMES[self.ip() as usize].into();
+            document["ip"] = <&str>::from(self.ip()).into();
         }
         if let Some(drain) = self.drain {
             document["drain"] = show_time(drain).into();
         }
         let has_files =
             !self.files.is_empty() || self.hosts.all().iter().any(|host| !host.files.is_empty());
-        if has_files || self.points.iter().any(|point| point.protocol.runs_programs) {
+        if has_files || self.points.iter().any(|point| point.kind.is_programs()) {
             document["files"] = json!(self.files);
             document["directory"] = self.directory().to_string_lossy().into();
         }
@@ -75,9 +75,9 @@ fn write_host(host: &Host) -> (String, Value) {
 
 fn write_point(point: &Point, hosts: &Hosts) -> Value {
     let mut entries = Map::new();
-    entries.insert("protocol".to_owned(), point.protocol.name.into());
+    entries.insert("protocol".to_owned(), point.kind.name().into());
     entries.insert("name".to_owned(), point.workload.as_str().into());
-    for spec in point.protocol.options() {
+    for spec in point.kind.options() {
         let value = match point.options.get(spec.key) {
             None => continue,
             Some(OptionValue::Count(count)) => json!(count),

@@ -3,28 +3,12 @@
 //! It reads users' files and touches nothing else. All checking happens here, so other crates can
 //! rely on a [`Scenario`] being valid.
 //!
-//! ```
-//! use paddlebench_scenario::{Scenario, Selector};
-//!
-//! let scenario = Scenario::from_yaml(
-//!     "
-//!     hosts: 4
-//!     repeats: 3
-//!     networks: { lan: { delay: 0.2ms }, wan: { rtt: 80ms } }
-//!     workloads: [{ protocol: arrow, transport: [quic, tcp] }]
-//!     ",
-//! )?;
-//! // Two networks, two transports and three repeats.
-//! assert_eq!(scenario.trials(&Selector::default()).len(), 12);
-//! # Ok::<(), Box<dyn std::error::Error>>(())
-//! ```
+//! This crate is no public interface, and changes freely. Use the `paddlebench` crate.
 
 mod advice;
 mod budget;
 mod builder;
 mod captured;
-mod column;
-mod deprecated;
 mod directory;
 mod document;
 mod fields;
@@ -54,36 +38,24 @@ mod yaml;
 pub use advice::{Advice, FEW_LOSSES};
 pub use budget::{Budget, Reference, Requirement};
 pub use builder::{ScenarioBuilder, Workload};
-pub use column::Column;
-pub use column::metrics::METRICS;
-pub use deprecated::*;
 pub use directory::Upload;
 pub use hosts::{Host, Hosts};
 pub use inventory::{Inventory, Machine};
-pub use measurement::link_of_ping;
-pub use metric::{Merge, Metric, Unit};
-pub use network::{Links, Network};
-pub use paddlebench_control::{Series, Statistic};
+pub use limits::CUSTOM_METRICS as MAX_CUSTOM_METRICS;
+pub use measurement::{Figures, Measurement};
+pub use metric::{check_custom_name, metric_named};
+pub use network::Network;
+pub use network::faults::PlannedFault;
+pub use network::settings::check_link;
 pub use plan::Trial;
 pub use problem::{Diagnostic, InputError, shorten};
+pub use program::rules::{Extract, Ready, RunMode};
 pub use program::{Program, image as image_name};
-pub use scenario::{Scenario, Validity};
+pub use repeats::Repeats;
+pub use scenario::Scenario;
 pub use selector::Selector;
 pub use source::Source;
-pub use workload::Point;
-
-/// For paddlebench's other crates only. It may change in any release.
-#[doc(hidden)]
-pub mod internal {
-    pub use crate::column::metrics::{METRIC_COLUMNS, constants as metric_columns};
-    pub use crate::limits::CUSTOM_METRICS as MAX_CUSTOM_METRICS;
-    pub use crate::measurement::{Figures, MeasuredLink, Measurement};
-    pub use crate::network::faults::PlannedFault;
-    pub use crate::network::gateway::Gateway;
-    pub use crate::network::settings::check as check_link;
-    pub use crate::program::rules::{Extract, Ready, RunMode};
-    pub use crate::repeats::Repeats;
-    pub use crate::sweep::Coordinates;
-    pub use crate::sweep::quantity::SweepKey;
-    pub use crate::sweep::varied::Template;
-}
+pub use sweep::Coordinates;
+pub use sweep::quantity::SweepKey;
+pub use sweep::varied::Template;
+pub use workload::{Point, WorkloadKind};

@@ -1,11 +1,10 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use paddlebench_control::internal::job::FaultAction;
+use paddlebench_model::{FaultAction, Link, NetworkSpec, StageId, Timeline, Validity};
 use paddlebench_netcode::{HostId, Layout, Rate, Seed, Setup, Tick};
-use paddlebench_netem::Link;
 
-use crate::{Links, Network, Point, Scenario, Selector, Validity};
+use crate::{Network, Point, Scenario, Selector};
 
 /// IP, transport and framing bytes around a message, generously.
 const PACKET_OVERHEAD: usize = 100;
@@ -43,7 +42,6 @@ impl Scenario {
 
     /// Like [`Scenario::trials`], with its own range of repeats for each selected point and
     /// network. A trial's number does not depend on which others are run.
-    #[doc(hidden)]
     pub fn trials_of(&self, only: &Selector, repeats: &[RangeInclusive<u32>]) -> Vec<Trial<'_>> {
         let cells = self.cells().filter(|(net, point)| only.matches(net, point, self));
         let mut trials = Vec::new();
@@ -71,11 +69,10 @@ impl Trial<'_> {
     }
 
     /// When it counts as invalid.
-    #[doc(hidden)]
     pub fn validity(&self) -> Validity {
         let mut validity = self.scenario.validity;
         if self.scenario.follows_tick_rate {
-            validity.late_p99 = Validity::default_late_p99(self.tick_rate());
+            validity.late_p99 = crate::scenario::default_late_p99(self.tick_rate());
         }
         validity
     }
@@ -86,7 +83,6 @@ impl Trial<'_> {
     }
 
     /// The window's length. With `until: exit`, it is the most that the window may last.
-    #[doc(hidden)]
     pub fn longest_window(&self) -> Duration {
         let has_no_limit = self.point.runs_until_exit() && !self.scenario.has_duration();
         if has_no_limit { UNTIL_EXIT_LIMIT } else { self.scenario.duration }
@@ -94,7 +90,6 @@ impl Trial<'_> {
 
     /// Whether the schedule kills the program with this host and role, and does not restart it in the
     /// window.
-    #[doc(hidden)]
     pub fn is_killed_for_good(&self, host: HostId, role: Option<&str>) -> bool {
         let mut faults = self.network.faults().into_iter().filter(|fault| {
             let is_lasting = matches!(fault.action, FaultAction::Kill | FaultAction::Restart);
@@ -119,12 +114,10 @@ impl Trial<'_> {
 
     /// Who plays, and which hosts are connected. `path` returns the real network's delay before any
     /// shaping.
-    pub fn layout(&self, links: &Links, path: impl Fn(HostId, HostId) -> Duration) -> Layout {
-        if self.point.protocol.runs_programs {
-            return Layout::mesh(self.point.program_hosts(&self.scenario.hosts));
-        }
-        let delay = |from, to| links.route(from, to).delay() + path(from, to);
-        self.point.protocol.layout(&self.point.options, self.scenario.hosts.count(), &delay)
+    pub fn layout(&self, links: &NetworkSpec, path: impl Fn(HostId, HostId) -> Duration) -> Layout {
+        self.point.layout(&self.scenario.hosts, &|from, to| {
+            links.route(from, to).delay() + path(from, to)
+        })
     }
 
     /// The periods of the scheduled events to recover from, in order. If the network is still
@@ -137,7 +130,7 @@ impl Trial<'_> {
         starts.extend(self.network.first_lasting_event());
         if !spans.is_empty() {
             // A trace can end in an outage too.
-            let outages = self.network.links(&self.scenario.hosts).outages(window);
+            let outages = self.network.spec(&self.scenario.hosts).outages(window);
             starts.extend(outages.iter().filter(|(_, end)| *end >= window).map(|(start, _)| start));
         }
         if let Some(start) = starts.into_iter().min().filter(|start| *start < window) {
@@ -148,51 +141,55 @@ impl Trial<'_> {
     }
 
     /// The longest that a packet can take between two hosts once no queue holds it up.
-    #[doc(hidden)]
-    pub fn longest_hop(&self, links: &Links, longest_path: Duration) -> Duration {
+    pub fn longest_hop(&self, links: &NetworkSpec, longest_path: Duration) -> Duration {
         const PACKET_BYTES: usize = 1500;
         let transit = |link: &Link| link.longest_delay() + link.sending_time(PACKET_BYTES);
-        let on_access = links.all_access().map(transit).max().unwrap_or_default();
-        let on_path = links.all().map(transit).max().unwrap_or_default();
-        on_path + 2 * on_access + links.tail_of_percentiles() + longest_path
+        let on_access = links
+            .access_timelines()
+            .flat_map(Timeline::links)
+            .map(transit)
+            .max()
+            .unwrap_or_default();
+        let on_path = links.links().map(transit).max().unwrap_or_default();
+        on_path + 2 * on_access + longest_path
     }
 
     /// The drain's limit. The drain ends as soon as the window's inputs have all arrived, so the
     /// limit can be generous where they are sure to.
-    pub fn drain(&self, layout: &Layout, links: &Links, longest_path: Duration) -> Duration {
+    pub fn drain(&self, layout: &Layout, links: &NetworkSpec, longest_path: Duration) -> Duration {
         self.scenario.drain.unwrap_or_else(|| self.default_drain(layout, links, longest_path))
     }
 
     /// What [`Self::drain`] is if the scenario does not set it.
-    #[doc(hidden)]
     pub fn default_drain(
         &self,
         layout: &Layout,
-        links: &Links,
+        links: &NetworkSpec,
         longest_path: Duration,
     ) -> Duration {
-        let options = &self.point.options;
-        let size = PACKET_OVERHEAD + self.point.protocol.largest_padding(options);
+        let protocol = self.point.kind.protocol();
+        let size =
+            PACKET_OVERHEAD + protocol.map_or(0, |it| it.largest_padding(&self.point.options));
         // Cross traffic fills queues with full packets.
         let size = if links.any_cross_traffic() { size.max(1500) } else { size };
         let longest = |link: &Link| link.longest_transit(size);
         let transits = layout.directions().map(|(from, to)| links.route(from, to).total(longest));
-        let changed = layout.directions().any(|(from, to)| links.changes(from, to));
-        let at_worst = links.all().filter(|_| changed).map(longest).max().unwrap_or_default();
-        let hop = transits.max().unwrap_or_default()
-            + at_worst
-            + links.tail_of_percentiles()
-            + longest_path;
+        let changed = layout
+            .directions()
+            .flat_map(|(from, to)| StageId::route(from, to))
+            .any(|id| !links.stage(id).schedule.is_empty());
+        let at_worst = links.links().filter(|_| changed).map(longest).max().unwrap_or_default();
+        let hop = transits.max().unwrap_or_default() + at_worst + longest_path;
         let lossless = 2 * hop.max(layout.tmax.unwrap_or_default())
-            + self.point.protocol.longest_hold(&self.setup(HostId(0), layout.clone()));
+            + protocol.map_or(Duration::ZERO, |it| {
+                it.longest_hold(&self.setup(HostId(0), layout.clone()))
+            });
         // Retransmissions back off, so the wait after an outage can be as long as the outage.
         let outage = self.network.disturbances().iter().map(|span| span.end - span.start).max();
-        let is_reliable = self.point.is_reliable()
-            || self.point.protocol.delivers_everything(options.transport());
-        if is_reliable {
+        if self.point.delivers_everything() {
             2 * (lossless + outage.unwrap_or_default().min(self.longest_window()))
                 + Duration::from_secs(10)
-        } else if self.point.protocol.runs_programs {
+        } else if protocol.is_none() {
             // Nothing is known of how long a program holds a message.
             2 * lossless + Duration::from_secs(1)
         } else {

@@ -4,26 +4,18 @@ use crate::{Source, limits};
 
 /// What is wrong with an input, and what would likely fix it.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{cause}; {}", self.help())]
+#[error("{cause}; {help}")]
 pub struct Diagnostic {
     /// What is wrong.
     pub cause: String,
     /// What would likely fix it.
-    #[deprecated(note = "use `Diagnostic::help`")]
-    pub mend: String,
+    pub help: String,
 }
 
 impl Diagnostic {
     /// Creates a diagnostic from what is wrong and what would likely fix it.
-    #[allow(deprecated)]
     pub fn new(cause: impl Into<String>, help: impl Into<String>) -> Self {
-        Self { cause: cause.into(), mend: help.into() }
-    }
-
-    /// What would likely fix it.
-    #[allow(deprecated)]
-    pub fn help(&self) -> &str {
-        &self.mend
+        Self { cause: cause.into(), help: help.into() }
     }
 
     /// Puts `place`, such as "at 2s, ", in front of the cause.
@@ -180,7 +172,7 @@ impl fmt::Display for InputError {
             if let Some(text) = text {
                 writeln!(f, "{:>6} | {text}", place.line)?;
             }
-            write!(f, "  help: {}", diagnostic.help())?;
+            write!(f, "  help: {}", diagnostic.help)?;
         }
         Ok(())
     }

@@ -33,7 +33,7 @@ impl FromStr for Repeats {
             return Ok(Self::Auto);
         }
         units::count(text, 1..=limits::TRIALS).map(Self::Fixed).map_err(|diagnostic| {
-            Diagnostic::new(&diagnostic.cause, format!("{}, or `auto`", diagnostic.help()))
+            Diagnostic::new(&diagnostic.cause, format!("{}, or `auto`", diagnostic.help))
         })
     }
 }
@@ -44,13 +44,8 @@ impl Scenario {
         self.repeats.map_or(1, Repeats::at_least) as u32
     }
 
-    /// Sets that, unless it would make too many trials.
-    pub fn set_repeats(&mut self, repeats: u64) -> Result<(), Diagnostic> {
-        self.override_repeats(Some(Repeats::Fixed(repeats)))
-    }
-
-    /// Like [`Scenario::set_repeats`]. `None` changes nothing.
-    #[doc(hidden)]
+    /// Sets the number of repeats, or fails if the run would have too many trials. `None` changes
+    /// nothing.
     pub fn override_repeats(&mut self, repeats: Option<Repeats>) -> Result<(), Diagnostic> {
         let repeats = repeats.or(self.repeats);
         let trials = repeats.map_or(1, Repeats::at_least).saturating_mul(self.trials_per_repeat());
@@ -63,18 +58,16 @@ impl Scenario {
     }
 
     /// Sets `repeats: auto`, unless the scenario has a value of its own.
-    #[doc(hidden)]
     pub fn default_to_auto_repeats(&mut self) -> Result<(), Diagnostic> {
         self.override_repeats(self.repeats.or(Some(Repeats::Auto)))
     }
 
-    #[doc(hidden)]
+    /// Whether repeats are added until the budgets are decided.
     pub fn has_auto_repeats(&self) -> bool {
         self.repeats == Some(Repeats::Auto)
     }
 
     /// The most repeats that any point may get.
-    #[doc(hidden)]
     pub fn max_repeats(&self) -> u32 {
         if !self.has_auto_repeats() {
             return self.repeats();

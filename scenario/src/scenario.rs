@@ -2,12 +2,11 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use paddlebench_model::{IpVersions, Validity};
 use paddlebench_netcode::{HostId, Rate};
-use paddlebench_netem::IpVersions;
 
 use crate::directory::Directory;
 use crate::fields::Fields;
-use crate::network::gateway::position;
 use crate::problem::Problems;
 use crate::repeats::Repeats;
 use crate::sweep::quantity::SweepKey;
@@ -88,17 +87,6 @@ pub struct Scenario {
     ip: IpVersions,
 }
 
-/// How late or inexact the harness may be before a trial is invalid.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Validity {
-    /// How late ticks and packet releases may be at p99.
-    pub late_p99: Duration,
-    /// How late any one of them may be.
-    pub late_max: Duration,
-    /// How far a probed delay may be from the model's, in addition to the sampling noise.
-    pub link_tolerance: Duration,
-}
-
 impl Scenario {
     /// Reads and checks a scenario.
     pub fn parse(source: &Source) -> Result<Self, InputError> {
@@ -132,7 +120,6 @@ impl Scenario {
     }
 
     /// The keys under `networks`.
-    #[doc(hidden)]
     pub fn network_names(&self) -> Vec<&str> {
         let mut seen = BTreeSet::new();
         self.networks
@@ -143,7 +130,6 @@ impl Scenario {
     }
 
     /// Everything that is swept, other than protocols' options.
-    #[doc(hidden)]
     pub fn swept_keys(&self) -> Vec<SweepKey> {
         let of_networks = self.networks.iter().map(|network| &network.coordinates);
         let mut keys = Vec::new();
@@ -159,7 +145,6 @@ impl Scenario {
     }
 
     /// The tick rate of one of its points.
-    #[doc(hidden)]
     pub fn tick_rate_of(&self, point: &Point) -> Rate {
         point.tick_rate.unwrap_or(self.tick_rate)
     }
@@ -184,13 +169,11 @@ impl Scenario {
     }
 
     /// The versions of IP that its hosts use.
-    #[doc(hidden)]
     pub fn ip(&self) -> IpVersions {
         self.ip
     }
 
     /// The format and the columns that each trace was read from.
-    #[doc(hidden)]
     pub fn notes(&self) -> &[String] {
         &self.notes
     }
@@ -210,7 +193,6 @@ impl Scenario {
     }
 
     /// Sets `duration`, as if the file gave it.
-    #[doc(hidden)]
     pub fn set_duration(&mut self, duration: Duration) {
         (self.duration, self.is_duration_a_limit) = (duration, true);
         self.loop_traces();
@@ -229,7 +211,6 @@ impl Scenario {
     }
 
     /// The unit that an `extract` gives a custom metric.
-    #[doc(hidden)]
     pub fn custom_unit(&self, name: &str) -> Option<&str> {
         let programs = self.points.iter().flat_map(Point::programs);
         programs.filter_map(|program| program.extract.get(name)).find_map(|it| it.unit.as_deref())
@@ -237,7 +218,6 @@ impl Scenario {
 
     /// The scenario as a lab's results store it: with this network alone, and one workload that
     /// stands for whatever ran on the hosts.
-    #[doc(hidden)]
     pub fn of_lab(&self, network: &Network) -> Result<Self, InputError> {
         let workload = serde_json::json!({
         "protocol": "command", "name": "lab", "command": "paddlebench exec", "ready": "started",
@@ -250,7 +230,6 @@ impl Scenario {
     }
 
     /// Makes programs and `files` come from another folder.
-    #[doc(hidden)]
     pub fn set_directory(&mut self, path: PathBuf) {
         self.directory.path = path;
     }
@@ -276,10 +255,10 @@ impl Scenario {
         let countdown = fields.value("countdown", problems, units::time);
         let repeats: Option<Repeats> = fields.value("repeats", problems, str::parse);
         let seed = fields.value("seed", problems, |text| units::count(text, 0..=u64::MAX));
-        let ip =
-            fields.value("ip", problems, |text| position("version of IP", text, IpVersions::NAMES));
-        let ip = ip.map_or(IpVersions::V4, |at| IpVersions::ALL[at]);
-        let validity = Validity::read(fields.get("validity"), tick_rate, problems);
+        let ip: IpVersions = fields
+            .value("ip", problems, |text| units::variant("version of IP", text))
+            .unwrap_or_default();
+        let validity = read_validity(fields.get("validity"), tick_rate, problems);
 
         let hosts = problems.record(fields.require("hosts", "4"));
         let networks = problems.record(fields.require("networks", "{ lan: { delay: 0.2ms } }"));
@@ -288,24 +267,26 @@ impl Scenario {
         let files = directory.read_files(&fields, problems);
         let hosts = hosts.and_then(|node| Hosts::read(node, &directory, problems));
         let roles = workloads.map(workload::role_names).unwrap_or_default();
-        let networks = networks
-            .map(|node| Network::read_all(node, hosts.as_ref(), (&roles, source), problems));
-        for network in networks.iter().flatten().filter(|_| ip.has_v6()) {
+        let mut networks =
+            networks.map(|node| Network::read_all(node, hosts.as_ref(), &roles, source, problems));
+        for network in networks.iter_mut().flatten().filter(|_| ip.has_v6()) {
             let locate = |diagnostic| fields.get("ip").unwrap_or(node).locate(diagnostic);
-            problems.record(network.check_ip(ip).map_err(locate));
+            problems.record(network.set_ip(ip, hosts.as_ref()?).map_err(locate));
         }
         let trials_each = networks.as_ref().map_or(1, Vec::len).max(1) as u64
             * repeats.map_or(1, Repeats::at_least);
         let points = workload::read_points(
             workloads?,
             hosts.as_ref()?,
-            (tick_rate, tick_rates, trials_each),
+            tick_rate,
+            tick_rates,
+            trials_each,
             &directory,
             problems,
         );
 
         let is_duration_a_limit = duration.is_some() && points.iter().any(Point::runs_until_exit);
-        let follows_tick_rate = validity.late_p99 == Validity::default_late_p99(tick_rate)
+        let follows_tick_rate = validity.late_p99 == default_late_p99(tick_rate)
             && points.iter().any(|it| it.tick_rate.is_some());
         let mut scenario = Self {
             ip,
@@ -339,26 +320,19 @@ impl Scenario {
     }
 }
 
-impl From<&Validity> for paddlebench_control::LatenessLimits {
-    fn from(validity: &Validity) -> Self {
-        Self::new(validity.late_p99, validity.late_max)
-    }
+pub(crate) fn default_late_p99(tick_rate: Rate) -> Duration {
+    tick_rate.period() / 4
 }
 
-impl Validity {
-    pub(crate) fn default_late_p99(tick_rate: Rate) -> Duration {
-        tick_rate.period() / 4
-    }
-    fn read(node: Option<&Node>, tick_rate: Rate, problems: &mut Problems) -> Self {
-        let fields = node.and_then(|node| Fields::read(node, VALIDITY_KEYS, problems));
-        let [late_p99, late_max, link_tolerance] = std::array::from_fn(|at| {
-            fields.as_ref()?.value(VALIDITY_KEYS[at], problems, units::positive_time)
-        });
-        Self {
-            late_p99: late_p99.unwrap_or(Self::default_late_p99(tick_rate)),
-            late_max: late_max.unwrap_or(Duration::from_millis(100)),
-            link_tolerance: link_tolerance.unwrap_or(Duration::from_micros(500)),
-        }
+fn read_validity(node: Option<&Node>, tick_rate: Rate, problems: &mut Problems) -> Validity {
+    let fields = node.and_then(|node| Fields::read(node, VALIDITY_KEYS, problems));
+    let [late_p99, late_max, link_tolerance] = std::array::from_fn(|at| {
+        fields.as_ref()?.value(VALIDITY_KEYS[at], problems, units::positive_time)
+    });
+    Validity {
+        late_p99: late_p99.unwrap_or(default_late_p99(tick_rate)),
+        late_max: late_max.unwrap_or(Duration::from_millis(100)),
+        link_tolerance: link_tolerance.unwrap_or(Duration::from_micros(500)),
     }
 }
 

@@ -1,14 +1,15 @@
 //! JSON Schemas, for editors. They offer the usual spelling of each key, although the readers
 //! accept more. Each object is built from the same list of keys that its reader uses.
 
-use paddlebench_netcode::{OptionKind, OptionSpec, Protocol};
-use paddlebench_netem::{IpVersions, Jitter, NatKind};
+use paddlebench_model::{CrossTraffic, IpVersions, Jitter};
+use paddlebench_netcode::{OptionKind, OptionSpec};
 use serde_json::{Value, json};
+use strum::VariantNames;
 
-use crate::network::{self, access, endpoints, extras, gateway, schedule, settings, trace};
+use crate::network::{access, endpoints, gateway, schedule, settings, trace};
 use crate::program::rules;
 use crate::sweep::{RANGE_KEYS, STORED_KEY};
-use crate::{budget, hosts, inventory, limits, program, scenario};
+use crate::{WorkloadKind, budget, hosts, inventory, limits, network, program, scenario};
 
 /// The JSON Schema of scenario files.
 pub fn scenario() -> Value {
@@ -64,7 +65,9 @@ fn top(key: &str) -> Value {
         }
         "workloads" => described(
             "What to run",
-            some(json!({ "anyOf": Protocol::all().into_iter().map(workload).collect::<Value>() })),
+            some(
+                json!({ "anyOf": WorkloadKind::all().into_iter().map(workload).collect::<Value>() }),
+            ),
         ),
         "version" => described("Of this format", json!({ "const": scenario::VERSION })),
         "name" => text("Names the results folder", &[]),
@@ -72,9 +75,10 @@ fn top(key: &str) -> Value {
         "warmup" => text("Played, not recorded", &["1s"]),
         "duration" => text("The length of the measurement window", &["5s"]),
         "drain" => text("How long to wait after the window for messages still in flight", &["2s"]),
-        "ip" => {
-            described("The versions of IP that the hosts use", json!({ "enum": IpVersions::NAMES }))
-        }
+        "ip" => described(
+            "The versions of IP that the hosts use",
+            json!({ "enum": IpVersions::VARIANTS }),
+        ),
         "countdown" => text("The pause before a serve", &["3s"]),
         "repeats" => described(
             "Of each trial; `auto` adds more until the budgets are decided",
@@ -147,7 +151,7 @@ fn one_of_entry(key: &str) -> Value {
         "jitter" => text("The delay's standard deviation", &["4ms"]),
         "distribution" => described(
             "Of the jitter: a name, or the delay at `min`, `max` and percentiles such as `p99`",
-            json!({ "anyOf": [{ "enum": Jitter::NAMES }, named(text("A delay", &["12ms"]))] }),
+            json!({ "anyOf": [{ "enum": Jitter::NAMED.map(Jitter::name) }, named(text("A delay", &["12ms"]))] }),
         ),
         "reorder" => described("Whether jitter may reorder packets", json!({ "type": "boolean" })),
         "loss" => described(
@@ -168,7 +172,9 @@ fn one_of_entry(key: &str) -> Value {
             json!({ "type": "boolean" }),
         ),
         "corrupt" => text("The share of packets that get one bit flipped", &["0.1%"]),
-        "aqm" => described("What manages the bottleneck's queue", json!({ "enum": extras::AQMS })),
+        "aqm" => {
+            described("What manages the bottleneck's queue", json!({ "enum": settings::AQMS }))
+        }
         "ecn" => described(
             "Whether it marks packets instead of dropping them",
             json!({ "type": "boolean" }),
@@ -177,14 +183,11 @@ fn one_of_entry(key: &str) -> Value {
             "The NAT that the host is behind",
             json!({ "anyOf": [one_of_entry("kind"), object(gateway::NAT_KEYS, of_nat)] }),
         ),
-        "kind" => described(
-            "How it maps and filters",
-            json!({ "enum": ([NatKind::NAMES, &["none"]].concat()) }),
-        ),
+        "kind" => described("How it maps and filters", json!({ "enum": gateway::nat_kinds() })),
         "block" => described("What the host's firewall drops", json!({ "enum": gateway::BLOCKS })),
         "cross_traffic" => described(
             "A bulk TCP transfer that shares the link",
-            json!({ "enum": gateway::TRANSFERS }),
+            json!({ "enum": CrossTraffic::VARIANTS }),
         ),
         "rebind" => described("The hosts whose NATs forget their mappings", some(name())),
         "trace" => described(
@@ -242,13 +245,13 @@ fn of_nat(key: &str) -> Value {
     }
 }
 
-fn workload(protocol: &Protocol) -> Value {
-    let keys = crate::workload::keys(protocol);
+fn workload(kind: WorkloadKind) -> Value {
+    let keys = crate::workload::keys(kind);
     let mut schema =
-        object(&keys, |key| match (key, protocol.options().find(|spec| spec.key == key)) {
+        object(&keys, |key| match (key, kind.options().find(|spec| spec.key == key)) {
             (_, Some(spec)) => described("A list or a range is a sweep", swept(option(spec))),
             ("tick_rate", _) => top(key),
-            ("protocol", _) => json!({ "const": protocol.name }),
+            ("protocol", _) => json!({ "const": kind.name() }),
             ("name", _) => text("By default, the protocol's", &[]),
             _ => of_program(key),
         });

@@ -1,12 +1,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use paddlebench_netcode::Protocol;
-
 use crate::sweep::Coordinates;
 use crate::sweep::quantity::{NETWORK, SweepKey, TICK_RATE};
-use crate::workload::{parse_value, protocol_named, show_value};
-use crate::{Diagnostic, Network, Point, Scenario, units};
+use crate::workload::{kind_named, parse_value, show_value};
+use crate::{Diagnostic, Network, Point, Scenario, WorkloadKind, units};
 
 /// Picks trials by network, workload, protocol, option or swept value. Values of one key are alternatives;
 /// all keys must match.
@@ -30,7 +28,7 @@ impl Selector {
     /// The canonical spelling of a selector's key.
     pub fn key(text: &str) -> Result<&'static str, Diagnostic> {
         let mut keys = vec!["network", "workload", "protocol", "point"];
-        for spec in Protocol::all().into_iter().flat_map(|protocol| protocol.options()) {
+        for spec in WorkloadKind::all().into_iter().flat_map(|protocol| protocol.options()) {
             if !keys.contains(&spec.key) {
                 keys.push(spec.key);
             }
@@ -39,7 +37,6 @@ impl Selector {
     }
 
     /// Like [`Self::key`], and also for what `scenario` sweeps.
-    #[doc(hidden)]
     pub fn key_in(text: &str, scenario: &Scenario) -> Result<&'static str, Diagnostic> {
         let swept = scenario.swept_keys();
         match (Self::key(text), find_key(text, &swept)) {
@@ -64,7 +61,7 @@ impl Selector {
                 let names = Vec::from_iter(swept.iter().map(|key| key.name())).join(", ");
                 Err(Diagnostic::new(
                     &unknown.cause,
-                    format!("this scenario sweeps {names}; {}", unknown.help()),
+                    format!("this scenario sweeps {names}; {}", unknown.help),
                 ))
             }
         }
@@ -80,7 +77,7 @@ impl Selector {
         match key {
             "network" => Some(network.name.clone()),
             "workload" => Some(point.workload.clone()),
-            "protocol" => Some(point.protocol.name.to_owned()),
+            "protocol" => Some(point.kind.name().to_owned()),
             "point" => Some(point.name.clone()),
             _ if point.options.get(key).is_some() => point.option(key, &scenario.hosts),
             TICK_RATE => Some(units::show_rate(scenario.tick_rate_of(point))),
@@ -123,10 +120,10 @@ impl Selector {
         scenario: &Scenario,
     ) -> Result<(), Diagnostic> {
         let (given, key) = (key, Self::key_in(key, scenario)?);
-        let mut specs = Protocol::all().into_iter().flat_map(|protocol| protocol.options());
+        let mut specs = WorkloadKind::all().into_iter().flat_map(|protocol| protocol.options());
         let value = match specs.find(|spec| spec.key == key) {
             Some(spec) => show_value(&parse_value(text, spec, &scenario.hosts)?, &scenario.hosts),
-            None if key == "protocol" => protocol_named(text)?.name.to_owned(),
+            None if key == "protocol" => kind_named(text)?.name().to_owned(),
             None if SweepKey::is_column(key) => {
                 // Under its column's name, a value may be that column's plain number.
                 let swept = SweepKey::new(key);
@@ -150,7 +147,7 @@ impl Selector {
         let present: BTreeSet<String> = present.collect();
         if !present.contains(&value) {
             let unknown = Diagnostic::unknown(key, &value, present);
-            return Err(Diagnostic::new(format!("no trial has {key} `{value}`"), unknown.help()));
+            return Err(Diagnostic::new(format!("no trial has {key} `{value}`"), unknown.help));
         }
         self.0.entry(key).or_default().push(value);
         Ok(())
@@ -224,8 +221,7 @@ impl Scenario {
         });
         let mut points = closest(points.collect(), point, key, |it| &it.coordinates);
         // Only options that tell the candidates apart have to agree.
-        for option in point.protocol.options().map(|spec| spec.key).filter(|option| *option != key)
-        {
+        for option in point.kind.options().map(|spec| spec.key).filter(|option| *option != key) {
             let ours = point.options.get(option);
             if ours.is_some()
                 && points

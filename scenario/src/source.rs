@@ -2,7 +2,8 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use regex::{Captures, Regex};
 
 use crate::{Diagnostic, InputError, limits};
 
@@ -17,21 +18,15 @@ pub struct Source {
 impl Source {
     /// Decodes a file's bytes. `name` is its path, for errors and for the files that it names.
     pub fn new(name: &str, bytes: &[u8]) -> Self {
-        let guess = match bytes {
-            [0, _, ..] => UTF_16BE,
-            [_, 0, ..] => UTF_16LE,
-            _ if std::str::from_utf8(bytes).is_ok() => UTF_8,
-            _ => WINDOWS_1252,
-        };
-        // A byte order mark overrules the guess.
-        let (text, _, _) = Encoding::decode(guess, bytes);
-        let text = text.replace("\r\n", "\n").replace('\r', "\n");
-        // Text pasted from a web page is indented with no-break spaces.
-        Self { name: name.to_owned(), text: text.replace('\u{a0}', " "), is_before_build: false }
+        let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+        detector.feed(bytes, true);
+        // The detector takes a top-level domain as its hint. This one stands for Windows-1252.
+        let (text, ..) = detector.guess(Some(b"uk"), Utf8Detection::Allow).decode(bytes);
+        let text = with_plain_spaces(text.replace("\r\n", "\n").replace('\r', "\n"));
+        Self { name: name.to_owned(), text, is_before_build: false }
     }
 
     /// Allows the scenario's `directory` and `files` to be missing, since a build may make them.
-    #[doc(hidden)]
     pub fn before_build(self) -> Self {
         Self { is_before_build: true, ..self }
     }
@@ -64,7 +59,6 @@ impl Source {
     }
 
     /// Like [`Self::read`], for what a tool has logged, which can be far larger.
-    #[doc(hidden)]
     pub fn read_log(path: &Path) -> Result<Self, InputError> {
         Self::read_up_to(limits::LOG_BYTES, path)
     }
@@ -85,6 +79,20 @@ impl Source {
         }
         Ok(Self::new(&name, &bytes))
     }
+}
+
+/// Text that is pasted from a web page is spaced with no-break spaces. Those inside quotes are meant.
+fn with_plain_spaces(text: String) -> String {
+    if !text.contains('\u{a0}') {
+        return text;
+    }
+    let quoted_or_space =
+        Regex::new(r#"("(?:[^"\\\n]|\\.)*"|'[^'\n]*')|\u{a0}"#).expect("it is valid");
+    quoted_or_space
+        .replace_all(&text, |found: &Captures| {
+            found.get(1).map_or(" ", |it| it.as_str()).to_owned()
+        })
+        .into_owned()
 }
 
 pub(crate) fn expand_home(name: &str) -> PathBuf {

@@ -5,8 +5,8 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+use paddlebench_model::{Bitrate, Probability};
 use paddlebench_netcode::{Rate, TransportKind};
-use paddlebench_netem::{Bitrate, Probability};
 
 use crate::problem::shorten;
 use crate::{Diagnostic, limits};
@@ -260,4 +260,14 @@ pub fn show_bitrate(bitrate: Bitrate) -> String {
 /// Formats a rate in hertz.
 pub fn show_rate(rate: Rate) -> String {
     decimal(rate.hertz(), 3) + "Hz"
+}
+
+/// Reads a [`keyword`] that names a variant of `T`.
+pub(crate) fn variant<T: strum::VariantNames + std::str::FromStr>(
+    what: &str,
+    text: &str,
+) -> Result<T, Diagnostic> {
+    keyword(what, text, T::VARIANTS)?
+        .parse()
+        .map_err(|_| Diagnostic::unknown(what, text, T::VARIANTS))
 }

@@ -6,8 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use paddlebench_control::Token;
-use paddlebench_control::internal::TransferEnd;
+use paddlebench_control::{Token, TransferEnd};
 use paddlebench_netcode::HostId;
 use socket2::SockRef;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};

@@ -1,14 +1,16 @@
 use std::fs;
 
 use paddlebench_control::HostFacts;
-use paddlebench_netem::{Netlink, ShaperKind};
+use paddlebench_model::ShaperKind;
+use paddlebench_netem::{Netlink, Shaper};
+use strum::VariantArray;
 
 pub(super) async fn gather(netlink: &Netlink) -> HostFacts {
     let read = |path| fs::read_to_string(path).unwrap_or_default().trim().to_owned();
     let system = rustix::system::uname();
     let mut shapers = Vec::new();
-    for kind in ShaperKind::ALL {
-        shapers.push((kind, kind.check(netlink).await.map_err(|error| error.to_string())));
+    for &kind in ShaperKind::VARIANTS {
+        shapers.push((kind, Shaper::check(kind, netlink).await.map_err(|error| error.to_string())));
     }
     HostFacts {
         kernel: system.release().to_string_lossy().into_owned(),

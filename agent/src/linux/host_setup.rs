@@ -6,9 +6,9 @@ use std::net::{IpAddr, Ipv4Addr};
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::{fs, process};
 
-use paddlebench_control::internal::job::{HostKind, is_host_name};
-use paddlebench_control::internal::orphans::temporary_folders;
+use paddlebench_control::{HostKind, is_host_name};
 use paddlebench_netem::Netlink;
+use paddlebench_orphans::temporary_folders;
 use rustix::mount::{MountFlags, MountPropagationFlags, mount, mount_bind, mount_change};
 use rustix::thread::UnshareFlags;
 

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use paddlebench_control::internal::{LOG_FLAG, LOG_PREFIX};
+use paddlebench_control::{LOG_FLAG, LOG_PREFIX};
 use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::fmt::format::Writer;
 use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};

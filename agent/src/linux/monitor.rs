@@ -6,10 +6,9 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use paddlebench_control::internal::traffic::{
-    CAPTURE_LIMIT, CapturedPacket, HostFlows, TrafficReport,
+use paddlebench_control::{
+    CAPTURE_LIMIT, CapturedPacket, HostFlows, Outbound, Reply, TrafficReport,
 };
-use paddlebench_control::{Outbound, Reply};
 use paddlebench_netcode::Time;
 use paddlebench_netem::PacketTap;
 
@@ -90,12 +89,8 @@ impl State {
                 return self.table.add_missed(1);
             }
             let time = Time(packet.since_epoch.as_nanos() as i64 - self.wall_offset);
-            if self.table.add(
-                time,
-                (packet.hosts, packet.bytes),
-                packet.length,
-                packet.segment_size,
-            ) && let Some(room) = &mut self.capture_room
+            if self.table.add(time, packet.ends, packet.bytes, packet.length, packet.segment_size)
+                && let Some(room) = &mut self.capture_room
             {
                 *room = room.saturating_sub(packet.bytes.len() + BLOCK_OVERHEAD);
                 packets.extend((*room > 0).then(|| CapturedPacket {

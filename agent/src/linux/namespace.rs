@@ -6,7 +6,7 @@ use std::io;
 use std::os::fd::AsFd;
 use std::sync::Arc;
 
-use paddlebench_control::internal::NAMESPACES_VARIABLE;
+use paddlebench_control::NAMESPACES_VARIABLE;
 use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 
 /// By default, the agent's own.

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 use std::{fs, io};
 
-use paddlebench_control::internal::POD_VARIABLE;
+use paddlebench_control::POD_VARIABLE;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{CWD, FileType, Mode, makedev, mknodat};
 /// The first pods of a large lab wait this long for the last to start.

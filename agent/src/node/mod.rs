@@ -3,6 +3,7 @@
 
 mod delivered_set;
 mod event_log;
+mod idle;
 mod recorder;
 mod recording;
 mod tick_schedule;
@@ -67,17 +68,20 @@ pub(crate) struct Records {
 
 impl Node {
     pub(crate) fn new(
-        (membership, reach): (&Membership, &Reach),
+        membership: &Membership,
         Preparation { protocol, setup, token }: Preparation,
         sockets: Option<Sockets>,
     ) -> Result<Self, Box<dyn std::error::Error>> {
-        let protocol = Protocol::named(&protocol)
-            .ok_or_else(|| format!("this agent does not know the protocol `{protocol}`"))?;
-        let with_address = |host: HostId| (host, reach.addresses[host.index()]);
+        let known = |name: String| {
+            Protocol::named(&name).ok_or(format!("this agent does not know the protocol `{name}`"))
+        };
+        let (protocol, addresses) =
+            (protocol.map_or(Ok(&idle::PROTOCOL), known)?, &membership.addresses);
+        let with_address = |host: HostId| (host, addresses.data_socket(host));
         let config = TransportConfig {
             me: setup.me,
             neighbours: setup.layout.neighbours(setup.me).into_iter().map(with_address).collect(),
-            reach,
+            reach: &Reach::of(addresses),
             token,
             credentials: &membership.credentials,
             congestion: setup.options.congestion(),
@@ -93,7 +97,7 @@ impl Node {
 
             trial: None,
             screen: None,
-            members: reach.addresses.clone(),
+            members: addresses.ids().map(|host| addresses.data_socket(host)).collect(),
             rejected: 0,
             failure: None,
             records_samples: false,

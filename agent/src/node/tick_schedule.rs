@@ -1,8 +1,8 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use paddlebench_control::internal::Phase;
-use paddlebench_control::{LatenessLimits, Schedule, ScheduledEvents, TickTimebase};
+use paddlebench_control::{Phase, Schedule, ScheduledEvents, TickTimebase};
+use paddlebench_model::Validity;
 use paddlebench_netcode::{HostId, InputId, Rate, Tick, Time};
 
 /// When every host's ticks are due, on this host's clock.
@@ -11,7 +11,7 @@ pub(super) struct TickSchedule {
     pub(super) me: HostId,
     pub(super) window: Range<Tick>,
     pub(super) disturbances: ScheduledEvents,
-    pub(super) limits: Option<LatenessLimits>,
+    pub(super) limits: Option<Validity>,
     pub(super) own_window: [Time; 2],
     /// The start of the window, before any host's tick phase is added.
     pub(super) epoch: Time,

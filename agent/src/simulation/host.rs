@@ -5,8 +5,9 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use paddlebench_control::Slice;
+use paddlebench_model::{Link, LinkSchedule, Plan, Stage, StageCounters, StageId};
 use paddlebench_netcode::{HostId, Layout, Time};
-use paddlebench_netem::{DelayLines, Leg, Link, LinkExtras, Plan, Stage};
+use paddlebench_netem::DelayLines;
 
 use super::Simulation;
 use crate::clock::as_span;
@@ -26,8 +27,8 @@ pub(super) struct SimulatedHost {
     /// What will reach the host in this round, and when.
     pub(super) arrivals: Vec<(Time, Datagram)>,
     pub(super) slices: Vec<Slice>,
-    /// The links of the plan's stages. The lines after those carry unshaped paths.
-    links: Vec<Link>,
+    /// The plan's stages. The lines after those carry unshaped paths.
+    stages: Vec<Stage>,
     /// The least time that a datagram spends on the links that start here.
     pub(super) shortest_delay: Duration,
 }
@@ -43,18 +44,22 @@ pub(super) struct Outgoing {
 
 impl SimulatedHost {
     pub(super) fn new(
-        (me, address): (HostId, SocketAddr),
+        me: HostId,
+        address: SocketAddr,
         node: Node,
         layout: &Layout,
         mut plan: Plan,
     ) -> Self {
-        let links = plan.links();
-        let mut paths =
-            BTreeMap::from_iter(plan.paths().map(|(at, peer)| (host_at(peer.into()), at)));
+        let stages = plan.stages.clone();
+        let mut paths = BTreeMap::from_iter(plan.paths().map(|(at, peer)| (peer, at)));
         for neighbour in layout.neighbours(me) {
             paths.entry(neighbour).or_insert_with(|| {
-                let leg = Leg::Path(Simulation::address(neighbour));
-                plan.stages.push(Stage { leg, link: Link::default(), seed: 0, course: None });
+                plan.push(
+                    StageId::Path(me, neighbour),
+                    Link::default(),
+                    &LinkSchedule::default(),
+                    0,
+                );
                 plan.stages.len() - 1
             });
         }
@@ -63,8 +68,7 @@ impl SimulatedHost {
             receivers[*stage] = *to;
         }
         // A line that changes, or that another feeds, must not be read ahead of what enters it.
-        let is_simple =
-            plan.courses.is_empty() && plan.stages.iter().all(|it| it.leg != Leg::Uplink);
+        let is_simple = !plan.has_changes() && plan.uplink().is_none();
         let delays = paths.values().map(|stage| plan.stages[*stage].link.shortest_delay());
         Self {
             node,
@@ -77,38 +81,28 @@ impl SimulatedHost {
                 paths,
                 receivers,
             },
-            downlink: plan.downlink().map(|(stage, _)| (stage, DelayLines::new(&plan))),
+            downlink: plan.downlink().map(|stage| (stage, DelayLines::new(&plan))),
             arrivals: Vec::new(),
             slices: Vec::new(),
-            links,
+            stages,
         }
-    }
-
-    pub(super) fn extend(&mut self, extras: &[LinkExtras]) {
-        self.shortest_delay = Duration::ZERO;
-        self.each_lines(|lines| lines.extend(extras));
     }
 
     /// Switches loss on, and sets the moment that schedules count from.
     pub(super) fn impair(&mut self, epoch: Time) {
-        let links = self.links.clone();
+        let links = Vec::from_iter(self.stages.iter().map(|stage| stage.link));
         self.each_lines(|lines| {
             lines.change(&links);
             lines.start_schedules(as_span(epoch));
         });
     }
 
-    /// Reads something of each of the plan's stages.
-    pub(super) fn by_stage<T: Copy>(
-        &self,
-        read: impl Fn(&DelayLines<Datagram>) -> Vec<T>,
-    ) -> Vec<T> {
-        let mut all = read(&self.outgoing.lines);
+    pub(super) fn counters(&self) -> BTreeMap<StageId, StageCounters> {
+        let mut all = self.outgoing.lines.counters();
         if let Some((stage, lines)) = &self.downlink {
-            all[*stage] = read(lines)[*stage];
+            all[*stage] = lines.counters()[*stage];
         }
-        all.truncate(self.links.len());
-        all
+        self.stages.iter().map(|stage| stage.id).zip(all).collect()
     }
 
     /// When anything next happens here.

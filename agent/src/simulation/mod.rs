@@ -6,20 +6,21 @@ mod network;
 
 use std::collections::BTreeMap;
 use std::error::Error;
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddrV4};
+use std::net::{Ipv4Addr, Ipv6Addr};
 use std::ops::Range;
 use std::time::Duration;
 
 use paddlebench_control::{
-    Credentials, Membership, Preparation, Reply, Schedule, StageCounters, TickTimebase, Token,
+    Credentials, Membership, Preparation, Reply, Schedule, TickTimebase, Token,
+};
+use paddlebench_model::{
+    HostAddresses, IpVersions, Plan, RunAddresses, StageCounters, StageId, TrialCounters,
 };
 use paddlebench_netcode::{HostId, Setup, Tick, Time};
-use paddlebench_netem::{AddressBook, Counters, DelayLines, IpVersions, LinkExtras, Plan};
 
 use self::host::SimulatedHost;
 use self::network::Network;
 use crate::node::Node;
-use crate::transport::Reach;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3600);
 /// Virtual time that passes in one call of `advance`.
@@ -30,10 +31,12 @@ const RECORDING_INTERVAL: Duration = Duration::from_millis(100);
 /// One trial to simulate.
 pub struct SimulationSpec {
     /// The protocol's name.
-    pub protocol: String,
+    pub protocol: Option<String>,
+    /// The versions of IP, which decide the size of the headers.
+    pub ip: IpVersions,
     /// What each peer is told. `me` is replaced for each host.
     pub setup: Setup,
-    /// The plan of each host that shapes anything. Its peers are named by [`Simulation::address`].
+    /// The plan of each host that shapes anything.
     pub plans: BTreeMap<HostId, Plan>,
     /// How long after the start each host's first tick is due.
     pub phases: Vec<Duration>,
@@ -53,7 +56,7 @@ pub struct Simulation {
     network: Network,
     /// The start and the end of the window. `readings` gets the shapers' counters at each.
     window: [Time; 2],
-    readings: Vec<BTreeMap<HostId, Vec<Counters>>>,
+    readings: Vec<BTreeMap<StageId, StageCounters>>,
 }
 
 impl Simulation {
@@ -62,24 +65,17 @@ impl Simulation {
     /// timeout.
     pub const HOP: Duration = Duration::from_micros(100);
 
-    /// A host's address. It only identifies the host: nothing is ever sent to it.
-    pub fn address(host: HostId) -> SocketAddrV4 {
-        SocketAddrV4::new(Ipv4Addr::LOCALHOST, host.0 + 1)
+    /// The addresses of so many hosts, which differ only in their ports. Nothing is ever sent to them.
+    pub fn addresses(ip: IpVersions, hosts: usize) -> RunAddresses {
+        let (v4, v6) = (Some(Ipv4Addr::LOCALHOST), Some(Ipv6Addr::LOCALHOST));
+        let hosts =
+            HostId::all(hosts).map(|host| HostAddresses { v4, v6, nat: None, port: host.0 + 1 });
+        RunAddresses { ip, hosts: hosts.collect() }
     }
 
     /// Connects the hosts with loss off, as a real trial does, and starts them.
     pub fn new(spec: SimulationSpec) -> Result<Self, Box<dyn Error>> {
-        Self::over(IpVersions::V4, spec)
-    }
-
-    /// Like [`Self::new`], with the headers of these versions of IP.
-    #[doc(hidden)]
-    pub fn over(versions: IpVersions, spec: SimulationSpec) -> Result<Self, Box<dyn Error>> {
-        let book =
-            AddressBook { versions, ipv6: [(Ipv4Addr::LOCALHOST, Ipv6Addr::LOCALHOST)].into() };
-        let sockets = HostId::all(spec.phases.len()).map(|host| book.socket(Self::address(host)));
-        let reach = Reach { addresses: sockets.collect(), ..Reach::default() };
-        let addresses = HostId::all(spec.phases.len()).map(Self::address).collect();
+        let addresses = Self::addresses(spec.ip, spec.phases.len());
         let mut member =
             Membership { me: HostId(0), addresses, credentials: Credentials::generate()? };
         let (token, mut hosts) = (Token::generate()?, BTreeMap::new());
@@ -91,11 +87,12 @@ impl Simulation {
                 token,
             };
             let (node, plan) =
-                (Node::new((&member, &reach), preparation, None)?, spec.plans.get(&me).cloned());
+                (Node::new(&member, preparation, None)?, spec.plans.get(&me).cloned());
             hosts.insert(
                 me,
                 SimulatedHost::new(
-                    (me, reach.addresses[me.index()]),
+                    me,
+                    member.addresses.data_socket(me),
                     node,
                     &spec.setup.layout,
                     plan.unwrap_or_default(),
@@ -116,14 +113,7 @@ impl Simulation {
         Ok(simulation)
     }
 
-    /// Gives the stages of a host's plan their extras.
-    #[doc(hidden)]
-    pub fn extend(&mut self, host: HostId, extras: &[LinkExtras]) {
-        self.network.hosts.get_mut(&host).into_iter().for_each(|host| host.extend(extras));
-    }
-
     /// Makes the slices carry single messages too.
-    #[doc(hidden)]
     pub fn record_samples(&mut self) {
         self.network.hosts.values_mut().for_each(|host| host.node.record_samples());
     }
@@ -134,13 +124,8 @@ impl Simulation {
         let edge = self.window.get(self.readings.len()).copied();
         self.run_until(edge.map_or(self.now + STEP, |edge| edge.min(self.now + STEP)), records);
         if edge == Some(self.now) {
-            self.readings.push(
-                self.network
-                    .hosts
-                    .iter()
-                    .map(|(id, host)| (*id, host.by_stage(DelayLines::counters)))
-                    .collect(),
-            );
+            self.readings
+                .push(self.network.hosts.values().flat_map(SimulatedHost::counters).collect());
         }
         let deadline = self.window[1] + 4 * self.spec.setup.tick_rate.period() + self.spec.drain;
         self.readings.len() < 2
@@ -151,8 +136,7 @@ impl Simulation {
     /// Passes on what each agent would send in answer to `Collect`.
     pub fn finish(self, records: &mut dyn FnMut(HostId, Reply)) {
         for (host, mut simulated) in self.network.hosts {
-            let whole = simulated.by_stage(DelayLines::counters);
-            records(host, Reply::Edits(simulated.by_stage(DelayLines::edits)));
+            let whole = simulated.counters();
             let Some(last) = simulated.node.finish() else { continue };
             for slice in last.slices {
                 records(host, Reply::Slice(Box::new(slice)));
@@ -160,11 +144,10 @@ impl Simulation {
             for pair in last.pairs {
                 records(host, Reply::Pair(Box::new(pair)));
             }
-            let [before, after] = [0, 1].map(|edge| &self.readings[edge][&host]);
-            let counters = whole.iter().enumerate().map(|(at, whole)| StageCounters {
-                window: after[at].since(before[at]),
-                whole: *whole,
-            });
+            let window = |id| self.readings[1][&id].since(self.readings[0][&id]);
+            let counters = whole
+                .into_iter()
+                .map(|(id, whole)| (id, TrialCounters { window: window(id), whole }));
             records(host, Reply::Record(Box::new(last.host), counters.collect()));
         }
     }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use etherparse::TcpHeaderSlice;
-use paddlebench_control::internal::traffic::{OutcomeKind, RequestOutcome};
+use paddlebench_control::{OutcomeKind, RequestOutcome};
 use paddlebench_netcode::Time;
 
 use super::exchange::Exchanges;

@@ -4,7 +4,7 @@
 
 use std::time::Duration;
 
-use paddlebench_control::internal::traffic::{OutcomeKind, RequestOutcome};
+use paddlebench_control::{OutcomeKind, RequestOutcome};
 use paddlebench_netcode::Time;
 
 use super::connection::{Segment, is_after};

@@ -3,21 +3,18 @@
 
 mod connection;
 mod exchange;
-mod ip_header;
 
 use std::collections::{BTreeMap, HashMap};
-use std::net::Ipv4Addr;
 use std::ops::Range;
 use std::time::Duration;
 
 use etherparse::{TcpHeaderSlice, UdpHeaderSlice};
-use paddlebench_control::internal::traffic::{
-    FlowCounts, FlowKey, HostFlows, RequestOutcome, TCP, UDP,
-};
+use paddlebench_control::{FlowCounts, FlowKey, HostFlows, RequestOutcome, TCP, UDP};
+use paddlebench_model::{Endpoint, HostId};
 use paddlebench_netcode::Time;
+use paddlebench_netem::IpHeader;
 
 use self::connection::{Connection, Segment};
-use self::ip_header::IpHeader;
 
 /// Packets of further flows count as missed.
 const MAX_FLOWS: usize = 50_000;
@@ -25,14 +22,14 @@ const MAX_FLOWS: usize = 50_000;
 const MAX_CONNECTIONS: usize = 100_000;
 
 pub(crate) struct FlowTable {
-    own_address: Ipv4Addr,
+    me: Endpoint,
     control_ports: Vec<u16>,
     window: Range<Time>,
     flows: BTreeMap<FlowKey, FlowCounts>,
     /// As in [`HostFlows::silences`], with the time of the latest packet.
-    silences: BTreeMap<(Ipv4Addr, u8, u16), (Duration, Time)>,
+    silences: BTreeMap<(Endpoint, u8, u16), (Duration, Time)>,
     /// By this host's port, and the peer's address and port.
-    connections: HashMap<(u16, (Ipv4Addr, u16)), Connection>,
+    connections: HashMap<(u16, (Endpoint, u16)), Connection>,
     /// By sender, receiver and protocol, the flow of the latest datagram that was fragmented. Only
     /// its first fragment has ports.
     fragmented: BTreeMap<FlowKey, FlowKey>,
@@ -56,11 +53,11 @@ impl Size {
 }
 
 impl FlowTable {
-    pub(crate) fn new(own_address: Ipv4Addr, control_ports: Vec<u16>) -> Self {
+    pub(crate) fn new(me: HostId, control_ports: Vec<u16>) -> Self {
         let (flows, silences, connections, fragmented, outcomes, missed) = Default::default();
         let window = Time(i64::MAX)..Time(i64::MAX);
         Self {
-            own_address,
+            me: Endpoint::Host(me),
             control_ports,
             window,
             flows,
@@ -85,7 +82,8 @@ impl FlowTable {
     pub(crate) fn add(
         &mut self,
         time: Time,
-        ([sender, receiver], bytes): ([Ipv4Addr; 2], &[u8]),
+        [sender, receiver]: [Endpoint; 2],
+        bytes: &[u8],
         length: usize,
         segment_size: usize,
     ) -> bool {
@@ -141,11 +139,7 @@ impl FlowTable {
             totals.silences.insert(*key, self.window.end.min(now).since(*latest).max(*longest));
         }
         for (key, counts) in &self.flows {
-            let side = if key.from.0 == self.own_address {
-                &mut totals.sent
-            } else {
-                &mut totals.received
-            };
+            let side = if key.from.0 == self.me { &mut totals.sent } else { &mut totals.received };
             side.push((*key, counts.clone()));
         }
         let open = self.connections.values().filter_map(|it| it.outcome_if_ended(now));
@@ -154,7 +148,7 @@ impl FlowTable {
     }
 
     fn add_segment(&mut self, mut key: FlowKey, segment: &Segment, size: Size) {
-        let is_sent = key.from.0 == self.own_address;
+        let is_sent = key.from.0 == self.me;
         let (own, peer) = if is_sent { (key.from, key.to) } else { (key.to, key.from) };
         if self.connections.len() >= MAX_CONNECTIONS && segment.opens() {
             self.connections.retain(|_, connection| !connection.is_closed());
@@ -206,7 +200,7 @@ impl FlowTable {
         let is_in_window = self.window.contains(&time);
         // Which port is the server's is known only once both hosts' flows are compared.
         for port in [key.from.1, key.to.1] {
-            if is_in_window && key.to.0 == self.own_address {
+            if is_in_window && key.to.0 == self.me {
                 let silence = self.silences.entry((key.from.0, key.protocol, port));
                 let (longest, latest) = silence.or_insert((Duration::ZERO, self.window.start));
                 (*longest, *latest) = (time.since(*latest).max(*longest), time.max(*latest));

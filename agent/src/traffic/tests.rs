@@ -1,6 +1,8 @@
+use std::net::Ipv4Addr;
+
 use etherparse::{IpFragOffset, IpNumber, Ipv4Header, TcpHeader, UdpHeader};
-use paddlebench_control::Statistic;
-use paddlebench_control::internal::traffic::OutcomeKind::{self, *};
+use paddlebench_control::OutcomeKind::{self, *};
+use paddlebench_model::Statistic;
 use proptest::prelude::*;
 
 use super::*;
@@ -11,6 +13,15 @@ const HELLO: &[u8] = &[22, 3, 1, 0, 9, 1, 0, 0];
 /// `ChangeCipherSpec`, and the header of a `Finished` record of 53 bytes.
 const FINISHED: &[u8] = &[20, 3, 3, 0, 1, 1, 23, 3, 3, 0, 53];
 const ENCRYPTED: &[u8] = &[23, 3, 3, 1, 0, 7, 7];
+
+fn host(address: Ipv4Addr) -> Endpoint {
+    Endpoint::Host(HostId(u16::from(address == SERVER)))
+}
+
+fn hosts_of(packet: &[u8]) -> [Endpoint; 2] {
+    let (header, _) = Ipv4Header::from_slice(packet).unwrap();
+    [header.source, header.destination].map(|address| host(address.into()))
+}
 
 fn at(ms: i64) -> Time {
     Time(ms * 1_000_000)
@@ -36,7 +47,7 @@ impl Conversation {
     }
 
     fn unanswered() -> Self {
-        let mut this = Self { table: FlowTable::new(CLIENT, vec![22]), next: [u32::MAX - 3; 2] };
+        let mut this = Self { table: FlowTable::new(HostId(0), vec![22]), next: [u32::MAX - 3; 2] };
         this.table.set_window(at(0)..at(1000));
         this.client(0, "S", b"");
         this
@@ -57,7 +68,8 @@ impl Conversation {
     fn see(&mut self, ms: i64, packet: &[u8]) {
         assert!(self.table.add(
             at(ms),
-            with_hosts(&packet[..packet.len().min(160)]),
+            hosts_of(packet),
+            &packet[..packet.len().min(160)],
             packet.len(),
             0
         ));
@@ -94,11 +106,11 @@ fn a_response_runs_from_the_first_byte_to_the_first_byte_through_losses() {
 
     let totals = talk.table.totals(at(2000));
     let [(key, sent)] = &totals.sent[..] else { panic!("{totals:?}") };
-    assert_eq!((key.from, key.to), ((CLIENT, 0), (SERVER, 6379)));
+    assert_eq!((key.from, key.to), ((host(CLIENT), 0), (host(SERVER), 6379)));
     assert_eq!((sent.packets, sent.bytes, sent.retransmissions), (4, 4 * 40 + 31, 1));
     assert_eq!(sent.connections, 1);
     assert_eq!(sent.connect_times.get(Statistic::Mean).map(f64::round), Some(80.0));
-    assert_eq!(totals.silences[&(SERVER, TCP, 6379)], Duration::from_millis(400));
+    assert_eq!(totals.silences[&(host(SERVER), TCP, 6379)], Duration::from_millis(400));
 }
 
 #[test]
@@ -190,12 +202,12 @@ fn a_request_behind_finished_is_seen_and_large_tickets_are_no_reply() {
 
 #[test]
 fn batches_and_fragments_count_as_the_packets_on_the_link() {
-    let mut table = FlowTable::new(CLIENT, Vec::new());
+    let mut table = FlowTable::new(HostId(0), Vec::new());
     let udp = UdpHeader { source_port: 7, destination_port: 9, length: 0, checksum: 0 };
     let body = [&udp.to_bytes()[..], &[0; 2500]].concat();
     let mut add = |header: Ipv4Header, body: &[u8], segment_size| {
         let packet = [&header.to_bytes()[..], body].concat();
-        table.add(at(0), with_hosts(&packet), packet.len(), segment_size);
+        table.add(at(0), hosts_of(&packet), &packet, packet.len(), segment_size);
     };
     add(ip_packet(CLIENT, SERVER, UDP, &body), &body, 1000);
     let (start, rest) = body.split_at(1480);
@@ -239,12 +251,8 @@ proptest! {
     #[test]
     fn any_bytes_are_counted_or_refused(rest: Vec<u8>, protocol: bool, segment_size in 0..9usize) {
         let header = ip_packet(CLIENT, SERVER, if protocol { TCP } else { UDP }, &rest);
-        let (mut table, packet) = (FlowTable::new(CLIENT, Vec::new()), [&header.to_bytes()[..], &rest].concat());
-        prop_assert!(table.add(at(0), with_hosts(&packet), packet.len(), segment_size));
+        let (mut table, packet) = (FlowTable::new(HostId(0), Vec::new()), [&header.to_bytes()[..], &rest].concat());
+        prop_assert!(table.add(at(0), hosts_of(&packet), &packet, packet.len(), segment_size));
         prop_assert_eq!(table.totals(at(0)).sent.len(), 1);
     }
-}
-
-fn with_hosts(ipv4: &[u8]) -> ([Ipv4Addr; 2], &[u8]) {
-    ([12, 16].map(|at| Ipv4Addr::from(*ipv4[at..].first_chunk::<4>().unwrap())), ipv4)
 }

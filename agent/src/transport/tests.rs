@@ -65,7 +65,11 @@ fn only_the_runs_own_credentials_get_a_message_through() {
     // It trusts the run, so that it is the listener that has to do the refusing.
     let mut impostor = secrets();
     impostor.0.authority.clone_from(&ours.0.authority);
-    for kind in TransportKind::ALL.into_iter().filter(|kind| *kind != TransportKind::Tcp) {
+    for kind in <TransportKind as strum::VariantNames>::VARIANTS
+        .iter()
+        .map(|name| name.parse::<TransportKind>().unwrap())
+        .filter(|kind| *kind != TransportKind::Tcp)
+    {
         assert_eq!(exchange(kind, &ours, &ours), (1, 0), "{kind:?}");
         assert_eq!(exchange(kind, &impostor, &ours), (0, 1), "{kind:?}");
     }

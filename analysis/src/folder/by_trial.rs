@@ -5,7 +5,7 @@ use crate::{Row, column};
 
 /// A file's rows with an index by trial, so that work on one trial does not grow with the others.
 #[derive(Debug)]
-pub(crate) struct RowsByTrial {
+pub struct RowsByTrial {
     rows: Vec<Row>,
     positions: HashMap<String, Vec<usize>>,
 }
@@ -20,7 +20,7 @@ impl RowsByTrial {
     }
 
     /// The rows of the trials that these rows of `summary.csv` are of.
-    pub(crate) fn of(&self, trials: &[&Row]) -> Vec<&Row> {
+    pub fn of(&self, trials: &[&Row]) -> Vec<&Row> {
         let positions =
             trials.iter().filter_map(|trial| self.positions.get(trial.cell(column::TRIAL)));
         positions.flatten().map(|position| &self.rows[*position]).collect()

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use paddlebench_netcode::{OptionKind, OptionSpec, Protocol, Value};
-use paddlebench_scenario::internal::SweepKey;
-use paddlebench_scenario::{METRICS, Metric, Network, Point, Scenario, Selector, units};
+use paddlebench_model::{METRICS, Metric};
+use paddlebench_netcode::{OptionKind, OptionSpec, Value};
+use paddlebench_scenario::{Network, Point, Scenario, Selector, SweepKey, WorkloadKind, units};
 
 use crate::Row;
 use crate::column::*;
@@ -58,12 +58,15 @@ pub(crate) const RAW_SAMPLES: &[Column] =
     list![FROM TO ID DUE_NS DELIVERED_NS ORDER SEQUENCE IS_REORDERED KIND];
 pub(crate) const REPLAY: &[Column] =
     list![TRIAL FRAME BALL_X BALL_Y PADDLE_1 PADDLE_2 PADDLE_3 PADDLE_4];
-pub(crate) const TUNE: &[Column] =
+/// The columns of `tune.csv`.
+pub const TUNE: &[Column] =
     list![TRIAL QUEUE FLUSH FLUSH_TIMEOUT_MS ORDER_ERROR REORDERED LATENCY_P99_MS];
 
-pub(crate) const PADDLES: [Column<f64>; 4] = [PADDLE_1, PADDLE_2, PADDLE_3, PADDLE_4];
+/// Each player's paddle in `replay.csv`.
+pub const PADDLES: [Column<f64>; 4] = [PADDLE_1, PADDLE_2, PADDLE_3, PADDLE_4];
 
-pub(crate) fn names(columns: &[Column]) -> Vec<String> {
+/// A CSV file's header.
+pub fn names(columns: &[Column]) -> Vec<String> {
     columns.iter().map(|column| column.name.to_owned()).collect()
 }
 
@@ -121,8 +124,8 @@ pub(crate) fn describe(
     }
     row.set_text(POINT, &point.name);
     row.set_text(WORKLOAD, &point.workload);
-    row.set_text(PROTOCOL, point.protocol.name);
-    for spec in point.protocol.options() {
+    row.set_text(PROTOCOL, point.kind.name());
+    for spec in point.kind.options() {
         let name = option_column(spec);
         match point.options.get(spec.key) {
             Some(Value::Time(time)) => row.set_by_name(&name, Some(units::millis(*time))),
@@ -155,7 +158,7 @@ pub(super) fn option_columns() -> Vec<String> {
 }
 
 pub(crate) fn all_metrics(custom: &BTreeSet<String>) -> impl Iterator<Item = &'static Metric> {
-    METRICS.iter().chain(custom.iter().flat_map(|name| Metric::all_of_custom(name)))
+    METRICS.iter().chain(custom.iter().flat_map(|name| Metric::of_custom(name)))
 }
 
 /// Whether an option with this key would write to a column that already has another meaning.
@@ -188,7 +191,7 @@ fn rule_column(spec: &OptionSpec) -> String {
 /// The columns of every protocol's options, except those that are part of `POINT_KEY`.
 fn options() -> Vec<String> {
     let mut columns = names(POINT_KEY);
-    for spec in Protocol::all().into_iter().flat_map(Protocol::options) {
+    for spec in WorkloadKind::all().into_iter().flat_map(WorkloadKind::options) {
         let rule = matches!(spec.kind, OptionKind::TimeOr(_)).then(|| rule_column(spec));
         for name in [option_column(spec)].into_iter().chain(rule) {
             if !columns.contains(&name) {
@@ -207,8 +210,7 @@ fn metrics(custom: &BTreeSet<String>, suffix: &str) -> Vec<String> {
 mod tests {
     use std::fmt::Write;
 
-    use paddlebench_scenario::internal::METRIC_COLUMNS;
-    use paddlebench_scenario::{Merge, Unit};
+    use paddlebench_model::{METRIC_COLUMNS, Merge, Unit};
 
     use super::*;
 
@@ -216,7 +218,7 @@ mod tests {
     const MARKER: &str = "<!-- The tables below are generated; see CONTRIBUTING.md. -->\n";
 
     fn unit(column: &Column) -> &'static str {
-        column.unit.filter(|unit| *unit != Unit::Number).map_or("", crate::text::unit_name)
+        column.unit.filter(|unit| *unit != Unit::Number).map_or("", Unit::name)
     }
 
     fn merge(column: &Column) -> String {

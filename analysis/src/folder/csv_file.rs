@@ -17,7 +17,8 @@ pub(super) fn encode(columns: &[String], rows: &[Row]) -> Vec<u8> {
     writer.into_inner().expect("a Vec takes any row")
 }
 
-pub(crate) fn whole(columns: &[String], rows: &[Row]) -> Vec<u8> {
+/// A whole file, with its header.
+pub fn whole(columns: &[String], rows: &[Row]) -> Vec<u8> {
     [header(columns), encode(columns, rows)].concat()
 }
 

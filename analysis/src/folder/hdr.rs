@@ -6,8 +6,7 @@ use std::time::Duration;
 use flate2::read::ZlibDecoder;
 use hdrhistogram::Histogram;
 use hdrhistogram::serialization::Deserializer;
-use paddlebench_control::Distribution;
-use paddlebench_control::internal::RESOLUTION_NS;
+use paddlebench_control::{Distribution, RESOLUTION_NS};
 
 const SIGNIFICANT_DIGITS: u8 = 3;
 /// The magic numbers of HdrHistogram's two encodings.
@@ -61,7 +60,7 @@ pub(super) fn decode(bytes: &[u8]) -> Option<Distribution> {
 
 #[cfg(test)]
 mod tests {
-    use paddlebench_control::Statistic;
+    use paddlebench_model::Statistic;
     use proptest::prelude::*;
 
     use super::*;

@@ -13,9 +13,9 @@ use hdrhistogram::serialization::interval_log::{
     IntervalLogIterator, IntervalLogWriterBuilder, LogEntry, Tag,
 };
 use paddlebench_control::Distribution;
+use paddlebench_model::Series;
 
 use crate::histograms::HistogramId;
-use crate::timing::Timing;
 
 pub(super) const HEADER: &str = "#[Histogram log format version 1.3]\n\
     \"StartTimestamp\",\"Interval_Length\",\"Interval_Max\",\"Interval_Compressed_Histogram\"\n";
@@ -42,11 +42,11 @@ pub(super) fn encode(
     duration: Duration,
 ) -> Vec<u8> {
     let tag = match of {
-        HistogramId::All(Timing::Latency) => format!("trial-{trial}"),
-        HistogramId::All(Timing::Own) => format!("trial-{trial}.self"),
-        HistogramId::All(Timing::RoundTrip) => format!("trial-{trial}.round-trip"),
-        HistogramId::All(Timing::Response) => format!("trial-{trial}.response"),
-        HistogramId::All(Timing::Call) => format!("trial-{trial}.call"),
+        HistogramId::All(Series::Latency) => format!("trial-{trial}"),
+        HistogramId::All(Series::Own) => format!("trial-{trial}.self"),
+        HistogramId::All(Series::RoundTrip) => format!("trial-{trial}.round-trip"),
+        HistogramId::All(Series::Response) => format!("trial-{trial}.response"),
+        HistogramId::All(Series::Call) => format!("trial-{trial}.call"),
         HistogramId::Player(index) => format!("trial-{trial}.host-{}", index + 1),
     };
     let since_epoch = started.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
@@ -86,11 +86,11 @@ fn parse_tag(tag: &str) -> Option<(u32, HistogramId)> {
     let tag = tag.strip_prefix("trial-")?;
     let (trial, kind) = tag.split_once('.').unwrap_or((tag, ""));
     let of = match kind {
-        "" => HistogramId::All(Timing::Latency),
-        "self" => HistogramId::All(Timing::Own),
-        "round-trip" => HistogramId::All(Timing::RoundTrip),
-        "response" => HistogramId::All(Timing::Response),
-        "call" => HistogramId::All(Timing::Call),
+        "" => HistogramId::All(Series::Latency),
+        "self" => HistogramId::All(Series::Own),
+        "round-trip" => HistogramId::All(Series::RoundTrip),
+        "response" => HistogramId::All(Series::Response),
+        "call" => HistogramId::All(Series::Call),
         host => {
             HistogramId::Player(host.strip_prefix("host-")?.parse::<usize>().ok()?.checked_sub(1)?)
         }

@@ -1,14 +1,15 @@
 //! The results folder.
 
 mod by_trial;
-pub(crate) mod columns;
-pub(crate) mod csv_file;
+pub mod columns;
+pub mod csv_file;
 mod hdr;
 mod hlog;
 mod long_form;
 mod origin;
 mod replace;
 mod run_info;
+mod upgrade;
 mod writer;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -17,9 +18,9 @@ use std::path::{Path, PathBuf};
 
 use paddlebench_scenario::{Budget, Scenario, Selector};
 
-use self::by_trial::RowsByTrial;
+pub use self::by_trial::RowsByTrial;
 pub use self::origin::Origin;
-pub(crate) use self::replace::replace_file;
+pub use self::replace::replace_file;
 use self::run_info::Manifest;
 pub use self::run_info::{HostInfo, RunInfo};
 pub use self::writer::Writer;
@@ -28,13 +29,15 @@ use crate::column::{
     VALID, WAY,
 };
 use crate::histograms::{HistogramId, Histograms};
-use crate::{Error, Row, Verdict, column, report};
+use crate::{Error, InvalidKind, Row, column};
 
 const SUMMARY: &str = "summary.csv";
 const COMPARISON: &str = "comparison.csv";
 const METRICS: &str = "metrics.csv";
-const VERDICT: &str = "verdict.json";
-const REPORT: &str = "report.html";
+/// The file that holds a run's verdict.
+pub const VERDICT: &str = "verdict.json";
+/// The file that holds its report.
+pub const REPORT: &str = "report.html";
 const PAIRS: &str = "pairs.csv";
 const LINKS: &str = "links.csv";
 const ACCESS: &str = "access.csv";
@@ -57,25 +60,31 @@ pub struct Folder {
     /// Which of the scenario's trials the run selected.
     pub only: Selector,
     /// Which version of the user's code was measured.
-    #[doc(hidden)]
     pub origin: Origin,
     /// The rows of `summary.csv`: one for every attempt.
     pub summary: Vec<Row>,
     /// What `limit` was asked for, if it made the folder. Only the points and networks that have trials then
     /// count.
-    #[doc(hidden)]
     pub search: Option<serde_json::Value>,
-    pub(crate) pairs: RowsByTrial,
+    /// The rows of `pairs.csv`.
+    pub pairs: RowsByTrial,
     /// By trial, one sender and receiver between which inputs were due and none arrived.
     pub(crate) empty_pairs: BTreeMap<String, (String, String)>,
-    pub(crate) links: Vec<Row>,
-    pub(crate) access: Vec<Row>,
+    /// The rows of `links.csv`.
+    pub links: Vec<Row>,
+    /// The rows of `access.csv`.
+    pub access: Vec<Row>,
     /// The names of the programs' custom metrics.
-    pub(crate) custom_metrics: BTreeSet<String>,
-    pub(crate) timeline: Vec<Row>,
-    pub(crate) replay: Vec<Row>,
-    pub(crate) flows: RowsByTrial,
+    pub custom_metrics: BTreeSet<String>,
+    /// The rows of `timeline.csv`.
+    pub timeline: Vec<Row>,
+    /// The rows of `replay.csv`.
+    pub replay: Vec<Row>,
+    /// The rows of `flows.csv`.
+    pub flows: RowsByTrial,
     pub(crate) custom: RowsByTrial,
+    /// By trial, why it stayed invalid.
+    invalid: BTreeMap<String, Vec<InvalidKind>>,
     histograms: BTreeMap<u32, Vec<hlog::Stored>>,
     skips_budgets: bool,
 }
@@ -83,7 +92,7 @@ pub struct Folder {
 impl Folder {
     /// Reads and checks every file of the folder.
     pub fn open(path: &Path) -> Result<Self, Error> {
-        let Manifest { run, origin, rows, no_budgets, search, .. } = Manifest::read(path)?;
+        let Manifest { run, origin, rows, no_budgets, search, invalid, .. } = Manifest::read(path)?;
         let manifest = path.join(run_info::FILE);
         let scenario = Scenario::from_json("its scenario", &run.scenario);
         let scenario = scenario.map_err(|error| Error::damaged(&manifest, error))?;
@@ -111,10 +120,6 @@ impl Folder {
                 histograms.entry(stored.trial).or_default().push(stored);
             }
         }
-        // Folders from earlier releases lack some files.
-        let optional = |file, needed| {
-            if rows.contains_key(file) { table(file, needed) } else { Ok(Vec::new()) }
-        };
         let summary = table(
             SUMMARY,
             &[TRIAL.name, POINT.name, NETWORK.name, REPEAT.name, ATTEMPT.name, VALID.name],
@@ -130,7 +135,8 @@ impl Folder {
                 empty_pairs.entry(trial).or_insert((from, to));
             }
         }
-        Ok(Self {
+        let mut folder = Self {
+            invalid,
             custom_metrics: columns::custom_metrics_in(&summary),
             summary,
             search,
@@ -139,17 +145,19 @@ impl Folder {
             skips_budgets: no_budgets,
             links: table(LINKS, &[TRIAL.name, FROM.name, TO.name, OK.name])?,
             timeline: table(TIMELINE, &[TRIAL.name, SECOND.name])?,
-            replay: optional(REPLAY, &[TRIAL.name, FRAME.name])?,
-            access: optional(ACCESS, &[TRIAL.name, HOST.name, WAY.name])?,
-            flows: RowsByTrial::new(optional(FLOWS, &[TRIAL.name, FROM.name, TO.name])?),
-            custom: RowsByTrial::new(optional(CUSTOM, &[TRIAL.name, NAME.name, SAMPLES.name])?),
+            replay: table(REPLAY, &[TRIAL.name, FRAME.name])?,
+            access: table(ACCESS, &[TRIAL.name, HOST.name, WAY.name])?,
+            flows: RowsByTrial::new(table(FLOWS, &[TRIAL.name, FROM.name, TO.name])?),
+            custom: RowsByTrial::new(table(CUSTOM, &[TRIAL.name, NAME.name, SAMPLES.name])?),
             path: path.to_owned(),
             run,
             origin,
             scenario,
             only,
             histograms,
-        })
+        };
+        upgrade::folder(&mut folder);
+        Ok(folder)
     }
 
     /// How many trials the run set out to do.
@@ -162,61 +170,26 @@ impl Folder {
         self.summary.iter().filter(|row| row.is_final())
     }
 
-    /// The rows of `pairs.csv`.
-    pub fn pairs(&self) -> &[Row] {
-        &self.pairs
-    }
-
-    /// The rows of `links.csv`.
-    pub fn links(&self) -> &[Row] {
-        &self.links
-    }
-
-    /// The rows of `timeline.csv`.
-    pub fn timeline(&self) -> &[Row] {
-        &self.timeline
-    }
-
-    /// The rows of `flows.csv`.
-    pub fn flows(&self) -> &[Row] {
-        &self.flows
+    /// Why a trial stayed invalid.
+    pub(crate) fn invalid_kinds(&self, trial: &Row) -> &[InvalidKind] {
+        self.invalid.get(trial.cell(TRIAL)).map_or(&[], Vec::as_slice)
     }
 
     /// The scenario's budgets, or none if the run was started with `--no-budgets`.
-    #[doc(hidden)]
     pub fn budgets(&self) -> &[Budget] {
         if self.skips_budgets { &[] } else { &self.scenario.budgets }
     }
 
-    /// The stored verdict, which may have used a baseline. If there is none, the folder is judged
-    /// on its own.
-    pub fn verdict(&self) -> Result<Verdict, Error> {
-        let path = self.path.join(VERDICT);
-        match fs::read(&path) {
-            Ok(bytes) => {
-                serde_json::from_slice(&bytes).map_err(|error| Error::damaged(&path, error))
-            }
-            Err(_) => Ok(Verdict::of(self, self.budgets(), None)),
-        }
-    }
-
-    /// Writes `comparison.csv`, `metrics.csv`, `verdict.json` and `report.html`, and returns the report's path.
-    pub fn publish(&self, verdict: &Verdict) -> Result<PathBuf, Error> {
+    /// Writes `comparison.csv` and `metrics.csv`.
+    pub fn write_merged_files(&self) -> Result<(), Error> {
         let comparison = self.comparison();
         let header = columns::comparison(&self.custom_metrics, &columns::swept_in(&comparison));
-        for (file, bytes) in [
-            (COMPARISON, csv_file::whole(&header, &comparison)),
-            (METRICS, self.long_form()),
-            (VERDICT, serde_json::to_vec_pretty(verdict).expect("the keys are strings")),
-            (REPORT, report::page(self, verdict).into_bytes()),
-        ] {
-            replace_file(&self.path.join(file), &bytes[..])?;
-        }
-        Ok(self.path.join(REPORT))
+        replace_file(&self.path.join(COMPARISON), &csv_file::whole(&header, &comparison)[..])?;
+        replace_file(&self.path.join(METRICS), &self.long_form()[..])
     }
 
     /// The merged histograms of the trials that these summary rows are of.
-    pub(crate) fn histograms(&self, trials: &[&Row]) -> Histograms {
+    pub fn histograms(&self, trials: &[&Row]) -> Histograms {
         self.histograms_where(trials, |_| true)
     }
 
@@ -239,7 +212,7 @@ impl Folder {
 
 /// Like [`file_name`], for one of several names. One that had to be changed gets its `position`, so
 /// that no two are the same.
-pub(crate) fn unique_file_name(name: &str, position: usize) -> String {
+pub fn unique_file_name(name: &str, position: usize) -> String {
     let safe = file_name(name);
     if safe == name { safe } else { format!("{safe}.{}", position + 1) }
 }

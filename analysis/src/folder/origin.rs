@@ -38,28 +38,10 @@ impl Origin {
     }
 
     /// The commit and the label, as far as there are any.
-    pub(crate) fn describe(&self) -> Option<String> {
+    pub fn describe(&self) -> Option<String> {
         match (self.short_commit(), &self.label) {
             (Some(commit), Some(label)) => Some(format!("{commit} ({label})")),
             (commit, label) => commit.or(label.clone()),
         }
-    }
-
-    /// Sentences on what the two sides of a gate ran. There are none for other runs.
-    pub(crate) fn compare_with_base(&self, base: &Self) -> Vec<String> {
-        let (Some(ours), Some(theirs)) = (&self.checksum, &base.checksum) else {
-            return Vec::new();
-        };
-        let [commit, base_commit] = [self, base].map(|it| it.short_commit().unwrap_or_default());
-        let mut notes = vec![format!(
-            "The change is {commit}, with the checksum {ours:.12}; the base is {base_commit}, with {theirs:.12}."
-        )];
-        if ours == theirs {
-            notes.push(format!(
-                "Both sides ran the same bytes ({}), so this says nothing about a change elsewhere.",
-                self.checksum_of.join(", ")
-            ));
-        }
-        notes
     }
 }

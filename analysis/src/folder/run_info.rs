@@ -4,7 +4,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::Origin;
-use crate::Error;
+use crate::{Error, InvalidKind};
 
 pub(super) const FILE: &str = "run.json";
 const FORMAT: u64 = 1;
@@ -36,7 +36,8 @@ impl RunInfo {
     /// The back end, and the shaper, of a run in virtual time.
     pub const SIMULATED: &str = "sim";
 
-    pub(crate) fn is_simulated(&self) -> bool {
+    /// Whether it ran in virtual time.
+    pub fn is_simulated(&self) -> bool {
         self.backend == Self::SIMULATED
     }
 }
@@ -46,7 +47,7 @@ impl RunInfo {
 pub struct HostInfo {
     /// Its name in the scenario.
     pub name: String,
-    /// Its IPv4 address and data port. Empty in the simulator.
+    /// Its address and data port. Empty in the simulator.
     pub address: String,
     /// The Kubernetes node that its first pod was on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -81,6 +82,9 @@ pub(super) struct Manifest {
     /// What `limit` was asked for, if it made the folder.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) search: Option<serde_json::Value>,
+    /// By trial, why its last attempt is invalid.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) invalid: BTreeMap<String, Vec<InvalidKind>>,
 }
 
 impl Manifest {
@@ -92,6 +96,7 @@ impl Manifest {
             rows: BTreeMap::new(),
             no_budgets: false,
             search: None,
+            invalid: BTreeMap::new(),
         }
     }
 
@@ -106,12 +111,13 @@ impl Manifest {
         let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
         let json: serde_json::Value =
             serde_json::from_slice(json).map_err(|e| Error::damaged(&path, e))?;
-        match json["format_version"].as_u64() {
-            Some(found) if found > FORMAT => {
-                Err(Error::Newer { path: folder.to_owned(), found, known: FORMAT })
-            }
-            _ => serde_json::from_value(json).map_err(|error| Error::damaged(&path, error)),
+        if let Some(found) = json["format_version"].as_u64().filter(|found| *found > FORMAT) {
+            return Err(Error::Newer { path: folder.to_owned(), found, known: FORMAT });
         }
+        let mut manifest =
+            serde_json::from_value(json).map_err(|error| Error::damaged(&path, error))?;
+        super::upgrade::manifest(&mut manifest);
+        Ok(manifest)
     }
 
     pub(super) fn write(&self, folder: &Path) -> Result<(), Error> {

@@ -4,14 +4,14 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use paddlebench_control::Distribution;
+use paddlebench_model::Series;
 
 use super::run_info::Manifest;
 use super::{
     COMPARISON, DETAIL, LATENCY, LINKS, PAIRS, SUMMARY, TIMELINE, columns, csv_file, hlog,
 };
 use crate::histograms::HistogramId;
-use crate::timing::Timing;
-use crate::{Attempt, Error, Folder, Row, RunInfo, column};
+use crate::{Attempt, Error, Folder, InvalidKind, Row, RunInfo, column};
 
 const CSV_FILES: [&str; 8] =
     [SUMMARY, PAIRS, LINKS, super::ACCESS, TIMELINE, super::REPLAY, super::FLOWS, super::CUSTOM];
@@ -83,21 +83,18 @@ impl Writer {
     }
 
     /// Records that the run only measures, so that resuming it judges no budgets either.
-    #[doc(hidden)]
     pub fn skip_budgets(&mut self) -> Result<(), Error> {
         self.manifest.no_budgets = true;
         self.manifest.write(&self.path)
     }
 
     /// Records which version of the user's code is measured.
-    #[doc(hidden)]
     pub fn record_origin(&mut self, origin: super::Origin) -> Result<(), Error> {
         self.manifest.origin = origin;
         self.manifest.write(&self.path)
     }
 
     /// Replaces the stored scenario, for a lab, whose events and length are known only at its end.
-    #[doc(hidden)]
     pub fn record_scenario(
         &mut self,
         scenario: &paddlebench_scenario::Scenario,
@@ -107,7 +104,6 @@ impl Writer {
     }
 
     /// Records what `limit` was asked for.
-    #[doc(hidden)]
     pub fn record_search(&mut self, search: serde_json::Value) -> Result<(), Error> {
         self.manifest.search = Some(search);
         self.manifest.write(&self.path)
@@ -118,15 +114,9 @@ impl Writer {
         &self.path
     }
 
-    /// Stores an attempt. `summary.csv` gets every attempt, and the other files only a trial's
-    /// last.
-    pub fn append(&mut self, attempt: &Attempt) -> Result<(), Error> {
-        self.append_all(std::slice::from_ref(attempt))
-    }
-
-    /// Stores several attempts with one commit.
-    #[doc(hidden)]
-    pub fn append_all(&mut self, attempts: &[Attempt]) -> Result<(), Error> {
+    /// Stores attempts with one commit. `summary.csv` gets every attempt, and the other files only a
+    /// trial's last.
+    pub fn append(&mut self, attempts: &[Attempt]) -> Result<(), Error> {
         self.add_columns(attempts)?;
         let mut additions: BTreeMap<&str, (Vec<u8>, usize)> = BTreeMap::new();
         for attempt in attempts {
@@ -144,6 +134,10 @@ impl Writer {
         }
 
         let mut manifest = self.manifest.clone();
+        for attempt in attempts.iter().filter(|it| it.is_final() && !it.reasons.is_empty()) {
+            let kinds = attempt.reasons.iter().map(InvalidKind::from).collect();
+            manifest.invalid.insert(attempt.summary.cell(column::TRIAL).to_owned(), kinds);
+        }
         let mut grown = Vec::new();
         let outcome = additions.into_iter().try_for_each(|(file, (bytes, rows))| {
             *manifest.rows.entry(file.to_owned()).or_default() += rows;
@@ -246,7 +240,7 @@ impl Writer {
 }
 
 fn histogram_lines(attempt: &Attempt) -> [(&'static str, Vec<u8>, usize); 2] {
-    const MAIN: HistogramId = HistogramId::All(Timing::Latency);
+    const MAIN: HistogramId = HistogramId::All(Series::Latency);
     let line = |of: HistogramId, distribution: &Distribution| {
         hlog::encode(
             attempt.summary.cell(column::TRIAL),
@@ -256,7 +250,7 @@ fn histogram_lines(attempt: &Attempt) -> [(&'static str, Vec<u8>, usize); 2] {
             attempt.duration,
         )
     };
-    let latency = attempt.histograms.series(Timing::Latency).cloned().unwrap_or_default();
+    let latency = attempt.histograms.series(Series::Latency).cloned().unwrap_or_default();
     let others = attempt.histograms.0.iter().filter(|(of, _)| **of != MAIN);
     let details: Vec<Vec<u8>> = others.map(|(of, distribution)| line(*of, distribution)).collect();
     [(LATENCY, line(MAIN, &latency), 1), (DETAIL, details.concat(), details.len())]

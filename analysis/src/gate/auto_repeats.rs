@@ -57,9 +57,7 @@ pub fn further_repeats(folder: &Folder, baseline: Baseline) -> Vec<RangeInclusiv
     let has_crashed = folder.summary.iter().any(|row| row.is_true(column::PROGRAM_FAILED));
     for (position, cell) in cells.iter().enumerate() {
         if is_undecided[position] && !has_failed[position] && !has_crashed {
-            // Each look reads the whole folder, so looks get rarer as it grows.
-            let step = (cell.planned / 5).max(1);
-            targets[position] = (cell.planned + step).min(limits[position]);
+            targets[position] = cell.next_repeats().min(limits[position]);
         }
     }
     // A reference needs every repeat of the cells that are compared with it.
@@ -69,6 +67,14 @@ pub fn further_repeats(folder: &Folder, baseline: Baseline) -> Vec<RangeInclusiv
         targets[reference] = targets[cell];
     }
     cells.iter().zip(targets).map(|(cell, target)| cell.planned + 1..=target).collect()
+}
+
+impl Cell<'_> {
+    /// How many repeats an undecided cell has at the next look. Each look reads the whole folder, so
+    /// looks get rarer as it grows.
+    pub fn next_repeats(&self) -> u32 {
+        self.planned + (self.planned / 5).max(1)
+    }
 }
 
 /// Whether so many repeats were all invalid that the cause is not chance.

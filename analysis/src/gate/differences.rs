@@ -1,87 +1,121 @@
+//! How the set-ups of two runs differ.
+
 use std::collections::BTreeSet;
 
+use paddlebench_model::{Gateway, Link, NetworkDifference, StageId};
 use paddlebench_scenario::units;
 
 use crate::Folder;
-use crate::text::describe_stage;
 
-/// How `other`'s set-up differs from `this` one's. `name` is the subject of each sentence.
-pub(super) fn between(this: &Folder, other: &Folder, name: &str) -> Vec<String> {
-    let (ours, theirs) = (&this.scenario, &other.scenario);
-    let mut notes = in_conditions(this, other, name);
-    let are_fixed = !ours.has_auto_repeats() && !theirs.has_auto_repeats();
-    if are_fixed && ours.repeats() != theirs.repeats() {
-        let (theirs, ours) = (theirs.repeats(), ours.repeats());
-        notes.push(format!("{name} has another number of repeats: {theirs}, not {ours}."));
-    }
-    if ours.seed != theirs.seed {
-        let effect =
-            if ours.has_auto_repeats() { "" } else { " Repeats are therefore not paired." };
-        notes.push(format!("{name} has another seed: {}, not {}.{effect}", theirs.seed, ours.seed));
-    }
-    notes
+/// One way in which another run was set up otherwise. Each pair is this run's, and then the other's.
+#[derive(Clone, Debug)]
+#[allow(missing_docs, reason = "each variant's own documentation names its fields")]
+pub enum Difference {
+    /// A setting of the whole run.
+    Setting(Setting, [String; 2]),
+    /// The seed, and whether that keeps repeats from being paired.
+    Seed { seeds: [u64; 2], unpairs: bool },
+    /// A stage of a network. The two links are equal if only their later changes differ.
+    Stage { network: String, id: StageId, hosts: Vec<String>, links: [Link; 2] },
+    /// A host's router on a network.
+    Gateway { network: String, host: String, gateways: [Gateway; 2] },
+    /// What this network's schedule does to programs.
+    Faults(String),
+    /// The workloads or their commands.
+    Workloads,
 }
 
-/// Only the differences that change the figures themselves, and not just their noise.
-pub(crate) fn in_conditions(this: &Folder, other: &Folder, name: &str) -> Vec<String> {
-    let settings = |folder: &Folder| {
-        let scenario = &folder.scenario;
-        let machines =
-            folder.run.hosts.iter().map(|it| format!("{} with {} CPUs", it.arch, it.cpus));
-        let machines = Vec::from_iter(machines.collect::<BTreeSet<_>>());
-        [
-            ("back end", folder.run.backend.clone()),
-            ("shaper", folder.run.shaper.clone()),
-            ("number of hosts", scenario.hosts.count().to_string()),
-            ("tick rate", units::show_rate(scenario.tick_rate)),
-            ("duration", units::show_time(scenario.duration)),
-            ("kind of machine", machines.join(" and ")),
-        ]
-    };
-    let has_one_simulated = this.run.is_simulated() || other.run.is_simulated();
-    let mut notes = Vec::new();
-    for ((what, ours), (_, theirs)) in settings(this).into_iter().zip(settings(other)) {
-        if ours != theirs && !(what == "kind of machine" && has_one_simulated) {
-            notes.push(format!("{name} has another {what}: {theirs}, not {ours}."));
-        }
-    }
+/// A setting of a whole run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs, reason = "they are named as in a scenario")]
+pub enum Setting {
+    Backend,
+    Shaper,
+    Hosts,
+    TickRate,
+    Duration,
+    Machines,
+    Ip,
+    Repeats,
+}
 
-    let (hosts, their_hosts) = (&this.scenario.hosts, &other.scenario.hosts);
-    let shared = || hosts.ids().take(their_hosts.count());
-    for network in &this.scenario.networks {
-        let Some(theirs) = other.scenario.networks.iter().find(|theirs| {
-            (&theirs.name, &theirs.coordinates) == (&network.name, &network.coordinates)
-        }) else {
-            continue;
-        };
-        let (ours, theirs) = (network.links(hosts), theirs.links(their_hosts));
-        let mut directions = shared().flat_map(|from| shared().map(move |to| (from, to)));
-        let differs = |&(from, to): &_| {
-            let [ours, theirs] = [&ours, &theirs].map(|links| {
-                let courses = [
-                    links.access_courses(from)[0],
-                    links.course(from, to),
-                    links.access_courses(to)[1],
-                ];
-                (links.route(from, to), links.extras(from, to), courses)
-            });
-            ours != theirs
-        };
-        if let Some((from, to)) = directions.find(differs) {
-            let [ours, theirs] = [&ours, &theirs]
-                .map(|links| describe_stage(&links.get(from, to), links.extras(from, to)[1]));
-            let how = if ours == theirs {
-                "in its access links or its changes over time".to_owned()
-            } else {
-                format!("{theirs}, not {ours}")
-            };
-            notes.push(format!(
-                "{name} has other links on {}: from {} to {}, {how}.",
-                network.label(),
-                hosts.name(from),
-                hosts.name(to)
+impl Difference {
+    /// How `other`'s set-up differs from `this` one's.
+    pub fn between(this: &Folder, other: &Folder) -> Vec<Self> {
+        let (ours, theirs) = (&this.scenario, &other.scenario);
+        let mut found = Self::in_conditions(this, other);
+        if !ours.has_auto_repeats()
+            && !theirs.has_auto_repeats()
+            && ours.repeats() != theirs.repeats()
+        {
+            found.push(Self::Setting(
+                Setting::Repeats,
+                [ours, theirs].map(|it| it.repeats().to_string()),
             ));
         }
+        if ours.seed != theirs.seed {
+            found.push(Self::Seed {
+                seeds: [ours.seed, theirs.seed],
+                unpairs: !ours.has_auto_repeats(),
+            });
+        }
+        found
     }
-    notes
+
+    /// Only the differences that change the figures themselves, and not just their noise.
+    pub(crate) fn in_conditions(this: &Folder, other: &Folder) -> Vec<Self> {
+        let has_machines = !this.run.is_simulated() && !other.run.is_simulated();
+        let settings = |Folder { scenario, run, .. }: &Folder| {
+            let machines = run
+                .hosts
+                .iter()
+                .filter(|_| has_machines)
+                .map(|it| format!("{} with {} CPUs", it.arch, it.cpus));
+            [
+                (Setting::Backend, run.backend.clone()),
+                (Setting::Shaper, run.shaper.clone()),
+                (Setting::Hosts, scenario.hosts.count().to_string()),
+                (Setting::TickRate, units::show_rate(scenario.tick_rate)),
+                (Setting::Duration, units::show_time(scenario.duration)),
+                (Setting::Machines, Vec::from_iter(BTreeSet::from_iter(machines)).join(" and ")),
+                (Setting::Ip, <&str>::from(scenario.ip()).to_owned()),
+            ]
+        };
+        let mut found = Vec::new();
+        for ((setting, ours), (_, theirs)) in settings(this).into_iter().zip(settings(other)) {
+            found.extend((ours != theirs).then_some(Self::Setting(setting, [ours, theirs])));
+        }
+        let hosts = &this.scenario.hosts;
+        for ours in &this.scenario.networks {
+            let network = ours.label();
+            let Some(theirs) = other.scenario.networks.iter().find(|it| it.label() == network)
+            else {
+                continue;
+            };
+            found.extend((ours.faults() != theirs.faults()).then(|| Self::Faults(network.clone())));
+            let specs = [ours.spec(hosts), theirs.spec(&other.scenario.hosts)];
+            found.extend(match specs[0].first_difference(&specs[1]) {
+                Some(NetworkDifference::Stage(id)) => {
+                    let ends = if let StageId::Path(from, to) = id {
+                        vec![from, to]
+                    } else {
+                        vec![id.host()]
+                    };
+                    let hosts = ends.into_iter().map(|host| hosts.name(host).to_owned()).collect();
+                    Some(Self::Stage {
+                        network,
+                        id,
+                        hosts,
+                        links: specs.map(|it| it.stage(id).first),
+                    })
+                }
+                Some(NetworkDifference::Gateway(host)) => {
+                    let gateways = specs.map(|it| it.gateway(host).clone());
+                    Some(Self::Gateway { network, host: hosts.name(host).to_owned(), gateways })
+                }
+                Some(NetworkDifference::Ip) | None => None,
+            });
+        }
+        found
+    }
 }

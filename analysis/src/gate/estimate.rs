@@ -4,15 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use paddlebench_control::Distribution;
-use paddlebench_scenario::{Merge, Metric, Statistic, Unit};
+use paddlebench_model::{Merge, Metric, Series, Statistic, Unit};
 
 use super::interval::{Interval, Looks};
-use super::judge::Judgement;
 use super::lateness;
 use crate::histograms::HistogramId;
 use crate::shortfall::{self, Shortfall};
-use crate::timing::Timing;
-use crate::{Cell, Row, column};
+use crate::{Caveat, Cell, Row, column};
 
 /// Even a median needs this many samples.
 const MIN_SAMPLES: u64 = 10;
@@ -67,10 +65,10 @@ pub(crate) struct Estimate {
 impl Estimate {
     pub(crate) fn of(
         cell: &Cell,
-        metric: &Metric,
+        metric: &'static Metric,
         missing: Missing,
         looks: Looks,
-    ) -> Result<Self, Judgement> {
+    ) -> Result<Self, Caveat> {
         Self::over(cell, &cell.valid, metric, missing, looks, false)
     }
 
@@ -79,10 +77,10 @@ impl Estimate {
     pub(crate) fn paired_with(
         cell: &Cell,
         other: &Cell,
-        metric: &Metric,
+        metric: &'static Metric,
         missing: Missing,
         looks: Looks,
-    ) -> Result<Self, Judgement> {
+    ) -> Result<Self, Caveat> {
         let shared = shared_repeats(cell, other);
         let pairs_up = are_paired(cell, other, looks) && !shared.is_empty();
         Self::over(cell, if pairs_up { &shared } else { &cell.valid }, metric, missing, looks, true)
@@ -92,15 +90,15 @@ impl Estimate {
     fn over(
         cell: &Cell,
         trials: &[&Row],
-        metric: &Metric,
+        metric: &'static Metric,
         missing: Missing,
         looks: Looks,
         each_repeat: bool,
-    ) -> Result<Self, Judgement> {
+    ) -> Result<Self, Caveat> {
         if trials.is_empty() {
-            return Err(Judgement::no_verdict("no valid trial"));
+            return Err(Caveat::NoValidTrial);
         }
-        let absent = || Judgement::no_verdict(format!("it has no {}", metric.name()));
+        let absent = || Caveat::NoMetric(metric.name());
         let (pooled, mut fewest) = value(cell, metric, trials, missing).ok_or_else(absent)?;
         let mut by_repeat = BTreeMap::new();
         for row in trials {
@@ -108,28 +106,21 @@ impl Estimate {
             by_repeat.insert(row.repeat(), value);
             fewest = if each_repeat { fewest.min(samples) } else { fewest };
         }
-        let (series, statistic) = Timing::of(metric).unzip();
+        let (series, statistic) = metric.statistic().unzip();
         // A custom metric often has one sample in a trial, which is a fair median but no tail.
         let custom_tail = metric.custom_percentile().filter(|(_, share)| *share > 500);
         let percentile = statistic.or(custom_tail.map(|(_, share)| Statistic::PerMille(share)));
         if let Some(Statistic::PerMille(share @ ..1000)) = percentile {
             let needed = MIN_SAMPLES.max(1000 / u64::from(1000 - share));
             if fewest < needed {
-                let why = format!(
-                    "{fewest} samples are too few for {}, which needs {needed}",
-                    metric.name()
-                );
-                return Err(Judgement {
-                    needs_repeats: !each_repeat,
-                    ..Judgement::no_verdict(why)
-                });
+                return Err(Caveat::TooFewSamples { metric, samples: fewest, needed });
             }
         }
 
         let worst = |column| trials.iter().filter_map(|row| row.get(column)).fold(0.0, f64::max);
         let is_extreme = LONGEST_WAITS.contains(&metric.column)
             || matches!(statistic, Some(Statistic::PerMille(991..)));
-        let is_one_way = series == Some(Timing::Latency) || ONE_WAY_MEANS.contains(&metric.column);
+        let is_one_way = series == Some(Series::Latency) || ONE_WAY_MEANS.contains(&metric.column);
         let is_timed =
             series.is_some() || is_one_way || is_extreme || LOCAL_MEANS.contains(&metric.column);
         let when = |applies: bool, amount: f64| if applies { amount } else { 0.0 };
@@ -192,17 +183,13 @@ pub(super) fn shared_repeats<'a>(cell: &Cell<'a>, other: &Cell) -> Vec<&'a Row> 
     cell.valid.iter().copied().filter(|row| theirs.contains(&row.repeat())).collect()
 }
 
-pub(super) fn series_of(metric: &Metric) -> Option<Timing> {
-    Timing::of(metric).map(|(series, _)| series)
-}
-
 /// The metric over these trials, and how many samples it rests on.
 fn value(cell: &Cell, metric: &Metric, trials: &[&Row], missing: Missing) -> Option<(f64, u64)> {
     if metric.custom_percentile().is_some() {
         return cell.folder.custom_percentile(metric, trials);
     }
-    let Some((series, statistic)) = Timing::of(metric) else {
-        let value = crate::comparison::merge_column(metric, trials)?;
+    let Some((series, statistic)) = metric.statistic() else {
+        let value = crate::cell::merge_column(metric, trials)?;
         // These metrics cover only the inputs that arrived. Inputs that a queue discarded are lost,
         // not late.
         let is_part_of_latency = [&ONE_WAY_MEANS[..], &LOCAL_MEANS, &[column::STALL_MAX_MS.name]]
@@ -235,7 +222,7 @@ fn value(cell: &Cell, metric: &Metric, trials: &[&Row], missing: Missing) -> Opt
         return each.reduce(|a, b| (a.0.max(b.0), a.1.min(b.1)));
     }
     let mut seen = histograms.series(series)?.clone();
-    if missing == Missing::AsPairMedian && series == Timing::Latency && late == 0 {
+    if missing == Missing::AsPairMedian && series == Series::Latency && late == 0 {
         for pair in pairs {
             if let Some((ms, count)) =
                 pair.get(column::LATENCY_P50_MS).zip(pair.float(column::UNDELIVERED))
@@ -251,34 +238,15 @@ fn value(cell: &Cell, metric: &Metric, trials: &[&Row], missing: Missing) -> Opt
 }
 
 /// How many of one trial's missing samples are to be taken as infinitely late.
-fn count_late(cell: &Cell, trial: &Row, series: Timing, missing: Missing) -> u64 {
-    let is_recorded = trial.get(shortfall::columns(series).missing).is_some();
-    let count = if is_recorded {
-        Shortfall::of(trial, series).missing as u64
-    } else {
-        count_unrecorded(cell, trial, series)
-    };
+fn count_late(cell: &Cell, trial: &Row, series: Series, missing: Missing) -> u64 {
+    let count = Shortfall::of(trial, series).missing as u64;
     match missing {
         _ if shortfall::counts_as_late(cell.point, series) => count,
         Missing::AsLost | Missing::AsPairMedian => 0,
-        // Folders from before this column existed do not say, so nothing counts as late.
         Missing::UnexplainedAsLate => trial
             .get(shortfall::columns(series).explained)
             .map_or(0, |lost| count.saturating_sub(lost)),
         Missing::AllAsLate => count,
-    }
-}
-
-/// Earlier folders count only what other players missed. For a built-in protocol that has the
-/// series, what else is missing follows from the number of inputs.
-fn count_unrecorded(cell: &Cell, trial: &Row, series: Timing) -> u64 {
-    let seen = cell.folder.histograms(&[trial]).series(series).map_or(0, Distribution::count);
-    let (protocol, players) = (cell.point.protocol, cell.point.options.count("players") as u64);
-    let to_others = trial.float(column::EXPECTED).unwrap_or(0.0) as u64;
-    match series {
-        _ if protocol.runs_programs || seen == 0 => 0,
-        Timing::RoundTrip if protocol.echoes => to_others.saturating_sub(seen),
-        _ => (to_others / (players - 1).max(1)).saturating_sub(seen),
     }
 }
 

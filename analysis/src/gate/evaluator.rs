@@ -7,7 +7,7 @@ use paddlebench_scenario::{Budget, Reference};
 use super::estimate::{Estimate, Missing};
 use super::interval::Looks;
 use super::judge::{self, Judgement};
-use super::{Check, missing_data};
+use super::{BudgetCheck, Caveat, missing_data};
 use crate::{Cell, Folder};
 
 pub(super) struct BudgetEvaluator<'a> {
@@ -28,18 +28,13 @@ impl<'a> BudgetEvaluator<'a> {
         Self { folder, cells, positions: names.zip(0..).collect(), baseline }
     }
 
-    pub(super) fn check_budget(&self, budget: &Budget) -> Vec<Check> {
-        let check = |subject, Judgement { outcome, seen, .. }| Check {
-            budget: budget.text.clone(),
-            subject,
-            outcome,
-            seen,
-        };
+    pub(super) fn check_budget<'b>(&self, budget: &'b Budget) -> Vec<BudgetCheck<'b>> {
+        let check = |subject, judgement| BudgetCheck { budget, subject, judgement };
         let cells = self.covered_by(budget).into_iter().map(|position| &self.cells[position]);
         let mut checks =
             Vec::from_iter(cells.map(|cell| check(cell.title(), self.judge(budget, cell))));
         if checks.is_empty() && self.folder.search.is_none() {
-            let judgement = Judgement::no_verdict("`--only` left out all its trials");
+            let judgement = Judgement::no_verdict(Caveat::LeftOut);
             checks.push(check(budget.selector.to_string(), judgement));
         }
         checks
@@ -68,15 +63,16 @@ impl<'a> BudgetEvaluator<'a> {
         let looks = if self.folder.scenario.has_auto_repeats() { Looks::Many } else { Looks::One };
         let (name, other) = match &requirement.reference {
             None => {
-                let judge = |missing| {
-                    Ok(judge::absolute(requirement, &Estimate::of(cell, metric, missing, looks)?))
+                let judge = |missing| match Estimate::of(cell, metric, missing, looks) {
+                    Ok(sample) => judge::absolute(requirement, &sample),
+                    // The repeats' samples are pooled, so more repeats give more.
+                    Err(few @ Caveat::TooFewSamples { .. }) => Judgement::for_more_repeats(few),
+                    Err(why) => Judgement::no_verdict(why),
                 };
                 return missing_data::judge_with_missing(requirement, cell, None, looks, judge);
             }
             Some(Reference::Baseline) if self.baseline.is_none() => {
-                return Judgement::no_verdict(
-                    "there is no baseline; give one with `--baseline DIR`",
-                );
+                return Judgement::no_verdict(Caveat::NoBaseline);
             }
             Some(Reference::Baseline) => ("baseline", self.in_baseline(cell)),
             Some(Reference::Sibling { key, name }) => {
@@ -84,18 +80,25 @@ impl<'a> BudgetEvaluator<'a> {
             }
         };
         let Some(other) = other else {
-            return Judgement::no_verdict(format!("{name} has no such trials"));
+            return Judgement::no_verdict(Caveat::NoReference(name.to_owned()));
         };
         let judge = |missing| {
-            let sample = Estimate::paired_with(cell, other, metric, missing, looks)?;
-            let reference = Estimate::paired_with(other, cell, metric, Missing::AsLost, looks)
-                .map_err(|why| why.with_prefix(&format!("{name}: ")))?;
-            Ok(judge::relative(requirement, &sample, &reference, name))
+            let sample = Estimate::paired_with(cell, other, metric, missing, looks);
+            match (sample, Estimate::paired_with(other, cell, metric, Missing::AsLost, looks)) {
+                (Ok(sample), Ok(reference)) => {
+                    judge::relative(requirement, &sample, &reference, name)
+                }
+                (Err(why), _) => Judgement::no_verdict(why),
+                (_, Err(why)) => {
+                    Judgement::no_verdict(Caveat::OfReference(name.to_owned(), why.into()))
+                }
+            }
         };
         let mut judgement =
             missing_data::judge_with_missing(requirement, cell, Some((name, other)), looks, judge);
-        if name == "baseline" && other.point.name != cell.point.name {
-            judgement.seen += &format!("; the baseline ran {}", other.point.name);
+        if requirement.reference == Some(Reference::Baseline) && other.point.name != cell.point.name
+        {
+            judgement.caveats.push(Caveat::BaselineRan(other.point.name.clone()));
         }
         // A reference that has never been valid will not become so.
         judgement.needs_repeats &= !super::auto_repeats::is_always_invalid(other);

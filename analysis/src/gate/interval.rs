@@ -5,7 +5,7 @@ use statrs::distribution::{ContinuousCDF, StudentsT};
 use statrs::statistics::Statistics;
 
 /// Estimates of the repeats that a decision would take stop here.
-pub(super) const MAX_ESTIMATED_REPEATS: u32 = 1000;
+pub const MAX_ESTIMATED_REPEATS: u32 = 1000;
 
 /// How often the repeats are judged. Each look is another chance to be wrong.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

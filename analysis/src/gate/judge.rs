@@ -2,50 +2,58 @@
 
 use std::time::Duration;
 
-use paddlebench_scenario::{Merge, Requirement, Statistic, Unit};
+use paddlebench_model::{Merge, Statistic, Unit};
+use paddlebench_scenario::Requirement;
 
 use super::Outcome;
 use super::estimate::Estimate;
 use super::interval::{Interval, Looks, MAX_ESTIMATED_REPEATS};
-use crate::text::rough_time;
-use crate::{column, figure};
+use crate::{Caveat, column};
 
-/// Follows the value of a check that passed or failed with no measure of the noise.
-pub(super) const ONE_REPEAT: &str = "; this rests on one repeat";
-pub(super) const NEVER_RECOVERED: &str = "it never recovered";
-const TOO_FEW_REPEATS: &str = "; too few repeats to tell a change from noise";
-
-pub(crate) struct Judgement {
-    pub(super) outcome: Outcome,
-    /// The value seen, and the reason if there is no verdict.
-    pub(crate) seen: String,
+/// Whether one cell meets one requirement.
+#[derive(Debug)]
+pub struct Judgement {
+    /// What the data shows.
+    pub outcome: Outcome,
+    /// The value that was judged, if there is one.
+    pub seen: Option<Seen>,
+    /// What to know beside it, and the reasons if there is no verdict.
+    pub caveats: Vec<Caveat>,
     /// Whether there is no verdict, and more repeats could give one.
-    pub(super) needs_repeats: bool,
+    pub needs_repeats: bool,
+}
+
+/// A value that was judged.
+#[derive(Debug)]
+pub struct Seen {
+    /// Over all repeats, or in the worst one.
+    pub value: f64,
+    /// The metric's unit.
+    pub unit: Unit,
+    /// The radius of its confidence interval.
+    pub radius: Option<f64>,
+    /// The reference's name and value, and the limit that follows from that.
+    pub reference: Option<(String, f64, f64)>,
 }
 
 impl Judgement {
     /// No verdict, for a reason that more repeats would not remove.
-    pub(super) fn no_verdict(why: impl Into<String>) -> Self {
-        Self { outcome: Outcome::NoVerdict, seen: why.into(), needs_repeats: false }
+    pub(super) fn no_verdict(why: Caveat) -> Self {
+        Self { outcome: Outcome::NoVerdict, seen: None, caveats: vec![why], needs_repeats: false }
     }
 
-    fn for_more_repeats(why: impl Into<String>) -> Self {
+    pub(super) fn for_more_repeats(why: Caveat) -> Self {
         Self { needs_repeats: true, ..Self::no_verdict(why) }
     }
 
     fn decided(outcome: Outcome, sample: &Estimate) -> Self {
-        let caveat = if sample.by_repeat.len() == 1 { ONE_REPEAT } else { "" };
-        Self { outcome, seen: caveat.to_owned(), needs_repeats: false }
-    }
-
-    pub(super) fn with_prefix(self, prefix: &str) -> Self {
-        Self { seen: format!("{prefix}{}", self.seen), ..self }
+        let caveats = Vec::from_iter((sample.by_repeat.len() == 1).then_some(Caveat::OneRepeat));
+        Self { outcome, seen: None, caveats, needs_repeats: false }
     }
 }
 
 pub(super) fn absolute(requirement: &Requirement, sample: &Estimate) -> Judgement {
     let metric = requirement.metric;
-    let show = |value| figure(Some(value), metric.unit);
     let values = sample.values();
     let excess = |value: f64| sign(requirement) * (value - requirement.offset);
     // A count, minimum or maximum fails if it breaks its bound in any one repeat.
@@ -77,19 +85,26 @@ pub(super) fn absolute(requirement: &Requirement, sample: &Estimate) -> Judgemen
         range = (range.0.min(low), range.1.max(high));
     }
     let awaits_interval = sample.looks == Looks::Many && !each_counts && sample.is_finite();
-    let judgement = if awaits_interval && interval.is_none() {
-        Judgement::for_more_repeats(TOO_FEW_REPEATS)
+    let mut judgement = if awaits_interval && interval.is_none() {
+        Judgement::for_more_repeats(Caveat::TooFewRepeats)
     } else {
         let noise = interval.map(|interval| (interval, excess(interval.centre)));
         decide(requirement, range, noise, sample, None)
     };
-    let spread =
-        interval.map(|interval| format!(" ± {}", show(interval.radius))).unwrap_or_default();
-    let endless =
-        [(column::RECOVERY_MS, NEVER_RECOVERED), (column::FAILOVER_MS, "service never came back")];
-    let never = endless.iter().find(|(time, _)| time.name == metric.column && seen.is_infinite());
-    let never = never.map(|(_, why)| format!("; {why}")).unwrap_or_default();
-    judgement.with_prefix(&format!("{}{spread}{never}", show(seen)))
+    let endless = [
+        (column::RECOVERY_MS, Caveat::NeverRecovered),
+        (column::FAILOVER_MS, Caveat::NeverCameBack),
+    ];
+    let never =
+        endless.into_iter().filter(|(time, _)| time.name == metric.column && seen.is_infinite());
+    judgement.caveats.splice(..0, never.map(|(_, why)| why));
+    let seen = Seen {
+        value: seen,
+        unit: metric.unit,
+        radius: interval.map(|it| it.radius),
+        reference: None,
+    };
+    Judgement { seen: Some(seen), ..judgement }
 }
 
 pub(super) fn relative(
@@ -98,11 +113,9 @@ pub(super) fn relative(
     reference: &Estimate,
     name: &str,
 ) -> Judgement {
-    let show = |value| figure(Some(value), requirement.metric.unit);
+    let unit = requirement.metric.unit;
     let (this, that) = (sample.pooled, reference.pooled);
     let interval = sample.difference_interval(requirement.factor, reference);
-    let spread =
-        interval.map(|interval| format!(" ± {}", show(interval.radius))).unwrap_or_default();
     let judgement = match interval {
         Some(interval @ Interval { centre, radius, .. }) => {
             let excess = sign(requirement) * (centre - requirement.offset);
@@ -115,12 +128,15 @@ pub(super) fn relative(
             Judgement::decided(Outcome::Failed, sample)
         }
         None if !sample.is_finite() || !reference.is_finite() => {
-            Judgement::no_verdict("; some repeats left too much undelivered")
+            Judgement::no_verdict(Caveat::InfiniteRepeats)
         }
-        None => Judgement::for_more_repeats(TOO_FEW_REPEATS),
+        None => Judgement::for_more_repeats(Caveat::TooFewRepeats),
     };
-    let limit = show(requirement.limit(that));
-    judgement.with_prefix(&format!("{}{spread}, limit {limit} ({name} {})", show(this), show(that)))
+    let reference = Some((name.to_owned(), that, requirement.limit(that)));
+    Judgement {
+        seen: Some(Seen { value: this, unit, radius: interval.map(|it| it.radius), reference }),
+        ..judgement
+    }
 }
 
 /// The value exceeds the limit by between `low` and `high`. A negative excess is within the limit.
@@ -152,39 +168,32 @@ fn decide(
         return Judgement::decided(Outcome::Passed, sample);
     }
 
-    let show = |value| figure(Some(value), requirement.metric.unit);
-    let mut why = if breaks(low) {
-        format!("; lateness or clock error of up to {} could explain the excess", show(over))
+    let unit = requirement.metric.unit;
+    let mut judgement = Judgement::no_verdict(if breaks(low) {
+        Caveat::ExcessMayBeOurs(over, unit)
     } else if breaks(high) {
-        "; the limit is within the noise".to_owned()
+        Caveat::WithinNoise
     } else {
-        format!("; lateness or clock error of up to {} could hide an excess", show(under))
-    };
+        Caveat::ExcessMayBeHidden(under, unit)
+    });
     let smallest = noise.map_or(0.0, |(interval, _)| interval.radius) + over;
     let share = smallest / reference.unwrap_or(sample).pooled.abs();
     if share.is_finite() && smallest > 0.0 {
-        let share = figure(Some(share), Unit::Share);
-        why +=
-            &format!("; the smallest change that this could show is {} ({share})", show(smallest));
+        judgement.caveats.push(Caveat::SmallestChange { change: smallest, unit, share });
     }
-    let Some((interval, excess)) = noise else { return Judgement::no_verdict(why) };
+    let Some((interval, excess)) = noise else { return judgement };
 
     // How far the centre is outside the band in which lateness and clocks allow no verdict.
     let margin = (excess - over).max(-excess - under);
     let repeat_time = sample.trial_time + reference.map_or(Duration::ZERO, |it| it.trial_time);
-    why += &match interval.repeats_for(margin) {
-        Some(repeats) => format!(
-            "; a decision would take about {repeats} repeats, or {}",
-            rough_time(repeat_time * repeats)
-        ),
-        None if margin > 0.0 => format!(
-            "; a decision would take over {MAX_ESTIMATED_REPEATS} repeats, or {}",
-            rough_time(repeat_time * MAX_ESTIMATED_REPEATS)
-        ),
-        None => "; no number of repeats would decide a value so near the limit".to_owned(),
-    };
+    judgement.caveats.push(match interval.repeats_for(margin) {
+        None if margin <= 0.0 => Caveat::Undecidable,
+        repeats => {
+            Caveat::DecisionNeeds(repeats, repeat_time * repeats.unwrap_or(MAX_ESTIMATED_REPEATS))
+        }
+    });
     let may_leave_band = breaks(high - over) || !breaks(low + under);
-    Judgement { needs_repeats: may_leave_band, ..Judgement::no_verdict(why) }
+    Judgement { needs_repeats: may_leave_band, ..judgement }
 }
 
 fn sign(requirement: &Requirement) -> f64 {

@@ -1,6 +1,6 @@
 //! How much the harness's own lateness can have added to a statistic.
 
-use paddlebench_scenario::Statistic;
+use paddlebench_model::Statistic;
 use statrs::statistics::Statistics;
 
 use crate::{Row, column};
@@ -10,7 +10,7 @@ pub(super) fn allowance(trials: &[&Row], statistic: Option<Statistic>) -> f64 {
     // The sender can be late, and then on each of two hops a shaper and a receiver.
     let along_path = |tick: f64, shaper: f64| 3.0 * tick + 2.0 * shaper;
     let worst = |column| trials.iter().filter_map(|row| row.get(column)).fold(0.0, f64::max);
-    // Folders from before a mean was recorded have only the p99.
+    // Where a mean is not known, the p99 stands in for it.
     let mean =
         |mean, p99| trials.iter().map(|row| row.get(mean).or(row.get(p99)).unwrap_or(0.0)).mean();
     let at_p99 = along_path(worst(column::TICK_LATE_P99_MS), worst(column::SHAPER_LATE_P99_MS));

@@ -1,13 +1,13 @@
 //! Withholds a pass that depends on missing messages, players or repeats.
 
-use paddlebench_scenario::{Metric, Requirement};
+use paddlebench_model::{Metric, Series};
+use paddlebench_scenario::Requirement;
 
 use super::Outcome;
 use super::estimate::{self, Missing};
 use super::interval::Looks;
-use super::judge::{Judgement, NEVER_RECOVERED};
-use crate::timing::Timing;
-use crate::{Cell, column, shortfall};
+use super::judge::Judgement;
+use crate::{Caveat, Cell, column, shortfall};
 
 /// These metrics count what is missing, so missing samples cannot make them look better.
 const COUNTS: [&str; 12] = [
@@ -32,62 +32,47 @@ pub(super) fn judge_with_missing(
     cell: &Cell,
     reference: Option<(&str, &Cell)>,
     looks: Looks,
-    judge: impl Fn(Missing) -> Result<Judgement, Judgement>,
+    judge: impl Fn(Missing) -> Judgement,
 ) -> Judgement {
     let metric = requirement.metric;
-    let Judgement { mut outcome, mut seen, mut needs_repeats } =
-        judge(Missing::AsLost).unwrap_or_else(|no_verdict| no_verdict);
-    let series = estimate::series_of(metric);
-    for series in [Timing::Latency].into_iter().chain(series.filter(|it| *it != Timing::Latency)) {
-        if let Some(missing) = cell.shortfall(series).describe_with_counts() {
-            let is_late = shortfall::counts_as_late(cell.point, series);
-            seen += &format!(
-                "; {missing}{}",
-                if is_late { ", which count as infinitely late" } else { "" }
-            );
-        }
+    let Judgement { mut outcome, seen, mut caveats, mut needs_repeats } = judge(Missing::AsLost);
+    let series = metric.series();
+    for series in [Series::Latency].into_iter().chain(series.filter(|it| *it != Series::Latency)) {
+        let (shortfall, are_late) =
+            (cell.shortfall(series), shortfall::counts_as_late(cell.point, series));
+        caveats
+            .extend((shortfall.missing > 0.0).then_some(Caveat::Missing { shortfall, are_late }));
     }
-
-    if let Some(level) = cell.describe_settled() {
-        seen = seen.replace(NEVER_RECOVERED, &level);
+    if let Some((never, level)) =
+        caveats.iter_mut().find(|it| **it == Caveat::NeverRecovered).zip(cell.settled_level())
+    {
+        *never = Caveat::Settled(level);
     }
-    if series == Some(Timing::Response) {
-        seen.extend(cell.describe_failed_connections().map(|count| format!("; {count}")));
-    }
+    caveats.extend(cell.failed_connections().filter(|_| series == Some(Series::Response)));
     let mut no_verdict_reasons = Vec::from_iter(source_without_samples(cell, metric));
     let is_short =
-        [Timing::Latency].into_iter().chain(series).any(|it| cell.shortfall(it).missing > 0.0);
+        [Series::Latency].into_iter().chain(series).any(|it| cell.shortfall(it).missing > 0.0);
     if outcome == Outcome::Passed
         && requirement.is_ceiling
         && is_short
         && no_verdict_reasons.is_empty()
     {
-        let passes = |missing| judge(missing).is_ok_and(|it| it.outcome == Outcome::Passed);
+        let passes = |missing| judge(missing).outcome == Outcome::Passed;
         if !passes(Missing::UnexplainedAsLate) {
-            no_verdict_reasons.push(
-                "more are missing than the shapers dropped, so they may be late rather than lost"
-                    .to_owned(),
-            );
+            no_verdict_reasons.push(Caveat::MayBeLate);
         } else if let Some((name, other)) = reference
             && looks_better_by_delivering_less(cell, other, metric)
             && !passes(Missing::AllAsLate)
         {
-            no_verdict_reasons
-                .push(format!("it delivers less than {name}, which can make it look faster"));
+            no_verdict_reasons.push(Caveat::DeliversLess(name.to_owned()));
         } else if !passes(Missing::AsPairMedian) {
-            no_verdict_reasons.push(
-                "slow pairs lost more than others, and with their usual latency it would not pass"
-                    .to_owned(),
-            );
-            needs_repeats = judge(Missing::AsPairMedian).is_ok_and(|it| it.needs_repeats);
+            no_verdict_reasons.push(Caveat::SlowPairsLostMore);
+            needs_repeats = judge(Missing::AsPairMedian).needs_repeats;
         }
     }
     if outcome == Outcome::Passed && cell.trials_lacking() > 0 {
-        no_verdict_reasons.push(format!(
-            "only {} of {} repeats are valid",
-            cell.valid.len(),
-            cell.planned
-        ));
+        no_verdict_reasons
+            .push(Caveat::InvalidRepeats { valid: cell.valid.len(), planned: cell.planned });
     }
     if let Some(missing) =
         reference.and_then(|(name, other)| missing_repeats(cell, other, name, looks))
@@ -104,21 +89,26 @@ pub(super) fn judge_with_missing(
         && let Some(gap) = source_without_samples(other, metric)
     {
         outcome = Outcome::NoVerdict;
-        no_verdict_reasons.push(format!("in {name}, {gap}"));
+        no_verdict_reasons.push(Caveat::GapInReference(name.to_owned(), gap.into()));
     }
-    let seen = [seen].into_iter().chain(no_verdict_reasons).collect::<Vec<_>>().join("; ");
-    Judgement { outcome, seen, needs_repeats: needs_repeats && outcome == Outcome::NoVerdict }
+    caveats.extend(no_verdict_reasons);
+    Judgement {
+        outcome,
+        seen,
+        caveats,
+        needs_repeats: needs_repeats && outcome == Outcome::NoVerdict,
+    }
 }
 
 /// Names a sender or a pair from which this metric has no samples, if there is one.
-pub(crate) fn source_without_samples(cell: &Cell, metric: &Metric) -> Option<String> {
-    let series = estimate::series_of(metric).unwrap_or(Timing::Latency);
+pub(crate) fn source_without_samples(cell: &Cell, metric: &Metric) -> Option<Caveat> {
+    let series = metric.series().unwrap_or(Series::Latency);
     let absent = cell.absent_from(series).filter(|_| !COUNTS.contains(&metric.column));
     cell.unfinished_sender().or(absent)
 }
 
 pub(super) fn delivers_less(cell: &Cell, other: &Cell, metric: &Metric) -> bool {
-    let series = estimate::series_of(metric).unwrap_or(Timing::Latency);
+    let series = metric.series().unwrap_or(Series::Latency);
     !COUNTS.contains(&metric.column)
         && cell.shortfall(series).is_clearly_more_than(other.shortfall(series))
 }
@@ -129,7 +119,7 @@ pub(super) fn missing_repeats(
     other: &Cell,
     name: &str,
     looks: Looks,
-) -> Option<String> {
+) -> Option<Caveat> {
     let repeats = |cell: &Cell| Vec::from_iter(cell.valid.iter().map(|row| row.repeat()));
     let mut needed = if estimate::are_paired(cell, other, looks) {
         repeats(cell)
@@ -143,13 +133,7 @@ pub(super) fn missing_repeats(
         if are_replaced { other.finished.clone() } else { repeats(other).into_iter().collect() };
     needed.retain(|repeat| !present.contains(repeat));
     needed.sort();
-    let stretches = needed.chunk_by(|a, b| a + 1 == *b).map(|stretch| match stretch {
-        [first, .., last] => format!("{first} to {last}"),
-        _ => stretch[0].to_string(),
-    });
-    let (list, plural) =
-        (stretches.collect::<Vec<_>>().join(", "), if needed.len() > 1 { "s" } else { "" });
-    (!needed.is_empty()).then(|| format!("{name} is missing repeat{plural} {list}"))
+    (!needed.is_empty()).then(|| Caveat::MissingRepeats(name.to_owned(), needed))
 }
 
 fn looks_better_by_delivering_less(cell: &Cell, other: &Cell, metric: &Metric) -> bool {

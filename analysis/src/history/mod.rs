@@ -1,23 +1,19 @@
-//! Metrics over many runs: our own trend, and files for services that keep such histories.
-
-mod export;
-mod output;
+//! Metrics over many runs.
 mod steps;
 mod trend;
 
-use paddlebench_scenario::Metric;
+use paddlebench_model::{Metric, Series};
 
-pub use self::export::{bencher_json, github_benchmark_json};
-pub use self::trend::Trend;
+pub use self::steps::Step;
+pub use self::trend::{Entry, Trend, TrendSeries};
 use crate::gate::estimate::{Estimate, Missing};
 use crate::gate::interval::Looks;
 use crate::gate::missing_data::source_without_samples;
-use crate::timing::Timing;
-use crate::{Cell, Folder};
+use crate::{Caveat, Cell, Folder};
 
 /// The metrics that are followed unless the user names others: the usual ones, and those with a
 /// budget.
-fn followed_metrics(folder: &Folder) -> Vec<&'static Metric> {
+pub fn followed_metrics(folder: &Folder) -> Vec<&'static Metric> {
     let cells = folder.cells();
     let usual = cells.iter().flat_map(|cell| cell.usual_metrics(&["undelivered_share"]));
     let budgeted = folder.scenario.budgets.iter().map(|budget| budget.requirement.metric);
@@ -31,39 +27,42 @@ fn followed_metrics(folder: &Folder) -> Vec<&'static Metric> {
 }
 
 /// One metric of one point on one network, in one run.
-struct Reading {
+pub struct Reading {
     /// The value that a budget would be judged on, if there is one.
-    value: Option<f64>,
+    pub value: Option<f64>,
     /// The radius of its 95% confidence interval.
-    radius: Option<f64>,
-    valid_repeats: usize,
+    pub radius: Option<f64>,
+    /// How many repeats it rests on.
+    pub valid_repeats: usize,
     /// What is missing from the value, or why there is none.
-    caveats: Vec<String>,
+    pub caveats: Vec<Caveat>,
 }
 
 impl Reading {
-    fn of(cell: &Cell, metric: &Metric) -> Self {
+    /// Reads one metric of a cell.
+    pub fn of(cell: &Cell, metric: &'static Metric) -> Self {
         let valid_repeats = cell.valid.len();
-        let timing =
-            Timing::of(metric).map(|it| it.0).filter(|_| cell.point.protocol.runs_programs);
+        let timing = metric.series().filter(|_| cell.point.kind.is_programs());
+        let shortfall = cell.shortfall(timing.unwrap_or(Series::Latency));
         let mut caveats = Vec::from_iter(
-            cell.shortfall(timing.unwrap_or(Timing::Latency)).describe_with_counts(),
+            (shortfall.missing > 0.0).then_some(Caveat::Missing { shortfall, are_late: false }),
         );
         caveats.extend(source_without_samples(cell, metric));
         if valid_repeats < cell.planned as usize {
-            caveats.push(format!("{valid_repeats} of {} repeats are valid", cell.planned));
+            caveats.push(Caveat::InvalidRepeats { valid: valid_repeats, planned: cell.planned });
         }
         let (value, radius) = match Estimate::of(cell, metric, Missing::AsLost, Looks::One) {
             Ok(estimate) => (Some(estimate.pooled), estimate.interval().map(|it| it.radius)),
             Err(why) => {
-                caveats.push(why.seen);
+                caveats.push(why);
                 (None, None)
             }
         };
         Self { value, radius, valid_repeats, caveats }
     }
 
-    fn finite_value(&self) -> Option<f64> {
+    /// Its value, unless that is infinite.
+    pub fn finite_value(&self) -> Option<f64> {
         self.value.filter(|value| value.is_finite())
     }
 }

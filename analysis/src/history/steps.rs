@@ -10,12 +10,15 @@ const ERROR_RATE: f64 = 0.001;
 /// Smaller steps are not reported, however steady the series is.
 const MIN_CHANGE: f64 = 0.02;
 
+/// A lasting change of level in a series.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Step {
+pub struct Step {
     /// The position of the first value on the new level.
-    pub(super) at: usize,
-    pub(super) from: f64,
-    pub(super) to: f64,
+    pub at: usize,
+    /// The level before it.
+    pub from: f64,
+    /// The level after it.
+    pub to: f64,
 }
 
 /// A level must hold for two values, so that one outlier is no step. The last value may be a level

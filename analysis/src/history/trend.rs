@@ -3,50 +3,64 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use paddlebench_scenario::Metric;
+use paddlebench_model::Metric;
 
 use super::steps::{self, Step};
 use super::{Reading, followed_metrics};
 use crate::folder::Origin;
-use crate::gate::differences;
-use crate::{Cell, Error, Folder};
+use crate::{Cell, Difference, Error, Folder};
 
 /// Metrics over runs, with the commits at which they stepped.
 pub struct Trend {
     /// Oldest commit first.
-    pub(super) runs: Vec<Run>,
-    pub(super) series: Vec<TrendSeries>,
+    pub runs: Vec<Run>,
+    /// Each metric that any run has.
+    pub series: Vec<TrendSeries>,
 }
 
-pub(super) struct Run {
-    pub(super) path: PathBuf,
-    pub(super) origin: Origin,
-    pub(super) started: String,
+/// One run of a trend.
+pub struct Run {
+    /// Its results folder.
+    pub path: PathBuf,
+    /// What it measured.
+    pub origin: Origin,
+    /// When it started.
+    pub started: String,
     /// How the previous run of the same scenario was set up otherwise.
-    pub(super) differences: Vec<String>,
+    pub differences: Vec<Difference>,
 }
 
 /// One metric of one point on one network.
-pub(super) struct TrendSeries {
-    pub(super) scenario: String,
-    pub(super) point: String,
-    pub(super) network: String,
-    pub(super) metric: &'static Metric,
-    pub(super) entries: Vec<Entry>,
+pub struct TrendSeries {
+    /// The scenario's name.
+    pub scenario: String,
+    /// The point's name.
+    pub point: String,
+    /// The network's label.
+    pub network: String,
+    /// The metric.
+    pub metric: &'static Metric,
+    /// One for each run that has the point and the network.
+    pub entries: Vec<Entry>,
 }
 
-pub(super) struct Entry {
+/// One run's part of a series.
+pub struct Entry {
     /// The position in [`Trend::runs`].
-    pub(super) run: usize,
-    pub(super) reading: Reading,
-    /// That run's budgets on the metric, as written, and the tightest absolute limit among them.
-    pub(super) budgets: Vec<String>,
-    pub(super) limit: Option<f64>,
-    pub(super) step: Option<Step>,
+    pub run: usize,
+    /// What it measured.
+    pub reading: Reading,
+    /// That run's budgets on the metric, as written.
+    pub budgets: Vec<String>,
+    /// The tightest absolute limit among them.
+    pub limit: Option<f64>,
+    /// The step that starts here, if one does.
+    pub step: Option<Step>,
 }
 
 impl Run {
-    pub(super) fn name(&self) -> String {
+    /// Its commit and label, or else its folder's name.
+    pub fn name(&self) -> String {
         let folder = self.path.file_name().unwrap_or(self.path.as_os_str());
         self.origin.describe().unwrap_or_else(|| folder.to_string_lossy().into_owned())
     }
@@ -86,9 +100,9 @@ impl Trend {
     fn add(&mut self, folder: &Folder, previous: Option<&Folder>, metrics: &[&'static Metric]) {
         let run = self.runs.len();
         let differences = previous.map(|previous| {
-            let mut found = differences::in_conditions(folder, previous, "The run before it");
+            let mut found = Difference::in_conditions(folder, previous);
             if folder.run.scenario["workloads"] != previous.run.scenario["workloads"] {
-                found.push("The run before it has other workloads or commands.".to_owned());
+                found.push(Difference::Workloads);
             }
             found
         });
@@ -142,7 +156,8 @@ impl Entry {
 }
 
 impl TrendSeries {
-    pub(super) fn title(&self) -> String {
+    /// All that identifies it.
+    pub fn title(&self) -> String {
         format!("{}: {} of {} on {}", self.scenario, self.metric.name(), self.point, self.network)
     }
 

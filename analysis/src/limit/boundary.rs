@@ -1,10 +1,9 @@
 //! Where, along one swept number, passing turns into failing.
 
-use paddlebench_scenario::internal::SweepKey;
+use paddlebench_scenario::SweepKey;
 use serde::{Deserialize, Serialize};
 
 use crate::Outcome;
-use paddlebench_scenario::FEW_LOSSES;
 
 /// How the budgets were judged at one value.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -41,7 +40,7 @@ pub struct Boundary {
 
 impl Boundary {
     /// `tried` is in order of value.
-    pub(crate) fn of(key: SweepKey, tried: &[Tried]) -> Self {
+    pub fn of(key: SweepKey, tried: &[Tried]) -> Self {
         let mut decided =
             Vec::from_iter(tried.iter().filter(|it| it.outcome != Outcome::NoVerdict));
         if key.is_worse_when_lower() {
@@ -69,62 +68,5 @@ impl Boundary {
             undecided: open.first().zip(open.last()).map(|(low, high)| [*low, *high]),
             monotonic: changes.len() <= 1,
         }
-    }
-
-    /// A phrase such as "passes up to rtt=119ms, and fails from 120ms, on `latency_p50 < 60ms`".
-    pub(crate) fn describe(&self, key: SweepKey, tried: &[Tried]) -> String {
-        let (name, budget) = (key.short_name(), self.budget.as_deref().unwrap_or_default());
-        let span = |low: f64, high: f64| {
-            if low == high {
-                format!("at {name}={}", key.show(low))
-            } else {
-                format!("from {name}={} to {}", key.show(low), key.show(high))
-            }
-        };
-        let with = |outcome| Vec::from_iter(tried.iter().filter(move |it| it.outcome == outcome));
-        let all_with = |outcome| {
-            let found = with(outcome);
-            let whole = if found.len() == tried.len() && found.len() > 1 {
-                "over the whole range, "
-            } else {
-                ""
-            };
-            format!("{whole}{}", span(found[0].value, found[found.len() - 1].value))
-        };
-        let mut main = match (self.passes, self.fails) {
-            _ if !self.monotonic => {
-                let stretches = tried
-                    .chunk_by(|a, b| a.outcome == b.outcome)
-                    .filter(|it| it[0].outcome != Outcome::NoVerdict);
-                let parts = stretches.map(|it| {
-                    match (it[0].outcome, span(it[0].value, it[it.len() - 1].value)) {
-                        (Outcome::Passed, span) => format!("passes {span}"),
-                        (_, span) => format!("fails {span} on `{}`", it[0].budget),
-                    }
-                });
-                format!("is not monotonic: it {}", Vec::from_iter(parts).join(", "))
-            }
-            (Some(passes), Some(fails)) => format!(
-                "passes {} to {name}={}, and fails from {}, on `{budget}`",
-                if passes < fails { "up" } else { "down" },
-                key.show(passes),
-                key.show(fails),
-            ),
-            (Some(_), None) => format!("passes {}", all_with(Outcome::Passed)),
-            (None, Some(_)) => format!("fails {}, on `{budget}`", all_with(Outcome::Failed)),
-            (None, None) => "is undecided".to_owned(),
-        };
-        if tried.iter().any(|it| Some(it.value) == self.passes && it.has_few_losses) {
-            main += &format!(
-                "; that pass rests on fewer than {FEW_LOSSES} lost packets, so run longer to trust it"
-            );
-        }
-        let Some([low, high]) = self.undecided else { return main };
-        let why =
-            tried.iter().find(|it| it.value == low).map(|it| &it.seen[..]).unwrap_or_default();
-        // The value and the reason, without the advice that follows them.
-        let why = Vec::from_iter(why.split(';').take(2)).join(";");
-        let place = if low == high { String::new() } else { format!("at {}: ", key.show(low)) };
-        format!("{main}; there is no verdict {} ({place}{why})", span(low, high))
     }
 }

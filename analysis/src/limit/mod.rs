@@ -21,9 +21,9 @@ pub struct Limit {
     pub point: String,
     /// The network's label, likewise.
     pub network: String,
-    /// The full name of the key that was searched along, and its column, whose unit the values are in.
+    /// The full name of the key that was searched along.
     pub key: String,
-    #[allow(missing_docs)]
+    /// That key's column, whose unit the values are in.
     pub column: String,
     /// Where passing turns into failing.
     #[serde(flatten)]
@@ -38,14 +38,13 @@ pub struct Limit {
 
 impl Folder {
     /// Stores the results of the search that filled this folder.
-    #[doc(hidden)]
     pub fn store_limits(&self, limits: &[Limit]) -> Result<(), Error> {
         let json = serde_json::to_vec_pretty(limits).expect("the keys are strings");
         crate::folder::replace_file(&self.path.join(FILE), &json[..])
     }
 
     /// Empty unless a search has finished here.
-    pub(crate) fn limits(&self) -> Vec<Limit> {
+    pub fn limits(&self) -> Vec<Limit> {
         let bytes = fs::read(self.path.join(FILE)).unwrap_or_default();
         serde_json::from_slice(&bytes).unwrap_or_default()
     }

@@ -1,8 +1,7 @@
 //! Chooses the values to try. It scans the range coarsely, and then bisects wherever neighbouring
 //! values have different outcomes. It does no I/O.
 
-use paddlebench_scenario::Diagnostic;
-use paddlebench_scenario::internal::SweepKey;
+use paddlebench_scenario::{Diagnostic, SweepKey};
 
 use super::{Boundary, Limit, Tried};
 use crate::Outcome;
@@ -154,7 +153,12 @@ impl Search {
     }
 
     /// The results, in order of the second key.
-    pub fn limits(&self, point: &str, network: &str) -> Vec<Limit> {
+    pub fn limits(
+        &self,
+        point: &str,
+        network: &str,
+        describe: fn(&Boundary, SweepKey, &[Tried]) -> String,
+    ) -> Vec<Limit> {
         let key = self.along.key;
         let limit = |line: &Line| {
             let boundary = Boundary::of(key, &line.tried);
@@ -169,7 +173,7 @@ impl Search {
                     .zip(line.at)
                     .into_iter()
                     .collect(),
-                answer: boundary.describe(key, &line.tried),
+                answer: describe(&boundary, key, &line.tried),
                 boundary,
                 tried: line.tried.clone(),
             }
@@ -252,107 +256,5 @@ impl Line {
     /// The neighbours whose outcomes differ.
     fn changes(&self) -> impl Iterator<Item = (&Tried, &Tried)> {
         self.tried.iter().zip(self.tried.iter().skip(1)).filter(|(a, b)| a.outcome != b.outcome)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-
-    use super::*;
-    use crate::Outcome::{Failed, NoVerdict, Passed};
-
-    fn range(key: &str, text: &str) -> SearchRange {
-        SearchRange::parse(SweepKey::new(key), text).unwrap()
-    }
-
-    fn search(
-        along: SearchRange,
-        across: Option<SearchRange>,
-        truth: impl Fn(f64, f64) -> Outcome,
-    ) -> Vec<Limit> {
-        let mut search = Search::new(along, across);
-        for _ in 0..200 {
-            for setting in search.next_settings() {
-                let (value, outcome) =
-                    (setting[0].1, truth(setting[0].1, setting[setting.len() - 1].1));
-                search.record(Tried {
-                    value,
-                    outcome,
-                    budget: "b".into(),
-                    seen: "noise".into(),
-                    repeats: 4,
-                    has_few_losses: false,
-                });
-            }
-        }
-        assert!(search.next_settings().is_empty());
-        search.limits("p", "n")
-    }
-
-    fn along(key: &str, text: &str, truth: impl Fn(f64) -> Outcome) -> Limit {
-        search(range(key, text), None, |value, _| truth(value)).remove(0)
-    }
-
-    fn passes_if(holds: bool) -> Outcome {
-        if holds { Passed } else { Failed }
-    }
-
-    #[test]
-    fn each_kind_of_result_is_named() {
-        let rtt = |truth: fn(f64) -> Outcome| along("net_rtt", "10ms..500ms", truth);
-        assert_eq!(rtt(|_| Passed).answer, "passes over the whole range, from rtt=10ms to 500ms");
-        assert_eq!(
-            rtt(|_| Failed).answer,
-            "fails over the whole range, from rtt=10ms to 500ms, on `b`"
-        );
-        let window = rtt(|ms| passes_if((170.0..230.0).contains(&ms)));
-        assert!(
-            window.answer.starts_with("is not monotonic: it fails from rtt=10ms to 169ms"),
-            "{window:?}"
-        );
-        assert!((228.0..230.0).contains(&window.boundary.passes.unwrap()));
-        let noisy =
-            rtt(|ms| if (100.0..140.0).contains(&ms) { NoVerdict } else { passes_if(ms < 100.0) })
-                .boundary;
-        let [low, high] = noisy.undecided.unwrap();
-        assert!(
-            noisy.passes > Some(94.0) && low < 106.0 && high > 134.0 && noisy.fails < Some(146.0),
-            "{noisy:?}"
-        );
-
-        let players = along("players", "2..40", |count| passes_if(count <= 17.0));
-        assert_eq!(players.answer, "passes up to players=17, and fails from 18, on `b`");
-        let bandwidth =
-            along("net_bandwidth", "10kbit..1Gbit", |kbps| passes_if(kbps >= 64.0)).boundary;
-        assert!(bandwidth.fails > Some(63.3) && bandwidth.passes < Some(64.7), "{bandwidth:?}");
-    }
-
-    #[test]
-    fn two_keys_trace_a_slope_and_a_cliff_in_far_fewer_values_than_a_grid() {
-        let limit_at = |loss: f64| 400.0 - 5000.0 * loss;
-        let truth = |ms: f64, loss: f64| passes_if(ms < limit_at(loss) && loss < 0.033);
-        let limits =
-            search(range("net_rtt", "10ms..500ms"), Some(range("net_loss", "0%..4%")), truth);
-        for Limit { at, boundary, .. } in limits.iter().filter(|it| it.at["net_loss"] < 0.033) {
-            let (passes, fails) = (boundary.passes.unwrap(), boundary.fails.unwrap());
-            assert!((passes..=fails).contains(&limit_at(at["net_loss"])) && fails - passes < 13.0);
-        }
-        let last_pass = limits.iter().rfind(|it| it.boundary.passes.is_some()).unwrap();
-        assert!(last_pass.at["net_loss"] > 0.03);
-        // A grid as fine has 50 × 16 values.
-        assert!(limits.iter().map(|it| it.tried.len()).sum::<usize>() <= 55);
-    }
-
-    proptest! {
-        #![proptest_config(crate::seeded())]
-
-        #[test]
-        fn any_threshold_is_bracketed_within_1_percent_in_15_values(threshold in 50.0..499.0f64) {
-            let Limit { boundary, tried, .. } = along("net_rtt", "10ms..500ms", |ms| passes_if(ms < threshold));
-            let (passes, fails) = (boundary.passes.unwrap(), boundary.fails.unwrap());
-            prop_assert!(passes < threshold && threshold <= fails && fails <= 1.01 * passes);
-            prop_assert!(tried.len() <= 15);
-        }
     }
 }

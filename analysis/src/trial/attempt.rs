@@ -3,12 +3,14 @@
 use std::time::{Duration, SystemTime};
 
 use crate::histograms::Histograms;
-use crate::{Row, column};
+use crate::{InvalidReason, Row, column};
 
 /// One attempt at a trial, ready to be stored.
 pub struct Attempt {
     /// Its row of `summary.csv`.
     pub summary: Row,
+    /// Why it is invalid. It is empty for a valid one.
+    pub reasons: Vec<InvalidReason>,
     pub(crate) pairs: Vec<Row>,
     pub(crate) links: Vec<Row>,
     pub(crate) access: Vec<Row>,

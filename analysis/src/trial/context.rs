@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
+use paddlebench_model::{NetworkSpec, StageId, TrialCounters};
 use paddlebench_netcode::{HostId, Layout};
 
-use super::{AccessRecord, LinkRecord};
+use super::{InvalidReason, LinkRecord};
 
 /// What the controller knows about an attempt, apart from the agents' records.
 pub struct TrialContext {
@@ -21,17 +22,16 @@ pub struct TrialContext {
     pub layout: Layout,
     /// Each direction that the trial used.
     pub links: Vec<LinkRecord>,
-    /// Each shaped uplink and downlink.
-    pub access: Vec<AccessRecord>,
+    /// The network as configured.
+    pub network: NetworkSpec,
+    /// The shapers' counters, once they have been read.
+    pub counters: BTreeMap<StageId, TrialCounters>,
     /// The Kubernetes node that each host is on.
     pub nodes: BTreeMap<HostId, String>,
     /// The most that a one-way time can be wrong by, if it is known.
     pub clock_error: Option<Duration>,
     /// Why the attempt ended early, if it did.
-    pub failure: Option<String>,
-    /// Whether one of the user's programs caused that. Such a trial is not retried, so that the
-    /// failure cannot be hidden.
-    pub program_failed: bool,
+    pub failure: Option<InvalidReason>,
 }
 
 impl TrialContext {
@@ -42,8 +42,9 @@ impl TrialContext {
         backend: &str,
         shaper: &str,
         layout: Layout,
+        network: NetworkSpec,
     ) -> Self {
-        let (links, access, nodes, clock_error, failure, program_failed) = Default::default();
+        let (links, counters, nodes, clock_error, failure) = Default::default();
         let (backend, shaper) = (backend.to_owned(), shaper.to_owned());
         Self {
             attempt,
@@ -52,11 +53,11 @@ impl TrialContext {
             shaper,
             layout,
             links,
-            access,
+            network,
+            counters,
             nodes,
             clock_error,
             failure,
-            program_failed,
         }
     }
 
@@ -65,7 +66,9 @@ impl TrialContext {
         let measured = |link: &LinkRecord| {
             let added = link.delay.and_then(|check| check.measured_ms);
             let ms = link.path_delay_ms
-                + added.unwrap_or(paddlebench_scenario::units::millis(link.route.delay()));
+                + added.unwrap_or(paddlebench_scenario::units::millis(
+                    self.network.route(link.from, link.to).delay(),
+                ));
             ((link.from, link.to), Duration::from_secs_f64(ms.max(0.0) / 1e3))
         };
         let delays: BTreeMap<_, _> = self.links.iter().map(measured).collect();

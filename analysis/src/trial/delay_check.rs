@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use paddlebench_netem::{Link, LinkExtras, Route};
+use paddlebench_model::{Link, Route};
 use paddlebench_scenario::units;
 use statrs::statistics::{Data, Median, Statistics};
 
@@ -30,27 +30,13 @@ impl DelayCheck {
         spacing: Duration,
         size: usize,
     ) -> Self {
-        Self::with_extras((route, [&LinkExtras::default(); 3]), sharers, count, spacing, size)
-    }
-
-    /// Like [`Self::of_model`], for a route whose links have these extras.
-    #[doc(hidden)]
-    pub fn with_extras(
-        (route, extras): (&Route, [&LinkExtras; 3]),
-        sharers: u32,
-        count: u32,
-        spacing: Duration,
-        size: usize,
-    ) -> Self {
         let stages = route.stages().map(Link::lossless).into_iter().zip([sharers, 1, sharers]);
-        let (stages, extras): (Vec<(Link, u32)>, Vec<&LinkExtras>) =
-            stages.zip(extras).filter(|((link, _), _)| link.is_shaped()).unzip();
+        let stages = Vec::from_iter(stages.filter(|(link, _)| link.is_shaped()));
         let median = |seed: u64| {
             let mut totals = vec![0.0; count as usize];
-            for (salt, ((link, streams), extras)) in (0..).zip(stages.iter().zip(&extras)) {
+            for (salt, (link, streams)) in (0..).zip(&stages) {
                 let seed = seed + salt * MODEL_RUNS;
-                let delays =
-                    extras.probe(link, count * streams, spacing / *streams, size, seed).delays();
+                let delays = link.simulate(count * streams, spacing / *streams, size, seed);
                 let ours = delays.into_iter().step_by(*streams as usize);
                 for (total, delay) in totals.iter_mut().zip(ours) {
                     *total += units::millis(delay);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use paddlebench_control::StageCounters;
+use paddlebench_model::{StageId, TrialCounters};
 use paddlebench_netcode::{HostId, TransportKind};
 use paddlebench_scenario::{Trial, units};
 
@@ -37,24 +37,21 @@ impl Drops {
         let mut drops = Self { all_missing_are_lost, paths, sent, received, uplinks, downlinks };
         // The window's last messages, and their answers, meet the links after its end.
         let tail_share = 2.0 * longest_ms / units::millis(trial.scenario.duration);
-        for link in &context.links {
-            let Some(packets) = link.counted.map(|counted| of_window(counted, tail_share)) else {
-                continue;
-            };
-            drops.paths.insert((link.from, link.to), packets);
-            for total in [
-                drops.sent.entry(link.from).or_default(),
-                drops.received.entry(link.to).or_default(),
-            ] {
-                total.offered += packets.offered;
-                total.dropped += packets.dropped;
+        for (&id, &counted) in &context.counters {
+            let packets = of_window(counted, tail_share);
+            match id {
+                StageId::Up(host) => _ = drops.uplinks.insert(host, packets.dropped),
+                StageId::Down(host) => _ = drops.downlinks.insert(host, packets.dropped),
+                StageId::Path(from, to) => {
+                    drops.paths.insert((from, to), packets);
+                    for total in
+                        [drops.sent.entry(from).or_default(), drops.received.entry(to).or_default()]
+                    {
+                        total.offered += packets.offered;
+                        total.dropped += packets.dropped;
+                    }
+                }
             }
-        }
-        for access in &context.access {
-            let by_host =
-                if access.way == "up" { &mut drops.uplinks } else { &mut drops.downlinks };
-            by_host
-                .extend(access.counted.map(|it| (access.host, of_window(it, tail_share).dropped)));
         }
         drops
     }
@@ -106,20 +103,18 @@ impl Drops {
 
 /// The packets that count for the window. `tail_share` is how long its messages stay in flight
 /// after it ends, as a share of its length.
-fn of_window(StageCounters { window, whole }: StageCounters, tail_share: f64) -> Packets {
+fn of_window(TrialCounters { window, whole }: TrialCounters, tail_share: f64) -> Packets {
     const SAFETY_FACTOR: f64 = 3.0;
-    let inside = window.lost + window.queue_drops;
-    let outside = (whole.lost + whole.queue_drops).saturating_sub(inside);
+    let inside = window.dropped();
+    let outside = whole.dropped().saturating_sub(inside);
     let after = SAFETY_FACTOR * (1.0 + inside as f64 * tail_share);
     Packets { offered: window.offered, dropped: inside + outside.min(after as u64) }
 }
 
 fn all_missing_are_lost(trial: &Trial, context: &TrialContext) -> bool {
-    let is_long_enough = |drain| {
-        let links = trial.network.links(&trial.scenario.hosts);
-        drain >= trial.default_drain(&context.layout, &links, Default::default())
-    };
-    !trial.point.protocol.runs_programs
+    let is_long_enough =
+        |drain| drain >= trial.default_drain(&context.layout, &context.network, Default::default());
+    !trial.point.kind.is_programs()
         && trial.point.options.transport() == TransportKind::Udp
         && trial.scenario.drain.is_none_or(is_long_enough)
 }

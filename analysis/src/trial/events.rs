@@ -4,14 +4,13 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use paddlebench_control::internal::{Failover, Outcomes};
-use paddlebench_control::{Recovery, ScheduledEvents};
+use paddlebench_control::{Failover, Outcomes, Recovery, ScheduledEvents};
+use paddlebench_model::Series;
 use paddlebench_netcode::{HostId, Time};
 use paddlebench_scenario::{Program, Trial, units};
 use statrs::statistics::{Data, Median};
 
 use super::TrialAggregator;
-use crate::timing::Timing;
 use crate::{Row, column};
 
 const LAST_STRETCH: Duration = Duration::from_millis(250);
@@ -26,17 +25,17 @@ impl TrialAggregator {
             return;
         }
         let (timing, clients) = match (&self.calls, &self.responses) {
-            (calls, _) if !calls.is_empty() => (Timing::Call, &calls.clients),
-            (_, responses) if self.pairs.is_empty() => (Timing::Response, &responses.clients),
-            _ => (Timing::Latency, &BTreeMap::new()),
+            (calls, _) if !calls.is_empty() => (Series::Call, &calls.clients),
+            (_, responses) if self.pairs.is_empty() => (Series::Response, &responses.clients),
+            _ => (Series::Latency, &BTreeMap::new()),
         };
         // Nobody waits for a host that stays dead.
         let instances = trial.point.instances(&trial.scenario.hosts);
         let is_dead = |host: &HostId| {
-            let counts = |program: &Program| timing == Timing::Response || !program.is_plain();
+            let counts = |program: &Program| timing == Series::Response || !program.is_plain();
             let mut own =
                 instances.iter().filter(|(its_host, it)| its_host == host && counts(it)).peekable();
-            timing != Timing::Call
+            timing != Series::Call
                 && own.peek().is_some()
                 && own.all(|(_, it)| trial.is_killed_for_good(*host, it.role.as_deref()))
         };
@@ -44,7 +43,7 @@ impl TrialAggregator {
         let pairs = self
             .recoveries
             .iter()
-            .filter(|((from, to), _)| timing == Timing::Latency && !is_dead(from) && !is_dead(to));
+            .filter(|((from, to), _)| timing == Series::Latency && !is_dead(from) && !is_dead(to));
 
         let mut failovers: BTreeMap<Duration, Failover> = BTreeMap::new();
         let mut add = |starts: &[Duration], each: &[Failover]| {
@@ -137,7 +136,7 @@ fn last_change(trial: &Trial) -> Duration {
 
 /// The median of the window's last whole seconds, if it is steady and above the one before the first
 /// event.
-fn settled_level(timeline: &[Row], timing: Timing, trial: &Trial) -> Option<f64> {
+fn settled_level(timeline: &[Row], timing: Series, trial: &Trial) -> Option<f64> {
     let [median, _] = timing.percentiles();
     let after_changes = last_change(trial).as_secs_f64().ceil() as usize;
     let seconds = timeline.get(after_changes..trial.scenario.duration.as_secs() as usize)?;

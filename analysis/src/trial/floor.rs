@@ -5,25 +5,23 @@ use std::collections::{BTreeMap, BinaryHeap};
 use std::time::Duration;
 
 use paddlebench_control::Distribution;
+use paddlebench_model::{NetworkSpec, Statistic};
 use paddlebench_netcode::HostId;
-
-use paddlebench_scenario::{Links, Statistic, Trial, units};
+use paddlebench_scenario::{Trial, units};
 
 use super::{LinkRecord, TrialAggregator, TrialContext};
-
-const PROGRAMS_CAUSE: &str = "its `send` lines are likely buffered or untimed: flush every line, \
-                              and give each `due_ns` or `time_ns`";
-const BUILT_IN_CAUSE: &str = "a host's clock was likely stepped, or packets bypassed the shaper";
+use crate::InvalidReason;
 
 /// The low end of one sender's latencies, in milliseconds.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Lowest {
+pub struct Lowest {
     least: f64,
     p10: f64,
 }
 
 impl Lowest {
-    pub(crate) fn of(latency: &Distribution, least_ns: Option<i64>) -> Option<Self> {
+    /// `None` with no samples. `least_ns` is the lowest, which may be negative.
+    pub fn of(latency: &Distribution, least_ns: Option<i64>) -> Option<Self> {
         Some(Self { least: least_ns? as f64 / 1e6, p10: latency.get(Statistic::PerMille(100))? })
     }
 }
@@ -33,8 +31,8 @@ impl TrialAggregator {
     pub(super) fn impossible_latencies(
         &self,
         trial: &Trial,
-        (context, network): (&TrialContext, &Links),
-    ) -> Vec<String> {
+        context: &TrialContext,
+    ) -> Vec<InvalidReason> {
         let (name, validity) = (|host| trial.scenario.hosts.name(host), &trial.validity());
         let tolerance = context.clock_error.unwrap_or_default() + validity.link_tolerance;
         let is_below = |sender: HostId, lowest: Lowest, floor: Duration| {
@@ -45,14 +43,15 @@ impl TrialAggregator {
             let limit = units::millis(floor) - units::millis(tolerance);
             lowest.least < limit - units::millis(outlier) || lowest.p10 < limit
         };
-        let cause =
-            if trial.point.protocol.runs_programs { PROGRAMS_CAUSE } else { BUILT_IN_CAUSE };
-        let reason = |what: String, lowest: Lowest, floor: Duration| {
-            let (least, floor) = (lowest.least, units::millis(floor));
-            format!("{what} took {least:.2} ms, and the links take at least {floor:.2} ms; {cause}")
+        let is_program = trial.point.kind.is_programs();
+        let reason = |what, lowest: Lowest, floor| InvalidReason::TooFast {
+            what,
+            least_ms: lowest.least,
+            floor_ms: units::millis(floor),
+            is_program,
         };
 
-        let (mut floors, mut reasons) = (Floors::new(&context.links, network), Vec::new());
+        let (mut floors, mut reasons) = (Floors::new(&context.links, &context.network), Vec::new());
         for (&(from, to), &lowest) in &self.lowest {
             // A way through other hosts can be quicker, and is worked out only where it matters.
             if floors.direct(from, to).is_none_or(|direct| is_below(from, lowest, direct))
@@ -95,7 +94,7 @@ struct Floors {
 }
 
 impl Floors {
-    fn new(links: &[LinkRecord], network: &Links) -> Self {
+    fn new(links: &[LinkRecord], network: &NetworkSpec) -> Self {
         let mut direct: BTreeMap<HostId, BTreeMap<HostId, Duration>> = BTreeMap::new();
         for &LinkRecord { from, to, .. } in links {
             direct.entry(from).or_default().insert(to, network.shortest_delay(from, to));

@@ -1,12 +1,9 @@
 //! The rows of `flows.csv`, from what each host saw of the programs' packets.
 
 use std::collections::BTreeMap;
-use std::net::Ipv4Addr;
 
-use paddlebench_control::Statistic;
-use paddlebench_control::internal::traffic::{
-    CAPTURE_LIMIT, FlowCounts, FlowKey, HostFlows, TCP, UDP,
-};
+use paddlebench_control::{CAPTURE_LIMIT, FlowCounts, FlowKey, HostFlows, TCP, UDP};
+use paddlebench_model::{Endpoint, Link, NetworkSpec, Statistic};
 use paddlebench_netcode::{HostId, Time};
 use paddlebench_scenario::Trial;
 
@@ -18,8 +15,8 @@ const MIN_PACKETS_FOR_RATE: u64 = 10;
 /// What the hosts saw of the programs' packets in one trial.
 #[derive(Default)]
 pub struct PacketRecords {
-    /// Each host's address and totals.
-    pub hosts: BTreeMap<HostId, (Ipv4Addr, HostFlows)>,
+    /// Each host's totals.
+    pub hosts: BTreeMap<HostId, HostFlows>,
     /// Whether no packet was on its way when the totals were read.
     pub is_settled: bool,
     /// Why the packets were not measured, if they were not.
@@ -27,7 +24,7 @@ pub struct PacketRecords {
 }
 
 /// A sender, a receiver or a group, a protocol and a server port.
-type RowKey = (Ipv4Addr, Ipv4Addr, u8, u16);
+type RowKey = (Endpoint, Endpoint, u8, u16);
 
 impl PacketRecords {
     /// Whether figures may rest on them.
@@ -36,11 +33,17 @@ impl PacketRecords {
     }
 
     fn missed(&self) -> u64 {
-        self.hosts.values().map(|(_, flows)| flows.missed).sum()
+        self.hosts.values().map(|flows| flows.missed).sum()
     }
 
     /// Sets the summary's columns, and returns the rows of `flows.csv`.
-    pub(super) fn finish(&self, key: &Row, trial: &Trial, summary: &mut Row) -> Vec<Row> {
+    pub(super) fn finish(
+        &self,
+        key: &Row,
+        trial: &Trial,
+        links: &NetworkSpec,
+        summary: &mut Row,
+    ) -> Vec<Row> {
         if self.failure.is_none() && !self.hosts.is_empty() {
             summary.set(column::PACKETS_MISSED, self.missed());
         }
@@ -52,9 +55,7 @@ impl PacketRecords {
         let seconds = trial.scenario.duration.as_secs_f64();
         let with_programs = trial.point.assignments(&trial.scenario.hosts);
         let mut bytes = [0, 0];
-        for (_, (_, flows)) in
-            self.hosts.iter().filter(|(host, _)| with_programs.contains_key(host))
-        {
+        for (_, flows) in self.hosts.iter().filter(|(host, _)| with_programs.contains_key(host)) {
             for (total, side) in bytes.iter_mut().zip([&flows.sent, &flows.received]) {
                 *total += side.iter().map(|(_, counts)| counts.bytes_in_window).sum::<u64>();
             }
@@ -63,27 +64,28 @@ impl PacketRecords {
             summary.set(column, kbps(bytes, seconds) / with_programs.len() as f64);
         }
 
-        let links = trial.network.links(&trial.scenario.hosts);
         // With duplicates, what arrived no longer tells what was dropped.
         // A NAT or an MTU changes packets on their way, so those sent and received cannot be matched.
-        let is_edited = links.any_filtered() || links.all_extras().any(|it| it.edits_packets());
+        let is_edited = links.any_filtered() || links.links().any(Link::edits_packets);
         let knows_drops =
-            self.is_settled && !is_edited && links.all().all(|link| link.duplicate.is_zero());
-        let by_address: BTreeMap<Ipv4Addr, (&str, &HostFlows)> = self
-            .hosts
-            .iter()
-            .map(|(host, (address, flows))| (*address, (trial.scenario.hosts.name(*host), flows)))
-            .collect();
+            self.is_settled && !is_edited && links.links().all(|link| link.duplicate.is_zero());
         let mut rows = Vec::new();
         for (flow @ &(from, to, protocol, port), counts) in &sent {
             let mut row = flow_row(key, protocol, port, counts);
             row.set(column::WINDOW_PACKETS_PER_S, counts.packets_in_window as f64 / seconds);
             row.set(column::WINDOW_KBPS, kbps(counts.bytes_in_window, seconds));
-            for (column, address) in [(column::FROM, from), (column::TO, to)] {
-                let name = by_address.get(&address).map(|(name, _)| name.to_string());
-                row.set_text(column, name.unwrap_or(address.to_string()));
+            for (column, end) in [(column::FROM, from), (column::TO, to)] {
+                row.set_text(
+                    column,
+                    match end {
+                        Endpoint::Host(host) => trial.scenario.hosts.name(host).to_owned(),
+                        Endpoint::Group(address) => address.to_string(),
+                    },
+                );
             }
-            if let Some((_, receiver)) = by_address.get(&to) {
+            if let Endpoint::Host(to) = to
+                && let Some(receiver) = self.hosts.get(&to)
+            {
                 let arrived = received.get(flow).map_or(0, |counts| counts.packets);
                 row.set(column::DROPS, knows_drops.then(|| counts.packets.saturating_sub(arrived)));
                 let silence = receiver.silences.get(&(from, protocol, port)).copied();
@@ -98,7 +100,7 @@ impl PacketRecords {
     }
 
     pub(super) fn note(&self, trial: &Trial) -> Option<String> {
-        let full = self.hosts.iter().filter(|(_, (_, flows))| flows.is_capture_full);
+        let full = self.hosts.iter().filter(|(_, flows)| flows.is_capture_full);
         let full =
             Vec::from_iter(full.map(|(host, _)| trial.scenario.hosts.name(*host))).join(", ");
         let missed = self.missed();
@@ -121,7 +123,7 @@ impl PacketRecords {
     ) -> BTreeMap<RowKey, FlowCounts> {
         let spoke_first = self.udp_ports();
         let mut merged: BTreeMap<RowKey, FlowCounts> = BTreeMap::new();
-        for (key, counts) in self.hosts.values().flat_map(|(_, flows)| side(flows)) {
+        for (key, counts) in self.hosts.values().flat_map(side) {
             let port = match (key.protocol, spoke_first.get(&key.from), spoke_first.get(&key.to)) {
                 (UDP, _, None) | (UDP, Some(true), Some(false)) => key.to.1,
                 (UDP, Some(false), Some(true)) => key.from.1,
@@ -146,16 +148,16 @@ impl PacketRecords {
     }
 
     /// For each UDP port of each host, whether it sent before it received. A server's port does not.
-    fn udp_ports(&self) -> BTreeMap<(Ipv4Addr, u16), bool> {
-        let mut first_packets: BTreeMap<(Ipv4Addr, u16), (Time, bool)> = BTreeMap::new();
-        for (address, flows) in self.hosts.values() {
+    fn udp_ports(&self) -> BTreeMap<(Endpoint, u16), bool> {
+        let mut first_packets: BTreeMap<(Endpoint, u16), (Time, bool)> = BTreeMap::new();
+        for (host, flows) in &self.hosts {
+            let me = Endpoint::Host(*host);
             for (key, counts) in
                 flows.sent.iter().chain(&flows.received).filter(|it| it.0.protocol == UDP)
             {
-                let is_sent = key.from.0 == *address;
+                let is_sent = key.from.0 == me;
                 let port = if is_sent { key.from.1 } else { key.to.1 };
-                let first =
-                    first_packets.entry((*address, port)).or_insert((counts.first, is_sent));
+                let first = first_packets.entry((me, port)).or_insert((counts.first, is_sent));
                 *first = (counts.first, is_sent).min(*first);
             }
         }

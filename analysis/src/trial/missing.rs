@@ -1,11 +1,11 @@
 //! What a trial's series lack, and how much of that the links' own losses account for.
 
+use paddlebench_model::Series;
 use paddlebench_netcode::HostId;
 use paddlebench_scenario::Trial;
 
 use super::drops::Drops;
 use super::{TrialAggregator, TrialContext};
-use crate::timing::Timing;
 use crate::{Row, column};
 
 impl TrialAggregator {
@@ -20,7 +20,7 @@ impl TrialAggregator {
             count(row, column::UNDELIVERED),
             count(row, column::EXPECTED),
         );
-        for series in [Timing::Own, Timing::RoundTrip] {
+        for series in [Series::Own, Series::RoundTrip] {
             let (mut expected, mut missing, mut with_none) = (0, 0, Vec::new());
             for (&host, &sent) in &self.sent {
                 let due = sent * self.samples_per_send(host, series, trial, context);
@@ -33,7 +33,7 @@ impl TrialAggregator {
                 row.set(columns.expected, expected);
                 row.set(columns.missing, missing);
             }
-            if series == Timing::RoundTrip {
+            if series == Series::RoundTrip {
                 row.set_text(column::UNCONFIRMED_SENDERS, names(with_none));
             }
         }
@@ -43,7 +43,7 @@ impl TrialAggregator {
             names(unfinished.map(|(host, _)| *host).collect()),
         );
 
-        if !crate::shortfall::delivers_everything(trial.point) && !trial.point.is_plain() {
+        if !trial.point.delivers_everything() && !trial.point.is_plain() {
             self.set_explained(row, trial, context);
         }
     }
@@ -76,15 +76,15 @@ impl TrialAggregator {
     fn samples_per_send(
         &self,
         host: HostId,
-        series: Timing,
+        series: Series,
         trial: &Trial,
         context: &TrialContext,
     ) -> u64 {
-        let protocol = trial.point.protocol;
+        let echoes = trial.point.kind.protocol().is_some_and(|protocol| protocol.echoes);
         match (self.programs.get(&host), series) {
             (Some(program), _) => program.series.contains(&series).into(),
-            (None, Timing::RoundTrip) if protocol.echoes => context.layout.players.len() as u64 - 1,
-            (None, Timing::Own) if protocol.echoes => 0,
+            (None, Series::RoundTrip) if echoes => context.layout.players.len() as u64 - 1,
+            (None, Series::Own) if echoes => 0,
             // Other built-in protocols have a series for every player or for none.
             (None, _) => self.histograms.series(series).is_some_and(|it| it.count() > 0).into(),
         }

@@ -4,7 +4,6 @@ mod attempt;
 mod context;
 mod delay_check;
 mod drops;
-mod edits;
 mod events;
 mod floor;
 mod flows;
@@ -12,9 +11,11 @@ mod games;
 mod link;
 mod missing;
 mod pairs;
+mod reason;
 mod requests;
 mod samples;
 mod slice_spool;
+mod stage;
 mod summary;
 mod validity;
 
@@ -23,17 +24,18 @@ use std::io;
 use std::path::Path;
 use std::time::Duration;
 
-use paddlebench_control::internal::Failover;
-use paddlebench_control::{GaugeStats, HostRecord, PairRecord, Recovery, Slice};
+use paddlebench_control::{Failover, GaugeStats, HostRecord, PairRecord, Recovery, Slice};
+use paddlebench_model::Series;
 use paddlebench_netcode::HostId;
 use paddlebench_scenario::{Hosts, Trial};
 
 pub use self::attempt::Attempt;
 pub use self::context::TrialContext;
 pub use self::delay_check::DelayCheck;
-pub(crate) use self::floor::Lowest;
+pub use self::floor::Lowest;
 pub use self::flows::PacketRecords;
-pub use self::link::{AccessRecord, LinkRecord};
+pub use self::link::LinkRecord;
+pub use self::reason::{InvalidKind, InvalidReason, StageFault};
 use self::requests::Requests;
 pub use self::requests::Window;
 use self::samples::SampleFile;
@@ -41,7 +43,6 @@ use self::slice_spool::SliceSpool;
 use crate::custom::CustomMetrics;
 use crate::folder::columns;
 use crate::histograms::{HistogramId, Histograms};
-use crate::timing::Timing;
 use crate::{Row, column};
 
 /// A replay for every trial of a grid would be most of its results folder.
@@ -59,17 +60,17 @@ pub struct TrialAggregator {
     recoveries: BTreeMap<(HostId, HostId), (Recovery, Vec<Failover>)>,
     lowest: BTreeMap<(HostId, HostId), Lowest>,
     /// How many of its own deliveries and round trips each host has timed.
-    samples: BTreeMap<(HostId, Timing), u64>,
+    samples: BTreeMap<(HostId, Series), u64>,
     programs: BTreeMap<HostId, ProgramFacts>,
     /// How a program failed in a trial that still ran to its end.
     program_fault: Option<String>,
     /// Faults of the harness that no host's record holds.
-    other_faults: Vec<String>,
+    other_faults: Vec<InvalidReason>,
     has_shared_network: bool,
-    edits: BTreeMap<edits::StageKey, paddlebench_netem::Edits>,
     /// A sender and a receiver with more deliveries than sends.
     overdelivered: Option<(HostId, HostId)>,
-    pub(crate) custom_metrics: CustomMetrics,
+    /// The samples of the programs' custom metrics.
+    pub custom_metrics: CustomMetrics,
     calls: Requests,
     /// What starting each call took.
     spawn_ms: GaugeStats,
@@ -84,13 +85,15 @@ pub struct TrialAggregator {
 }
 
 /// Properties of a user's program that were inferred from its output.
-pub(crate) struct ProgramFacts {
+pub struct ProgramFacts {
     /// The series besides latency that expect a sample for each of its sends.
-    pub(crate) series: Vec<Timing>,
+    pub series: Vec<Series>,
     /// Whether it failed to send all the window's messages.
-    pub(crate) is_unfinished: bool,
-    pub(crate) gives_due_times: bool,
-    pub(crate) lowest_round_trip: Option<Lowest>,
+    pub is_unfinished: bool,
+    /// Whether its sends say when they were due.
+    pub gives_due_times: bool,
+    /// The low end of its round trips.
+    pub lowest_round_trip: Option<Lowest>,
 }
 
 impl TrialAggregator {
@@ -109,7 +112,6 @@ impl TrialAggregator {
             program_fault: None,
             other_faults: Vec::new(),
             has_shared_network: false,
-            edits: BTreeMap::new(),
             overdelivered: None,
             custom_metrics: CustomMetrics::default(),
             calls: Requests::default(),
@@ -125,13 +127,11 @@ impl TrialAggregator {
     }
 
     /// Notes that the hosts could reach each other by routes that the shapers do not see.
-    #[doc(hidden)]
     pub fn note_shared_network(&mut self) {
         self.has_shared_network = true;
     }
 
     /// Keeps each message, call or request as a row. The slices must then carry their samples.
-    #[doc(hidden)]
     pub fn record_samples(&mut self, hosts: &Hosts) -> io::Result<()> {
         for file in
             [&mut self.message_samples, &mut self.calls.samples, &mut self.responses.samples]
@@ -149,7 +149,7 @@ impl TrialAggregator {
 
     /// Adds what the host `to` received from one sender.
     pub fn add_pair(&mut self, to: HostId, pair: &PairRecord) {
-        self.histograms.add(HistogramId::All(Timing::Latency), &pair.latency);
+        self.histograms.add(HistogramId::All(Series::Latency), &pair.latency);
         self.histograms.add(HistogramId::Player(to.index()), &pair.latency);
         self.pairs
             .insert((pair.from, to), (pair.expected, pair.latency.count(), pairs::pair_row(pair)));
@@ -161,7 +161,7 @@ impl TrialAggregator {
     /// Adds a host's totals.
     pub fn add_host(&mut self, host: HostId, mut record: HostRecord) {
         for (series, times) in
-            [(Timing::Own, &mut record.own_latency), (Timing::RoundTrip, &mut record.round_trip)]
+            [(Series::Own, &mut record.own_latency), (Series::RoundTrip, &mut record.round_trip)]
         {
             *self.samples.entry((host, series)).or_default() += times.count();
             self.histograms.add(HistogramId::All(series), &std::mem::take(times));
@@ -171,31 +171,27 @@ impl TrialAggregator {
 
     /// Marks the trial's programs as failed, and keeps its figures. If the harness also failed in
     /// this trial, it may be the cause, and the trial is invalid instead.
-    #[doc(hidden)]
     pub fn fail_program(&mut self, fault: String) {
         self.program_fault.get_or_insert(fault);
     }
 
     /// Makes the trial invalid for a fault of the harness, and keeps its figures.
-    #[doc(hidden)]
-    pub fn invalidate(&mut self, reason: String) {
+    pub fn invalidate(&mut self, reason: InvalidReason) {
         self.other_faults.push(reason);
     }
 
     /// Sets what the hosts saw of the programs' packets.
-    #[doc(hidden)]
     pub fn set_packets(&mut self, packets: PacketRecords) {
         self.packets = packets;
     }
 
     /// Sets how long the programs that run until they exit took.
-    #[doc(hidden)]
     pub fn set_run_time(&mut self, time: Duration) {
         self.run_time = Some(time);
     }
 
     /// Adds the measurements of a host's program to those of its agent.
-    pub(crate) fn add_program(&mut self, host: HostId, seen: HostRecord, facts: ProgramFacts) {
+    pub fn add_program(&mut self, host: HostId, seen: HostRecord, facts: ProgramFacts) {
         self.programs.insert(host, facts);
         let HostRecord { own_latency, round_trip, max_gap, negative_latencies, .. } = seen;
         let agent = self.hosts.remove(&host).unwrap_or_default();
@@ -247,12 +243,12 @@ impl TrialAggregator {
             if trial.network.coordinates.is_empty() || trial.number <= REPLAYS_OF_A_GRID {
                 replay = frames;
             }
-            if trial.point.protocol.has_receive_queue {
+            if trial.point.kind.has_receive_queue() {
                 arrivals = Some(self.seconds.pack_arrivals(tempfile::tempfile_in(&self.scratch)?)?);
             }
             summary.set(column::PACKET_NOTE, self.packets.note(trial));
-            if trial.point.protocol.runs_programs {
-                flows = self.packets.finish(&key, trial, &mut summary);
+            if trial.point.kind.is_programs() {
+                flows = self.packets.finish(&key, trial, &context.network, &mut summary);
                 custom = std::mem::take(&mut self.custom_metrics).finish(&key, &mut summary);
                 self.set_program_metrics(&mut summary, &mut timeline, trial);
             }
@@ -277,47 +273,34 @@ impl TrialAggregator {
         let has_samples = self.has_times(trial, &context)
             || !custom.is_empty()
             || (has_plain_program && !flows.is_empty());
-        let must_be_used = self.must_use_each_link(trial, &context);
+        let links = context.check_links(
+            &key,
+            &trial.scenario.hosts,
+            self.must_use_each_link(trial, &context),
+        );
         let harness_is_ok = self.harness_faults(trial).is_empty();
         let program_fault =
             self.program_fault.take().filter(|_| harness_is_ok && context.failure.is_none());
-        let program_failed = context.program_failed || program_fault.is_some();
-        let network = trial.network.links(&trial.scenario.hosts);
         let reasons = match program_fault {
-            Some(fault) => vec![fault],
-            None => self.invalid_reasons(trial, (&context, &network), has_samples),
+            Some(fault) => vec![InvalidReason::ProgramFailed(fault)],
+            None => self.invalid_reasons(trial, &context, links.faults, has_samples),
         };
         summary.set(column::VALID, reasons.is_empty());
-        summary.set_text(column::INVALID_REASON, reasons.join("; "));
-        if trial.point.protocol.runs_programs {
-            summary.set(column::PROGRAM_FAILED, program_failed);
+        summary.set_text(
+            column::INVALID_REASON,
+            Vec::from_iter(reasons.iter().map(InvalidReason::to_string)).join("; "),
+        );
+        if trial.point.kind.is_programs() {
+            // Such a trial is not retried, so that the failure cannot be hidden.
+            summary.set(
+                column::PROGRAM_FAILED,
+                matches!(reasons.first(), Some(InvalidReason::ProgramFailed(_))),
+            );
         }
-        let hosts = &trial.scenario.hosts;
         Ok(Attempt {
-            links: context
-                .links
-                .iter()
-                .map(|link| {
-                    let mut row = self.edited_path(link, &network).add_to(link.row(
-                        &key,
-                        hosts,
-                        must_be_used,
-                    ));
-                    for (column, host) in
-                        [(column::FROM_NODE, link.from), (column::TO_NODE, link.to)]
-                    {
-                        if let Some(node) = context.nodes.get(&host) {
-                            row.set_text(column, node);
-                        }
-                    }
-                    row
-                })
-                .collect(),
-            access: context
-                .access
-                .iter()
-                .map(|it| self.edited_access(it, &network).add_to(it.row(&key, hosts, &network)))
-                .collect(),
+            links: links.paths,
+            access: links.access,
+            reasons,
             summary,
             pairs,
             timeline,
@@ -334,29 +317,30 @@ impl TrialAggregator {
 
     /// Whether any delivery was due. Programs need not send each other messages.
     fn has_deliveries(&self, trial: &Trial) -> bool {
-        !trial.point.protocol.runs_programs || !self.pairs.is_empty()
+        !trial.point.kind.is_programs() || !self.pairs.is_empty()
     }
 
     fn has_times(&self, trial: &Trial, context: &TrialContext) -> bool {
         let has = |series| self.histograms.series(series).is_some_and(|it| it.count() > 0);
-        if trial.point.protocol.runs_programs {
-            return [Timing::Latency, Timing::Own, Timing::RoundTrip, Timing::Response]
+        if trial.point.kind.is_programs() {
+            return [Series::Latency, Series::Own, Series::RoundTrip, Series::Response]
                 .into_iter()
                 .any(has)
                 || !self.calls.is_empty()
                 || self.run_time.is_some();
         }
         // A player's own inputs may never cross a link, so they count only for a lone player.
-        has(if context.layout.players.len() > 1 { Timing::Latency } else { Timing::Own })
+        has(if context.layout.players.len() > 1 { Series::Latency } else { Series::Own })
     }
 
     /// Whether a shaped link that carried no packet makes the trial invalid. Users' programs need
     /// not use every link, but on a shared network they must use some, or they may be talking over
     /// other addresses.
     fn must_use_each_link(&self, trial: &Trial, context: &TrialContext) -> bool {
-        let mut shaped = context.links.iter().filter(|link| link.is_shaped());
-        !trial.point.protocol.runs_programs
-            || (self.has_shared_network && shaped.all(LinkRecord::is_unused))
+        let mut shaped =
+            context.links.iter().filter(|link| context.network.needs_shaper(link.id()));
+        !trial.point.kind.is_programs()
+            || (self.has_shared_network && shaped.all(|link| context.is_unused(link)))
     }
 }
 

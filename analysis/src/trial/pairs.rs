@@ -1,11 +1,11 @@
 //! The rows of `pairs.csv`.
 
 use paddlebench_control::PairRecord;
-use paddlebench_scenario::{Statistic, Trial};
+use paddlebench_model::{Series, Statistic};
+use paddlebench_scenario::Trial;
 
 use super::{TrialAggregator, set_counts};
 use crate::histograms::set_statistics;
-use crate::timing::Timing;
 use crate::{Row, column};
 
 impl TrialAggregator {
@@ -31,7 +31,7 @@ impl TrialAggregator {
 
 pub(super) fn pair_row(pair: &PairRecord) -> Row {
     let mut row = Row::default();
-    set_statistics(&mut row, Timing::Latency, &pair.latency);
+    set_statistics(&mut row, Series::Latency, &pair.latency);
     row.set_share(column::REORDERED, pair.reordered, pair.latency.count());
     // Inputs that were overtaken, or never sent to this host, were skipped without being lost.
     let ((stretches, skipped), is_whole) =

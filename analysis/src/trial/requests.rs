@@ -3,17 +3,14 @@
 use std::collections::BTreeMap;
 use std::io;
 
-use paddlebench_control::Distribution;
-use paddlebench_control::internal::job::Call;
-use paddlebench_control::internal::traffic::{OutcomeKind, RequestOutcome};
-use paddlebench_control::internal::{Outcomes, Phase};
+use paddlebench_control::{Call, Distribution, OutcomeKind, Outcomes, Phase, RequestOutcome};
+use paddlebench_model::Series;
 use paddlebench_netcode::{HostId, Time};
 use paddlebench_scenario::units;
 
 use super::TrialAggregator;
 use super::samples::SampleFile;
 use crate::histograms::{HistogramId, Histograms};
-use crate::timing::Timing;
 use crate::{Row, column, shortfall};
 
 #[derive(Default)]
@@ -58,7 +55,6 @@ impl Window {
 
 impl TrialAggregator {
     /// Adds a call on `host`.
-    #[doc(hidden)]
     pub fn add_call(&mut self, host: HostId, window: Window, call: &Call) -> io::Result<()> {
         if let (Phase::Window(_), Some(time)) = (window.phase(call.due), call.spawn_time) {
             self.spawn_ms.add(units::millis(time));
@@ -67,7 +63,6 @@ impl TrialAggregator {
     }
 
     /// Adds a TCP request or connection of a client on `host`.
-    #[doc(hidden)]
     pub fn add_request(
         &mut self,
         host: HostId,
@@ -133,7 +128,7 @@ impl Requests {
     /// Sets the counts in `summary` and the figures in `timeline`, and adds the histogram.
     pub(super) fn fill(
         &self,
-        timing: Timing,
+        timing: Series,
         summary: &mut Row,
         timeline: &mut [Row],
         histograms: &mut Histograms,

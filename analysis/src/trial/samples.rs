@@ -7,7 +7,7 @@ use std::path::Path;
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use paddlebench_control::internal::Sample;
+use paddlebench_control::Sample;
 use paddlebench_netcode::{HostId, InputId, Time};
 use paddlebench_scenario::Hosts;
 

@@ -3,8 +3,8 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 
-use paddlebench_control::internal::Sample;
-use paddlebench_control::{Distribution, GaugeStats, OrderLog, Slice};
+use paddlebench_control::{Distribution, GaugeStats, OrderLog, Sample, Slice};
+use paddlebench_model::Series;
 use paddlebench_netcode::{Gauge, HostId};
 use paddlebench_scenario::{Trial, units};
 
@@ -12,7 +12,6 @@ use super::games::GameComparison;
 use super::set_counts;
 use crate::histograms::set_statistics;
 use crate::order::Disagreement;
-use crate::timing::Timing;
 use crate::{Row, column};
 
 /// The columns of each gauge's mean and maximum.
@@ -74,7 +73,7 @@ impl SliceSpool {
         summary: &mut Row,
     ) -> io::Result<Vec<Row>> {
         let event_labels = trial.network.event_labels();
-        let has_queue = trial.point.protocol.has_receive_queue;
+        let has_queue = trial.point.kind.has_receive_queue();
         let mut timeline = Vec::new();
         let mut whole = Totals::default();
         let mut disagreement = Disagreement::default();
@@ -105,7 +104,7 @@ impl SliceSpool {
             disagreement.add(orders.into_values());
             let mut row = key.clone();
             row.set(column::SECOND, u64::from(second));
-            set_statistics(&mut row, Timing::Latency, &latency);
+            set_statistics(&mut row, Series::Latency, &latency);
             totals.fill(&mut row, has_queue);
             row.set(column::ARRIVED, totals.arrived);
             let events = event_labels.iter().filter(|(at, _)| at.as_secs() == u64::from(second));
@@ -138,7 +137,7 @@ impl SliceSpool {
 /// Calls and requests are not in the slices, so programs get a row for a last part of a second too.
 fn last_second(trial: &Trial) -> u32 {
     let seconds = trial.scenario.duration.as_secs_f64();
-    let rows = if trial.point.protocol.runs_programs { seconds.ceil() } else { seconds.floor() };
+    let rows = if trial.point.kind.is_programs() { seconds.ceil() } else { seconds.floor() };
     (rows as u32).saturating_sub(1)
 }
 

@@ -1,11 +1,11 @@
 //! The summary's columns that come from whole hosts and links, rather than from their seconds.
 
 use paddlebench_control::{Distribution, HostRecord, Traffic};
+use paddlebench_model::{Series, Statistic};
 use paddlebench_netcode::HostId;
-use paddlebench_scenario::{Statistic, Trial};
+use paddlebench_scenario::Trial;
 
 use super::{TrialAggregator, TrialContext};
-use crate::timing::Timing;
 use crate::{Row, column};
 
 impl TrialAggregator {
@@ -17,12 +17,12 @@ impl TrialAggregator {
         trial: &Trial,
     ) {
         if self.packets.are_complete() {
-            self.responses.fill(Timing::Response, summary, timeline, &mut self.histograms);
+            self.responses.fill(Series::Response, summary, timeline, &mut self.histograms);
             summary.set(column::FAILED_CONNECTIONS, self.failed_connections);
         } else {
             self.responses = Default::default();
         }
-        self.calls.fill(Timing::Call, summary, timeline, &mut self.histograms);
+        self.calls.fill(Series::Call, summary, timeline, &mut self.histograms);
         summary.set(column::CALL_SPAWN_MS, self.spawn_ms.mean());
         summary.set_time(column::RUN_TIME_MS, self.run_time);
         if !self.has_deliveries(trial) {
@@ -54,20 +54,15 @@ impl TrialAggregator {
             ticks.merge(&host.tick_lateness);
             releases.merge(&host.release_lateness);
         }
-        let shaped = context
-            .links
-            .iter()
-            .map(|it| it.counted)
-            .chain(context.access.iter().map(|it| it.counted))
-            .flatten();
 
         if players().count() > 1 && self.has_deliveries(trial) {
             row.set_time(column::MAX_GAP_MS, players().map(|host| host.max_gap).max());
         }
         row.set_time(column::TMAX_MS, context.layout.tmax);
-        if let Some(lost) = shaped.map(super::link::dropped).reduce(|a, b| a + b) {
-            row.set(column::PACKETS_LOST, lost);
-        }
+        row.set(
+            column::PACKETS_LOST,
+            context.counters.values().map(|it| it.window.dropped()).reduce(|a, b| a + b),
+        );
         row.set(column::TICK_LATE_MEAN_MS, ticks.get(Statistic::Mean));
         row.set(column::TICK_LATE_P99_MS, worst_p99(|host| &host.tick_lateness));
         row.set(column::SHAPER_LATE_MEAN_MS, releases.get(Statistic::Mean));
@@ -76,7 +71,7 @@ impl TrialAggregator {
         row.set_time(column::CLOCK_ERROR_MS, context.clock_error);
         row.set(column::NEGATIVE_LATENCIES, all().map(|host| host.negative_latencies).sum::<u64>());
         row.set(column::REJECTED, all().map(|host| host.rejected).sum::<u64>());
-        if !trial.point.protocol.runs_programs {
+        if !trial.point.kind.is_programs() {
             row.set(column::UP_KBPS, kbps(|traffic| traffic.sent));
             row.set(column::DOWN_KBPS, kbps(|traffic| traffic.received));
         }

@@ -1,23 +1,24 @@
 //! Computes order error and latency for every flush timeout and queue policy, from the arrivals of
 //! one run.
 
-mod page;
 mod replay;
 
 use std::time::Duration;
 
-use maud::Markup;
 use paddlebench_netcode::{Flush, HostId, QueuePolicy};
 use paddlebench_scenario::Trial;
 
-use self::replay::{Figures, Recording};
-use crate::{Error, Folder, Row, Table, arrivals, column};
+pub use self::replay::Figures;
+use self::replay::Recording;
+use crate::{Cell, Error, Folder, Row, arrivals, column};
 
-const STEP_MS: u64 = 5;
+/// The distance between two timeouts of a curve.
+pub const STEP_MS: u64 = 5;
 /// The range in which the last timeout of a curve lies.
 const MIN_CURVE_MS: u64 = 300;
 const MAX_CURVE_MS: u64 = 3000;
-const POLICIES: [(&str, &str, Flush); 6] = [
+/// The queue policies to try, each with its values of the options `queue` and `flush`.
+pub const POLICIES: [(&str, &str, Flush); 6] = [
     ("paper", "all", Flush::All),
     ("paper", "stale", Flush::Stale),
     ("paper", "partial", Flush::Partial),
@@ -27,23 +28,22 @@ const POLICIES: [(&str, &str, Flush); 6] = [
 ];
 
 /// The order error and latency that each flush timeout and queue policy would have given.
-pub struct Tuning {
-    /// A title and a table for each point and network.
-    pub tables: Vec<(String, Table)>,
-    rows: Vec<Row>,
-    sections: Vec<Markup>,
+pub struct Tuning<'a> {
+    /// Each cell with a receive queue, and its mean curve under each of [`POLICIES`].
+    pub curves: Vec<(Cell<'a>, [Vec<Figures>; POLICIES.len()])>,
+    /// The rows of `tune.csv`.
+    pub rows: Vec<Row>,
 }
 
 /// One policy's figures at each step of the timeout, for each repeat.
 type Curves = Vec<Vec<Figures>>;
 
-impl Tuning {
-    /// Replays every valid Arrow trial of `folder`. The tables name the shortest timeout that keeps
-    /// the order error within `max_order_error`, a fraction.
-    pub fn of(folder: &Folder, max_order_error: f64) -> Result<Self, Error> {
-        let mut tuning = Self { tables: Vec::new(), rows: Vec::new(), sections: Vec::new() };
+impl<'a> Tuning<'a> {
+    /// Replays the arrivals that the folder's trials recorded.
+    pub fn of(folder: &'a Folder) -> Result<Self, Error> {
+        let mut tuning = Self { curves: Vec::new(), rows: Vec::new() };
         let trials = folder.scenario.trials(&folder.only);
-        for cell in folder.cells().iter().filter(|cell| cell.point.protocol.has_receive_queue) {
+        for cell in folder.cells().into_iter().filter(|cell| cell.point.kind.has_receive_queue()) {
             let mut policies: [Curves; POLICIES.len()] = Default::default();
             // Trials from releases that stored no arrivals have no latency bound either.
             for row in cell.valid.iter().filter(|row| row.get(column::LATENCY_BOUND_MS).is_some()) {
@@ -61,7 +61,7 @@ impl Tuning {
                 }
             }
             if !policies[0].is_empty() {
-                tuning.present(cell, &policies.map(|curves| mean_curve(&curves)), max_order_error);
+                tuning.curves.push((cell, policies.map(|curves| mean_curve(&curves))));
             }
         }
         Ok(tuning)

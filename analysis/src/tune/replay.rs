@@ -5,8 +5,8 @@ use std::ops::Range;
 use std::time::Duration;
 
 use paddlebench_control::{Distribution, Reordering};
+use paddlebench_model::Statistic;
 use paddlebench_netcode::{Departure, HostId, InputId, QueuePolicy, ReceiveQueue, Tick};
-use paddlebench_scenario::Statistic;
 
 use crate::arrivals::Arrival;
 
@@ -20,11 +20,15 @@ pub(super) struct Recording {
     pub(super) longest_wait: Duration,
 }
 
+/// What one replay gives.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Figures {
-    pub(super) order_error: f64,
-    pub(super) reordered: f64,
-    pub(super) latency_p99_ms: Option<f64>,
+pub struct Figures {
+    /// As the column `order_error`.
+    pub order_error: f64,
+    /// As the column `reordered`.
+    pub reordered: f64,
+    /// `None` if nothing was delivered.
+    pub latency_p99_ms: Option<f64>,
 }
 
 impl Recording {

@@ -11,13 +11,13 @@ use crate::HostOptions;
 pub(super) struct AccessArgs {
     /// Maps the scenario's hosts to machines: our YAML, an Ansible inventory, or the text of
     /// `terraform output -json`. It implies `--backend ssh`
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", help_heading = "Machines over ssh")]
     pub(super) inventory: Option<PathBuf>,
     /// An ssh configuration to use instead of your own
-    #[arg(long, value_parser = existing_file, value_name = "FILE")]
+    #[arg(long, value_parser = existing_file, value_name = "FILE", help_heading = "Machines over ssh")]
     ssh_config: Option<PathBuf>,
     /// How long to wait for a machine that does not answer ssh yet
-    #[arg(long, default_value = "2min", value_parser = units::time, value_name = "TIME")]
+    #[arg(long, default_value = "2min", value_parser = units::time, value_name = "TIME", help_heading = "Machines over ssh")]
     ssh_wait: Duration,
     /// The agent to run on the hosts [default: the one for their architecture beside this program]
     #[arg(long, value_parser = existing_file, value_name = "FILE")]
@@ -26,16 +26,16 @@ pub(super) struct AccessArgs {
     #[arg(long, default_value = "24700-24707", value_parser = ports, value_name = "FIRST-LAST")]
     ports: RangeInclusive<u16>,
     /// The kubeconfig's context, for k8s [default: the current one]
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", help_heading = "Kubernetes")]
     context: Option<String>,
     /// The namespace for the pods [default: the context's]
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", help_heading = "Kubernetes")]
     namespace: Option<String>,
     /// The agent's image in the cluster [default: the name that `image` gives it]
-    #[arg(long, value_parser = image_name, value_name = "NAME")]
+    #[arg(long, value_parser = image_name, value_name = "NAME", help_heading = "Kubernetes")]
     image: Option<String>,
     /// How long a pod may stay pending
-    #[arg(long, default_value = "2min", value_parser = units::positive_time, value_name = "TIME")]
+    #[arg(long, default_value = "2min", value_parser = units::positive_time, value_name = "TIME", help_heading = "Kubernetes")]
     pod_timeout: Duration,
 }
 

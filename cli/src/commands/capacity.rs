@@ -13,7 +13,7 @@ const USABLE: f64 = 0.8;
 
 /// Names the heaviest of the trials if this machine is unlikely to carry it.
 pub(super) fn warning(trials: &[Trial], cores: usize) -> Option<String> {
-    let built_in = trials.iter().filter(|it| it.repeat == 1 && !it.point.protocol.runs_programs);
+    let built_in = trials.iter().filter(|it| it.repeat == 1 && !it.point.kind.is_programs());
     let (needed, trial) =
         built_in.map(|it| (cores_needed(it), it)).max_by(|a, b| a.0.total_cmp(&b.0))?;
     (needed > cores as f64).then(|| format!(
@@ -34,7 +34,7 @@ fn cores_needed(trial: &Trial) -> f64 {
         None if hold > 0.0 => (AGGREGATED_PACKET * 2.0 * players / hold).min(PACKET * deliveries),
         None => PACKET * deliveries,
     };
-    let delivery = if trial.point.protocol.has_receive_queue { QUEUED_DELIVERY } else { DELIVERY };
+    let delivery = if trial.point.kind.has_receive_queue() { QUEUED_DELIVERY } else { DELIVERY };
     (packets + delivery * deliveries) / USABLE
 }
 

@@ -2,11 +2,10 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use paddlebench_results::Table;
-use paddlebench_results::internal::describe_stage;
-use paddlebench_runner::internal::Requirements;
-use paddlebench_scenario::internal::{Figures, MeasuredLink, Measurement};
-use paddlebench_scenario::{Diagnostic, Scenario, Source, units};
+use paddlebench_model::Link;
+use paddlebench_report::{Table, describe_link};
+use paddlebench_runner::Requirements;
+use paddlebench_scenario::{Diagnostic, Figures, Measurement, Scenario, Source, units};
 
 use super::host_args::HostArgs;
 use super::interruption::Interruption;
@@ -18,7 +17,7 @@ use crate::commands::terminal;
 struct Captured {
     scenario: Scenario,
     network: String,
-    links: BTreeMap<(usize, usize), MeasuredLink>,
+    links: BTreeMap<(usize, usize), Link>,
     comment: String,
     /// A log's figures beside the model's.
     comparison: Option<Table>,
@@ -65,7 +64,7 @@ impl Capture {
         let Some(Captured { scenario, network, links, comment, comparison }) = captured else {
             return Ok(Exit::Interrupted);
         };
-        let text = scenario.with_measured_links(&network, &links, &comment);
+        let text = scenario.with_links(&network, &links, &comment);
         super::new_file::create(&self.out, &text)?;
         let written = Scenario::parse(&Source::new(&self.out.to_string_lossy(), text.as_bytes()))?;
         let comparison =
@@ -91,21 +90,17 @@ impl Capture {
         let mut interruption = Interruption::listen(&[])?;
         terminal::note(&format!("Measuring for {}.", units::show_time(self.duration)));
         let outcome =
-            interruption.run_until_signal(runner.observe(&scenario, &network, self.duration)).await;
+            interruption.run_until_signal(runner.capture(&scenario, &network, self.duration)).await;
         runner.close().await;
-        let Some((probes, clock_error)) = outcome.transpose()? else { return Ok(None) };
+        let Some((links, clock_error)) = outcome.transpose()? else { return Ok(None) };
         let comment = format!(
             "Measured at {:.0}, for {}. Round trips need no clock;\n\
              how each is split between its two directions may be off by {:.2} ms.\n\
-             Bandwidth is not measured, and rare spikes of delay are left out.",
+             Bandwidth, MTUs, NATs and firewalls are not measured, and rare spikes of delay are left out.",
             jiff::Timestamp::now(),
             units::show_time(self.duration),
             units::millis(clock_error),
         );
-        let links = probes
-            .iter()
-            .map(|(hosts, probes)| (*hosts, MeasuredLink::of_probes(probes)))
-            .collect();
         Ok(Some(Captured { scenario, network: network.name, links, comment, comparison: None }))
     }
 
@@ -119,9 +114,8 @@ impl Capture {
         let (hosts, ways) = (scenario.hosts.all(), log.links());
         let server = hosts.iter().position(|host| host.name == "server").unwrap_or(0);
         let directions = scenario.hosts.directions().map(|(from, to)| (from.index(), to.index()));
-        let links = directions
-            .map(|(from, to)| ((from, to), ways[usize::from(from == server)].clone()))
-            .collect();
+        let links =
+            directions.map(|(from, to)| ((from, to), ways[usize::from(from == server)])).collect();
         let split = if log.has_directions() {
             format!("with {} as its server", hosts[server].name)
         } else {
@@ -138,7 +132,7 @@ impl Capture {
 }
 
 /// The model is shown at the tick rate too, since a slow packet holds up those close behind it.
-fn comparison(log: &Measurement, links: &[MeasuredLink; 2], scenario: &Scenario) -> Table {
+fn comparison(log: &Measurement, links: &[Link; 2], scenario: &Scenario) -> Table {
     let mut table =
         Table::new(&["round trips", "count", "min ms", "median ms", "p99 ms", "loss", "burst"], 1);
     let at_tick_rate = format!("model at {}", units::show_rate(scenario.tick_rate));
@@ -164,13 +158,13 @@ fn comparison(log: &Measurement, links: &[MeasuredLink; 2], scenario: &Scenario)
 }
 
 fn table(scenario: &Scenario) -> Table {
-    let (hosts, links) = (&scenario.hosts, scenario.networks[0].links(&scenario.hosts));
+    let (hosts, links) = (&scenario.hosts, scenario.networks[0].spec(&scenario.hosts));
     let mut table = Table::new(&["direction", "link", "round trip"], 2);
     for (from, to) in hosts.directions() {
-        let round_trip = units::millis(links.get(from, to).delay + links.get(to, from).delay);
+        let round_trip = units::millis(links.path(from, to).delay + links.path(to, from).delay);
         table.rows.push(vec![
             format!("{} -> {}", hosts.name(from), hosts.name(to)),
-            describe_stage(&links.get(from, to), links.extras(from, to)[1]),
+            describe_link(&links.path(from, to)),
             units::decimal(round_trip, 2) + "ms",
         ]);
     }

@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
-use paddlebench_results::{Folder, Verdict};
+use paddlebench_report::Verdict;
+use paddlebench_results::Folder;
 use paddlebench_scenario::{Budget, Diagnostic, Source};
 
 use super::verdict_args::{BaselineArg, VerdictArgs, base_of};

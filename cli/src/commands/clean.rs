@@ -1,5 +1,4 @@
-use paddlebench_lab::internal::StartOptions;
-use paddlebench_lab::{Backend, Error, HostLocation, Lab, LabSpec};
+use paddlebench_lab::{Backend, Error, HostLocation, Lab, LabSpec, StartOptions};
 
 use super::backend_args::{BackendArgs, each_machine};
 use crate::commands::exit::Exit;
@@ -63,8 +62,8 @@ async fn clean_machine(
     options: &StartOptions,
 ) -> Result<Vec<String>, Error> {
     let unshaped = LabSpec { shaped: false, ..spec.clone() };
-    let lab = match Lab::open_with(backend, &unshaped, options).await {
-        Err(Error::Refused { .. }) => Lab::open_with(backend, &spec, options).await?,
+    let lab = match Lab::open(backend, &unshaped, options).await {
+        Err(Error::Refused { .. }) => Lab::open(backend, &spec, options).await?,
         opened => opened?,
     };
     let removed = lab.hosts()[0].cleaned.iter().map(|thing| format!("{thing} of {name}")).collect();

@@ -1,7 +1,9 @@
 use std::path::Path;
 
-use paddlebench_results::{Comparison, ComparisonSide, Folder};
-use paddlebench_scenario::{Diagnostic, Metric};
+use paddlebench_model::Metric;
+use paddlebench_report::{Comparison, ComparisonSide};
+use paddlebench_results::Folder;
+use paddlebench_scenario::{Diagnostic, metric_named};
 
 use crate::commands::exit::Exit;
 use crate::commands::terminal;
@@ -22,7 +24,7 @@ pub(crate) struct Compare {
     #[arg(long, value_name = "KEY")]
     by: Option<String>,
     /// What to compare; may be repeated [default: what each workload's table leads with]
-    #[arg(long, value_parser = Metric::named)]
+    #[arg(long, value_parser = metric_named)]
     metric: Vec<&'static Metric>,
 }
 

@@ -1,10 +1,9 @@
 use console::style;
 use futures_util::{StreamExt, stream};
 use paddlebench_control::Request;
-use paddlebench_lab::internal::StartOptions;
-use paddlebench_lab::{Backend, Error, HostLocation, Lab, LabSpec};
+use paddlebench_lab::{Backend, Error, HostLocation, Lab, LabSpec, StartOptions};
+use paddlebench_model::{Plan, ShaperKind};
 use paddlebench_netcode::HostId;
-use paddlebench_netem::{Plan, ShaperKind};
 
 use super::backend_args::{BackendArgs, each_machine};
 use crate::commands::exit::Exit;
@@ -27,7 +26,7 @@ impl Doctor {
         let mut spec = hosts.spec(vec!["h1".to_owned()], true)?;
         let options = &hosts.start_options(terminal::notify);
         let (mut some_work, mut all_machines_work) = (false, true);
-        let mut auto = Backend::auto(false).await;
+        let (mut auto, _) = Backend::auto(false).await;
         for (backend, missing_flag) in self.backends.selected()? {
             if let Some(flag) = missing_flag {
                 terminal::print(&format!("- {}: give `{flag}` to try it", backend.name))?;
@@ -74,10 +73,10 @@ async fn examine(
     let cross =
         |what: &str, why: &dyn std::fmt::Display| format!("{} {what}: {why}", style("✗").red());
     let tick = |what: &str| format!("{} {what}", style("✓").green());
-    let (opened, unprivileged) = match Lab::open_with(backend, &spec, options).await {
+    let (opened, unprivileged) = match Lab::open(backend, &spec, options).await {
         Err(error @ Error::NoRoot(_)) => {
             let unshaped = LabSpec { shaped: false, ..spec };
-            (Lab::open_with(backend, &unshaped, options).await, Some(error))
+            (Lab::open(backend, &unshaped, options).await, Some(error))
         }
         opened => (opened, None),
     };

@@ -1,8 +1,8 @@
-use anyhow::{Context, anyhow};
+use anyhow::Context;
 
-use super::exec_server::{self, Answer, Call};
+use super::lab_socket;
 use crate::commands::exit::Exit;
-use crate::commands::terminal;
+use crate::lab::server::Call;
 
 /// Inside `lab`, apply a schedule entry now, and return once it holds
 #[derive(clap::Args)]
@@ -17,15 +17,9 @@ pub(crate) struct Event {
 
 impl Event {
     pub(super) async fn execute(self) -> anyhow::Result<Exit> {
-        let (mut answers, calls) = exec_server::connect("event").await?;
+        let (mut answers, calls) = lab_socket::connect("event").await?;
         let _ = calls.send(Call::Event(self.entry));
-        match answers.receive().await.context("the lab has ended")? {
-            Answer::Refused(why) => {
-                terminal::error(&anyhow!(why));
-                Ok(Exit::BadInput)
-            }
-            Answer::Failed(why) => Err(anyhow!(why)),
-            _ => Ok(Exit::Success),
-        }
+        let answer = answers.receive().await.context("the lab has ended")?;
+        Ok(answer.map_or_else(lab_socket::report, |_| Exit::Success))
     }
 }

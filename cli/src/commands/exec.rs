@@ -4,19 +4,18 @@ use std::sync::Arc;
 
 use anyhow::{Context, anyhow};
 use paddlebench_control::{Chunk, Ending, FLOW_WINDOW, FromProgram, Outbound, ToProgram};
-use paddlebench_runner::internal::describe_start_failure;
-
+use paddlebench_runner::describe_start_failure;
 use rustix::process::Signal;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Semaphore;
 
-use super::exec_server::{self, Answer, Call};
 use super::interruption::Interruption;
+use super::lab_socket;
 use super::own_terminal::{self, RawMode};
 use crate::commands::exit::Exit;
 use crate::commands::terminal;
+use crate::lab::server::{Answer, Call};
 
 /// Inside `lab`, run a program on one of its hosts, with stdio, terminal, signals and exit code
 /// passed through
@@ -39,7 +38,7 @@ impl Exec {
             SignalKind::user_defined2(),
         ];
         let mut interruption = Interruption::listen(&more)?;
-        let (mut answers, calls) = exec_server::connect("exec").await?;
+        let (mut answers, calls) = lab_socket::connect("exec").await?;
 
         let program = self.command[0].to_string_lossy().into_owned();
         let folder = std::env::current_dir().context("cannot find the working folder")?;
@@ -66,15 +65,14 @@ impl Exec {
             let Ok(answer) = answers.receive().await else {
                 return Ok(Exit::of_signal(Signal::HUP.as_raw()));
             };
+            let answer = match answer {
+                Ok(answer) => answer,
+                Err(refusal) => return Ok(lab_socket::report(refusal)),
+            };
             match answer {
-                Answer::Applied => {}
-                Answer::HasTerminal => {
+                Answer::Launched { has_terminal: true } => {
                     raw_mode = Some(RawMode::enter().context("cannot set the terminal up")?);
                     tokio::spawn(forward_size(calls.clone(), signal(SignalKind::window_change())?));
-                }
-                Answer::Refused(why) | Answer::Failed(why) => {
-                    terminal::error(&anyhow!(why));
-                    return Ok(Exit::BadInput);
                 }
                 Answer::Program(FromProgram::Taken(bytes)) => room.add_permits(bytes),
                 Answer::Program(FromProgram::Output(chunks)) => {
@@ -103,6 +101,7 @@ impl Exec {
                     ));
                     return Ok(Exit::of_failed_start(not_found));
                 }
+                _ => {}
             }
         }
     }
@@ -124,7 +123,7 @@ async fn forward_input(calls: Outbound<Call>, room: Arc<Semaphore>) {
 
 async fn forward_size(calls: Outbound<Call>, mut resized: tokio::signal::unix::Signal) {
     while resized.recv().await.is_some() {
-        let _ = calls.send(Call::Resize(own_terminal::size()));
+        let _ = calls.send(Call::Program(ToProgram::Resize(own_terminal::size())));
     }
 }
 

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
+use paddlebench_report::{bencher_json, github_benchmark_json};
 use paddlebench_results::Folder;
-use paddlebench_results::internal::{bencher_json, github_benchmark_json};
 
 use super::{terminal, verdict_args};
 

@@ -1,8 +1,9 @@
 use clap::builder::PossibleValuesParser;
 use paddlebench_lab::BACKENDS;
-use paddlebench_netem::ShaperKind;
-use paddlebench_runner::internal::{Requirements, Runner};
+use paddlebench_model::ShaperKind;
+use paddlebench_runner::{Requirements, Runner};
 use paddlebench_scenario::Scenario;
+use strum::VariantArray;
 
 use super::access_args::AccessArgs;
 use super::terminal;
@@ -18,7 +19,7 @@ pub(super) struct HostArgs {
     #[arg(long, default_value = AUTO, value_parser = backend_choices())]
     backend: String,
     /// What shapes the links; auto prefers the kernel's netem
-    #[arg(long, default_value = AUTO, value_parser = choices(ShaperKind::ALL.map(ShaperKind::name)))]
+    #[arg(long, default_value = AUTO, value_parser = choices(ShaperKind::VARIANTS.iter().map(|kind| kind.name())))]
     shaper: String,
     /// The most hosts that one agent process serves; 1 gives each its own [default: by the size of the run]
     #[arg(long, value_name = "HOSTS", value_parser = clap::value_parser!(u16).range(1..))]
@@ -30,8 +31,8 @@ pub(super) struct HostArgs {
 impl HostArgs {
     pub(super) fn options(&self) -> HostOptions {
         HostOptions {
-            backend: Backend::named(&self.backend).unwrap_or_default(),
-            shaper: shaper_named(&self.shaper),
+            backend: self.backend.parse().unwrap_or_default(),
+            shaper: self.shaper.parse().ok(),
             pack: self.pack.map(usize::from),
             ..self.access.options()
         }
@@ -50,10 +51,6 @@ impl HostArgs {
             .await?;
         Ok(Runner::new(target))
     }
-}
-
-pub(super) fn shaper_named(name: &str) -> Option<ShaperKind> {
-    ShaperKind::ALL.into_iter().find(|kind| kind.name() == name)
 }
 
 /// `auto`, followed by `names`.

@@ -1,8 +1,7 @@
 use std::path::PathBuf;
 
 use anyhow::Context;
-use paddlebench_lab::agent_image;
-use paddlebench_lab::internal::find_agent;
+use paddlebench_lab::{agent_image, find_agent};
 use paddlebench_scenario::image_name;
 
 use super::access_args::existing_file;

@@ -6,19 +6,21 @@ use std::process::ExitStatus;
 use std::time::Duration;
 
 use anyhow::Context;
-use paddlebench_results::{Folder, Writer, describe_network, overview};
-use paddlebench_runner::internal::{LabSession, Requirements, Runner, describe_start_failure};
+use paddlebench_report::{Verdict, describe_network, overview};
+use paddlebench_results::{Folder, Writer};
+use paddlebench_runner::{LabSession, Requirements, Runner, describe_start_failure};
 use paddlebench_scenario::{Network, Scenario};
 use rustix::process::{Pid, Signal, kill_process};
 use tokio::process::{Child, Command};
 use tokio::signal::unix::SignalKind;
 
-use super::exec_server::ExecServer;
 use super::host_args::HostArgs;
 use super::interruption::Interruption;
+use super::lab_socket;
 use super::network_args::NetworkArgs;
 use crate::commands::exit::Exit;
 use crate::commands::terminal;
+use crate::lab::server::Server;
 use crate::run_folder;
 
 /// How long the command may take to exit once the lab is ending.
@@ -61,7 +63,7 @@ impl Lab {
         let no_sim = "programs cannot run in the simulator";
         let mut runner = self.hosts.real_runner(&scenario, requirements, no_sim).await?;
         let outcome = self
-            .run_command(&mut runner, (&scenario, &network), out.as_deref(), &mut interruption)
+            .run_command(&mut runner, &scenario, &network, out.as_deref(), &mut interruption)
             .await;
         runner.close().await;
         outcome
@@ -70,20 +72,19 @@ impl Lab {
     async fn run_command(
         &self,
         runner: &mut Runner,
-        (scenario, network): (&Scenario, &Network),
+        scenario: &Scenario,
+        network: &Network,
         out: Option<&Path>,
         interruption: &mut Interruption,
     ) -> anyhow::Result<Exit> {
         let Some(session) =
-            interruption.run_until_signal(LabSession::open(runner, scenario, network)).await
+            interruption.run_until_signal(LabSession::open(runner, scenario, network, out)).await
         else {
             return Ok(Exit::Interrupted);
         };
         let mut session = session?;
-        if let Some(out) = out {
-            session.start_recording(out).await?;
-        }
-        let mut server = ExecServer::listen()?;
+        let (mut server, connector) = Server::new();
+        let socket = lab_socket::listen(connector)?;
         let (hosts, links) = (scenario.hosts.count(), describe_network(network));
         terminal::note(&format!(
             "Lab of {hosts} hosts on {} ({links}); {}",
@@ -102,7 +103,7 @@ impl Lab {
         command
             .args(&words[1..])
             .envs(session.environment())
-            .envs([server.variable()])
+            .env(lab_socket::VARIABLE, socket)
             .env("PATH", path_with_this_program()?);
         let mut child = match command.kill_on_drop(true).spawn() {
             Ok(child) => child,
@@ -115,19 +116,25 @@ impl Lab {
                 return Ok(Exit::of_failed_start(error.kind() == io::ErrorKind::NotFound));
             }
         };
-        let status = tokio::select! {
-            status = wait_and_forward_signals(&mut child, interruption) => status.context("cannot wait for the command")?,
-            error = server.serve(&mut session, &scenario.hosts) => {
+        let status = match server
+            .serve(
+                &mut session,
+                &scenario.hosts,
+                wait_and_forward_signals(&mut child, interruption),
+            )
+            .await
+        {
+            Ok(status) => status.context("cannot wait for the command")?,
+            Err(error) => {
                 signal(&child, Signal::HUP);
                 let _ = tokio::time::timeout(EXIT_TIMEOUT, child.wait()).await;
-                return Err(error);
+                return Err(error.into());
             }
         };
-        let faults = session.shaping_faults().await;
-        faults.iter().for_each(|fault| terminal::warn(fault));
-        if let Some(out) = out {
-            session.finish_recording(&faults).await?;
-            publish(out)?;
+        let faults = session.finish().await?;
+        match out {
+            Some(out) => publish(out)?,
+            None => faults.iter().for_each(|fault| terminal::warn(&fault.to_string())),
         }
         Ok(status.code().map_or(Exit::of_signal(status.signal().unwrap_or(0)), |code| {
             Exit::Program(code as u8)
@@ -138,7 +145,7 @@ impl Lab {
 /// Writes the report. Stdout is the command's, so only stderr says where.
 fn publish(path: &Path) -> anyhow::Result<()> {
     let folder = Folder::open(path)?;
-    let report = folder.publish(&folder.verdict()?)?;
+    let report = paddlebench_report::publish(&folder, &Verdict::stored_in(&folder)?)?;
     overview::warnings(&folder).iter().for_each(|warning| terminal::warn(warning));
     terminal::note(&format!("Results: {}\nReport:  {}", path.display(), report.display()));
     Ok(())

@@ -1,11 +1,12 @@
 use std::path::PathBuf;
 
 use anyhow::Context;
-use paddlebench_results::internal::{Limit as Found, SearchRange, Tried};
-use paddlebench_results::{Folder, Outcome, RunInfo, Writer};
-use paddlebench_runner::internal::{Requirements, Runner};
-use paddlebench_scenario::internal::{Repeats, SweepKey, Template};
-use paddlebench_scenario::{Diagnostic, Reference, Scenario, Selector};
+use paddlebench_report::{Verdict, mark};
+use paddlebench_results::{Folder, Limit as Found, Outcome, RunInfo, SearchRange, Tried, Writer};
+use paddlebench_runner::{Requirements, Runner};
+use paddlebench_scenario::{
+    Diagnostic, Reference, Repeats, Scenario, Selector, SweepKey, Template,
+};
 use serde_json::{Value, json};
 
 use super::exit::Exit;
@@ -96,11 +97,10 @@ impl Limit {
                 Some(Ok(found)) => folder.store_limits(found)?,
                 _ => terminal::note("To go on, add --resume to this command."),
             }
-            let report = folder.publish(&paddlebench_results::Verdict::of(
+            let report = paddlebench_report::publish(
                 &folder,
-                folder.budgets(),
-                None,
-            ))?;
+                &Verdict::of(&folder, folder.budgets(), None),
+            )?;
             terminal::note(&format!(
                 "Results: {}\nReport:  {}\n",
                 path.display(),
@@ -199,7 +199,7 @@ impl Limit {
 
 fn note_value(title: &str, Tried { outcome, budget, seen, repeats, .. }: &Tried) {
     let seen = seen.split(';').next().unwrap_or_default();
-    terminal::note(&format!("{} {title}, {repeats} ×: {budget}: {seen}", outcome.mark()));
+    terminal::note(&format!("{} {title}, {repeats} ×: {budget}: {seen}", mark(*outcome)));
 }
 
 fn as_text(found: &[Found]) -> String {

@@ -11,15 +11,16 @@ mod completions;
 mod doctor;
 mod event;
 mod exec;
-mod exec_server;
 mod exit;
 mod export_args;
 mod gate;
+mod help;
 mod host_args;
 mod image;
 mod init;
 mod interruption;
 mod lab;
+mod lab_socket;
 mod limit;
 mod logging;
 mod network_args;
@@ -41,7 +42,7 @@ mod verdict_args;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches, Parser};
 use paddlebench_lab::Helper;
 
 use self::exit::Exit;
@@ -52,7 +53,9 @@ use crate::runtime::block_on;
 /// Call it from your own `main`, after [`register`](crate::register) and before any thread is
 /// started. The hosts run your program as their agent, so it should do nothing else first.
 pub fn main() -> ExitCode {
-    let Arguments { command, verbose } = Arguments::parse();
+    let matches = help::with_groups(Arguments::command()).get_matches();
+    let Arguments { command, verbose } =
+        Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     command.execute(verbose).unwrap_or_else(|error| {
         terminal::error(&error);
         Exit::of_error(&error).into()
@@ -72,10 +75,13 @@ struct Arguments {
 
 #[derive(clap::Subcommand)]
 enum Command {
+    Init(init::Init),
+    Capture(capture::Capture),
+    Plan(plan::Plan),
+    Schema(schema::Schema),
     Run(Box<run::Run>),
     Gate(Box<gate::Gate>),
     Limit(Box<limit::Limit>),
-    Plan(plan::Plan),
     Report(report::Report),
     Check(check::Check),
     Compare(compare::Compare),
@@ -84,14 +90,11 @@ enum Command {
     Lab(lab::Lab),
     Exec(exec::Exec),
     Event(event::Event),
-    Capture(capture::Capture),
     #[cfg(feature = "play")]
     Play(play::Play),
     Doctor(doctor::Doctor),
     Clean(clean::Clean),
     Image(image::Image),
-    Init(init::Init),
-    Schema(schema::Schema),
     Completions(completions::Completions),
     /// Serve a controller on stdin and stdout
     #[command(hide = true)]

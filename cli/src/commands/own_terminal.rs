@@ -2,7 +2,7 @@
 
 use std::io::{self, IsTerminal};
 
-use paddlebench_control::internal::job::TerminalSize;
+use paddlebench_control::TerminalSize;
 use rustix::termios::{OptionalActions, Termios, tcgetattr, tcgetwinsize, tcsetattr};
 
 use super::terminal;

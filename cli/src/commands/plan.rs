@@ -1,10 +1,10 @@
 use std::collections::BTreeSet;
 
+use paddlebench_model::{NetworkSpec, Timeline, Way};
 use paddlebench_netcode::HostId;
-use paddlebench_results::Table;
-use paddlebench_results::internal::{describe_stage, rough_time, swept_values};
-use paddlebench_scenario::internal::Coordinates;
-use paddlebench_scenario::{Advice, Links, Network, Scenario, Trial, units};
+use paddlebench_report::{Table, describe_gateway, describe_link, rough_time, swept_values};
+use paddlebench_scenario::{Advice, Coordinates, Network, Scenario, Trial, units};
+use strum::VariantArray;
 
 use super::scenario_args::ScenarioArgs;
 use crate::commands::exit::Exit;
@@ -52,45 +52,34 @@ fn as_text(scenario: &Scenario, trials: &[Trial]) -> String {
     let networks =
         Vec::from_iter(scenario.networks.iter().filter(|network| seen.insert(&network.name)));
     for &network in &networks {
-        let (paths, rows_before) = (network.links(&scenario.hosts), links.rows.len());
+        let (paths, rows_before) = (network.spec(&scenario.hosts), links.rows.len());
         let listed = listed_directions(scenario, network, &paths);
         let usual = scenario.hosts.count() * (scenario.hosts.count() - 1) - listed.len();
         for (from, to) in listed {
             let direction = format!("{} -> {}", scenario.hosts.name(from), scenario.hosts.name(to));
-            links.rows.push(vec![
-                network.label(),
-                direction,
-                describe_stage(&paths.get(from, to), paths.extras(from, to)[1]),
-            ]);
+            links.rows.push(vec![network.label(), direction, describe_link(&paths.path(from, to))]);
         }
         if usual > 0 {
             let which = if links.rows.len() == rows_before { "all" } else { "the other" };
             let which = format!("{which} {usual}");
-            links.rows.push(vec![
-                network.label(),
-                which,
-                describe_stage(&network.default_link(), &network.default_extras()),
-            ]);
+            links.rows.push(vec![network.label(), which, describe_link(&network.default_link())]);
         }
     }
     let mut more = Table::new(&["network", "of", "access link or event"], 3);
     for network in networks {
-        let links = network.links(&scenario.hosts);
+        let links = network.spec(&scenario.hosts);
         let mut add = |of: String, what: String| more.rows.push(vec![network.label(), of, what]);
         for host in scenario.hosts.ids() {
-            for what in links.gateway(host).describe() {
+            for what in describe_gateway(links.gateway(host)) {
                 add(scenario.hosts.name(host).to_owned(), what);
             }
-            let [up_extras, _, down_extras] = links.extras(host, host);
-            for (at, (way, extras)) in
-                [("up", up_extras), ("down", down_extras)].into_iter().enumerate()
-            {
-                let link = links.access(host)[at];
-                let trace = links.access_courses(host)[at].map_or("", |_| ", with a trace");
-                if link.is_shaped() {
+            for way in Way::VARIANTS {
+                let Timeline { first, schedule } = links.stage(way.of(host));
+                let trace = if schedule.is_empty() { "" } else { ", with a trace" };
+                if first.is_shaped() {
                     add(
-                        format!("{} {way}", scenario.hosts.name(host)),
-                        describe_stage(&link, extras) + trace,
+                        format!("{} {}", scenario.hosts.name(host), way.name()),
+                        describe_link(first) + trace,
                     )
                 }
             }
@@ -175,12 +164,12 @@ fn grids(scenario: &Scenario, trials: &[Trial]) -> Table {
 fn listed_directions(
     scenario: &Scenario,
     network: &Network,
-    links: &Links,
+    links: &NetworkSpec,
 ) -> Vec<(HostId, HostId)> {
-    let (groups, mut listed) = (links.groups(scenario.hosts.ids()), Vec::new());
+    let (groups, mut listed) = (links.paths.groups(scenario.hosts.ids()), Vec::new());
     for senders in &groups {
         for receivers in &groups {
-            let is_usual = links.between(senders, receivers) == Some(network.default_link());
+            let is_usual = links.paths.between(senders, receivers) == Some(network.default_link());
             if is_usual && scenario.hosts.count() > LIST_ALL_UP_TO {
                 continue;
             }

@@ -3,8 +3,9 @@
 use std::io::{self, Write};
 use std::time::Duration;
 
+use paddlebench_model::{Aqm, Gateway, Link, NatSettings, NetworkSpec, StageId, Timeline};
 use paddlebench_netcode::HostId;
-use paddlebench_scenario::{Hosts, Links, Scenario, Trial, units};
+use paddlebench_scenario::{Hosts, Network, Scenario, Trial, units};
 use serde::ser::SerializeSeq;
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
@@ -18,6 +19,7 @@ struct Plan<'a> {
     /// A thousand hosts have a million links, so each is computed as it is written.
     #[serde(serialize_with = "all_links")]
     links: &'a Scenario,
+    access: Vec<Value>,
 }
 
 pub(super) fn write(out: &mut dyn Write, scenario: &Scenario, trials: &[Trial]) -> io::Result<()> {
@@ -28,6 +30,11 @@ pub(super) fn write(out: &mut dyn Write, scenario: &Scenario, trials: &[Trial]) 
         expected_seconds: trials.iter().map(Trial::expected_time).sum::<Duration>().as_secs_f64(),
         trials: trials.iter().map(trial).collect(),
         links: scenario,
+        access: scenario
+            .networks
+            .iter()
+            .flat_map(|network| access(network, &scenario.hosts))
+            .collect(),
     };
     Ok(serde_json::to_writer_pretty(out, &plan)?)
 }
@@ -43,7 +50,7 @@ fn trial(trial: &Trial) -> Value {
         "network": trial.network.name,
         "network_point": trial.network.label(),
         "swept": swept.collect::<Value>(),
-        "protocol": trial.point.protocol.name,
+        "protocol": trial.point.kind.name(),
         "transport": trial.point.option("transport", &trial.scenario.hosts),
         "repeat": trial.repeat,
     })
@@ -52,29 +59,88 @@ fn trial(trial: &Trial) -> Value {
 fn all_links<S: Serializer>(scenario: &&Scenario, serializer: S) -> Result<S::Ok, S::Error> {
     let (hosts, mut list) = (&scenario.hosts, serializer.serialize_seq(None)?);
     for network in &scenario.networks {
-        let links = network.links(hosts);
-        for direction in hosts.directions() {
-            list.serialize_element(&link(&network.label(), hosts, &links, direction))?;
+        let links = network.spec(hosts);
+        for (from, to) in hosts.directions() {
+            list.serialize_element(&path(&network.label(), hosts, &links, from, to))?;
         }
     }
     list.end()
 }
 
-fn link(network: &str, hosts: &Hosts, links: &Links, (from, to): (HostId, HostId)) -> Value {
-    let link = links.get(from, to);
-    json!({
-        "network": network,
-        "from": hosts.name(from),
-        "to": hosts.name(to),
-        "delay_ms": units::millis(link.delay),
-        "jitter_ms": units::millis(link.jitter),
-        "access_delay_ms": units::millis(links.route(from, to).delay() - link.delay),
-        "changes": links.course(from, to).map_or(0, |course| course.len()),
-        "distribution": links.extras(from, to)[1].table_for(&link).map_or(link.distribution.name(), |_| "percentiles"),
-        "loss_burst": link.burst.map(|burst| burst.packets()),
-        "duplicate": link.duplicate.fraction(),
-        "reorder": link.reorder,
-        "loss": link.loss.fraction(),
-        "bandwidth_kbps": link.bottleneck.map(|neck| neck.bandwidth.bits_per_second() as f64 / 1e3),
-    })
+fn path(network: &str, hosts: &Hosts, spec: &NetworkSpec, from: HostId, to: HostId) -> Value {
+    let access_delay = spec.route(from, to).delay() - spec.path(from, to).delay;
+    let place = [
+        ("network", json!(network)),
+        ("from", json!(hosts.name(from))),
+        ("to", json!(hosts.name(to))),
+        ("ip", json!(<&str>::from(spec.ip))),
+        ("access_delay_ms", json!(units::millis(access_delay))),
+    ];
+    place.into_iter().chain(settings(spec.stage(StageId::Path(from, to)))).collect()
+}
+
+/// The hosts whose access links or router do anything.
+fn access(network: &Network, hosts: &Hosts) -> Vec<Value> {
+    let spec = network.spec(hosts);
+    let of_host = |host: HostId| {
+        let ([up, down], gateway) = (&spec.access[host.index()], spec.gateway(host));
+        let Gateway { nat, rebinds, blocks_udp, cross_traffic } = gateway;
+        let nat = nat.as_ref().map(|NatSettings { name, kind, timeout, hairpin }| {
+            json!({
+                "name": name,
+                "kind": <&str>::from(kind),
+                "timeout_ms": units::millis(*timeout),
+                "hairpin": hairpin,
+                "rebinds_ms": Vec::from_iter(rebinds.iter().copied().map(units::millis)),
+            })
+        });
+        (up.is_shaped() || down.is_shaped() || *gateway != Gateway::default()).then(|| {
+            json!({
+                "network": network.label(),
+                "host": hosts.name(host),
+                "up": Value::from_iter(settings(up)),
+                "down": Value::from_iter(settings(down)),
+                "nat": nat,
+                "blocks_udp": blocks_udp,
+                "cross_traffic": <&str>::from(cross_traffic),
+            })
+        })
+    };
+    hosts.ids().filter_map(of_host).collect()
+}
+
+fn settings(
+    Timeline { first, schedule }: &Timeline,
+) -> impl Iterator<Item = (&'static str, Value)> + use<> {
+    let Link {
+        delay,
+        jitter,
+        distribution,
+        reorder,
+        loss,
+        burst,
+        duplicate,
+        bottleneck,
+        aqm,
+        mtu,
+        corrupt,
+    } = *first;
+    [
+        ("delay_ms", json!(units::millis(delay))),
+        ("jitter_ms", json!(units::millis(jitter))),
+        ("distribution", json!(distribution.name())),
+        ("reorder", json!(reorder)),
+        ("loss", json!(loss.fraction())),
+        ("loss_burst", json!(burst.map(|burst| burst.packets()))),
+        ("duplicate", json!(duplicate.fraction())),
+        ("corrupt", json!(corrupt.fraction())),
+        ("bandwidth_kbps", json!(bottleneck.map(|it| it.bandwidth.bits_per_second() as f64 / 1e3))),
+        ("queue", json!(bottleneck.map(|it| it.queue))),
+        ("aqm", json!(if aqm == Aqm::None { "none" } else { "codel" })),
+        ("ecn", json!(aqm == Aqm::CodelWithEcn)),
+        ("mtu", json!(mtu.map(|mtu| mtu.bytes))),
+        ("mtu_blackhole", json!(mtu.is_some_and(|mtu| mtu.is_blackhole))),
+        ("changes", json!(schedule.len())),
+    ]
+    .into_iter()
 }

@@ -2,7 +2,7 @@ use std::io::{IsTerminal, stdin, stdout};
 use std::time::Duration;
 
 use paddlebench_netcode::{Controls, HostId, Keys};
-use paddlebench_runner::internal::{InteractiveTrial, Requirements};
+use paddlebench_runner::{InteractiveTrial, Requirements};
 use paddlebench_scenario::{Diagnostic, Scenario, Selector, Source, units};
 use ratatui::crossterm::event::{KeyCode, KeyModifiers};
 use tokio::signal::unix::SignalKind;

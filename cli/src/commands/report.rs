@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
-use paddlebench_results::internal::SweepText;
-use paddlebench_results::{Folder, Verdict, overview};
+use paddlebench_report::{SweepText, Verdict, overview};
+use paddlebench_results::Folder;
 
 use super::export_args::ExportArgs;
 use crate::commands::exit::Exit;
@@ -20,11 +20,11 @@ pub(crate) struct Report {
 impl Report {
     pub(super) fn execute(self) -> anyhow::Result<Exit> {
         let folder = Folder::open(&self.dir)?;
-        let verdict = folder.verdict()?;
+        let verdict = Verdict::stored_in(&folder)?;
         print_overview(&folder, &verdict)?;
         terminal::print(&terminal::verdict(&verdict))?;
         self.export.write(&folder)?;
-        let report = folder.publish(&verdict)?;
+        let report = paddlebench_report::publish(&folder, &verdict)?;
         terminal::print(&format!("\nReport: {}", report.display()))?;
         Ok(Exit::Success)
     }

@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use paddlebench_results::internal::Origin;
-use paddlebench_results::{Folder, Verdict, Writer};
+use paddlebench_report::Verdict;
+use paddlebench_results::{Folder, Origin, Writer};
 use paddlebench_scenario::{Diagnostic, Scenario, Selector, units};
 
 use super::exit::Exit;
 use super::export_args::ExportArgs;
-use super::host_args::{HostArgs, shaper_named};
+use super::host_args::HostArgs;
 use super::interruption::Interruption;
 use super::report;
 use super::scenario_args::ScenarioArgs;
@@ -27,25 +27,25 @@ pub(super) struct RunArgs {
     #[command(flatten)]
     scenario: ScenarioArgs,
     /// With `repeats: auto`, when to stop adding repeats [default: 10min]
-    #[arg(long, value_parser = units::positive_time, value_name = "TIME")]
+    #[arg(long, value_parser = units::positive_time, value_name = "TIME", help_heading = "Trials")]
     max_time: Option<Duration>,
     /// The results folder; an existing one is never overwritten [default: results/<name>-<time>]
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", help_heading = "Results")]
     out: Option<PathBuf>,
     /// A note to store with the results, which `trend` shows
-    #[arg(long, value_name = "TEXT")]
+    #[arg(long, value_name = "TEXT", help_heading = "Results")]
     label: Option<String>,
     /// Run the trials that an interrupted run lacks: the one in --out, or the scenario's latest
-    #[arg(long)]
+    #[arg(long, help_heading = "Trials")]
     resume: bool,
     /// Measure without judging budgets, as when recording a baseline
-    #[arg(long)]
+    #[arg(long, help_heading = "Budgets")]
     no_budgets: bool,
     /// Write each host's packets, as its programs saw them, to pcap/ in the results folder
-    #[arg(long)]
+    #[arg(long, help_heading = "Results")]
     pcap: bool,
     /// Write a row for each message and receiver to samples/ in the results folder
-    #[arg(long)]
+    #[arg(long, help_heading = "Results")]
     samples: bool,
     #[command(flatten)]
     hosts: HostArgs,
@@ -104,7 +104,7 @@ impl RunArgs {
         let base = base_of(&folder)?;
         let budgets = if self.no_budgets { &[][..] } else { folder.budgets() };
         let verdict = Verdict::of(&folder, budgets, base.as_ref().or(baseline.as_ref()));
-        let published = folder.publish(&verdict);
+        let published = paddlebench_report::publish(&folder, &verdict);
         report::print_overview(&folder, &verdict)?;
         let exit = self.verdict.announce(&folder, &verdict);
         terminal::print(&format!(
@@ -113,7 +113,10 @@ impl RunArgs {
             published?.display()
         ))?;
         if let Some(base) = base {
-            terminal::print(&format!("Base:    {}", base.publish(&base.verdict()?)?.display()))?;
+            terminal::print(&format!(
+                "Base:    {}",
+                paddlebench_report::publish(&base, &Verdict::stored_in(&base)?)?.display()
+            ))?;
         }
         self.export.write(&folder)?;
         if folder.finished().count() < folder.planned_trials() {
@@ -163,10 +166,10 @@ impl RunArgs {
             .into());
         }
         if hosts.backend == Backend::Auto {
-            hosts.backend = Backend::named(&folder.run.backend).unwrap_or_default();
+            hosts.backend = folder.run.backend.parse().unwrap_or_default();
         }
         // If the hosts had no shaper or different ones, each chooses again.
-        hosts.shaper = hosts.shaper.or(shaper_named(&folder.run.shaper));
+        hosts.shaper = hosts.shaper.or(folder.run.shaper.parse().ok());
         Ok((scenario, folder.only.clone()))
     }
 }

@@ -2,8 +2,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Context;
-use paddlebench_scenario::internal::Repeats;
-use paddlebench_scenario::{Diagnostic, Scenario, Selector, Source, units};
+use paddlebench_scenario::{Diagnostic, Repeats, Scenario, Selector, Source, units};
 use paddlebench_topologies::BUILT_IN;
 
 /// The scenario, and which of its trials to use.
@@ -12,16 +11,16 @@ pub(super) struct ScenarioArgs {
     /// A scenario file, or the name of a built-in one [default: lan-vs-wan]
     pub(super) scenario: Option<PathBuf>,
     /// The measured window of each trial, such as 10s
-    #[arg(long, value_parser = units::positive_time, value_name = "TIME")]
+    #[arg(long, value_parser = units::positive_time, value_name = "TIME", help_heading = "Trials")]
     duration: Option<Duration>,
     /// How often to repeat each trial; `auto` goes on until the budgets are decided
-    #[arg(long, value_name = "N|auto")]
+    #[arg(long, value_name = "N|auto", help_heading = "Trials")]
     repeats: Option<Repeats>,
     /// The seed of tick phases, bots and shaping
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", help_heading = "Trials")]
     seed: Option<u64>,
     /// Keep only these trials, as in network=wan or transport=tcp; may be repeated
-    #[arg(long, value_name = "KEY=VALUE")]
+    #[arg(long, value_name = "KEY=VALUE", help_heading = "Trials")]
     pub(super) only: Vec<String>,
 }
 

@@ -2,8 +2,9 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use console::style;
-use paddlebench_results::internal;
-use paddlebench_scenario::{Diagnostic, Metric};
+use paddlebench_model::Metric;
+use paddlebench_report::TrendReport;
+use paddlebench_scenario::{Diagnostic, metric_named};
 
 use super::exit::Exit;
 use super::terminal;
@@ -21,7 +22,7 @@ pub(crate) struct Trend {
     #[arg(value_name = "DIR", required = true)]
     dirs: Vec<PathBuf>,
     /// What to follow; may be repeated [default: latency_p50, latency_p99, undelivered_share, and each metric with a budget]
-    #[arg(long, value_parser = Metric::named)]
+    #[arg(long, value_parser = metric_named)]
     metric: Vec<&'static Metric>,
     /// Where to write trend.csv and trend.html
     #[arg(long, value_name = "DIR", default_value = "results/trend")]
@@ -42,7 +43,7 @@ impl Trend {
             }
             folders.extend(found.into_iter().filter(|path| seen.insert(path.canonicalize().ok())));
         }
-        let trend = internal::Trend::of(&folders, &self.metric)?;
+        let trend = TrendReport(paddlebench_results::Trend::of(&folders, &self.metric)?);
         if trend.is_empty() {
             let cause = "no run has a value of these metrics";
             return Err(Diagnostic::new(cause, "choose another `--metric`, or other runs").into());

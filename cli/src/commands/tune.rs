@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
-use paddlebench_netem::Probability;
+use paddlebench_model::Probability;
+use paddlebench_report::TuningReport;
 use paddlebench_results::{Folder, Tuning};
 use paddlebench_scenario::{Diagnostic, units};
 
@@ -21,7 +22,7 @@ pub(crate) struct Tune {
 impl Tune {
     pub(super) fn execute(self) -> anyhow::Result<Exit> {
         let folder = Folder::open(&self.dir)?;
-        let tuning = Tuning::of(&folder, self.max_order_error.fraction())?;
+        let tuning = TuningReport::of(Tuning::of(&folder)?, self.max_order_error.fraction());
         if tuning.tables.is_empty() {
             let cause =
                 format!("{} holds the arrivals of no valid Arrow trial", self.dir.display());

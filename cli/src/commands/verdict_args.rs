@@ -1,8 +1,8 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use paddlebench_results::internal::Origin;
-use paddlebench_results::{Folder, Outcome, Verdict, overview};
+use paddlebench_report::{Verdict, overview};
+use paddlebench_results::{Folder, Origin, Outcome};
 
 use crate::commands::exit::Exit;
 use crate::commands::terminal;

@@ -1,21 +1,19 @@
 use std::os::unix::process::ExitStatusExt;
 use std::process::{ExitStatus, Output};
-use std::sync::mpsc;
 
-use paddlebench_control::{Ending, FromProgram};
-use paddlebench_runner::internal::describe_start_failure;
+use paddlebench_control::{Ending, FromProgram, ToProgram};
+use paddlebench_runner::describe_start_failure;
 
-use super::worker::{Call, Worker};
+use super::server::{Answer, Call};
+use super::worker::Exchange;
 use crate::Error;
 
 /// A program that is running on a [`Host`](super::Host). Dropping it kills the program.
 #[must_use]
 pub struct Child<'a> {
-    worker: &'a Worker,
+    exchange: Exchange<'a>,
     host: &'a str,
     program: String,
-    number: u32,
-    events: mpsc::Receiver<FromProgram>,
     /// What it has written, and has not been returned yet.
     stdout: Vec<u8>,
     stderr: Vec<u8>,
@@ -23,23 +21,8 @@ pub struct Child<'a> {
 }
 
 impl<'a> Child<'a> {
-    pub(super) fn new(
-        worker: &'a Worker,
-        host: &'a str,
-        program: String,
-        number: u32,
-        events: mpsc::Receiver<FromProgram>,
-    ) -> Self {
-        Self {
-            worker,
-            host,
-            program,
-            number,
-            events,
-            stdout: Vec::new(),
-            stderr: Vec::new(),
-            status: None,
-        }
+    pub(super) fn new(exchange: Exchange<'a>, host: &'a str, program: String) -> Self {
+        Self { exchange, host, program, stdout: Vec::new(), stderr: Vec::new(), status: None }
     }
 
     /// Waits for the next line on its stdout, such as one that says that a server is ready.
@@ -59,7 +42,7 @@ impl<'a> Child<'a> {
 
     /// Sends SIGKILL to its process group.
     pub fn kill(&self) {
-        self.worker.send(Call::Kill(self.number));
+        self.exchange.connection.send(Call::Program(ToProgram::Signal(libc::SIGKILL)));
     }
 
     /// Waits for it to exit, and returns the output that [`Child::read_line`] has not.
@@ -75,14 +58,14 @@ impl<'a> Child<'a> {
     }
 
     fn receive(&mut self) -> Result<(), Error> {
-        match self.events.recv().map_err(|_| self.worker.ended())? {
+        let Answer::Program(message) = self.exchange.receive()? else { return Ok(()) };
+        match message {
             FromProgram::Output(chunks) => {
                 for chunk in chunks {
                     let stream = if chunk.is_error { &mut self.stderr } else { &mut self.stdout };
                     stream.extend(chunk.bytes);
                 }
             }
-            FromProgram::Taken(_) => {}
             // These are laid out as `wait` returns them.
             FromProgram::Ended(Ending::Code(code)) => {
                 self.status = Some(ExitStatus::from_raw(code << 8))
@@ -96,13 +79,8 @@ impl<'a> Child<'a> {
                 let cause = describe_start_failure(&self.program, not_found, &cause);
                 return Err(Error::Environment(format!("on {}: {cause}", self.host)));
             }
+            _ => {}
         }
         Ok(())
-    }
-}
-
-impl Drop for Child<'_> {
-    fn drop(&mut self) {
-        self.kill();
     }
 }

@@ -1,14 +1,14 @@
 use std::ffi::{OsStr, OsString};
 use std::net::{Ipv4Addr, SocketAddr, SocketAddrV4, TcpListener, TcpStream, UdpSocket};
 use std::process::Output;
-use std::sync::mpsc;
 
+use paddlebench_control::ToProgram;
 use paddlebench_netcode::HostId;
 use paddlebench_scenario::Diagnostic;
 use socket2::Socket;
 
+use super::server::Call;
 use super::socket::{self, Kind};
-use super::worker::Call;
 use super::{Child, Lab};
 use crate::Error;
 
@@ -25,9 +25,13 @@ impl<'a> Host<'a> {
         self.lab.hosts.name(self.id)
     }
 
-    /// The address at which the other hosts reach it.
+    /// The IPv4 address at which the other hosts reach it. Behind a NAT, that is the NAT's.
+    ///
+    /// # Panics
+    ///
+    /// If the host has only an IPv6 address.
     pub fn address(&self) -> Ipv4Addr {
-        self.lab.addresses[self.id.index()]
+        self.lab.addresses[self.id].public_v4().expect("the host has no IPv4 address")
     }
 
     /// Runs a program with its arguments on this host, and waits for it to exit.
@@ -52,15 +56,15 @@ impl<'a> Host<'a> {
         let program = command.first().ok_or_else(no_program)?.to_string_lossy().into_owned();
         let folder = std::env::current_dir()
             .map_err(|error| self.cannot("find the working folder", error))?;
-        let (events, received) = mpsc::channel();
-        let number = self.lab.worker.call(|reply| Call::Launch {
-            host: self.id,
+        let exchange = self.lab.worker.call(Call::Run {
+            host: self.name().to_owned(),
             command,
             folder,
-            events,
-            reply,
-        })?;
-        Ok(Child::new(&self.lab.worker, self.name(), program, number, received))
+            terminal: None,
+        });
+        exchange.receive()?;
+        exchange.connection.send(Call::Program(ToProgram::EndOfInput));
+        Ok(Child::new(exchange, self.name(), program))
     }
 
     /// A UDP socket on this host, bound to its address. Port 0 takes any free port.
@@ -108,8 +112,10 @@ impl<'a> Host<'a> {
         }
         let socket = receiver.receive().map_err(failed)?;
         let reusable = if kind == Kind::Tcp { socket.set_reuse_address(true) } else { Ok(()) };
-        let bound =
-            reusable.and_then(|()| socket.bind(&SocketAddrV4::new(self.address(), port).into()));
+        let own = self.lab.addresses[self.id]
+            .local_v4()
+            .ok_or_else(|| self.cannot("bind", "it has no IPv4 address"))?;
+        let bound = reusable.and_then(|()| socket.bind(&SocketAddrV4::new(own, port).into()));
         bound.map_err(|error| self.cannot(&format!("bind port {port}"), error))?;
         Ok(socket)
     }

@@ -2,17 +2,17 @@
 
 mod child;
 mod host;
+pub(crate) mod server;
 pub(crate) mod socket;
 mod worker;
 
-use std::net::Ipv4Addr;
-
-use paddlebench_netem::Link;
+use paddlebench_model::{Link, RunAddresses};
 use paddlebench_scenario::{Hosts, Scenario};
 
 pub use self::child::Child;
 pub use self::host::Host;
-use self::worker::{Call, Worker};
+use self::server::Call;
+use self::worker::Worker;
 use crate::{Error, HostOptions, reentry};
 
 /// A scenario's hosts on one of its networks, with all traffic between them shaped.
@@ -43,7 +43,7 @@ use crate::{Error, HostOptions, reentry};
 pub struct Lab {
     worker: Worker,
     hosts: Hosts,
-    addresses: Vec<Ipv4Addr>,
+    addresses: RunAddresses,
     is_on_this_machine: bool,
 }
 
@@ -81,13 +81,12 @@ impl Lab {
     /// It fails if a schedule or a trace also changes links from that host.
     pub fn set_link(&self, from: &str, to: &str, link: Link) -> Result<(), Error> {
         let (from, to) = (self.hosts.find(from)?, self.hosts.find(to)?);
-        self.worker.call(|reply| Call::SetLink { from, to, link, reply })
+        self.worker.call(Call::SetLink { from, to, link }).receive().map(drop)
     }
 
     /// Removes the lab, and fails if the shaping was not as configured: if a shaper dropped packets
     /// that it could not hold, was late by more than the scenario's `late_max`, or was bypassed.
-    pub fn close(self) -> Result<(), Error> {
-        let faults = self.worker.call(Call::ShapingFaults)?;
-        if faults.is_empty() { Ok(()) } else { Err(Error::Environment(faults.join(" "))) }
+    pub fn close(mut self) -> Result<(), Error> {
+        self.worker.close()
     }
 }

@@ -9,7 +9,7 @@ use std::os::unix::net::UnixDatagram;
 use std::path::PathBuf;
 
 use clap::ValueEnum;
-use paddlebench_lab::internal::REENTRY_FLAG;
+use paddlebench_lab::REENTRY_FLAG;
 use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
     SendAncillaryMessage, SendFlags, recvmsg, sendmsg,

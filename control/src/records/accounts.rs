@@ -4,11 +4,13 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use paddlebench_model::Series;
 use paddlebench_netcode::{HostId, InputId, Time};
+use strum::EnumCount;
 
 use super::failover::DeliveryOutcomes;
 use super::samples::Sample;
-use crate::{HostRecord, PairRecord, Reordering, ScheduledEvents, Series, Slice};
+use crate::{HostRecord, PairRecord, Reordering, ScheduledEvents, Slice};
 
 /// The part of a trial in which a message was due at its sender. Only the window is measured.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,7 +58,7 @@ pub struct Accounts {
     /// The host's totals so far.
     pub record: HostRecord,
     /// By series, the samples that are still to come.
-    awaited: [u64; 3],
+    awaited: [u64; Series::COUNT],
     last_arrival: Option<Time>,
     /// Counts the instants at which messages took effect.
     moment: u64,
@@ -83,7 +85,7 @@ impl Accounts {
             slices: BTreeMap::new(),
             senders: Vec::new(),
             record: HostRecord::default(),
-            awaited: [0; 3],
+            awaited: [0; _],
             last_arrival: None,
             moment: 0,
             sampled: None,

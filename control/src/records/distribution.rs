@@ -1,8 +1,7 @@
 use std::time::Duration;
 
+use paddlebench_model::Statistic;
 use serde::de::Error as _;
-
-use crate::Statistic;
 
 /// The width of the narrowest bucket. It gives three significant digits from 16 µs up.
 pub const RESOLUTION_NS: u64 = 16;
@@ -34,7 +33,7 @@ impl Distribution {
         self.record_many(time, 1);
     }
 
-    #[doc(hidden)]
+    /// Adds several equal samples.
     pub fn record_many(&mut self, time: Duration, count: u32) {
         self.add(bucket_of(time.as_nanos().min(MAX_NS.into()) as u64), count);
     }
@@ -49,7 +48,7 @@ impl Distribution {
         self.directory.truncate(entries);
     }
 
-    #[doc(hidden)]
+    /// Adds all samples of another.
     pub fn merge(&mut self, other: &Self) {
         for (bucket, count) in other.buckets() {
             self.add(bucket, count);
@@ -83,7 +82,6 @@ impl Distribution {
 
     /// The `rank`-th smallest sample, from 1. Ranks are found in integers, because a share times
     /// a count in floating point can land one sample too high.
-    #[doc(hidden)]
     pub fn at_rank(&self, rank: u64) -> Option<f64> {
         let mut passed = 0;
         let (bucket, _) = self.buckets().filter(|_| rank > 0).find(|(_, count)| {
@@ -95,7 +93,6 @@ impl Distribution {
     }
 
     /// The lowest value, in nanoseconds, and the count of each bucket that has samples.
-    #[doc(hidden)]
     pub fn recorded(&self) -> impl Iterator<Item = (u64, u32)> {
         self.buckets().map(|(bucket, count)| (span_of(bucket).0, count))
     }

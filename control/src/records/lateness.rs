@@ -2,45 +2,35 @@
 
 use std::time::Duration;
 
-use crate::{HostRecord, Statistic};
+use paddlebench_model::{Statistic, Validity};
 
-/// How late a host may be before its trial is invalid: at p99, and at most.
-#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
-pub struct LatenessLimits {
-    late_p99: Duration,
-    late_max: Duration,
-}
+use crate::HostRecord;
 
-impl LatenessLimits {
-    #[doc(hidden)]
-    pub const fn new(late_p99: Duration, late_max: Duration) -> Self {
-        Self { late_p99, late_max }
-    }
+/// How a host broke a trial's limits.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Lateness {
+    /// It was once late by this many milliseconds.
+    Stall(f64),
+    /// Its ticks were this late at p99.
+    Ticks(f64),
+    /// Its shaper released packets this late at p99.
+    Releases(f64),
 }
 
 impl HostRecord {
-    /// Describes how this host broke the limits, or returns `None` if it kept them.
-    pub fn lateness(&self, limits: LatenessLimits) -> Option<String> {
-        let (worst, limit) = (self.worst_lateness_ms(), millis(limits.late_max));
-        if worst > limit {
-            let limit = (limit * 100.0).round() / 100.0;
-            return Some(format!("stalled for {worst:.0} ms (limit {limit} ms)"));
-        }
-        let limit = millis(limits.late_p99);
-        for (action, lateness) in
-            [("ticked", &self.tick_lateness), ("released packets", &self.release_lateness)]
-        {
-            if let Some(p99) = lateness.get(Statistic::PerMille(990))
-                && p99 > limit
-            {
-                return Some(format!("{action} {p99:.2} ms late at p99 (limit {limit:.2} ms)"));
-            }
-        }
-        None
+    /// `None` if this host kept the limits.
+    pub fn lateness(&self, limits: Validity) -> Option<Lateness> {
+        let over_p99 = |times: &crate::Distribution| {
+            times.get(Statistic::PerMille(990)).filter(|p99| *p99 > millis(limits.late_p99))
+        };
+        let stall = Some(self.worst_lateness_ms()).filter(|worst| *worst > millis(limits.late_max));
+        stall
+            .map(Lateness::Stall)
+            .or_else(|| over_p99(&self.tick_lateness).map(Lateness::Ticks))
+            .or_else(|| over_p99(&self.release_lateness).map(Lateness::Releases))
     }
 
     /// The longest delay of any tick, packet release or timer.
-    #[doc(hidden)]
     pub fn worst_lateness_ms(&self) -> f64 {
         let max =
             |lateness: &crate::Distribution| lateness.get(Statistic::PerMille(1000)).unwrap_or(0.0);
@@ -58,8 +48,11 @@ mod tests {
     use super::*;
 
     const MS: Duration = Duration::from_millis(1);
-    const LIMITS: LatenessLimits =
-        LatenessLimits::new(Duration::from_millis(4), Duration::from_millis(100));
+    const LIMITS: Validity = Validity {
+        late_p99: Duration::from_millis(4),
+        late_max: Duration::from_millis(100),
+        link_tolerance: MS,
+    };
 
     fn host(on_time: u32, late: u32, by: Duration) -> HostRecord {
         let mut record = HostRecord::default();
@@ -71,14 +64,16 @@ mod tests {
 
     #[test]
     fn one_long_pause_counts_however_long_the_trial() {
-        assert!(
-            host(100_000, 1, 500 * MS).lateness(LIMITS).unwrap().contains("stalled for 500 ms")
-        );
+        let lateness = host(100_000, 1, 500 * MS).lateness(LIMITS);
+        assert!(matches!(lateness, Some(Lateness::Stall(500.0..501.0))), "{lateness:?}");
     }
 
     #[test]
     fn small_lateness_counts_only_past_one_percent() {
         assert_eq!(host(990, 10, 20 * MS).lateness(LIMITS), None);
-        assert!(host(989, 11, 20 * MS).lateness(LIMITS).unwrap().contains("at p99"));
+        assert!(matches!(
+            host(989, 11, 20 * MS).lateness(LIMITS),
+            Some(Lateness::Ticks(20.0..20.1))
+        ));
     }
 }

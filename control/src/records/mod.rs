@@ -8,5 +8,4 @@ pub(crate) mod lateness;
 pub(crate) mod order;
 pub(crate) mod recovery;
 pub(crate) mod samples;
-pub(crate) mod series;
 pub(crate) mod trial;

@@ -28,7 +28,6 @@ pub struct OrderLog {
     #[serde(with = "serde_bytes")]
     entries: Vec<u8>,
     /// On request, the single messages too.
-    #[doc(hidden)]
     pub samples: Vec<Sample>,
 }
 
@@ -41,13 +40,11 @@ impl OrderLog {
     }
 
     /// Adds a later log to the end of this one.
-    #[doc(hidden)]
     pub fn append(&mut self, later: Self) {
         self.entries.extend(later.entries);
     }
 
     /// Each input with the number of the instant at which it took effect. Tied inputs share one.
-    #[doc(hidden)]
     pub fn moments(&self) -> impl Iterator<Item = (InputId, u32)> {
         let (mut rest, mut moment) = (&self.entries[..], 0);
         std::iter::from_fn(move || {

@@ -25,7 +25,7 @@ pub struct Recovery {
     samples: u32,
     /// How many events are behind it, because it recovered or had no normal latency to return to.
     passed: usize,
-    #[doc(hidden)]
+    /// The longest that it took to recover.
     pub longest: Option<Duration>,
     /// When, counted from the current event's start, the last input with normal latency was due.
     usual_until: Option<Duration>,
@@ -60,7 +60,6 @@ impl Recovery {
     ///
     /// `events` count from the start of a window of length `window`. If the last outlasts the
     /// window, inputs must have normal latency from `end_from` to the window's end.
-    #[doc(hidden)]
     pub fn is_complete(
         &self,
         events: &[Range<Duration>],

@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use paddlebench_netcode::{Checksum, Frame, Gauge, HostId, Tick};
-use paddlebench_netem::Counters;
 use serde::{Deserialize, Serialize};
 
 use super::failover::Failover;
@@ -49,13 +48,13 @@ pub struct Slice {
 /// The count, sum, minimum and maximum of one gauge's samples.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct GaugeStats {
-    #[doc(hidden)]
+    /// The samples' total.
     pub sum: f64,
-    #[doc(hidden)]
+    /// Their number.
     pub count: u64,
-    #[doc(hidden)]
+    /// The highest.
     pub max: f64,
-    #[doc(hidden)]
+    /// The lowest.
     pub min: f64,
 }
 
@@ -65,7 +64,7 @@ impl GaugeStats {
         self.merge(Self { sum: value, count: 1, max: value, min: value });
     }
 
-    #[doc(hidden)]
+    /// Adds all samples of another.
     pub fn merge(&mut self, other: Self) {
         let first = if self.count == 0 { other } else { *self };
         *self = Self {
@@ -76,7 +75,7 @@ impl GaugeStats {
         };
     }
 
-    #[doc(hidden)]
+    /// The samples' mean.
     pub fn mean(&self) -> f64 {
         self.sum / self.count as f64
     }
@@ -97,7 +96,6 @@ pub struct PairRecord {
     /// their number.
     pub variation: (Duration, u64),
     /// How many runs of consecutive inputs were missing, and how many inputs they held.
-    #[doc(hidden)]
     pub skipped: (u64, u64),
     /// The last input that came, by its number, and its latency.
     #[serde(skip)]
@@ -105,10 +103,8 @@ pub struct PairRecord {
     /// How it recovered from scheduled events.
     pub recovery: Recovery,
     /// The lowest latency, which unlike the histogram's can be negative.
-    #[doc(hidden)]
     pub least_ns: Option<i64>,
     /// The failover after each of the schedule's disturbances, or nothing if it cannot be judged.
-    #[doc(hidden)]
     pub failovers: Vec<Failover>,
 }
 
@@ -186,13 +182,4 @@ impl std::iter::Sum for Traffic {
             |a: Self, b: Self| Self { sent: a.sent + b.sent, received: a.received + b.received };
         parts.fold(Self::default(), add)
     }
-}
-
-/// The counters of one stage of a shaper, over two periods of a trial.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct StageCounters {
-    /// Over the measurement window.
-    pub window: Counters,
-    /// From connecting to the end of the drain.
-    pub whole: Counters,
 }

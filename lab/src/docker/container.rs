@@ -1,5 +1,4 @@
 use std::collections::HashMap;
-
 use std::time::Duration;
 
 use bollard::Docker;
@@ -13,11 +12,12 @@ use bollard::query_parameters::{
 };
 use bytes::Bytes;
 use futures_util::StreamExt;
-use paddlebench_control::internal::job::is_host_name;
+use paddlebench_control::is_host_name;
+use paddlebench_model::HostAddresses;
 use tokio::io::{AsyncWriteExt, duplex};
 
 use crate::agent_log::{agent_arguments, exit_reason, read_stderr};
-use crate::provisioned::{Addresses, AgentProcess};
+use crate::provisioned::AgentProcess;
 use crate::spec::LabSpec;
 
 type Failure = Box<dyn std::error::Error>;
@@ -131,13 +131,13 @@ impl Template<'_> {
         })
     }
 
-    async fn address(&self, name: &str) -> Result<Addresses, Failure> {
+    async fn address(&self, name: &str) -> Result<HostAddresses, Failure> {
         let settings = self.docker.inspect_container(name, None).await?.network_settings;
         let endpoint = settings.and_then(|settings| settings.networks?.remove(&self.network));
         let given =
             endpoint.into_iter().flat_map(|it| [it.ip_address, it.global_ipv6_address]).flatten();
-        let addresses = Addresses::among(given.filter_map(|address| address.parse().ok()));
-        Ok(addresses.ipv4.and(Some(addresses)).ok_or("Docker gave it none")?)
+        let addresses = HostAddresses::among(given.filter_map(|address| address.parse().ok()));
+        Ok(addresses.v4.and(Some(addresses)).ok_or("Docker gave it none")?)
     }
 
     fn config(&self, host: &str, with_tun: bool) -> ContainerCreateBody {

@@ -9,7 +9,7 @@ use bollard::query_parameters::{
     ListContainersOptions, ListNetworksOptions, RemoveContainerOptions,
 };
 use futures_util::future::join_all;
-use paddlebench_control::internal::owner;
+use paddlebench_orphans::owner;
 use serde_json::{Value, json};
 
 use super::daemon;

@@ -6,7 +6,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use kube::api::{DeleteParams, ListParams};
-use paddlebench_control::internal::owner;
+use paddlebench_orphans::owner;
 use tokio::time::Instant;
 
 use super::cluster::{Cluster, POLL_INTERVAL, describe_refusal};

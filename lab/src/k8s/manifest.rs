@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::Pod;
-use paddlebench_control::internal::job::is_host_name;
-use paddlebench_control::internal::{POD_VARIABLE, owner};
+use paddlebench_control::{POD_VARIABLE, is_host_name};
+use paddlebench_orphans::owner;
 use paddlebench_scenario::Machine;
 use serde_json::{Value, json};
 

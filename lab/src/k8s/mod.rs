@@ -105,7 +105,7 @@ async fn wait_until_running(
     spec: &LabSpec,
     run: &str,
 ) -> Result<Vec<Pod>, Error> {
-    let deadline = Instant::now() + spec.cluster.patience;
+    let deadline = Instant::now() + spec.cluster.pod_timeout;
     loop {
         // Listing a large run is a load of its own.
         sleep(POLL_INTERVAL * (1 + spec.hosts.len() as u32 / 16)).await;
@@ -133,10 +133,10 @@ async fn wait_until_running(
             return Ok(running);
         };
         if Instant::now() > deadline {
-            let patience = paddlebench_scenario::units::show_time(spec.cluster.patience);
+            let timeout = paddlebench_scenario::units::show_time(spec.cluster.pod_timeout);
             let why = pending_reason(cluster, &pod).await;
             let cause = format!(
-                "pod {}: still pending after `--pod-timeout` ({patience}): {why}",
+                "pod {}: still pending after `--pod-timeout` ({timeout}): {why}",
                 pod.name_any()
             );
             return Err(Error::Start { host: host.clone(), cause });

@@ -1,15 +1,16 @@
 //! What the cluster says of a pod.
 
 use k8s_openapi::api::core::v1::{ContainerState, Pod};
+use paddlebench_model::HostAddresses;
 
 /// Parts of a container's waiting reasons that mean that it will never start.
 const FATAL_REASONS: [&str; 4] = ["Image", "CreateContainer", "RunContainer", "CrashLoop"];
 
 /// The pod's IPv4 address, or `None` until it runs.
-pub(super) fn address(pod: &Pod) -> Option<crate::provisioned::Addresses> {
+pub(super) fn address(pod: &Pod) -> Option<HostAddresses> {
     let status = pod.status.as_ref().filter(|status| status.phase.as_deref() == Some("Running"))?;
     let all = status.pod_ips.as_ref().filter(|all| !all.is_empty())?;
-    Some(crate::provisioned::Addresses::among(all.iter().filter_map(|it| it.ip.parse().ok())))
+    Some(HostAddresses::among(all.iter().filter_map(|it| it.ip.parse().ok())))
 }
 
 /// Why it has ended, is ending, or will never start.

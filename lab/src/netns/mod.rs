@@ -7,7 +7,7 @@
 mod neighbours;
 pub(crate) mod wiring;
 
-use paddlebench_control::internal::orphans::remove_orphans;
+use paddlebench_orphans::remove_orphans;
 use tokio::io::BufReader;
 
 use self::wiring::{HOSTS_VARIABLE, IPV6_VARIABLE, SWITCH_READY, addresses};

@@ -8,6 +8,7 @@ use std::net::{Ipv4Addr, Ipv6Addr};
 use std::os::fd::{AsFd, IntoRawFd};
 use std::os::unix::fs::MetadataExt;
 
+use paddlebench_model::HostAddresses;
 use paddlebench_netem::Netlink;
 use rtnetlink::packet_route::link::{InfoData, InfoVeth};
 use rtnetlink::{LinkBridge, LinkUnspec, LinkVeth};
@@ -17,7 +18,6 @@ use rustix::thread::{UnshareFlags, move_into_link_name_space};
 
 use super::neighbours;
 use crate::own_program::block_on;
-use crate::provisioned::Addresses;
 
 /// The line that the switch prints once hosts can attach to it.
 pub(super) const SWITCH_READY: &str = "switch-ready";
@@ -158,8 +158,12 @@ fn interface_index(name: &str) -> io::Result<u32> {
 }
 
 /// A host's addresses, from the ranges that RFC 2544 and RFC 5180 set aside for benchmarks.
-pub(super) fn addresses(index: u16) -> Addresses {
-    Addresses { ipv4: Some(address(index)), ipv6: Some(ipv6_address(index)) }
+pub(super) fn addresses(index: u16) -> HostAddresses {
+    HostAddresses {
+        v4: Some(address(index)),
+        v6: Some(ipv6_address(index)),
+        ..HostAddresses::default()
+    }
 }
 
 fn ipv6_address(index: u16) -> Ipv6Addr {

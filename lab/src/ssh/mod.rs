@@ -6,10 +6,10 @@ mod upload;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
-
 use std::path::Path;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
+use paddlebench_model::HostAddresses;
 use paddlebench_scenario::Machine;
 
 use self::login::{Login, log_in};
@@ -18,7 +18,7 @@ use crate::agent_search::find_agent;
 use crate::backend::{Backend, HostLocation};
 use crate::bundle::Bundle;
 use crate::error::Error;
-use crate::provisioned::{Addresses, AgentProcess, ProvisionedHosts};
+use crate::provisioned::{AgentProcess, ProvisionedHosts};
 use crate::reaper::run_all;
 use crate::spec::LabSpec;
 use crate::start_options::StartOptions;
@@ -38,7 +38,7 @@ struct Target<'a> {
     destination: &'a str,
     /// ssh's other arguments.
     arguments: Vec<OsString>,
-    address: Addresses,
+    address: HostAddresses,
     own_agent: Option<&'a Path>,
 }
 
@@ -46,7 +46,7 @@ async fn start(spec: &LabSpec, options: &StartOptions) -> Result<ProvisionedHost
     let mut targets: Vec<Target> = Vec::new();
     for host in &spec.hosts {
         let target = Target::find(host, spec).await?;
-        target.address.identify(options.ip).map_err(|cause| target.failed(cause.to_owned()))?;
+        target.address.check(options.ip).map_err(|cause| target.failed(cause.to_owned()))?;
         if let Some(other_host) =
             targets.iter().find(|other| spec.shaped && other.address == target.address)
         {
@@ -126,8 +126,8 @@ impl<'a> Target<'a> {
             None => configured_name(destination, &arguments).await?,
         };
         let found = tokio::net::lookup_host((name.as_str(), 0)).await.into_iter().flatten();
-        let address = Addresses::among(found.map(|found| found.ip()));
-        if address == Addresses::default() {
+        let address = HostAddresses::among(found.map(|found| found.ip()));
+        if address == HostAddresses::default() {
             let cause = format!(
                 "`{name}` has no IP address; check the name, or give this host's `address` in the inventory"
             );

@@ -5,15 +5,15 @@
 //! control channel.
 
 use std::ffi::OsString;
-
 use std::time::Duration;
 
+use paddlebench_model::HostAddresses;
 use tokio::io::{AsyncRead, AsyncWriteExt, BufReader};
 use tokio::process::Command;
 use tokio::time::timeout;
 
 use crate::error::Error;
-use crate::provisioned::{Addresses, AgentProcess};
+use crate::provisioned::AgentProcess;
 use crate::{agent_log, greeting, process};
 
 const ANSWER: &str = "paddlebench-says ";
@@ -56,7 +56,7 @@ impl Shell {
             "sh",
         ]);
         let AgentProcess { address, node, stdout, stdin, ending } =
-            process::attach(&mut command, host, Addresses::default())?;
+            process::attach(&mut command, host, HostAddresses::default())?;
         Ok(Self(AgentProcess { address, node, stdout: BufReader::new(stdout), stdin, ending }))
     }
 
@@ -97,7 +97,7 @@ impl Shell {
     pub(super) async fn exec(
         mut self,
         command: &str,
-        address: Addresses,
+        address: HostAddresses,
     ) -> Result<AgentProcess, String> {
         self.send(format!("exec {command}\n").as_bytes()).await?;
         let AgentProcess { stdout, stdin, ending, .. } = self.0;

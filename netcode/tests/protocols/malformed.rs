@@ -11,7 +11,7 @@ proptest! {
     fn a_peer_plays_on_after_any_bytes(
         messages in prop::collection::vec(prop::collection::vec(prop_oneof![4 => 0..5u8, 1 => any::<u8>()], 0..40), 1..8),
     ) {
-        for protocol in PROTOCOLS.iter().filter(|protocol| !protocol.runs_programs) {
+        for protocol in PROTOCOLS {
             let mut game = Game::new(protocol.name, 3, &[], &|_, _| ms(1), 1);
             let out = &mut Outbox::default();
             for (me, from) in [(0, 1), (1, 0)] {

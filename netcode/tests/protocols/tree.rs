@@ -58,5 +58,5 @@ fn a_cycle_or_too_high_a_degree_is_refused() {
         layout(hosts, Value::Edges(edges), &|_, _| ms(1)).unwrap_err()
     };
     assert!(refusal(4, &[(0, 1), (1, 2), (2, 0)]).cause.contains("not a tree"));
-    assert_eq!(refusal(5, &[(0, 1), (0, 2), (0, 3), (0, 4)]).help(), "set `max_degree: 4`");
+    assert_eq!(refusal(5, &[(0, 1), (0, 2), (0, 3), (0, 4)]).help, "set `max_degree: 4`");
 }

@@ -1,13 +1,14 @@
 //! Detects traffic that bypasses the shaper. It counts a plan's packets at the interface,
 //! independently of the shaper, and compares the two counts.
 
+use paddlebench_model::ShaperKind;
 use socket2::SockFilter;
 
 use crate::linux::packet_socket::FrameCounter;
 use crate::linux::selector::{ETHERNET_HEADER, Selector};
 use crate::linux::tc::Direction;
 use crate::linux::traffic::Traffic;
-use crate::{Error, Netlink, ShaperKind};
+use crate::{Error, Netlink};
 
 /// More would exceed the memory that older kernels allow one socket filter.
 const SELECTORS_PER_SOCKET: usize = 32;

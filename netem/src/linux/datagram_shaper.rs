@@ -8,8 +8,10 @@ use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use paddlebench_model::{Plan, RunAddresses};
+
 use super::userspace::Frame;
-use crate::{AddressBook, DelayLines, Plan};
+use crate::DelayLines;
 
 const IP_AND_UDP_HEADERS: usize = 28;
 
@@ -41,18 +43,19 @@ pub struct ReleasedDatagram {
 }
 
 impl DatagramShaper {
-    pub(crate) fn new(plan: &Plan, addresses: &AddressBook) -> Self {
-        let paths =
-            BTreeMap::from_iter(plan.paths().map(|(stage, peer)| (addresses.socket(peer), stage)));
-        let senders = plan.downlink().into_iter().flat_map(|(_, senders)| senders);
-        let mut senders = Vec::from_iter(senders.map(|sender| addresses.socket(*sender)));
+    pub(crate) fn new(plan: &Plan, addresses: &RunAddresses) -> Self {
+        let paths = BTreeMap::from_iter(
+            plan.paths().map(|(stage, peer)| (addresses.data_socket(peer), stage)),
+        );
+        let mut senders =
+            Vec::from_iter(plan.senders.iter().map(|sender| addresses.data_socket(*sender)));
         senders.sort();
         Self(Arc::new(Shared {
             receivers: paths.keys().copied().collect(),
             paths,
-            downlink: plan.downlink().map(|(stage, _)| stage),
+            downlink: plan.downlink(),
             senders,
-            headers: IP_AND_UDP_HEADERS + addresses.versions.extra_header(),
+            headers: IP_AND_UDP_HEADERS + addresses.ip.extra_header(),
             lines: Mutex::new(DelayLines::new(plan)),
         }))
     }

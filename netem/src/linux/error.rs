@@ -1,5 +1,5 @@
 use std::io;
-use std::net::Ipv4Addr;
+use std::net::IpAddr;
 
 /// Why a shaper could not be installed, changed or read.
 #[derive(Debug, thiserror::Error)]
@@ -19,21 +19,16 @@ pub enum Error {
     /// The process lacks the capabilities for shaping.
     #[error("shaping needs CAP_NET_ADMIN and CAP_NET_RAW; run the agent as root")]
     NotPermitted,
-    /// Never returned, since the interface's root qdisc is left alone.
-    #[error("{interface} already has a `{kind}` qdisc that someone set up")]
-    ForeignQdisc {
-        /// The interface's name.
-        interface: String,
-        /// The qdisc's kind.
-        kind: String,
-    },
+    /// A link has a setting that netem is not given.
+    #[error("`mtu`, `corrupt` and `aqm` need the user-space shaper, and this host has netem")]
+    NeedsUserSpace,
     /// The kernel lacks a module for filters, actions or devices.
     #[error(
         "this kernel lacks a module that shaping needs: sch_ingress, cls_u32 and act_mirred, and for \
          netem also veth, ifb and act_pedit. Load them with `sudo modprobe -a sch_ingress cls_u32 \
          act_mirred veth ifb act_pedit`"
     )]
-    NoAccessLinks,
+    MissingModule,
     /// This interface has an `ingress` qdisc where `clsact` is needed.
     #[error(
         "{0} has an `ingress` qdisc that someone set up, where shaping needs `clsact`. If it \
@@ -50,7 +45,7 @@ pub enum Error {
     Busy,
     /// The peer with this address is this host itself.
     #[error("{0} is this machine itself, and only links between machines can be shaped")]
-    LocalPeer(Ipv4Addr),
+    LocalPeer(IpAddr),
     /// Something else changed or removed this part of the shaping.
     #[error("{0} was changed or removed during the trial")]
     Tampered(String),

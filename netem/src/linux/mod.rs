@@ -4,6 +4,7 @@ mod audit;
 pub(crate) mod datagram_shaper;
 pub(crate) mod error;
 pub(crate) mod kernel;
+pub(crate) mod local_host;
 mod neighbours;
 pub(crate) mod netlink;
 mod packet_ring;

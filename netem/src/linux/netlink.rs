@@ -110,7 +110,6 @@ impl Netlink {
 
     /// Gives a host of a private network a default route and a multicast route, on the interface that
     /// `peer` is on. The gateway does not exist, so no packet can leave the network by them.
-    #[doc(hidden)]
     pub async fn add_local_routes(&self, peer: Ipv4Addr) -> Result<(), Error> {
         /// RFC 7600's dummy address.
         const NO_GATEWAY: Ipv4Addr = Ipv4Addr::new(192, 0, 0, 8);
@@ -151,13 +150,7 @@ impl Netlink {
         for reply in replies {
             let RouteNetlinkMessage::NewRoute(route) = reply else { continue };
             if route.header.kind == RouteType::Local {
-                return Err(match peer {
-                    IpAddr::V4(peer) => Error::LocalPeer(peer),
-                    IpAddr::V6(_) => Error::os(
-                        format!("shape the link to {peer}"),
-                        io::Error::other("it is this machine itself"),
-                    ),
-                });
+                return Err(Error::LocalPeer(peer));
             }
             for attribute in route.attributes {
                 if let RouteAttribute::Oif(index) = attribute {
@@ -216,7 +209,7 @@ impl NetlinkError {
     /// For a request that names a kind of device, qdisc, filter or action.
     pub(crate) fn or_missing_module(self, action: &str) -> Error {
         match self.code {
-            libc::ENOENT | libc::EOPNOTSUPP => Error::NoAccessLinks,
+            libc::ENOENT | libc::EOPNOTSUPP => Error::MissingModule,
             _ => self.context(action),
         }
     }

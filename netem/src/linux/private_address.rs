@@ -6,12 +6,13 @@ use std::net::Ipv4Addr;
 
 use futures_util::TryStreamExt;
 use ipnet::Ipv4Net;
+use paddlebench_model::GatewayPlan;
 use rtnetlink::RouteMessageBuilder;
 use rtnetlink::packet_route::route::RouteScope;
 
 use crate::linux::netlink::failed;
 use crate::linux::selector::Mac;
-use crate::{Error, GatewayPlan, Netlink};
+use crate::{Error, Netlink};
 
 /// For frames to the host's own public address. The shaper turns them round.
 const HAIRPIN: Mac = [0x02, 0x70, 0x62, 0, 0, 1];

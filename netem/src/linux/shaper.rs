@@ -1,7 +1,12 @@
+use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram};
 use std::time::Duration;
+
+use paddlebench_model::{
+    GatewayPlan, Link, Plan, RunAddresses, ShaperKind, StageCounters, StageId,
+};
 
 use crate::linux::audit::{BypassAudit, Packets};
 use crate::linux::datagram_shaper::DatagramShaper;
@@ -10,20 +15,7 @@ use crate::linux::tap::TapPoints;
 use crate::linux::traffic::Traffic;
 use crate::linux::userspace::{self, Frame, UserspaceShaper};
 use crate::linux::{neighbours, private_address, tc};
-use crate::{
-    AddressBook, Counters, DelayLines, Error, GatewayPlan, Link, LinkExtras, Netlink,
-    PacketForwarder, Plan, ShaperKind,
-};
-
-impl ShaperKind {
-    /// Finds out whether this shaper works here, and changes nothing.
-    pub async fn check(self, netlink: &Netlink) -> Result<(), Error> {
-        match self {
-            Self::Netem => kernel::check(netlink).await,
-            Self::Userspace => userspace::check(),
-        }
-    }
-}
+use crate::{DelayLines, Error, LocalHost, Netlink, PacketForwarder};
 
 /// Shaping that is in place. Call [`Shaper::remove`]: dropping it undoes only what the kernel
 /// ties to the process, and leaves the rest to [`Shaper::clean`].
@@ -31,9 +23,8 @@ pub struct Shaper {
     executor: Executor,
     netlink: Netlink,
     audit: BypassAudit,
-    /// The downlink's position among the stages.
-    downlink: Option<usize>,
-    shaped_peers: Vec<Ipv4Addr>,
+    /// In the plan's order.
+    stages: Vec<StageId>,
     _lock: Option<UnixDatagram>,
 }
 
@@ -44,25 +35,28 @@ enum Executor {
 }
 
 impl Shaper {
-    /// Starts shaping, with loss and duplication off until [`Shaper::change`]. If there is a
-    /// [`Shaper::forwarder`], the caller must drive it.
-    pub async fn install(kind: ShaperKind, netlink: &Netlink, plan: &Plan) -> Result<Self, Error> {
-        Self::install_on((None, &AddressBook::default()), kind, netlink, plan).await
+    /// Finds out whether a shaper works here, and changes nothing.
+    pub async fn check(kind: ShaperKind, netlink: &Netlink) -> Result<(), Error> {
+        match kind {
+            ShaperKind::Netem => kernel::check(netlink).await,
+            ShaperKind::Userspace => userspace::check(),
+        }
     }
 
-    /// Like [`Shaper::install`]. If the interface carries only the run's traffic, `private_network`
-    /// lists the other hosts. [`crate::Scope::AllBut`] then shapes every frame to them, and not
-    /// only IPv4 to their addresses.
-    #[doc(hidden)]
-    pub async fn install_on(
-        (private_network, addresses): (Option<&[Ipv4Addr]>, &AddressBook),
+    /// Starts shaping, with every link lossless until [`Shaper::change`]. If there is a
+    /// [`Shaper::forwarder`], the caller must drive it.
+    ///
+    /// On a private network, [`paddlebench_model::Scope::AllBut`] shapes every frame to the other
+    /// hosts, and not only IP to their addresses.
+    pub async fn install(
         kind: ShaperKind,
         netlink: &Netlink,
+        host: &LocalHost,
         plan: &Plan,
     ) -> Result<Self, Error> {
         let lock = lock()?;
         remove_leftovers(netlink).await?;
-        let mut traffic = Traffic::of(netlink, plan, private_network, addresses).await?;
+        let mut traffic = Traffic::of(netlink, host, plan).await?;
         let executor = match kind {
             ShaperKind::Netem => {
                 Executor::Kernel(KernelShaper::install(netlink, plan, &traffic).await?)
@@ -71,11 +65,7 @@ impl Shaper {
                 Executor::Userspace(UserspaceShaper::install(netlink, plan, &mut traffic).await?)
             }
         };
-        let (netlink, downlink) = (netlink.clone(), plan.downlink().map(|(stage, _)| stage));
-        let (audit, shaped_peers) =
-            (BypassAudit::default(), plan.paths().map(|(_, peer)| *peer.ip()).collect());
-        let mut shaper =
-            Self { executor, netlink, audit, downlink, shaped_peers, _lock: Some(lock) };
+        let mut shaper = Self::new(executor, netlink, plan, Some(lock));
         match BypassAudit::start(&shaper.netlink, kind, &traffic).await {
             Ok(audit) => shaper.audit = audit,
             Err(error) => return shaper.remove().await.and(Err(error)),
@@ -90,16 +80,23 @@ impl Shaper {
     }
 
     /// A shaper that changes nothing on the host. The caller passes its own datagrams through it.
-    #[doc(hidden)]
     pub fn of_datagrams(
         netlink: &Netlink,
         plan: &Plan,
-        addresses: &AddressBook,
+        addresses: &RunAddresses,
     ) -> (Self, DatagramShaper) {
         let lines = DatagramShaper::new(plan, addresses);
-        let (audit, downlink, shaped_peers, _lock) = Default::default();
-        let (executor, netlink) = (Executor::Datagrams(lines.clone()), netlink.clone());
-        (Self { executor, netlink, audit, downlink, shaped_peers, _lock }, lines)
+        (Self::new(Executor::Datagrams(lines.clone()), netlink, plan, None), lines)
+    }
+
+    fn new(
+        executor: Executor,
+        netlink: &Netlink,
+        plan: &Plan,
+        _lock: Option<UnixDatagram>,
+    ) -> Self {
+        let stages = plan.stages.iter().map(|stage| stage.id).collect();
+        Self { executor, netlink: netlink.clone(), audit: BypassAudit::default(), stages, _lock }
     }
 
     /// Removes what a killed agent left on this host, and says what that was.
@@ -128,19 +125,8 @@ impl Shaper {
         self.choose_offload()
     }
 
-    /// Gives the plan's stages their extras.
-    #[doc(hidden)]
-    pub async fn extend(&mut self, extras: &[LinkExtras]) -> Result<(), Error> {
-        match &mut self.executor {
-            Executor::Kernel(shaper) => shaper.extend(extras).await?,
-            _ => self.with_lines(|lines| lines.extend(extras)),
-        }
-        self.choose_offload()
-    }
-
     /// Sets this host's part in the run's NATs, and its firewall. It takes the user-space shaper on a
     /// private network, whose `other_hosts` these are. The host's addresses stay changed for good.
-    #[doc(hidden)]
     pub async fn set_gateway(
         &mut self,
         plan: GatewayPlan,
@@ -173,7 +159,6 @@ impl Shaper {
 
     /// Replaces the stages' schedules with those of `plan`, which must have the same stages. They
     /// count from `start`.
-    #[doc(hidden)]
     pub async fn reschedule(&mut self, plan: &Plan, start: Duration) -> Result<(), Error> {
         match &mut self.executor {
             Executor::Kernel(shaper) => shaper.reschedule(plan).await?,
@@ -190,11 +175,7 @@ impl Shaper {
             Executor::Userspace(shaper) => shaper.tap_devices(),
             Executor::Datagrams(_) => Vec::new(),
         };
-        Ok(TapPoints {
-            devices,
-            shaped_peers: self.shaped_peers.clone(),
-            has_downlink: self.downlink.is_some(),
-        })
+        Ok(TapPoints { devices, stages: self.stages.iter().copied().collect() })
     }
 
     /// When [`Shaper::handle_timeout`] is next due. It is always `None` for the user-space shaper,
@@ -215,31 +196,27 @@ impl Shaper {
     }
 
     /// Checks that the shaping is still as it was set, and gives each stage's counters.
-    pub async fn read(&self) -> Result<Vec<Counters>, Error> {
+    pub async fn read(&self) -> Result<BTreeMap<StageId, StageCounters>, Error> {
         match &self.executor {
-            Executor::Kernel(shaper) => shaper.read().await,
-            Executor::Userspace(shaper) => shaper.read().await,
-            Executor::Datagrams(_) => self.count().await,
+            Executor::Userspace(shaper) => Ok(self.by_stage(shaper.read().await?)),
+            _ => self.count().await,
         }
     }
 
     /// Reads the counters with as few checks as possible, because all hosts do this at the same
     /// moment.
-    pub async fn count(&self) -> Result<Vec<Counters>, Error> {
-        match &self.executor {
-            Executor::Kernel(shaper) => shaper.read().await,
-            _ => Ok(self.with_lines(|lines| lines.counters())),
-        }
+    pub async fn count(&self) -> Result<BTreeMap<StageId, StageCounters>, Error> {
+        Ok(self.by_stage(match &self.executor {
+            Executor::Kernel(shaper) => shaper.read().await?,
+            _ => self.with_lines(|lines| lines.counters()),
+        }))
     }
 
-    /// Each stage's edits. netem makes none.
-    #[doc(hidden)]
-    pub fn edits(&self) -> Vec<crate::Edits> {
-        self.with_lines(|lines| lines.edits())
+    fn by_stage(&self, counters: Vec<StageCounters>) -> BTreeMap<StageId, StageCounters> {
+        self.stages.iter().copied().zip(counters).collect()
     }
 
     /// How many of the plan's packets the interface has carried that did not pass the shaper.
-    #[doc(hidden)]
     pub async fn count_bypassed(&mut self) -> Result<u64, Error> {
         let seen = self.audit.read(&self.netlink).await?;
         let mut bypassed = self.audit.unexplained(seen, self.handled().await?);
@@ -270,7 +247,8 @@ impl Shaper {
             Executor::Userspace(shaper) => shaper.sent(),
             Executor::Datagrams(_) => 0,
         };
-        let Some(stage) = self.downlink else { return Ok(Packets { sent, received: 0 }) };
+        let downlink = self.stages.iter().find(|id| matches!(id, StageId::Down(_)));
+        let Some(stage) = downlink else { return Ok(Packets { sent, received: 0 }) };
         let downlink = self.read().await?[stage];
         Ok(Packets { sent, received: downlink.offered + downlink.overflow })
     }
@@ -298,6 +276,6 @@ fn lock() -> Result<UnixDatagram, Error> {
 
 async fn remove_leftovers(netlink: &Netlink) -> Result<Vec<String>, Error> {
     let mut removed = tc::remove_redirects(netlink).await?;
-    removed.extend(kernel::remove_leftovers(netlink).await?);
+    removed.extend(kernel::remove_devices(netlink).await?);
     Ok(removed)
 }

@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::{IpAddr, Ipv4Addr};
 use std::time::Duration;
 
+use paddlebench_model::{Endpoint, HostAddresses, HostId, StageId};
 use socket2::SockFilter;
 
 use super::packet_ring::PacketRing;
 use super::tc::Direction;
-use crate::ip_packet::{self, End};
-use crate::{AddressBook, Error, Netlink, Shaper};
+use crate::{Error, IpHeader, LocalHost, Netlink, Shaper};
 
 /// The size of the ring's slots and their number, for headers alone and for whole packets.
 const HEADER_RING: (usize, usize) = (256, 16_384);
@@ -21,20 +21,18 @@ const PACKET_RING: (usize, usize) = (2048, 8192);
 pub(crate) struct TapPoints {
     /// Each device, and whether the packets are those that it sends or those that it receives.
     pub(crate) devices: Vec<(u32, Direction)>,
-    pub(crate) shaped_peers: Vec<Ipv4Addr>,
-    pub(crate) has_downlink: bool,
+    pub(crate) stages: BTreeSet<StageId>,
 }
 
 /// Reads the IP packets between this host and its peers.
 pub struct PacketTap {
     ring: PacketRing,
-    own_address: Ipv4Addr,
-    peers: BTreeSet<Ipv4Addr>,
-    /// The hosts' further addresses, each with the one that identifies its host.
-    aliases: BTreeMap<IpAddr, Ipv4Addr>,
+    me: HostId,
+    /// By each of their addresses.
+    hosts: BTreeMap<IpAddr, HostId>,
     /// The real interfaces, which show a shaped packet for a second time as it leaves.
     interfaces: BTreeSet<u32>,
-    shaped_peers: BTreeSet<Ipv4Addr>,
+    shaped: BTreeSet<StageId>,
     includes_groups: bool,
 }
 
@@ -44,8 +42,8 @@ pub struct TappedPacket<'a> {
     pub since_epoch: Duration,
     /// Its start, from the IP header on.
     pub bytes: &'a [u8],
-    /// Its sender and its receiver, by the addresses that identify them.
-    pub hosts: [Ipv4Addr; 2],
+    /// Its sender and its receiver.
+    pub ends: [Endpoint; 2],
     /// Its full length.
     pub length: usize,
     /// For a batch, the payload of each of its packets. Otherwise it is 0.
@@ -53,44 +51,44 @@ pub struct TappedPacket<'a> {
 }
 
 impl PacketTap {
-    /// With `includes_groups`, the hosts' broadcasts and multicasts are read too. Without
+    /// On a private network, the hosts' broadcasts and multicasts are read too. Without
     /// `whole_packets`, only about the first 160 bytes of each packet are.
     pub async fn open(
         netlink: &Netlink,
         shaper: Option<&Shaper>,
-        (own_address, peers, addresses): (Ipv4Addr, &[Ipv4Addr], &AddressBook),
-        includes_groups: bool,
+        host: &LocalHost,
         whole_packets: bool,
     ) -> Result<Self, Error> {
+        let LocalHost { me, ref addresses, has_private_network } = *host;
         let points = shaper.map(Shaper::tap_points).transpose()?.unwrap_or_default();
         let mut interfaces = BTreeSet::new();
-        for peer in peers {
-            interfaces.insert(netlink.route_toward(addresses.main(*peer)).await?);
+        for peer in host.peers() {
+            interfaces.insert(netlink.route_toward(addresses.data_socket(peer).ip()).await?);
+        }
+        let mut hosts = BTreeMap::new();
+        for id in addresses.ids() {
+            let HostAddresses { v4, v6, nat, port: _ } = addresses[id];
+            let all = v4.into_iter().chain(nat.map(|nat| nat.private)).map(IpAddr::V4);
+            hosts.extend(all.chain(v6.map(IpAddr::V6)).map(|address| (address, id)));
         }
         let mut devices = points.devices;
         for &interface in &interfaces {
-            if points.shaped_peers.len() < peers.len() {
+            if host.peers().any(|peer| !points.stages.contains(&StageId::Path(me, peer))) {
                 devices.push((interface, Direction::Out));
             }
-            if !points.has_downlink {
+            if !points.stages.contains(&StageId::Down(me)) {
                 devices.push((interface, Direction::In));
             }
         }
         let (slot_size, slots) = if whole_packets { PACKET_RING } else { HEADER_RING };
         Ok(Self {
             ring: PacketRing::open(&ip_on(&devices), slot_size, slots)?,
-            own_address,
-            peers: peers.iter().copied().collect(),
-            aliases: addresses.ipv6.iter().map(|(host, ipv6)| ((*ipv6).into(), *host)).collect(),
+            me,
+            hosts,
             interfaces,
-            shaped_peers: points.shaped_peers.into_iter().collect(),
-            includes_groups,
+            shaped: points.stages,
+            includes_groups: has_private_network,
         })
-    }
-
-    /// Makes packets to and from a private address count as its host's.
-    pub fn add_alias(&mut self, private: Ipv4Addr, host: Ipv4Addr) {
-        self.aliases.insert(private.into(), host);
     }
 
     /// Why [`Self::open`] failed. Some errors' own text is about shaping.
@@ -105,27 +103,31 @@ impl PacketTap {
     /// Passes the waiting packets to `handle`, and returns how many were missed since the last call.
     pub fn read(&mut self, mut handle: impl FnMut(TappedPacket)) -> Result<u64, Error> {
         self.ring.read(|frame| {
-            let host = |end| match ip_packet::address(frame.bytes, end)? {
-                address if self.aliases.contains_key(&address) => Some(self.aliases[&address]),
-                IpAddr::V4(address) => Some(address),
-                IpAddr::V6(_) => None,
+            let end = |address: IpAddr| match (self.hosts.get(&address), address) {
+                (Some(host), _) => Some(Endpoint::Host(*host)),
+                (None, IpAddr::V4(group)) if self.includes_groups && is_group(group) => {
+                    Some(Endpoint::Group(group))
+                }
+                _ => None,
             };
-            let Some((from, to)) = host(End::Source).zip(host(End::Destination)) else { return };
-            let is_to_host = to == self.own_address || self.peers.contains(&to);
-            let is_to_group = self.includes_groups && !is_to_host && is_group(to);
-            let is_wanted = if from == self.own_address {
-                let is_shaped = self.shaped_peers.contains(&to)
-                    || (is_to_group && !self.shaped_peers.is_empty());
-                let is_second_sight = is_shaped && self.interfaces.contains(&frame.interface);
-                (is_to_host || is_to_group) && !is_second_sight
-            } else {
-                self.peers.contains(&from) && (to == self.own_address || is_to_group)
+            let ends = IpHeader::read(frame.bytes).map(|header| header.addresses.map(end));
+            let Some([Some(Endpoint::Host(from)), Some(to)]) = ends else { return };
+            let is_wanted = match to {
+                _ if from == self.me && !self.interfaces.contains(&frame.interface) => true,
+                Endpoint::Host(to) if from == self.me => {
+                    !self.shaped.contains(&StageId::Path(from, to))
+                }
+                Endpoint::Group(_) if from == self.me => {
+                    !matches!(self.shaped.first(), Some(StageId::Path(..)))
+                }
+                Endpoint::Host(to) => to == self.me,
+                Endpoint::Group(_) => true,
             };
             if is_wanted {
                 handle(TappedPacket {
                     since_epoch: frame.since_epoch,
                     bytes: frame.bytes,
-                    hosts: [from, to],
+                    ends: [Endpoint::Host(from), to],
                     length: frame.length,
                     segment_size: frame.segment_size,
                 });

@@ -4,13 +4,15 @@
 //! private network, where all traffic is the run's, a peer is known by its MAC address, so the
 //! choice holds whatever the IP header says.
 
-use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::net::{IpAddr, SocketAddr};
+
+use paddlebench_model::{HostId, Plan, Scope};
 
 use crate::linux::neighbours;
 use crate::linux::netlink::Interface;
 use crate::linux::selector::{self, Family, Mac, Selector};
 use crate::linux::tc::Direction;
-use crate::{AddressBook, Error, Netlink, Plan, Scope};
+use crate::{Error, LocalHost, Netlink};
 
 /// The packets to be shaped in one direction of one interface.
 pub(crate) struct Traffic {
@@ -37,16 +39,14 @@ pub(crate) struct Path {
 }
 
 impl Traffic {
-    /// `private_network` holds the other hosts, if the interface carries only the run's traffic.
     pub(crate) async fn of(
         netlink: &Netlink,
+        host: &LocalHost,
         plan: &Plan,
-        private_network: Option<&[Ipv4Addr]>,
-        addresses: &AddressBook,
     ) -> Result<Vec<Self>, Error> {
-        match (private_network, &plan.scope) {
-            (Some(hosts @ [_, ..]), Scope::AllBut(_)) => Self::by_mac(netlink, plan, hosts).await,
-            _ => Self::by_address(netlink, plan, addresses).await,
+        match &plan.scope {
+            Scope::AllBut(_) if host.has_private_network => Self::by_mac(netlink, host, plan).await,
+            _ => Self::by_address(netlink, host, plan).await,
         }
     }
 
@@ -57,19 +57,18 @@ impl Traffic {
 
     async fn by_address(
         netlink: &Netlink,
+        LocalHost { me, addresses, .. }: &LocalHost,
         plan: &Plan,
-        addresses: &AddressBook,
     ) -> Result<Vec<Self>, Error> {
-        let senders = plan.downlink().map_or(&[][..], |(_, senders)| senders);
         let outgoing = plan.paths().map(|(stage, peer)| (Direction::Out, Some(stage), peer));
-        let incoming = senders.iter().map(|peer| (Direction::In, None, *peer));
+        let incoming = plan.senders.iter().map(|peer| (Direction::In, None, *peer));
         let mut all: Vec<Self> = Vec::new();
-        let each_address = |(direction, stage, peer): (_, _, std::net::SocketAddrV4)| {
+        let each_address = |(direction, stage, peer): (_, _, HostId)| {
             addresses
-                .all(*peer.ip())
-                .map(move |ip| (direction, stage, SocketAddr::new(ip, peer.port())))
+                .in_use(peer)
+                .map(move |ip| (direction, stage, SocketAddr::new(ip, addresses[peer].port)))
         };
-        let has_ipv6 = addresses.versions.has_v6();
+        let has_ipv6 = addresses.ip.has_v6();
         for (direction, stage, peer) in outgoing.chain(incoming).flat_map(each_address) {
             let index = netlink.route_toward(peer.ip()).await?;
             let known =
@@ -82,7 +81,7 @@ impl Traffic {
                     ..Self::new(interface, direction, exempt(&plan.scope, has_ipv6))
                 });
             }
-            let selectors = peer_selectors(&plan.scope, direction, peer);
+            let selectors = peer_selectors(&plan.scope, direction, addresses[*me].port, peer);
             all[position].shaped.extend(selectors.clone());
             all[position].paths.extend(stage.map(|stage| Path {
                 stage,
@@ -93,11 +92,8 @@ impl Traffic {
         Ok(all)
     }
 
-    async fn by_mac(
-        netlink: &Netlink,
-        plan: &Plan,
-        hosts: &[Ipv4Addr],
-    ) -> Result<Vec<Self>, Error> {
+    async fn by_mac(netlink: &Netlink, host: &LocalHost, plan: &Plan) -> Result<Vec<Self>, Error> {
+        let hosts = &host.neighbours();
         let interface = netlink.interface(netlink.route_toward(hosts[0].into()).await?).await?;
         let whole = |direction, shaped| Self {
             is_whole_interface: true,
@@ -108,7 +104,8 @@ impl Traffic {
         if plan.paths().next().is_some() {
             let mut outgoing = whole(Direction::Out, vec![vec![selector::ANY]]);
             for (peer, mac) in neighbours::resolve(netlink, &interface, hosts).await? {
-                let stage = plan.paths().find(|(_, to)| *to.ip() == peer).map(|(stage, _)| stage);
+                let path = plan.paths().find(|(_, to)| host.addresses[*to].v4 == Some(peer));
+                let stage = path.map(|(stage, _)| stage);
                 let to_peer = selector::destination_mac(mac);
                 match stage {
                     Some(stage) => outgoing.paths.push(Path {
@@ -166,15 +163,20 @@ fn exempt(scope: &Scope, has_ipv6: bool) -> Vec<Selector> {
     selectors
 }
 
-fn peer_selectors(scope: &Scope, direction: Direction, peer: SocketAddr) -> Vec<Selector> {
+fn peer_selectors(
+    scope: &Scope,
+    direction: Direction,
+    own_port: u16,
+    peer: SocketAddr,
+) -> Vec<Selector> {
     let address = match direction {
         Direction::In => selector::source_address(peer.ip()),
         Direction::Out => selector::destination_address(peer.ip()),
     };
-    let Scope::DataPort(own) = *scope else { return vec![address] };
+    let Scope::DataPorts = scope else { return vec![address] };
     // A TCP connection has a data port at one end only.
     let (from, to) =
-        if direction == Direction::In { (peer.port(), own) } else { (own, peer.port()) };
+        if direction == Direction::In { (peer.port(), own_port) } else { (own_port, peer.port()) };
     let family = Family::of(peer.ip());
     [family.source_port(from), family.destination_port(to)]
         .map(|port| [&address[..], &[port]].concat())

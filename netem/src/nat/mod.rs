@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::{IpAddr, Ipv4Addr, SocketAddrV4};
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use paddlebench_model::{GatewayPlan, NatKind};
 
 use crate::ip_packet::{self, End, ICMP, UDP};
 
@@ -15,76 +15,6 @@ const FIRST_PORT: u16 = 10_000;
 const PORTS: usize = 55_000;
 /// A prime, so that consecutive mappings get ports that are far apart.
 const PORT_STRIDE: usize = 7919;
-
-/// How a NAT maps and filters.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum NatKind {
-    /// Endpoint-independent mapping and filtering.
-    FullCone,
-    /// Endpoint-independent mapping, and address-dependent filtering.
-    Restricted,
-    /// Endpoint-independent mapping, and address- and port-dependent filtering.
-    PortRestricted,
-    /// Address- and port-dependent mapping and filtering.
-    Symmetric,
-}
-
-impl NatKind {
-    /// In the order of [`Self::NAMES`].
-    pub const ALL: [Self; 4] =
-        [Self::FullCone, Self::Restricted, Self::PortRestricted, Self::Symmetric];
-    /// As a scenario has them.
-    pub const NAMES: &[&str] = &["full-cone", "restricted", "port-restricted", "symmetric"];
-}
-
-/// One NAT's settings.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct NatSettings {
-    /// How it maps and filters.
-    pub kind: NatKind,
-    /// A mapping expires if nothing has gone out through it for this long.
-    pub timeout: Duration,
-    /// Whether its hosts reach each other at its public address.
-    pub hairpin: bool,
-}
-
-/// One NAT of a run.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Nat {
-    /// How it behaves.
-    pub settings: NatSettings,
-    /// Each host's address in the run, with its private one. The first host's is the public address.
-    pub members: Vec<(Ipv4Addr, Ipv4Addr)>,
-}
-
-impl Nat {
-    /// The address that hosts outside see.
-    pub fn public(&self) -> Ipv4Addr {
-        self.members[0].0
-    }
-}
-
-/// What one host has to know of the run's NATs and of its own firewall.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct GatewayPlan {
-    /// The host's address in the run.
-    pub me: Ipv4Addr,
-    /// All of them, since it may send to any.
-    pub nats: Vec<Nat>,
-    /// Whether UDP is dropped in both directions.
-    pub blocks_udp: bool,
-    /// When its NAT forgets its mappings, counted like a schedule.
-    pub rebinds: Vec<Duration>,
-}
-
-impl GatewayPlan {
-    /// The host's NAT, and its position among the members.
-    pub(crate) fn own_nat(&self) -> Option<(&Nat, usize)> {
-        self.nats
-            .iter()
-            .find_map(|nat| Some((nat, nat.members.iter().position(|it| it.0 == self.me)?)))
-    }
-}
 
 /// Where an outgoing packet goes.
 #[derive(Debug, PartialEq, Eq)]
@@ -161,17 +91,17 @@ impl Gateway {
     }
 
     fn is_blocked(&self, packet: &[u8]) -> bool {
-        self.plan.blocks_udp && ip_packet::protocol(packet) == Some(UDP)
+        self.plan.blocks_udp && crate::IpHeader::read(packet).is_some_and(|it| it.protocol == UDP)
     }
 
     fn translate_outgoing(&mut self, now: Duration, packet: &mut [u8]) -> Option<()> {
         self.rebind_if_due(now);
         let (nat, _) = self.plan.own_nat()?;
-        let (public, settings) = (nat.public(), nat.settings);
+        let (public, kind, timeout) = (nat.public(), nat.settings.kind, nat.settings.timeout);
         let mut port = 0;
         if !ip_packet::is_later_fragment(packet) {
             let (protocol, [from, to]) = ends(packet, End::Source)?;
-            let flow = (protocol, from, Some(to).filter(|_| settings.kind == NatKind::Symmetric));
+            let flow = (protocol, from, Some(to).filter(|_| kind == NatKind::Symmetric));
             let is_live = |port: &u16| {
                 self.mappings.get(&(protocol, *port)).is_some_and(|it| now < it.expires)
             };
@@ -182,7 +112,7 @@ impl Gateway {
                 .filter(is_live)
                 .or_else(|| self.allocate(now, flow))?;
             let mapping = self.mappings.get_mut(&(protocol, port))?;
-            mapping.expires = now + settings.timeout;
+            mapping.expires = now + timeout;
             mapping.contacted.insert(to);
         }
         ip_packet::rewrite(packet, End::Source, SocketAddrV4::new(public, port));
@@ -245,7 +175,7 @@ impl Gateway {
 
 /// The protocol, the source and the destination of an IPv4 packet whose `inner` end has a port.
 fn ends(packet: &[u8], inner: End) -> Option<(u8, [SocketAddrV4; 2])> {
-    let protocol = ip_packet::protocol(packet)?;
+    let protocol = crate::IpHeader::read(packet)?.protocol;
     let end = |end: End| {
         let IpAddr::V4(address) = ip_packet::address(packet, end)? else { return None };
         let port = if protocol == ICMP && end != inner { 0 } else { ip_packet::port(packet, end)? };

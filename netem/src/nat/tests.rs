@@ -1,6 +1,8 @@
 use etherparse::PacketBuilder;
+use paddlebench_model::{Nat, NatSettings};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
+use strum::VariantArray;
 
 use super::*;
 
@@ -24,7 +26,7 @@ fn packet(is_tcp: bool, from: SocketAddrV4, to: SocketAddrV4) -> Vec<u8> {
 
 /// One of two hosts behind a NAT whose mappings last 30 s.
 fn gateway(kind: NatKind, member: usize, hairpin: bool) -> Gateway {
-    let settings = NatSettings { kind, timeout: 30 * SECOND, hairpin };
+    let settings = NatSettings { name: None, kind, timeout: 30 * SECOND, hairpin };
     let nats = vec![Nat { settings, members: HOSTS.into_iter().zip(PRIVATE).collect() }];
     let plan =
         GatewayPlan { me: HOSTS[member], nats, blocks_udp: false, rebinds: vec![100 * SECOND] };
@@ -60,7 +62,7 @@ impl Gateway {
 #[test]
 fn each_kind_maps_and_filters_as_rfc_4787_defines() {
     let expected = [[true, true, true], [true, true, false], [true, false, false], [false; 3]];
-    for (kind, expected) in NatKind::ALL.into_iter().zip(expected) {
+    for (kind, expected) in NatKind::VARIANTS.iter().copied().zip(expected) {
         for is_tcp in [false, true] {
             let mut nat = gateway(kind, 1, false);
             let public = nat.send(0, is_tcp, remote(1, 7));

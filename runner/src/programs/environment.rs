@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use paddlebench_model::expand_variables;
 use paddlebench_netcode::{HostId, Rate};
 use paddlebench_scenario::{Scenario, units};
 use serde_json::{Value, json};
@@ -16,19 +17,20 @@ pub(crate) type Roles<'a> = BTreeMap<HostId, Vec<&'a str>>;
 impl Testbed {
     /// The address at which the other hosts see this one.
     fn public_address(&self, host: HostId) -> String {
-        let own = *self.hosts.get(host).address.ip();
-        self.addresses.main(self.behind_nat.get(&host).map_or(own, |it| it.public)).to_string()
+        let behind_nat = self.addresses[host].nat.map(|nat| nat.public.into());
+        behind_nat.unwrap_or(self.addresses.data_socket(host).ip()).to_string()
     }
 
     /// Its IPv6 address, under `ip: dual`.
     fn second_address(&self, host: HostId) -> Option<String> {
-        self.addresses.all(*self.hosts.get(host).address.ip()).nth(1).map(|it| it.to_string())
+        self.addresses.in_use(host).nth(1).map(|it| it.to_string())
     }
 
     /// The variables that every program gets, and a lab's own command too.
     pub(crate) fn shared_environment(
         &self,
-        (scenario, tick_rate): (&Scenario, Rate),
+        scenario: &Scenario,
+        tick_rate: Rate,
         roles: &Roles,
     ) -> BTreeMap<String, String> {
         let address = |host: &HostId| self.public_address(*host);
@@ -68,16 +70,18 @@ impl Testbed {
 
     pub(crate) fn environment(
         &self,
-        (scenario, tick_rate): (&Scenario, Rate),
+        scenario: &Scenario,
+        tick_rate: Rate,
         roles: &Roles,
-        (me, role): (HostId, Option<&str>),
+        me: HostId,
+        role: Option<&str>,
         seed: u64,
     ) -> BTreeMap<String, String> {
         let address = |host: &HostId| self.public_address(*host);
         let own = [
             ("HOST", scenario.hosts.name(me).to_owned()),
             ("INDEX", roles.range(..me).count().to_string()),
-            ("ADDR", self.behind_nat.get(&me).map_or(address(&me), |it| it.private.to_string())),
+            ("ADDR", self.addresses[me].nat.map_or(address(&me), |it| it.private.to_string())),
             ("ROLE", role.unwrap_or_default().to_owned()),
             (
                 "PEERS",
@@ -87,29 +91,18 @@ impl Testbed {
         ];
         let own = own.into_iter().chain(self.second_address(me).map(|ipv6| ("ADDR6", ipv6)));
         let own = own.map(|(name, value)| (format!("{PREFIX}{name}"), value));
-        self.shared_environment((scenario, tick_rate), roles).into_iter().chain(own).collect()
+        self.shared_environment(scenario, tick_rate, roles).into_iter().chain(own).collect()
     }
 }
 
 /// Expands `$PADDLEBENCH_X` and `${PADDLEBENCH_X}` for variables that hold addresses or numbers.
 /// Those that hold names are not expanded, since the word may be a shell script.
 pub(crate) fn expand(word: &str, environment: &BTreeMap<String, String>) -> String {
-    let mut parts = word.split('$');
-    let mut expanded = parts.next().unwrap_or_default().to_owned();
-    for part in parts {
-        let bare = part.split_at(
-            part.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(part.len()),
-        );
-        let (name, rest) =
-            part.strip_prefix('{').and_then(|braced| braced.split_once('}')).unwrap_or(bare);
-        let is_ours =
-            !["HOST", "HOSTS", "ROLE"].iter().any(|it| name.strip_prefix(PREFIX) == Some(it));
-        match environment.get(name).filter(|_| is_ours) {
-            Some(value) => expanded.extend([value, rest]),
-            None => expanded.extend(["$", part]),
-        }
-    }
-    expanded
+    let holds_names =
+        |name: &str| matches!(name.strip_prefix(PREFIX), Some("HOST" | "HOSTS" | "ROLE"));
+    expand_variables(word, |name, _| {
+        environment.get(name).filter(|_| !holds_names(name)).map(String::as_str)
+    })
 }
 
 #[test]

@@ -59,7 +59,7 @@ pub(super) struct HangRule {
 impl HangRule {
     pub(super) fn of(trial: &Trial) -> Self {
         let duration = trial.longest_window();
-        let mut planned_outages = trial.network.links(&trial.scenario.hosts).outages(duration);
+        let mut planned_outages = trial.network.spec(&trial.scenario.hosts).outages(duration);
         planned_outages
             .extend(trial.network.disturbances().into_iter().map(|it| (it.start, it.end)));
         Self { timeout: trial.point.options.time("hang_timeout"), duration, planned_outages }

@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use paddlebench_control::internal::job::HostKind;
-use paddlebench_control::{Reply, Request};
+use paddlebench_control::{HostKind, Reply, Request};
 use paddlebench_lab::{Error, HostLocation};
 use paddlebench_netcode::HostId;
 

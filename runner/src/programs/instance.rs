@@ -1,15 +1,11 @@
 //! One role on one host, in one trial.
 
 use std::ffi::OsString;
-use std::path::Path;
 
-use paddlebench_control::internal::job::{Job, ReadyProbe, Scratch, ToJob};
-use paddlebench_control::{Launch, Request, ToProgram};
+use paddlebench_control::{Job, ReadyProbe, Request, Scratch, ToProgram};
 use paddlebench_lab::Error;
 use paddlebench_netcode::{HostId, Time};
-use paddlebench_results::internal::RoleOutput;
-use paddlebench_scenario::internal::{Ready, RunMode};
-use paddlebench_scenario::{Program, Trial};
+use paddlebench_scenario::{Program, Ready, RunMode, Trial};
 
 use super::environment::{Roles, expand};
 use super::hang::Activity;
@@ -32,7 +28,6 @@ pub(super) struct Instance<'a> {
     pub(super) exited: Option<Time>,
     pub(super) restarts: usize,
     pub(super) activity: Activity,
-    pub(super) output: RoleOutput<'a>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -45,11 +40,10 @@ pub(super) enum State {
 }
 
 impl<'a> Instance<'a> {
-    /// Uploads each program's files, and starts none. Logs go into the results `folder`.
+    /// Uploads each program's files, and starts none.
     pub(super) async fn prepare_all(
         testbed: &mut Testbed,
         trial: &'a Trial<'a>,
-        folder: &Path,
     ) -> Result<Vec<Self>, Error> {
         let scenario = trial.scenario;
         let programs = trial.point.instances(&scenario.hosts);
@@ -61,11 +55,12 @@ impl<'a> Instance<'a> {
         for (host, program) in programs {
             let uploads = scenario.uploads(host, Some(program));
             let work_folder = testbed.work_folder(host, uploads, scenario.directory()).await?;
-            let me = (host, program.role.as_deref());
             let ours = testbed.environment(
-                (scenario, trial.tick_rate()),
+                scenario,
+                trial.tick_rate(),
                 &roles,
-                me,
+                host,
+                program.role.as_deref(),
                 trial.seed().0 >> 33,
             );
             let expand = |text: &str| expand(&trial.point.fill_params(text), &ours);
@@ -73,12 +68,8 @@ impl<'a> Instance<'a> {
                 words.iter().map(|word| expand(word).into()).collect()
             };
             let own = program.env.iter().map(|(name, value)| (name.clone(), expand(value)));
-            let launch = Launch {
-                command: expand_all(&program.command),
-                env: ours.clone().into_iter().chain(own).collect(),
-                folder: work_folder,
-                batched: true,
-            };
+            let (command, env) =
+                (expand_all(&program.command), ours.clone().into_iter().chain(own).collect());
             let ready = match &program.mode {
                 RunMode::Service(Ready::Tcp(port)) => Some(ReadyProbe::Tcp(*port)),
                 RunMode::Service(Ready::Udp(port)) => Some(ReadyProbe::Udp(*port)),
@@ -94,7 +85,16 @@ impl<'a> Instance<'a> {
                 host,
                 program,
                 number: testbed.launched,
-                job: Job { group: testbed.launched, scratch, ready, ..launch.into() },
+                job: Job {
+                    command,
+                    env,
+                    folder: work_folder,
+                    is_measured: true,
+                    group: testbed.launched,
+                    scratch,
+                    ready,
+                    ..Job::default()
+                },
                 state: State::NotLaunched,
                 is_ready: false,
                 probe_error: None,
@@ -102,7 +102,6 @@ impl<'a> Instance<'a> {
                 exited: None,
                 restarts: 0,
                 activity: Activity::default(),
-                output: RoleOutput::new(trial, host, program, folder),
             });
         }
         Ok(instances)
@@ -122,14 +121,10 @@ impl<'a> Instance<'a> {
 
     pub(super) fn launch(&mut self, hosts: &mut (dyn Hosts + 'static)) {
         self.state = State::Launched;
-        self.tell_job(hosts, ToJob::Start(Box::new(self.job.clone())));
+        self.tell(hosts, ToProgram::Start(Box::new(self.job.clone())));
     }
 
     pub(super) fn tell(&self, hosts: &mut (dyn Hosts + 'static), message: ToProgram) {
         hosts.tell(self.host, Request::Program(self.number, message));
-    }
-
-    pub(super) fn tell_job(&self, hosts: &mut (dyn Hosts + 'static), message: ToJob) {
-        hosts.tell(self.host, Request::Job(self.number, message));
     }
 }

@@ -1,11 +1,8 @@
 //! What the supervisor does with each message about a program, and which of them are failures.
 
-use paddlebench_control::internal::Phase;
-use paddlebench_control::internal::job::{Call, FromJob};
-use paddlebench_control::{Chunk, Ending, FromProgram, Reply, ToProgram};
+use paddlebench_control::{Call, Chunk, Ending, FromProgram, Phase, Reply, ToProgram};
 use paddlebench_lab::Error;
 use paddlebench_netcode::{HostId, Time};
-use paddlebench_results::ProgramError;
 use paddlebench_scenario::{shorten, units};
 use rustix::process::Signal;
 
@@ -13,6 +10,7 @@ use super::instance::{Instance, State};
 use super::supervisor::{EXIT_TIMEOUT, ProgramSupervisor, describe_start_failure};
 use crate::error::TrialError;
 use crate::hosts::Hosts;
+use crate::programs::output::ProgramError;
 use crate::records::Records;
 
 impl ProgramSupervisor<'_> {
@@ -24,37 +22,19 @@ impl ProgramSupervisor<'_> {
         host: HostId,
         record: Reply,
     ) -> Result<(), TrialError> {
-        let (Reply::Program(number, _) | Reply::Job(number, _)) = record else {
+        let Reply::Program(number, message) = record else {
             return Ok(records.add(host, record)?);
         };
         let Ok(index) = self.instances.binary_search_by_key(&number, |it| it.number) else {
             return Ok(());
         };
-        match record {
-            Reply::Program(_, FromProgram::Output(chunks)) => {
-                for chunk in &chunks {
-                    self.handle_output(index, chunk, records)?;
-                }
-                let taken = chunks.iter().map(|chunk| chunk.bytes.len()).sum();
-                self.instances[index].tell(hosts, ToProgram::Taken(taken));
-                Ok(self.recorder.match_deliveries(&mut records.aggregator)?)
-            }
-            Reply::Program(_, FromProgram::Ended(ending)) => {
-                self.handle_end(index, ending, records)
-            }
-            Reply::Job(_, message) => self.handle_job(hosts, records, index, message),
-            _ => Ok(()),
-        }
+        self.handle_message(hosts, records, index, message)
     }
 
     /// The error for a program's `fault`, with what it last said and the path of its log.
     pub(super) fn error(&mut self, index: usize, fault: &str) -> TrialError {
-        let Instance { host, program, output, .. } = &self.instances[index];
-        if program.is_plain() {
-            output.error(fault).into()
-        } else {
-            self.recorder.error_after_last_line(*host, fault).into()
-        }
+        let reader = &mut self.recorder.readers[index];
+        reader.close(None).err().unwrap_or_else(|| reader.error_with_last_line(fault)).into()
     }
 
     fn handle_output(
@@ -65,12 +45,10 @@ impl ProgramSupervisor<'_> {
     ) -> Result<(), TrialError> {
         if !self.instances[index].program.is_plain() {
             self.check_for_hang(index, chunk.read, records)?;
-            let host = self.instances[index].host;
-            self.recorder.handle_output(host, chunk.read, chunk.is_error, &chunk.bytes)?;
         }
         let instance = &mut self.instances[index];
         instance.activity.note(chunk);
-        instance.output.read(phase_of(instance, records), chunk.is_error, &chunk.bytes)?;
+        self.recorder.handle_output(index, phase_of(instance, records), chunk)?;
         let is_late = instance.exited.unwrap_or(chunk.read) > records.window(instance.host).end;
         if instance.runs_until_exit() && instance.state == State::Launched && is_late {
             let limit = units::show_time(self.trial.longest_window());
@@ -82,18 +60,28 @@ impl ProgramSupervisor<'_> {
         Ok(())
     }
 
-    fn handle_job(
+    fn handle_message(
         &mut self,
         hosts: &mut (dyn Hosts + 'static),
         records: &mut Records,
         index: usize,
-        message: FromJob,
+        message: FromProgram,
     ) -> Result<(), TrialError> {
         let instance = &mut self.instances[index];
         let (host, window) = (instance.host, records.window(instance.host));
         let seconds_in = |time: Time| window.offset(time).0 as f64 / 1e9;
         match message {
-            FromJob::Started(at) => {
+            FromProgram::Output(chunks) => {
+                for chunk in &chunks {
+                    self.handle_output(index, chunk, records)?;
+                }
+                let taken = chunks.iter().map(|chunk| chunk.bytes.len()).sum();
+                self.instances[index].tell(hosts, ToProgram::Taken(taken));
+                self.recorder.match_deliveries(&mut records.aggregator)?;
+            }
+            FromProgram::Ended(ending) => self.handle_end(index, ending, records)?,
+            FromProgram::Taken(_) => {}
+            FromProgram::Started(at) => {
                 if instance.runs_until_exit() {
                     instance.tell(hosts, ToProgram::EndOfInput);
                 }
@@ -103,33 +91,34 @@ impl ProgramSupervisor<'_> {
                 instance.restarts += 1;
                 instance.state = State::Launched;
                 instance.activity.note_restart(at);
-                instance.output.note(&format!("restarted at {:.3} s", seconds_in(at)))?;
+                self.recorder.readers[index]
+                    .note(&format!("restarted at {:.3} s", seconds_in(at)))?;
                 if !instance.program.is_plain() {
-                    self.recorder.set_dead(host, false)?;
+                    self.recorder.set_dead(host, false);
                     instance.tell(hosts, ToProgram::Input(self.start_lines[&host].clone().into()));
                 }
             }
-            FromJob::Killed { is_restarting } => {
+            FromProgram::Killed { is_restarting } => {
                 instance.state = if is_restarting { State::Launched } else { State::Killed };
-                instance.output.close(phase_of(instance, records), true)?;
-                instance.output.note("killed by the schedule")?;
+                self.recorder.readers[index].close(None)?;
+                self.recorder.readers[index].note("killed by the schedule")?;
                 if !instance.program.is_plain() {
-                    self.recorder.set_dead(host, true)?;
+                    self.recorder.set_dead(host, true);
                 }
             }
-            FromJob::Ready => instance.is_ready = true,
-            FromJob::Exited(at) => instance.exited = Some(at),
-            FromJob::Call(call) if instance.makes_calls() => {
+            FromProgram::Ready => instance.is_ready = true,
+            FromProgram::Exited(at) => instance.exited = Some(at),
+            FromProgram::Call(call) if instance.makes_calls() => {
                 records.aggregator.add_call(host, window, &call)?;
                 // What the warm-up's last calls print is no total of the trial's.
                 let phase = Some(window.phase(call.due)).filter(|it| *it != Phase::Drain);
-                instance.output.read_call(
+                self.recorder.readers[index].read_call(
                     phase.unwrap_or(Phase::Warmup),
                     &call,
                     seconds_in(call.due),
                 )?;
             }
-            FromJob::Call(probe) => instance.probe_error = Some(describe_probe(&probe)),
+            FromProgram::Call(probe) => instance.probe_error = Some(describe_probe(&probe)),
         }
         Ok(())
     }
@@ -141,22 +130,20 @@ impl ProgramSupervisor<'_> {
         records: &Records,
     ) -> Result<(), TrialError> {
         let instance = &mut self.instances[index];
-        let (host, now) = (instance.host, instance.activity.now);
+        let (now, phase) = (instance.activity.now, phase_of(instance, records));
         instance.state = State::Ended;
-        instance.output.close(phase_of(instance, records), matches!(ending, Ending::Signal(_)))?;
+        self.recorder.readers[index]
+            .close((!matches!(ending, Ending::Signal(_))).then_some(phase))?;
         let end = instance.activity.window.as_ref().map(|window| window.end);
         let is_over = end.is_some_and(|end| now + 2 * self.trial.tick_rate().period() >= end);
         self.check_exit(index, ending, is_over)?;
-        if !self.instances[index].program.is_plain() {
-            // Advance its time, so that the drain does not wait for output that cannot come.
-            self.recorder.handle_output(
-                host,
-                end.unwrap_or(now).max(now) + EXIT_TIMEOUT,
-                false,
-                &[],
-            )?;
-        }
-        Ok(())
+        // Advance its time, so that the drain does not wait for output that cannot come.
+        let silence = Chunk {
+            read: end.unwrap_or(now).max(now) + EXIT_TIMEOUT,
+            is_error: false,
+            bytes: Vec::new(),
+        };
+        Ok(self.recorder.handle_output(index, phase, &silence)?)
     }
 
     fn check_exit(
@@ -215,7 +202,7 @@ impl ProgramSupervisor<'_> {
         self.has_hung = true;
         let limit = units::show_time(self.hang_rule.timeout);
         let fault = format!("it hung, writing nothing for `hang_timeout` ({limit})");
-        match self.recorder.error_at_current_line(host, &fault) {
+        match self.recorder.readers[index].error_with_last_line(&fault) {
             ProgramError::Program(fault) => records.aggregator.fail_program(fault),
             error => return Err(error.into()),
         }

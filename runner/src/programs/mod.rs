@@ -5,5 +5,6 @@ mod hang;
 mod host_setup;
 mod instance;
 mod messages;
+pub(crate) mod output;
 pub(crate) mod supervisor;
 mod upload;

@@ -5,13 +5,11 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
-use paddlebench_control::internal::job::{CallSchedule, Fault, FaultAction, ToJob};
-use paddlebench_control::{Request, Schedule, ToProgram};
+use paddlebench_control::{CallSchedule, Fault, Request, Schedule, ToProgram};
+use paddlebench_model::FaultAction;
 use paddlebench_netcode::HostId;
-use paddlebench_results::ProgramRecorder;
-use paddlebench_results::internal::{Window, waits_for_responses};
-use paddlebench_scenario::internal::{Ready, RunMode};
-use paddlebench_scenario::{Trial, units};
+use paddlebench_results::Window;
+use paddlebench_scenario::{Ready, RunMode, Trial, units};
 use rustix::process::Signal;
 use serde_json::json;
 use tokio::time::Instant;
@@ -20,6 +18,7 @@ use super::hang::HangRule;
 use super::instance::{Instance, State};
 use crate::error::TrialError;
 use crate::hosts::Hosts;
+use crate::programs::output::{ProgramRecorder, waits_for_responses};
 use crate::records::Records;
 use crate::testbed::Testbed;
 
@@ -28,7 +27,6 @@ pub(super) const EXIT_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub(crate) struct ProgramSupervisor<'a> {
     pub(super) trial: &'a Trial<'a>,
-    /// Reads the programs that report in JSON lines.
     pub(super) recorder: ProgramRecorder<'a>,
     pub(super) instances: Vec<Instance<'a>>,
     /// By host, the line that tells such a program its times.
@@ -58,7 +56,7 @@ impl<'a> ProgramSupervisor<'a> {
         let mut supervisor = Self {
             trial,
             recorder: ProgramRecorder::new(trial, folder, Box::new(to_clock)),
-            instances: Instance::prepare_all(testbed, trial, folder).await?,
+            instances: Instance::prepare_all(testbed, trial).await?,
             start_lines: BTreeMap::new(),
             hang_rule: HangRule::of(trial),
             has_hung: false,
@@ -101,7 +99,7 @@ impl<'a> ProgramSupervisor<'a> {
         let instance = &self.instances[index];
         match &instance.program.mode {
             RunMode::Reporting => self.recorder.is_ready(instance.host),
-            RunMode::Service(Ready::Log(_)) => instance.output.has_seen_ready(),
+            RunMode::Service(Ready::Log(_)) => self.recorder.readers[index].has_seen_ready(),
             RunMode::Service(Ready::Started) => instance.started.is_some(),
             RunMode::Service(_) => instance.is_ready,
             RunMode::UntilExit | RunMode::Calls { .. } => true,
@@ -206,7 +204,7 @@ impl<'a> ProgramSupervisor<'a> {
             let Window { start, end } = records.window(instance.host);
             instance.activity.window = Some(start..end);
             if instance.makes_calls() {
-                instance.tell_job(hosts, ToJob::EndCalls(end));
+                instance.tell(hosts, ToProgram::EndCalls(end));
             } else if !instance.program.is_plain() {
                 self.recorder.end_window(instance.host, end);
             }
@@ -268,9 +266,6 @@ impl<'a> ProgramSupervisor<'a> {
     }
 
     pub(crate) fn finish(self, records: &mut Records) -> Result<(), TrialError> {
-        for instance in self.instances {
-            instance.output.finish(&mut records.aggregator);
-        }
         Ok(self.recorder.finish(&mut records.aggregator)?)
     }
 

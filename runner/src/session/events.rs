@@ -3,32 +3,33 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use paddlebench_control::internal::job::Fault;
-use paddlebench_control::{Reply, Request};
+use paddlebench_control::{Fault, Reply, Request};
 use paddlebench_netcode::{HostId, Time};
 use paddlebench_scenario::Source;
 
 use super::{GROUP, LabSession};
 use crate::error::Error;
+use crate::shaped_network::Coverage;
 
 impl LabSession<'_> {
     /// Applies the schedule entry in `source`, which has no `at`. It holds when this returns.
     pub async fn apply_event(&mut self, source: &Source) -> Result<(), Error> {
         let (now, mut network) = (self.elapsed().await?, self.network.clone());
         let is_fault = !network.add_event(source, now, &self.scenario.hosts)?.is_empty();
-        let changes_links = !is_fault && network.links(&self.scenario.hosts).any_shaped();
-        if changes_links && self.plans.is_empty() {
-            self.testbed.choose_shapers(self.target).await?;
-            self.shape(true).await?;
+        let spec = network.spec(&self.scenario.hosts);
+        if !is_fault && spec.any_shaped() {
+            if self.shaped.shaping_hosts().next().is_none() {
+                self.testbed.choose_shapers(self.target).await?;
+                self.shaped = super::plan(self.scenario, &self.network, Coverage::EveryPair);
+                self.shape().await?;
+            }
+            let previous = self.shaped.spec.clone();
+            if let Err(error) = self.shaped.update(self.testbed, spec, &self.opened).await {
+                self.shaped.update(self.testbed, previous, &self.opened).await?;
+                return Err(error.into());
+            }
         }
-        let previous = std::mem::replace(&mut self.network, network);
-        if changes_links && let Err(error) = self.reschedule().await {
-            self.network = previous;
-            return self.reschedule().await.and(Err(error));
-        }
-        let (links, all) =
-            (self.network.links(&self.scenario.hosts), Vec::from_iter(self.scenario.hosts.ids()));
-        self.testbed.set_up_gateways(&self.network, &links, &all).await?;
+        self.network = network;
         if is_fault { self.send_faults(now).await } else { Ok(()) }
     }
 
@@ -60,13 +61,5 @@ impl LabSession<'_> {
             requests.push((host, Request::Faults(own.collect())));
         }
         Ok(self.testbed.hosts.ask(requests).await.map(drop)?)
-    }
-
-    /// Asks one host at a time, so that a refusal leaves no other reply unread.
-    async fn reschedule(&mut self) -> Result<(), Error> {
-        for (host, plan) in self.plan(true) {
-            self.testbed.hosts.ask_one(host, Request::Reschedule(plan, self.opened[&host])).await?;
-        }
-        Ok(())
     }
 }

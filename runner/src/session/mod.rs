@@ -5,24 +5,22 @@ mod recording;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::net::Ipv4Addr;
 use std::path::Path;
 use std::time::Duration;
 
-use paddlebench_control::internal::job::{FromJob, Job, TerminalSize, ToJob};
-use paddlebench_control::{Ending, FromProgram, Launch, Reply, Request, ToProgram};
+use paddlebench_control::{Ending, FromProgram, Job, Reply, Request, TerminalSize, ToProgram};
 use paddlebench_lab::HostLocation;
+use paddlebench_model::{Link, RunAddresses};
 use paddlebench_netcode::{HostId, Layout, Seed, Time};
-use paddlebench_netem::{Leg, Link};
-use paddlebench_scenario::internal::check_link;
-use paddlebench_scenario::{Diagnostic, Network, Scenario, units};
+use paddlebench_results::{InvalidReason, LinkRecord};
+use paddlebench_scenario::{Network, Scenario, check_link};
 use rustix::process::Signal;
 
 use self::recording::Recording;
 use crate::error::Error;
 use crate::programs::environment::Roles;
 use crate::runner::Runner;
-use crate::shaping::{self, Plans};
+use crate::shaped_network::{Coverage, ShapedNetwork};
 use crate::target::RunTarget;
 use crate::testbed::Testbed;
 
@@ -40,17 +38,19 @@ pub struct LabSession<'a> {
     opened: BTreeMap<HostId, Time>,
     recording: Option<Recording>,
     roles: Roles<'a>,
-    plans: Plans,
+    shaped: ShapedNetwork,
     /// The host of each running program, by the program's number.
     programs: BTreeMap<u32, HostId>,
 }
 
 impl<'a> LabSession<'a> {
     /// Creates the hosts, uploads the scenario's files and shapes all traffic between the hosts.
+    /// With `out`, it checks the links as a trial does, and measures the packets into that folder.
     pub async fn open(
         runner: &'a mut Runner,
         scenario: &'a Scenario,
         network: &Network,
+        out: Option<&Path>,
     ) -> Result<Self, Error> {
         runner.select_images(scenario, None).await;
         runner.testbed(scenario, network).await?;
@@ -60,41 +60,35 @@ impl<'a> LabSession<'a> {
         }
         let (roles, network) =
             (scenario.hosts.ids().map(|host| (host, Vec::new())).collect(), network.clone());
-        let (opened, recording, plans, programs) = Default::default();
+        let coverage = if target.requirements.links_may_change {
+            Coverage::EveryPair
+        } else {
+            Coverage::AllTraffic
+        };
+        let shaped = plan(scenario, &network, coverage);
+        let (opened, recording, programs) = Default::default();
         let mut session =
-            Self { testbed, target, scenario, network, opened, recording, roles, plans, programs };
-        session.shape(target.requirements.links_may_change).await?;
+            Self { testbed, target, scenario, network, opened, recording, roles, shaped, programs };
+        if out.is_some() {
+            session.shaped.probe_unshaped(session.testbed).await?;
+        }
+        let links = session.shape().await?;
         session.opened = session.read_clocks().await?;
         session.send_faults(Duration::ZERO).await?;
+        if let Some(out) = out {
+            session.start_recording(out, links).await?;
+        }
         Ok(session)
     }
 
-    /// With `every_pair`, even a link that is not shaped now can be changed later.
-    async fn shape(&mut self, every_pair: bool) -> Result<(), Error> {
-        let mut plans = self.plan(every_pair);
-        let (links, layout) = (
-            self.network.links(&self.scenario.hosts),
-            Layout::mesh(self.scenario.hosts.ids().collect()),
-        );
-        self.testbed.shape(&mut plans, &links, true).await?;
-        self.testbed.set_up_gateways(&self.network, &links, &layout.players).await?;
-        let transfers = self.testbed.listen_for_cross_traffic(&links, &layout).await?;
-        self.testbed.start_cross_traffic(transfers).await?;
-        self.testbed.enable_loss(&plans).await?;
-        let requests = plans
-            .keys()
-            .map(|host| (*host, Request::Hold(self.testbed.spin(*host, 1.0))))
-            .collect();
-        self.testbed.hosts.ask(requests).await?;
-        self.plans = plans;
-        Ok(())
-    }
-
-    fn plan(&self, every_pair: bool) -> Plans {
-        let hosts = &self.scenario.hosts;
-        let (layout, links) = (Layout::mesh(hosts.ids().collect()), self.network.links(hosts));
-        let needs_path = |from, to| every_pair || links.is_shaped(from, to);
-        shaping::plans(self.testbed, &layout, &links, Seed(self.scenario.seed), needs_path)
+    async fn shape(&mut self) -> Result<Vec<LinkRecord>, Error> {
+        let Self { shaped, testbed, .. } = self;
+        shaped.install(testbed).await?;
+        let links = shaped.verify(testbed, &self.scenario.validity).await?;
+        shaped.open_gateways(testbed).await?;
+        shaped.go_live(testbed).await?;
+        shaped.hold(testbed).await?;
+        Ok(links)
     }
 
     /// Names the back end and the shaper.
@@ -102,7 +96,7 @@ impl<'a> LabSession<'a> {
         format!(
             "back end {}, shaper {}",
             self.testbed.backend,
-            self.testbed.shaper_names(self.plans.keys().copied())
+            self.testbed.shaper_names(self.shaped.shaping_hosts())
         )
     }
 
@@ -111,14 +105,14 @@ impl<'a> LabSession<'a> {
         self.testbed.reach == HostLocation::ThisMachine
     }
 
-    /// The address at which the other hosts reach `host`.
-    pub fn address(&self, host: HostId) -> Ipv4Addr {
-        *self.testbed.hosts.get(host).address.ip()
+    /// The hosts' addresses.
+    pub fn addresses(&self) -> &RunAddresses {
+        &self.testbed.addresses
     }
 
     /// The `PADDLEBENCH_*` variables that describe the lab as a whole.
     pub fn environment(&self) -> BTreeMap<String, String> {
-        self.testbed.shared_environment((self.scenario, self.scenario.tick_rate), &self.roles)
+        self.testbed.shared_environment(self.scenario, self.scenario.tick_rate, &self.roles)
     }
 
     /// Starts a program and returns its number. A host that sees this machine's files starts it in
@@ -133,18 +127,20 @@ impl<'a> LabSession<'a> {
         let Self { testbed, scenario, .. } = self;
         let folder = testbed.work_folder(host, scenario.uploads(host, None), local_folder).await?;
         let mut env = Vec::from_iter(testbed.environment(
-            (scenario, scenario.tick_rate),
+            scenario,
+            scenario.tick_rate,
             &self.roles,
-            (host, None),
+            host,
+            None,
             scenario.seed,
         ));
         let (terminal, kind) = terminal.unzip();
         env.extend(kind.map(|kind| ("TERM".to_owned(), kind)));
         testbed.launched += 1;
-        let (number, launch) = (testbed.launched, Launch { command, env, folder, batched: false });
+        let number = testbed.launched;
         self.programs.insert(number, host);
-        let job = Job { group: GROUP, terminal, ..launch.into() };
-        testbed.hosts.tell(host, Request::Job(number, ToJob::Start(Box::new(job))));
+        let job = Job { command, env, folder, group: GROUP, terminal, ..Job::default() };
+        testbed.hosts.tell(host, Request::Program(number, ToProgram::Start(Box::new(job))));
         Ok(number)
     }
 
@@ -154,13 +150,6 @@ impl<'a> LabSession<'a> {
             Ok(_) => Ok(true),
             Err(paddlebench_lab::Error::Refused { .. }) => Ok(false),
             Err(error) => Err(error.into()),
-        }
-    }
-
-    /// Changes the size of a program's terminal.
-    pub fn resize(&mut self, program: u32, size: TerminalSize) {
-        if let Some(&host) = self.programs.get(&program) {
-            self.testbed.hosts.tell(host, Request::Job(program, ToJob::Resize(size)));
         }
     }
 
@@ -176,10 +165,10 @@ impl<'a> LabSession<'a> {
         loop {
             let (host, record) = self.testbed.hosts.next_record().await?;
             let (program, message) = match (record, &mut self.recording) {
-                (Reply::Program(program, message), _) => (program, message),
-                (Reply::Job(program, FromJob::Killed { is_restarting: false }), _) => {
+                (Reply::Program(program, FromProgram::Killed { is_restarting: false }), _) => {
                     (program, FromProgram::Ended(Ending::Signal(Signal::KILL.as_raw())))
                 }
+                (Reply::Program(program, message), _) => (program, message),
                 (record, Some(recording)) => {
                     recording
                         .records
@@ -206,53 +195,21 @@ impl<'a> LabSession<'a> {
     /// `links_may_change`.
     pub async fn set_link(&mut self, from: HostId, to: HostId, link: Link) -> Result<(), Error> {
         check_link(&link)?;
-        let leg = Leg::Path(self.testbed.hosts.get(to).address);
-        let no_link =
-            || Diagnostic::new("a host has no link to itself", "name two different hosts");
-        let mut plan = self.plans.get(&from).cloned().ok_or_else(no_link)?;
-        // An agent replaces all its links at once, which would undo their scheduled changes.
-        if !plan.courses.is_empty() {
-            let cause = format!(
-                "the links from {} follow a schedule or a trace",
-                self.scenario.hosts.name(from)
-            );
-            return Err(Diagnostic::new(
-                cause,
-                "remove that from the network, or put the change in it",
-            )
-            .into());
-        }
-        plan.stages.iter_mut().find(|stage| stage.leg == leg).ok_or_else(no_link)?.link = link;
-        self.testbed.hosts.ask_one(from, Request::Reshape(plan.links())).await?;
-        self.plans.insert(from, plan);
-        Ok(())
+        self.shaped.set_path(self.testbed, from, to, link).await
     }
 
-    /// Reads the shapers back, and describes each way in which they did not do as configured.
-    pub async fn shaping_faults(&mut self) -> Vec<String> {
-        let (mut faults, mut overflow, mut worst_lateness) = (Vec::new(), 0, Duration::ZERO);
-        for &host in self.plans.keys() {
-            match self.testbed.hosts.ask_one(host, Request::ReadShaper).await {
-                Ok(Reply::Held(counters, lateness)) => {
-                    overflow += counters.iter().map(|stage| stage.overflow).max().unwrap_or(0);
-                    worst_lateness = worst_lateness.max(lateness);
-                }
-                Ok(_) => {}
-                Err(paddlebench_lab::Error::Refused { host, cause }) => {
-                    faults.push(format!("On {host}, {cause}."))
-                }
-                Err(error) => return [faults, vec![error.to_string()]].concat(),
-            }
+    /// Reads the shapers back, and returns each way in which they did not do as configured. A lab that
+    /// is being recorded is stored, and its programs are ended.
+    pub async fn finish(&mut self) -> Result<Vec<InvalidReason>, Error> {
+        let (counters, faults) = self.shaped.finish(self.testbed, &self.scenario.validity).await;
+        match self.recording.take() {
+            Some(recording) => self.store(recording, counters, faults).await,
+            None => Ok(faults),
         }
-        if overflow > 0 {
-            faults.push(format!(
-                "The shaper could not keep up, and dropped {overflow} packets or more."
-            ));
-        }
-        if worst_lateness > self.scenario.validity.late_max {
-            faults
-                .push(format!("The shaper was once {:.0} ms late.", units::millis(worst_lateness)));
-        }
-        faults
     }
+}
+
+fn plan(scenario: &Scenario, network: &Network, coverage: Coverage) -> ShapedNetwork {
+    let layout = Layout::mesh(scenario.hosts.ids().collect());
+    ShapedNetwork::new(network.spec(&scenario.hosts), layout, Seed(scenario.seed), coverage)
 }

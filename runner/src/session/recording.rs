@@ -1,12 +1,15 @@
 //! Stores a lab's packets as a results folder with one trial, whose window is the lab's whole life.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use paddlebench_control::Request;
+use paddlebench_model::{StageCounters, StageId, TrialCounters};
 use paddlebench_netcode::{Layout, Time};
-use paddlebench_results::internal::Window;
-use paddlebench_results::{TrialAggregator, TrialContext, Writer};
+use paddlebench_results::{
+    InvalidReason, LinkRecord, TrialAggregator, TrialContext, Window, Writer,
+};
 use paddlebench_scenario::Selector;
 
 use super::LabSession;
@@ -29,12 +32,26 @@ impl Recording {
 
 impl LabSession<'_> {
     /// Creates the results folder at `path`, and starts measuring.
-    pub async fn start_recording(&mut self, path: &Path) -> Result<(), Error> {
+    pub(super) async fn start_recording(
+        &mut self,
+        path: &Path,
+        links: Vec<LinkRecord>,
+    ) -> Result<(), Error> {
         let scenario = self.scenario.of_lab(&self.network)?;
         let (only, layout) = (Selector::default(), Layout::mesh(scenario.hosts.ids().collect()));
         let info = self.testbed.describe_run(&scenario, &only);
-        let context =
-            TrialContext::new(ONLY_ATTEMPT, SystemTime::now(), &info.backend, &info.shaper, layout);
+        let spec = self.shaped.spec.clone();
+        let context = TrialContext {
+            links,
+            ..TrialContext::new(
+                ONLY_ATTEMPT,
+                SystemTime::now(),
+                &info.backend,
+                &info.shaper,
+                layout,
+                spec,
+            )
+        };
         let writer = Writer::create(path, info)?;
         let aggregator = TrialAggregator::new(path).map_err(Error::storing_in(path))?;
         let mut records = Records::new(context, aggregator);
@@ -47,31 +64,36 @@ impl LabSession<'_> {
         Ok(())
     }
 
-    /// Ends the programs, and stores the trial. `shaping_faults` make it invalid.
-    pub async fn finish_recording(&mut self, shaping_faults: &[String]) -> Result<(), Error> {
-        let Some(Recording { mut writer, mut records }) = self.recording.take() else {
-            return Ok(());
-        };
+    /// Ends the programs, and stores the trial. Returns why it is invalid.
+    pub(super) async fn store(
+        &mut self,
+        Recording { mut writer, mut records }: Recording,
+        counters: BTreeMap<StageId, StageCounters>,
+        faults: Vec<InvalidReason>,
+    ) -> Result<Vec<InvalidReason>, Error> {
         let mut scenario = self.scenario.of_lab(&self.network)?;
         scenario.set_duration(self.elapsed().await?.max(Duration::from_millis(1)));
         let trial = scenario.trials(&Selector::default())[0];
         for window in records.windows.values_mut() {
             window.end = window.start + scenario.duration;
         }
-        let hop =
-            trial.longest_hop(&self.network.links(&scenario.hosts), self.testbed.longest_path());
+        let hop = trial.longest_hop(&self.shaped.spec, self.testbed.longest_path());
         let hosts = &mut *self.testbed.hosts;
         records.announce_windows(hosts).await?;
         hosts.ask_each(&records.context.layout.hosts(), Request::EndPrograms).await?;
         records.finish_monitors(hosts, Some(hop)).await?;
 
-        let Records { context, mut aggregator, .. } = records;
-        for fault in shaping_faults {
-            aggregator.invalidate(fault.trim_end_matches('.').to_owned());
-        }
+        let Records { mut context, mut aggregator, .. } = records;
+        context.network = self.shaped.spec.clone();
+        context.counters = counters
+            .into_iter()
+            .map(|(id, whole)| (id, TrialCounters { window: whole, whole }))
+            .collect();
+        faults.into_iter().for_each(|fault| aggregator.invalidate(fault));
         let attempt =
             aggregator.finish(&trial, context).map_err(Error::storing_in(writer.path()))?;
         writer.record_scenario(&scenario)?;
-        Ok(writer.append(&attempt)?)
+        writer.append(std::slice::from_ref(&attempt))?;
+        Ok(attempt.reasons)
     }
 }

@@ -6,14 +6,13 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use futures_util::future::LocalBoxFuture;
-use paddlebench_control::internal::job::ToJob;
-use paddlebench_control::internal::{Accounts, Delivery, Phase};
 use paddlebench_control::{
-    Chunk, Ending, FromProgram, ProbeRound, ProbeSample, Reply, Request, Schedule, StageCounters,
+    Accounts, Chunk, Delivery, Ending, FromProgram, Phase, ProbeRound, ProbeSample, Reply, Request,
+    Schedule, ToProgram,
 };
 use paddlebench_lab::{Error, Host, LabSpec};
+use paddlebench_model::{RunAddresses, StageCounters, StageId, TrialCounters};
 use paddlebench_netcode::{HostId, InputId, Tick, Time};
-use paddlebench_netem::Counters;
 use tokio::time::{Instant, sleep_until};
 
 use crate::hosts::{HostProvider, Hosts, Pending, Replies};
@@ -61,7 +60,7 @@ impl HostProvider for InMemory {
     fn open<'a>(
         &'a self,
         spec: &'a LabSpec,
-        _: &'a paddlebench_lab::internal::Packing,
+        _: &'a paddlebench_lab::Packing,
     ) -> Pending<'a, Box<dyn Hosts>> {
         self.0.borrow_mut().opened += 1;
         let hosts = InMemoryHosts {
@@ -189,8 +188,12 @@ impl InMemoryHosts {
         }
         self.records.extend(slices.into_iter().map(|slice| (host, Reply::Slice(slice.into()))));
         self.records.extend(pairs.into_iter().map(|pair| (host, Reply::Pair(pair.into()))));
-        let counters = Counters { offered: ticks.len() as u64, ..Counters::default() };
-        Reply::Record(record.into(), vec![StageCounters { window: counters, whole: counters }])
+        let counters = StageCounters { offered: ticks.len() as u64, ..StageCounters::default() };
+        Reply::Record(
+            record.into(),
+            [(StageId::Path(host, origin), TrialCounters { window: counters, whole: counters })]
+                .into(),
+        )
     }
 }
 
@@ -199,8 +202,12 @@ impl Hosts for InMemoryHosts {
         &self.hosts
     }
 
+    fn addresses(&self) -> RunAddresses {
+        paddlebench_agent::Simulation::addresses(Default::default(), self.hosts.len())
+    }
+
     fn tell(&mut self, host: HostId, request: Request) {
-        if let Request::Job(number, ToJob::Start(_)) = request {
+        if let Request::Program(number, ToProgram::Start(_)) = request {
             self.programs.insert(host, number);
             let ready =
                 Chunk { read: Time(0), is_error: false, bytes: b"{\"ready\": true}\n".into() };

@@ -12,8 +12,7 @@ use paddlebench_scenario::{Scenario, Selector};
 
 use self::in_memory::Behaviour::{self, *};
 use self::in_memory::{InMemory, Script, WARMUP, WINDOW};
-use crate::Error;
-use crate::internal::{Requirements, RunTarget, Runner, pending_trials};
+use crate::{Error, Requirements, RunTarget, Runner, pending_trials};
 
 const DRAIN_LIMIT: Duration = Duration::from_secs(30);
 const NO_LIMIT: Duration = Duration::from_secs(86_400);

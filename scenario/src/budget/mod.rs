@@ -45,7 +45,6 @@ impl Budget {
     }
 
     /// Whether this is one of its [`Self::cells`].
-    #[doc(hidden)]
     pub fn covers(&self, network: &Network, point: &Point, scenario: &Scenario) -> bool {
         let is_reference = matches!(&self.requirement.reference, Some(Reference::Sibling { key, name })
             if Selector::value(key, network, point, scenario).as_ref() == Some(name));

@@ -1,6 +1,8 @@
 //! `latency_p99 < 400ms`, `latency_p50 <= baseline + 10% + 1ms`, `up < 2 * workload main`.
 
-use crate::{Diagnostic, Metric, Scenario, Unit, units};
+use paddlebench_model::{Metric, Unit};
+
+use crate::{Diagnostic, Scenario, metric_named, units};
 
 /// A parsed bound: the metric must stay on one side of `factor` × the reference + `offset`.
 #[derive(Clone, Debug, PartialEq)]
@@ -43,7 +45,7 @@ impl Requirement {
             )
         };
         let (name, rest) = text.split_at(text.find(['<', '>']).ok_or_else(no_bound)?);
-        let metric = Metric::named(name.trim())?;
+        let metric = metric_named(name.trim())?;
         let (is_ceiling, allows_equal) = (rest.starts_with('<'), rest[1..].starts_with('='));
         let limit = rest[1 + usize::from(allows_equal)..].trim();
         let custom_unit =

@@ -92,14 +92,12 @@ impl Inventory {
     }
 
     /// What `ssh` needs besides the destination to reach this host.
-    #[doc(hidden)]
     pub fn ssh_arguments(&self, host: &str) -> &[String] {
         self.entry(host).map_or(&[], |entry| &entry.ssh_arguments)
     }
 
     /// If another tool's file has enough machines but none of these names, gives its first machines
     /// these names. Returns the names that they had.
-    #[doc(hidden)]
     pub fn assign_in_order(&mut self, hosts: &[String]) -> Option<Vec<String>> {
         let shares_a_name = hosts.iter().any(|host| self.entry(host).is_some());
         if !self.is_imported || shares_a_name || self.entries.len() < hosts.len() {
@@ -113,7 +111,6 @@ impl Inventory {
     }
 
     /// The networks that have machines of their own, each with the hosts that they stand for.
-    #[doc(hidden)]
     pub fn overrides(&self) -> impl Iterator<Item = (&str, Vec<String>)> {
         self.overrides.iter().map(|(network, entries)| {
             (network.as_str(), entries.iter().map(|entry| entry.host.clone()).collect())
@@ -121,7 +118,6 @@ impl Inventory {
     }
 
     /// Makes lookups give this network's machines. Returns whether that changes any.
-    #[doc(hidden)]
     pub fn select_network(&mut self, network: &str) -> bool {
         let selected = self.overrides.contains_key(network).then(|| network.to_owned());
         std::mem::replace(&mut self.network, selected) != self.network
@@ -129,7 +125,6 @@ impl Inventory {
 
     /// The host's usual machine, and its machine on each network that has another. Empty if it is
     /// the same on all.
-    #[doc(hidden)]
     pub fn describe_by_network(&self, host: &str) -> Vec<String> {
         let describe = |entries: &[Entry]| {
             let machine = &entries.iter().find(|entry| entry.host == host)?.machine;

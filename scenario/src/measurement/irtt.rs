@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use paddlebench_netem::Observation;
+use paddlebench_model::Observation;
 use serde::Deserialize;
 use serde_json::Value;
 

@@ -8,11 +8,11 @@ mod ping_line;
 
 use std::time::Duration;
 
-use paddlebench_netem::{Link, Observation};
+use paddlebench_model::Observation;
 use serde::Deserialize;
 use serde_json::Value;
 
-pub use self::model::{Figures, MeasuredLink};
+pub use self::model::Figures;
 use crate::{Diagnostic, InputError, Source};
 
 const MAX_PINGS: usize = 10_000_000;
@@ -48,12 +48,6 @@ struct Json {
     config: Value,
     #[serde(default)]
     stats: Value,
-}
-
-/// The link that, taken both ways, gives the round trips in the saved output of `ping`, `fping`,
-/// `mtr` or `irtt`. It delivers no faster than the fastest of them.
-pub fn link_of_ping(source: &Source) -> Result<Link, InputError> {
-    Ok(Measurement::read(source)?.either_way().without_table())
 }
 
 impl Measurement {

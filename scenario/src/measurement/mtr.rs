@@ -1,7 +1,7 @@
 //! The reports of `mtr --csv` and `mtr --json`. Only the last hop counts: the routers before it may
 //! answer few probes or none, however good the path is.
 
-use paddlebench_netem::Observation;
+use paddlebench_model::Observation;
 use serde_json::Value;
 
 use super::{MAX_PINGS, Measurement, Statistics};

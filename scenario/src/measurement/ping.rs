@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use paddlebench_netem::Observation;
+use paddlebench_model::Observation;
 
 use super::ping_line::{Line, Reply, Totals, without_timestamp};
 use super::{MAX_PINGS, Measurement, Statistics};

@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 use std::sync::OnceLock;
 use std::time::Duration;
 
+use paddlebench_model::{Gateway, Timeline};
 use paddlebench_netcode::HostId;
-
 use serde_json::{Value, json};
 
-use super::gateway::{self, Gateway};
+use super::gateway::{self, GatewaySettings};
 use super::resolve::WorkBudget;
 use super::settings::{self, Settings};
-use super::timeline::{LEAST_SHAPING, Recipe, Timeline};
+use super::timeline::Recipe;
 use super::trace::{Trace, Way};
 use crate::fields::Fields;
 use crate::problem::Problems;
@@ -55,7 +55,7 @@ pub(super) struct Access {
     /// The uplink, and then the downlink.
     ways: [Settings; 2],
     traces: [Option<Trace>; 2],
-    pub(super) gateway: Gateway,
+    gateway: GatewaySettings,
 }
 
 /// What reading an entry needs besides its text.
@@ -110,21 +110,17 @@ impl Access {
         self.traces.iter().any(Option::is_some)
     }
 
-    pub(super) fn extras(&self) -> impl Iterator<Item = paddlebench_netem::LinkExtras> {
-        self.ways.iter().map(Settings::extras)
-    }
-
     /// Each host's gateway.
     pub(super) fn gateways(entries: &[Self], hosts: &Hosts) -> Result<Vec<Gateway>, Diagnostic> {
         let mut gateways = vec![Gateway::default(); hosts.count()];
-        for entry in entries.iter().filter(|entry| entry.gateway != Gateway::default()) {
+        for entry in entries.iter().filter(|entry| entry.gateway != GatewaySettings::default()) {
             for host in entry.hosts.clone().unwrap_or_else(|| hosts.ids().collect()) {
-                gateways[host.index()] = entry.gateway.over(&gateways[host.index()]);
+                entry.gateway.apply_to(&mut gateways[host.index()]);
             }
         }
         let mut shared = BTreeMap::new();
-        for (name, settings) in gateways.iter().filter_map(Gateway::nat) {
-            let Some(name) = name else { continue };
+        for settings in gateways.iter().filter_map(|it| it.nat.as_ref()) {
+            let Some(name) = &settings.name else { continue };
             let (first, members) = shared.entry(name).or_insert((settings, 0));
             *members += 1;
             if *first != settings || *members > limits::HOSTS_BEHIND_A_NAT {
@@ -141,13 +137,13 @@ impl Access {
         Ok(gateways)
     }
 
-    /// The distinct access links, and by host the positions of its uplink and its downlink among them.
+    /// Each host's uplink and downlink.
     pub(super) fn links(
         entries: &[Self],
-        (hosts, gateways): (&Hosts, &[Gateway]),
+        hosts: &Hosts,
         horizon: Duration,
         work_budget: &mut WorkBudget,
-    ) -> Result<(Vec<[usize; 2]>, Vec<Timeline>), Diagnostic> {
+    ) -> Result<Vec<[Timeline; 2]>, Diagnostic> {
         // Each link's settings, and the entry and the way of its trace.
         let mut layers = vec![<[(Settings, Option<(usize, usize)>); 2]>::default(); hosts.count()];
         for (index, Self { hosts: named, ways, traces, .. }) in entries.iter().enumerate() {
@@ -159,15 +155,7 @@ impl Access {
                 }
             }
         }
-        // The shaper does a gateway's work, so it must see the packets both ways.
-        for (ways, _) in layers.iter_mut().zip(gateways).filter(|(_, gateway)| gateway.filters()) {
-            for (settings, _) in
-                ways.iter_mut().filter(|(settings, _)| !settings.link().is_shaped())
-            {
-                settings.delay = Some(LEAST_SHAPING);
-            }
-        }
-        let (mut known, mut links, mut positions) = (BTreeMap::new(), Vec::new(), Vec::new());
+        let (mut known, mut links) = (BTreeMap::new(), Vec::new());
         for (Host { name, .. }, ways) in hosts.all().iter().zip(&layers) {
             for layer @ (below, trace) in ways {
                 if known.contains_key(layer) {
@@ -182,18 +170,14 @@ impl Access {
                     events: Vec::new(),
                 };
                 let resolved = recipe.resolve(horizon, work_budget);
-                let mut link =
-                    resolved.map_err(|it| it.prefixed(&format!("on {name}'s access link, ")))?;
-                // A route is shaped if its first links are, so one that is shaped later has to be too.
-                if link.course.is_some() && !link.first.is_shaped() {
-                    link.first.delay = LEAST_SHAPING;
-                }
-                known.insert(layer, links.len());
-                links.push(link);
+                known.insert(
+                    layer,
+                    resolved.map_err(|it| it.prefixed(&format!("on {name}'s access link, ")))?,
+                );
             }
-            positions.push(ways.each_ref().map(|layer| known[layer]));
+            links.push(ways.each_ref().map(|layer| known[layer].clone()));
         }
-        Ok((positions, links))
+        Ok(links)
     }
 
     fn read(node: &Node, context: &mut Context, problems: &mut Problems) -> Option<Self> {
@@ -219,7 +203,7 @@ impl Access {
         }
         let hosts =
             fields.get("hosts").and_then(|node| problems.record(context.hosts.find_set(node)));
-        Some(Self { hosts, ways, traces, gateway: Gateway::read(&fields, problems) })
+        Some(Self { hosts, ways, traces, gateway: GatewaySettings::read(&fields, problems) })
     }
 
     fn preset(name: &Node, context: &mut Context, problems: &mut Problems) -> Option<Self> {

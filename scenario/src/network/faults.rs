@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use paddlebench_control::internal::job::FaultAction;
+use paddlebench_model::FaultAction;
 use paddlebench_netcode::HostId;
 use serde_json::{Map, Value};
 
@@ -15,7 +15,7 @@ pub(super) const ACTIONS: [(&str, FaultAction); 3] =
     [("kill", FaultAction::Kill), ("restart", FaultAction::Restart), ("pause", FaultAction::Pause)];
 
 /// Something that is done to programs at a set time.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PlannedFault {
     /// From the start of the window.
     pub at: Duration,

@@ -1,133 +1,81 @@
-//! What a host's home router does besides shaping: NAT, a firewall, and other people's traffic.
+//! The keys of an access entry that describe a host's router.
 
 use std::time::Duration;
 
-use paddlebench_netem::{NatKind, NatSettings};
+use paddlebench_model::{CrossTraffic, Gateway, NatKind, NatSettings};
 use serde_json::{Map, Value, json};
+use strum::VariantNames;
 
 use crate::fields::Fields;
 use crate::problem::Problems;
+use crate::units;
 use crate::yaml::{Content, Node};
-use crate::{Diagnostic, units};
 
 pub(crate) const KEYS: &[&str] = &["nat", "block", "cross_traffic"];
 pub(crate) const NAT_KEYS: &[&str] = &["kind", "timeout", "name", "hairpin"];
-/// By position: one bit for an upload, and one for a download.
-pub(crate) const TRANSFERS: &[&str] = &["none", "upload", "download", "both"];
 pub(crate) const BLOCKS: &[&str] = &["none", "udp"];
 /// The least that RFC 4787 allows.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// The keys that one entry gives. Those that it leaves out come from earlier entries.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Gateway {
-    nat: Option<Option<NamedNat>>,
-    block: Option<usize>,
-    cross_traffic: Option<usize>,
+pub(super) struct GatewaySettings {
+    nat: Option<Option<NatSettings>>,
+    blocks_udp: Option<bool>,
+    cross_traffic: Option<CrossTraffic>,
 }
 
-/// Hosts whose NATs have the same name share one.
-type NamedNat = (Option<String>, NatSettings);
-
-impl Gateway {
-    /// The NAT that the host is behind.
-    pub fn nat(&self) -> Option<&NamedNat> {
-        self.nat.as_ref()?.as_ref()
-    }
-
-    /// Whether its firewall drops UDP.
-    pub fn blocks_udp(&self) -> bool {
-        self.block == Some(1)
-    }
-
-    /// Whether it looks into packets.
-    pub fn filters(&self) -> bool {
-        self.nat().is_some() || self.blocks_udp()
-    }
-
-    /// Whether a bulk transfer shares its uplink, and its downlink.
-    pub fn cross_traffic(&self) -> [bool; 2] {
-        [1, 2].map(|bit| self.cross_traffic.unwrap_or(0) & bit != 0)
-    }
-
+impl GatewaySettings {
     pub(super) fn read(fields: &Fields, problems: &mut Problems) -> Self {
         Self {
             nat: fields.get("nat").and_then(|node| read_nat(node, problems)),
-            block: fields.value("block", problems, |text| position("protocol", text, BLOCKS)),
+            blocks_udp: fields.value("block", problems, |text| {
+                Ok(units::keyword("protocol", text, BLOCKS)? == "udp")
+            }),
             cross_traffic: fields
-                .value("cross_traffic", problems, |text| position("transfer", text, TRANSFERS)),
+                .value("cross_traffic", problems, |text| units::variant("transfer", text)),
         }
     }
 
     pub(super) fn write(&self) -> Map<String, Value> {
-        let nat = |nat: &Option<NamedNat>| {
-            let Some((name, NatSettings { kind, timeout, hairpin })) = nat else {
+        let Self { nat, blocks_udp, cross_traffic } = self;
+        let write_nat = |nat: &Option<NatSettings>| {
+            let Some(NatSettings { name, kind, timeout, hairpin }) = nat else {
                 return json!("none");
             };
-            let mut written = json!({ "kind": NatKind::NAMES[*kind as usize], "timeout": units::show_time(*timeout), "hairpin": hairpin });
+            let mut written = json!({ "kind": <&str>::from(kind), "timeout": units::show_time(*timeout), "hairpin": hairpin });
             if let Some(name) = name {
                 written["name"] = name.as_str().into();
             }
             written
         };
         let values = [
-            self.nat.as_ref().map(nat),
-            self.block.map(|at| BLOCKS[at].into()),
-            self.cross_traffic.map(|at| TRANSFERS[at].into()),
+            nat.as_ref().map(write_nat),
+            blocks_udp.map(|blocks| BLOCKS[usize::from(blocks)].into()),
+            cross_traffic.map(|transfers| <&str>::from(transfers).into()),
         ];
         KEYS.iter().zip(values).filter_map(|(key, value)| Some((key.to_string(), value?))).collect()
     }
 
-    pub(super) fn over(&self, earlier: &Self) -> Self {
-        Self {
-            nat: self.nat.as_ref().or(earlier.nat.as_ref()).cloned(),
-            block: self.block.or(earlier.block),
-            cross_traffic: self.cross_traffic.or(earlier.cross_traffic),
-        }
-    }
-
-    /// Each thing that it does, as a phrase.
-    pub fn describe(&self) -> Vec<String> {
-        let nat = self.nat().map(|(name, NatSettings { kind, timeout, hairpin })| {
-            let name = name.as_ref().map(|name| format!(" `{name}`")).unwrap_or_default();
-            let hairpin = if *hairpin { ", hairpinning" } else { "" };
-            format!(
-                "{} NAT{name} (timeout {}{hairpin})",
-                NatKind::NAMES[*kind as usize],
-                units::show_time(*timeout)
-            )
-        });
-        let [upload, download] = self.cross_traffic();
-        let others = [
-            (self.blocks_udp(), "UDP blocked"),
-            (upload, "a bulk upload"),
-            (download, "a bulk download"),
-        ];
-        nat.into_iter()
-            .chain(others.into_iter().filter(|it| it.0).map(|it| it.1.to_owned()))
-            .collect()
+    pub(super) fn apply_to(&self, gateway: &mut Gateway) {
+        let Self { nat, blocks_udp, cross_traffic } = self.clone();
+        gateway.nat = nat.unwrap_or(gateway.nat.take());
+        gateway.blocks_udp = blocks_udp.unwrap_or(gateway.blocks_udp);
+        gateway.cross_traffic = cross_traffic.unwrap_or(gateway.cross_traffic);
     }
 }
 
-/// The position of `text` among the keywords `names`.
-pub(crate) fn position(
-    what: &str,
-    text: &str,
-    names: &[&'static str],
-) -> Result<usize, Diagnostic> {
-    let name = units::keyword(what, text, names)?;
-    Ok(names.iter().position(|it| *it == name).unwrap_or_default())
+/// The kinds of NAT that a scenario can name.
+pub(crate) fn nat_kinds() -> Vec<&'static str> {
+    [NatKind::VARIANTS, &["none"]].concat()
 }
 
-fn read_nat(node: &Node, problems: &mut Problems) -> Option<Option<NamedNat>> {
-    let kind = |text: &str| {
-        Ok(NatKind::ALL
-            .get(position("kind of NAT", text, &[NatKind::NAMES, &["none"]].concat())?)
-            .copied())
-    };
-    let settings = |kind| NatSettings { kind, timeout: DEFAULT_TIMEOUT, hairpin: false };
+fn read_nat(node: &Node, problems: &mut Problems) -> Option<Option<NatSettings>> {
+    let kind = |text: &str| Ok(units::keyword("kind of NAT", text, &nat_kinds())?.parse().ok());
     if !matches!(node.content, Content::Map(_)) {
-        return Some(problems.record(node.value(kind))?.map(|kind| (None, settings(kind))));
+        let settings =
+            |kind| NatSettings { name: None, kind, timeout: DEFAULT_TIMEOUT, hairpin: false };
+        return Some(problems.record(node.value(kind))?.map(settings));
     }
     let fields = Fields::read(node, NAT_KEYS, problems)?;
     let kind =
@@ -136,5 +84,5 @@ fn read_nat(node: &Node, problems: &mut Problems) -> Option<Option<NamedNat>> {
         fields.value("timeout", problems, units::positive_time).unwrap_or(DEFAULT_TIMEOUT);
     let hairpin = fields.value("hairpin", problems, units::switch).unwrap_or_default();
     let name = fields.value("name", problems, units::name);
-    Some(kind.map(|kind| (name, NatSettings { kind, timeout, hairpin })))
+    Some(kind.map(|kind| NatSettings { name, kind, timeout, hairpin }))
 }

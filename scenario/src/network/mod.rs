@@ -1,9 +1,7 @@
 pub(crate) mod access;
 pub(crate) mod endpoints;
-pub(crate) mod extras;
 pub(crate) mod faults;
 pub(crate) mod gateway;
-mod links;
 mod matrix;
 mod percentiles;
 mod regions;
@@ -16,14 +14,12 @@ pub(crate) mod trace;
 use std::ops::Range;
 use std::time::Duration;
 
-use paddlebench_netcode::HostId;
-use paddlebench_netem::{IpVersions, Link, LinkExtras};
+use paddlebench_model::{IpVersions, Link, NetworkSpec};
 use serde_json::Value;
 
 use self::access::Access;
 use self::endpoints::Endpoints;
 use self::faults::PlannedFault;
-pub use self::links::Links;
 use self::regions::Regions;
 use self::resolve::WorkBudget;
 use self::schedule::Schedule;
@@ -44,7 +40,6 @@ pub struct Network {
     /// Its key under `networks`. All the networks of one grid have the same.
     pub name: String,
     /// Where in its grid it is.
-    #[doc(hidden)]
     pub coordinates: Coordinates,
     base: Settings,
     regions: Option<Regions>,
@@ -54,6 +49,8 @@ pub struct Network {
     schedule: Schedule,
     /// How long its traces keep looping.
     horizon: Duration,
+    /// The scenario's versions of IP.
+    ip: IpVersions,
 }
 
 /// One entry under `links`.
@@ -66,20 +63,18 @@ struct Exception {
 
 impl Network {
     /// Works out every direction. `hosts` must be those of the network's own scenario.
-    pub fn links(&self, hosts: &Hosts) -> Links {
+    pub fn spec(&self, hosts: &Hosts) -> NetworkSpec {
         self.resolve(hosts, &mut WorkBudget::full())
             .expect("the network was validated with these hosts")
     }
 
     /// Its name with its place in its grid, such as `wan rtt=20ms`. No other network has the same.
-    #[doc(hidden)]
     pub fn label(&self) -> String {
         self.name.clone() + &self.coordinates.suffix()
     }
 
     /// The value of a swept setting. A network that does not sweep it has that of its default link, unless
     /// regions or a trace set its links.
-    #[doc(hidden)]
     pub fn setting(&self, key: SweepKey) -> Option<String> {
         if let Some(swept) = self.coordinates.get(key.name()) {
             return Some(swept.to_owned());
@@ -101,12 +96,6 @@ impl Network {
     /// The link of every direction that has no exception.
     pub fn default_link(&self) -> Link {
         self.base.link()
-    }
-
-    /// The extras of that link.
-    #[doc(hidden)]
-    pub fn default_extras(&self) -> LinkExtras {
-        self.base.extras()
     }
 
     /// What it has besides its default link, such as "regions" or "a schedule".
@@ -136,31 +125,24 @@ impl Network {
     }
 
     /// The start of each scheduled event that can interrupt a service, in order.
-    #[doc(hidden)]
     pub fn event_starts(&self) -> Vec<Duration> {
         self.schedule.event_starts()
     }
 
-    /// When the host's NAT forgets its mappings.
-    #[doc(hidden)]
-    pub fn rebinds(&self, host: HostId) -> Vec<Duration> {
-        self.schedule.rebinds(host)
-    }
-
-    /// Whether a NAT, a firewall or an MTU may keep two hosts apart.
-    pub(crate) fn has_obstacles(&self) -> bool {
-        self.access.iter().any(|it| it.gateway.filters()) || self.lowest_mtu().is_some()
-    }
-
-    pub(crate) fn check_ip(&self, versions: IpVersions) -> Result<(), Diagnostic> {
-        let name = &self.name;
-        if versions == IpVersions::V6 && self.access.iter().any(|it| it.gateway.nat().is_some()) {
+    /// Sets the versions of IP, unless its settings rule them out.
+    pub(crate) fn set_ip(&mut self, ip: IpVersions, hosts: &Hosts) -> Result<(), Diagnostic> {
+        self.ip = ip;
+        // Any other mistake has been reported already.
+        let (name, Ok(spec)) = (&self.name, self.resolve(hosts, &mut WorkBudget::full())) else {
+            return Ok(());
+        };
+        if ip == IpVersions::V6 && spec.gateways.iter().any(|it| it.nat.is_some()) {
             return Err(Diagnostic::new(
                 format!("`{name}` has a NAT, which is for IPv4"),
                 "write `ip: dual`, or remove `nat`",
             ));
         }
-        match self.lowest_mtu() {
+        match spec.lowest_mtu().map(|mtu| mtu.bytes) {
             Some(mtu @ ..1280) => Err(Diagnostic::new(
                 format!("`{name}` has an MTU of {mtu}, and IPv6 needs 1280"),
                 "raise `mtu`",
@@ -169,24 +151,13 @@ impl Network {
         }
     }
 
-    fn lowest_mtu(&self) -> Option<u16> {
-        let paths =
-            self.exceptions.iter().map(|it| &it.settings).chain([&self.base]).map(Settings::extras);
-        paths
-            .chain(self.access.iter().flat_map(Access::extras))
-            .filter_map(|it| Some(it.mtu?.bytes))
-            .min()
-    }
-
     /// What the schedule does to programs, in order of time.
-    #[doc(hidden)]
     pub fn faults(&self) -> Vec<PlannedFault> {
         self.schedule.faults()
     }
 
     /// Adds the schedule entry in `source`, which has no `at`, at the time `now`. Returns its faults.
     /// After an error, nothing has changed.
-    #[doc(hidden)]
     pub fn add_event(
         &mut self,
         source: &Source,
@@ -220,7 +191,8 @@ impl Network {
     pub(crate) fn read_all(
         node: &Node,
         hosts: Option<&Hosts>,
-        (roles, source): (&[String], &Source),
+        roles: &[String],
+        source: &Source,
         problems: &mut Problems,
     ) -> Vec<Self> {
         const EXAMPLE: &str = "lan: { delay: 0.2ms }";
@@ -324,6 +296,7 @@ impl Network {
                 .get("trace")
                 .and_then(|node| Trace::read(node, (source, Way::Path), work_budget, problems)),
             horizon: Duration::ZERO,
+            ip: IpVersions::V4,
             exceptions: entries
                 .iter()
                 .filter_map(|it| Exception::read(it, (hosts, source), work_budget, problems))

@@ -1,6 +1,6 @@
 //! A `distribution` that is given as `{ min: 10ms, p50: 12ms, p99: 40ms, max: 60ms }`.
 
-use paddlebench_netem::{DelayTable, Probability};
+use paddlebench_model::{DelayTable, Probability};
 use serde_json::Value;
 
 use crate::problem::Problem;

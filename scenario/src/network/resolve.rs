@@ -4,14 +4,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use paddlebench_model::{NetworkSpec, Paths, Way};
 use paddlebench_netcode::HostId;
 
+use super::Network;
 use super::access::Access;
 use super::schedule::Event;
 use super::settings::Settings;
 use super::timeline::Recipe;
 use super::trace::Trace;
-use super::{Links, Network};
 use crate::{Diagnostic, Hosts, limits};
 
 /// How much more work, and how many more changes, resolving a scenario's links may take.
@@ -54,26 +55,22 @@ impl Network {
         &self,
         hosts: &Hosts,
         work_budget: &mut WorkBudget,
-    ) -> Result<Links, (Option<usize>, Diagnostic)> {
+    ) -> Result<NetworkSpec, (Option<usize>, Diagnostic)> {
         let (class, members) = self.classes(hosts);
-        let gateways = Access::gateways(&self.access, hosts).map_err(|it| (None, it))?;
-        let (access, access_links) =
-            Access::links(&self.access, (hosts, &gateways), self.horizon, work_budget)
-                .map_err(|diagnostic| (None, diagnostic))?;
-        let mut links = Links {
-            class,
-            table: Vec::new(),
-            paths: vec![Default::default()],
-            access,
-            access_links,
-            gateways,
-        };
+        let mut gateways = Access::gateways(&self.access, hosts).map_err(|it| (None, it))?;
+        for (gateway, host) in gateways.iter_mut().zip(hosts.ids()) {
+            gateway.rebinds = self.schedule.rebinds(host);
+        }
+        let access = Access::links(&self.access, hosts, self.horizon, work_budget)
+            .map_err(|it| (None, it))?;
+        let paths = Paths { class, table: Vec::new(), distinct: vec![Default::default()] };
+        let mut links = NetworkSpec { paths, access, gateways, ip: self.ip };
         self.check_gateways(&links, hosts).map_err(|it| (None, it))?;
         let mut known = BTreeMap::new();
         for senders in &members {
             let from = senders[0];
             let row = self
-                .layers_from(from, hosts, (&links.class, &members), work_budget)
+                .layers_from(from, hosts, &links.paths.class, &members, work_budget)
                 .map_err(|it| (None, it))?;
             let mut places = Vec::new();
             for ((layers, entry), receivers) in row.into_iter().zip(&members) {
@@ -95,28 +92,28 @@ impl Network {
                             ),
                         },
                     )?;
-                    known.insert(layers.clone(), links.paths.len() as u32);
-                    links.paths.push(path);
+                    known.insert(layers.clone(), links.paths.distinct.len() as u32);
+                    links.paths.distinct.push(path);
                 }
                 places.push(known[&layers]);
             }
-            links.table.push(places);
+            links.paths.table.push(places);
         }
         Ok(links)
     }
 
-    fn check_gateways(&self, links: &Links, hosts: &Hosts) -> Result<(), Diagnostic> {
+    fn check_gateways(&self, links: &NetworkSpec, hosts: &Hosts) -> Result<(), Diagnostic> {
         for host in hosts.ids() {
             let (gateway, name) = (links.gateway(host), hosts.name(host));
-            let mut ways = gateway.cross_traffic().into_iter().zip(links.access(host));
-            if ways.any(|(is_used, link)| is_used && link.bottleneck.is_none()) {
+            let is_unlimited = |way: &Way| links.stage(way.of(host)).first.bottleneck.is_none();
+            if gateway.cross_traffic.ways().iter().any(is_unlimited) {
                 let cause = format!("nothing limits the cross traffic of {name}");
                 return Err(Diagnostic::new(
                     cause,
                     "give its access link a bandwidth in that direction",
                 ));
             }
-            if gateway.nat().is_none() && !self.rebinds(host).is_empty() {
+            if gateway.nat.is_none() && !gateway.rebinds.is_empty() {
                 return Err(Diagnostic::new(
                     format!("{name} cannot `rebind`, since it is behind no NAT"),
                     "give it a `nat` under `access`",
@@ -153,7 +150,8 @@ impl Network {
         &self,
         from: HostId,
         hosts: &Hosts,
-        (class, members): (&[usize], &[Vec<HostId>]),
+        class: &[usize],
+        members: &[Vec<HostId>],
         work_budget: &mut WorkBudget,
     ) -> Result<Vec<(Layers, Option<usize>)>, Diagnostic> {
         work_budget

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use paddlebench_control::internal::job::FaultAction;
+use paddlebench_model::FaultAction;
 use paddlebench_netcode::HostId;
 use serde_json::{Map, Value, json};
 

@@ -1,11 +1,8 @@
 use std::time::Duration;
 
-use paddlebench_netem::{
-    Bitrate, Bottleneck, Burst, DelayTable, Jitter, Link, LinkExtras, Probability,
-};
+use paddlebench_model::{Aqm, Bitrate, Bottleneck, Burst, Jitter, Link, Mtu, Probability};
 use serde_json::{Map, Value, json};
 
-use super::extras::{self, ExtraSettings};
 use super::percentiles;
 use crate::fields::Fields;
 use crate::problem::{Problem, Problems};
@@ -28,6 +25,9 @@ pub(crate) const KEYS: &[&str] = &[
     "aqm",
     "ecn",
 ];
+/// Those that a schedule or a trace cannot change.
+const FIXED_KEYS: &[&str] = &["mtu", "blackhole", "corrupt", "aqm", "ecn"];
+pub(crate) const AQMS: &[&str] = &["none", "codel"];
 pub(crate) const LOSS_KEYS: &[&str] = &["rate", "burst"];
 
 /// The link settings that one entry gives. Those that it leaves out come from earlier entries.
@@ -35,13 +35,17 @@ pub(crate) const LOSS_KEYS: &[&str] = &["rate", "burst"];
 pub(crate) struct Settings {
     pub(super) delay: Option<Duration>,
     jitter: Option<Duration>,
-    distribution: Option<(Jitter, Option<DelayTable>)>,
+    distribution: Option<Jitter>,
     reorder: Option<bool>,
     pub(super) loss: Option<(Probability, Option<Burst>)>,
     duplicate: Option<Probability>,
     pub(super) bandwidth: Option<Bitrate>,
     queue: Option<Queue>,
-    extras: ExtraSettings,
+    mtu: Option<u16>,
+    blackhole: Option<bool>,
+    corrupt: Option<Probability>,
+    has_codel: Option<bool>,
+    ecn: Option<bool>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -92,9 +96,7 @@ impl Settings {
         }
         let distribution =
             fields.get("distribution").and_then(|node| problems.record(read_distribution(node)));
-        // Percentiles are delays, so they also stand for a `delay` and a `jitter` that are left out.
-        let measured =
-            distribution.as_ref().and_then(|(_, table)| table.as_ref()).map(DelayTable::link);
+        let measured = implied_link(distribution);
         let jitter = fields.value("jitter", problems, time(Jitter::Normal.max_jitter()));
         Self {
             delay: delay.or(rtt.map(|rtt| rtt / 2)).or(measured.map(|link| link.delay)),
@@ -105,18 +107,26 @@ impl Settings {
             duplicate: fields.value("duplicate", problems, units::probability),
             bandwidth: fields.value("bandwidth", problems, units::bitrate),
             queue: fields.value("queue", problems, Queue::read),
-            extras: ExtraSettings::read(fields, problems),
+            mtu: fields.value("mtu", problems, mtu),
+            blackhole: fields.value("blackhole", problems, units::switch),
+            corrupt: fields.value("corrupt", problems, units::probability),
+            has_codel: fields.value("aqm", problems, |text| {
+                Ok(units::keyword("queue discipline", text, AQMS)? == "codel")
+            }),
+            ecn: fields.value("ecn", problems, units::switch),
         }
     }
 
     /// Like [`Self::read`], for a schedule's event or a trace's row.
     pub(super) fn read_change(fields: &Fields, problems: &mut Problems) -> Self {
         let settings = Self::read(fields, problems);
-        if let Some(node) = fields.get("distribution").filter(|_| settings.table().is_some()) {
+        if let Some(node) =
+            fields.get("distribution").filter(|_| implied_link(settings.distribution).is_some())
+        {
             let help = "give them to the link, and change its `delay` or its `jitter` here";
             problems.add(node.error("percentiles cannot change over time", help));
         }
-        for (key, node) in extras::KEYS.iter().filter_map(|key| Some((key, fields.get(key)?))) {
+        for (key, node) in FIXED_KEYS.iter().filter_map(|key| Some((key, fields.get(key)?))) {
             problems.add(
                 node.error(
                     format!("`{key}` cannot change over time"),
@@ -128,63 +138,102 @@ impl Settings {
     }
 
     /// The fewest settings that describe this link.
-    pub(crate) fn of(link: &Link, extras: &LinkExtras) -> Self {
-        let has_jitter = !link.jitter.is_zero();
+    pub(crate) fn of(link: &Link) -> Self {
+        let Link {
+            delay,
+            jitter,
+            distribution,
+            reorder,
+            loss,
+            burst,
+            duplicate,
+            bottleneck,
+            aqm,
+            mtu,
+            corrupt,
+        } = *link;
+        let (if_on, if_any) = (
+            |is_on: bool| is_on.then_some(true),
+            |share: Probability| Some(share).filter(|it| !it.is_zero()),
+        );
         Self {
-            delay: Some(link.delay),
-            jitter: has_jitter.then_some(link.jitter),
-            distribution: Some((link.distribution, extras.delays.clone()))
-                .filter(|it| has_jitter && it.0 != Jitter::Normal),
-            reorder: link.reorder.then_some(true),
-            loss: Some((link.loss, link.burst)).filter(|_| !link.loss.is_zero()),
-            duplicate: Some(link.duplicate).filter(|share| !share.is_zero()),
-            bandwidth: link.bottleneck.map(|bottleneck| bottleneck.bandwidth),
-            queue: link.bottleneck.map(|bottleneck| Queue::Packets(bottleneck.queue)),
-            extras: ExtraSettings::default(),
+            delay: Some(delay),
+            jitter: Some(jitter).filter(|it| !it.is_zero()),
+            distribution: Some(distribution)
+                .filter(|it| !jitter.is_zero() && *it != Jitter::Normal),
+            reorder: if_on(reorder),
+            loss: if_any(loss).map(|loss| (loss, burst)),
+            duplicate: if_any(duplicate),
+            bandwidth: bottleneck.map(|it| it.bandwidth),
+            queue: bottleneck.map(|it| Queue::Packets(it.queue)),
+            mtu: mtu.map(|it| it.bytes),
+            blackhole: if_on(mtu.is_some_and(|it| it.is_blackhole)),
+            corrupt: if_any(corrupt),
+            has_codel: if_on(aqm != Aqm::None),
+            ecn: if_on(aqm == Aqm::CodelWithEcn),
         }
     }
 
     pub(crate) fn write(&self) -> Map<String, Value> {
-        let loss = |(rate, burst): (Probability, Option<Burst>)| match burst {
+        let Self {
+            delay,
+            jitter,
+            distribution,
+            reorder,
+            loss,
+            duplicate,
+            bandwidth,
+            queue,
+            mtu,
+            blackhole,
+            corrupt,
+            has_codel,
+            ecn,
+        } = *self;
+        let write_loss = |(rate, burst): (Probability, Option<Burst>)| match burst {
             None => json!(units::show_probability(rate)),
             Some(burst) => {
                 json!({ "rate": units::show_probability(rate), "burst": burst.packets() })
             }
         };
-        let distribution = |(kind, table): &(Jitter, Option<DelayTable>)| {
-            table.as_ref().map_or(kind.name().into(), percentiles::write)
-        };
-        let implied = self.table().map(DelayTable::link);
-        let delay = self.delay.filter(|it| Some(*it) != implied.map(|link| link.delay));
-        let jitter = self.jitter.filter(|it| Some(*it) != implied.map(|link| link.jitter));
+        let write_distribution =
+            |it: Jitter| it.percentiles().as_ref().map_or(it.name().into(), percentiles::write);
+        let implied = implied_link(distribution);
+        let delay = delay.filter(|it| Some(*it) != implied.map(|link| link.delay));
+        let jitter = jitter.filter(|it| Some(*it) != implied.map(|link| link.jitter));
         let entries: [(&str, Option<Value>); _] = [
             ("delay", delay.map(units::show_time).map(Value::from)),
             ("jitter", jitter.map(units::show_time).map(Value::from)),
-            ("distribution", self.distribution.as_ref().map(distribution)),
-            ("reorder", self.reorder.map(Value::from)),
-            ("loss", self.loss.map(loss)),
-            ("duplicate", self.duplicate.map(units::show_probability).map(Value::from)),
-            ("bandwidth", self.bandwidth.map(units::show_bitrate).map(Value::from)),
-            ("queue", self.queue.map(Queue::write)),
+            ("distribution", distribution.map(write_distribution)),
+            ("reorder", reorder.map(Value::from)),
+            ("loss", loss.map(write_loss)),
+            ("duplicate", duplicate.map(units::show_probability).map(Value::from)),
+            ("bandwidth", bandwidth.map(units::show_bitrate).map(Value::from)),
+            ("queue", queue.map(Queue::write)),
+            ("mtu", mtu.map(Value::from)),
+            ("blackhole", blackhole.map(Value::from)),
+            ("corrupt", corrupt.map(units::show_probability).map(Value::from)),
+            ("aqm", has_codel.map(|it| AQMS[usize::from(it)].into())),
+            ("ecn", ecn.map(Value::from)),
         ];
-        entries
-            .into_iter()
-            .chain(self.extras.write())
-            .filter_map(|(key, value)| Some((key.to_owned(), value?)))
-            .collect()
+        entries.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect()
     }
 
     pub(super) fn over(&self, earlier: &Self) -> Self {
         Self {
             delay: self.delay.or(earlier.delay),
             jitter: self.jitter.or(earlier.jitter),
-            distribution: self.distribution.as_ref().or(earlier.distribution.as_ref()).cloned(),
+            distribution: self.distribution.or(earlier.distribution),
             reorder: self.reorder.or(earlier.reorder),
             loss: self.loss.or(earlier.loss),
             duplicate: self.duplicate.or(earlier.duplicate),
             bandwidth: self.bandwidth.or(earlier.bandwidth),
             queue: self.queue.or(earlier.queue),
-            extras: self.extras.over(earlier.extras),
+            mtu: self.mtu.or(earlier.mtu),
+            blackhole: self.blackhole.or(earlier.blackhole),
+            corrupt: self.corrupt.or(earlier.corrupt),
+            has_codel: self.has_codel.or(earlier.has_codel),
+            ecn: self.ecn.or(earlier.ecn),
         }
     }
 
@@ -194,7 +243,7 @@ impl Settings {
         let link = Link {
             delay: self.delay.unwrap_or_default(),
             jitter: self.jitter.unwrap_or_default(),
-            distribution: self.distribution.as_ref().map(|(kind, _)| *kind).unwrap_or_default(),
+            distribution: self.distribution.unwrap_or_default(),
             reorder: self.reorder.unwrap_or_default(),
             loss,
             burst,
@@ -202,65 +251,60 @@ impl Settings {
             bottleneck: self
                 .bandwidth
                 .map(|bandwidth| Bottleneck { bandwidth, queue: queue.packets(bandwidth) }),
+            aqm: match (self.has_codel, self.ecn) {
+                (Some(true), Some(true)) => Aqm::CodelWithEcn,
+                (Some(true), _) => Aqm::Codel,
+                _ => Aqm::None,
+            },
+            mtu: self.mtu.map(|bytes| Mtu { bytes, is_blackhole: self.blackhole == Some(true) }),
+            corrupt: self.corrupt.unwrap_or_default(),
         };
         if loss == Probability::CERTAIN { link.cut() } else { link }
     }
 
-    pub(super) fn extras(&self) -> LinkExtras {
-        LinkExtras { delays: self.table().cloned(), ..self.extras.extras() }
-    }
-
-    fn table(&self) -> Option<&DelayTable> {
-        self.distribution.as_ref()?.1.as_ref()
-    }
-
-    /// Checks that `link`, which these settings lead to, can be shaped on a stage with `extras`.
-    pub(super) fn check(&self, link: &Link, extras: &LinkExtras) -> Result<(), Diagnostic> {
-        if extras.table_for(link).is_none() {
-            return check(link);
+    /// A setting that has no effect is probably a mistake. If the link `changes`, it may get its
+    /// bandwidth later.
+    pub(super) fn check_unused_keys(&self, changes: bool) -> Result<(), Diagnostic> {
+        let (has_bandwidth, has_codel) =
+            (self.bandwidth.is_some() || changes, self.has_codel == Some(true));
+        for (key, is_given, needed, is_met) in [
+            ("queue", self.queue.is_some(), "bandwidth", has_bandwidth),
+            ("blackhole", self.blackhole == Some(true), "mtu", self.mtu.is_some()),
+            ("aqm", has_codel, "bandwidth", has_bandwidth),
+            ("ecn", self.ecn == Some(true), "aqm: codel", has_codel),
+        ] {
+            if is_given && !is_met {
+                let cause = format!("`{key}` has no effect without `{needed}`");
+                return Err(Diagnostic::new(cause, format!("add one, or remove `{key}`")));
+            }
         }
-        if self.table().is_none() {
-            let cause = "a link with percentiles cannot change to `pareto`";
-            return Err(Diagnostic::new(cause, "change its `jitter` instead"));
-        }
-        if extras.jitter(link).0 > Jitter::Normal.max_jitter() {
+        Ok(())
+    }
+}
+
+/// Percentiles are delays, so they also stand for a `delay` and a `jitter` that are left out.
+fn implied_link(distribution: Option<Jitter>) -> Option<Link> {
+    Some(distribution?.percentiles()?.link())
+}
+
+/// Checks that a link's final settings go together.
+pub fn check_link(link: &Link) -> Result<(), Diagnostic> {
+    if let Some(table) = link.distribution.percentiles() {
+        if link.jitter_table().0 > Jitter::Normal.max_jitter() {
             return Err(Diagnostic::new(
                 "this jitter stretches the percentiles past 8s",
                 "lower `jitter`",
             ));
         }
-        if extras.shortest_delay(link).is_zero()
-            && Some(link.delay) != self.table().map(|it| it.link().delay)
-        {
+        if link.shortest_delay().is_zero() && link.delay != table.link().delay {
             let cause = format!(
                 "the percentiles reach below zero at a delay of {}",
                 units::show_time(link.delay)
             );
             return Err(Diagnostic::new(cause, "lower `jitter` or raise `delay`"));
         }
-        Ok(())
+        return Ok(());
     }
-
-    /// For a link that never changes: a setting that has no effect is probably a mistake.
-    pub(super) fn check_unused_keys(&self) -> Result<(), Diagnostic> {
-        let has_bandwidth = self.bandwidth.is_some();
-        let queue = ("queue", "bandwidth", self.queue.is_some() && !has_bandwidth);
-        match [queue]
-            .into_iter()
-            .chain(self.extras.needs(has_bandwidth))
-            .find(|(.., is_missing)| *is_missing)
-        {
-            Some((key, needed, _)) => Err(Diagnostic::new(
-                format!("`{key}` has no effect without `{needed}`"),
-                format!("add one, or remove `{key}`"),
-            )),
-            None => Ok(()),
-        }
-    }
-}
-
-/// Checks that a link's final settings go together.
-pub fn check(link: &Link) -> Result<(), Diagnostic> {
     let [jitter, delay, most] = [link.jitter, link.delay, link.distribution.max_jitter()];
     if jitter > delay {
         let (jitter, delay) = (units::show_time(jitter), units::show_time(delay));
@@ -280,12 +324,20 @@ pub fn check(link: &Link) -> Result<(), Diagnostic> {
     Ok(())
 }
 
-fn read_distribution(node: &Node) -> Result<(Jitter, Option<DelayTable>), Problem> {
+fn read_distribution(node: &Node) -> Result<Jitter, Problem> {
     if matches!(node.content, Content::Map(_)) {
-        return Ok((DelayTable::STANDS_FOR, Some(percentiles::read(node)?)));
+        return percentiles::read(node).map(Jitter::Percentiles);
     }
-    let name = node.value(|text| units::keyword("distribution", text, Jitter::NAMES))?;
-    Ok((Jitter::ALL.into_iter().find(|kind| kind.name() == name).unwrap_or_default(), None))
+    let name =
+        node.value(|text| units::keyword("distribution", text, &Jitter::NAMED.map(Jitter::name)))?;
+    Ok(name.parse().unwrap_or_default())
+}
+
+fn mtu(text: &str) -> Result<u16, Diagnostic> {
+    match units::bytes(text)? {
+        bytes @ 576..=1500 => Ok(bytes as u16),
+        _ => Err(Diagnostic::new(format!("an MTU of {text} is out of range"), "write 576 to 1500")),
+    }
 }
 
 fn reorder(text: &str) -> Result<bool, Diagnostic> {

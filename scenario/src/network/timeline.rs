@@ -3,23 +3,13 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use paddlebench_netem::{Link, LinkExtras, LinkSchedule};
+use paddlebench_model::{Link, Timeline};
 
 use super::resolve::WorkBudget;
 use super::schedule::{Event, Kind};
-use super::settings::Settings;
+use super::settings::{Settings, check_link};
 use super::trace::Trace;
 use crate::{Diagnostic, units};
-
-/// The delay of a link that needs a shaper for some other reason.
-pub(super) const LEAST_SHAPING: Duration = Duration::from_nanos(1);
-
-#[derive(Clone, Default)]
-pub(super) struct Timeline {
-    pub(super) first: Link,
-    pub(super) course: Option<LinkSchedule>,
-    pub(super) extras: LinkExtras,
-}
 
 /// Everything that determines one link. The trace overrides `below`, and `above` overrides the
 /// trace.
@@ -30,13 +20,6 @@ pub(super) struct Recipe<'a> {
     /// The delay between the hosts' regions.
     pub(super) region: Duration,
     pub(super) events: Vec<&'a Event>,
-}
-
-impl Timeline {
-    pub(super) fn links(&self) -> impl Iterator<Item = &Link> {
-        let later = self.course.iter().flat_map(|course| course.iter().map(|(_, link)| link));
-        [&self.first].into_iter().chain(later)
-    }
 }
 
 impl Recipe<'_> {
@@ -52,23 +35,18 @@ impl Recipe<'_> {
         );
         let changes = self.trace.map_or(0, Trace::len) + edges.len();
         work_budget.spend(changes * (1 + self.events.len() / 8), changes + 1)?;
-        let steady = self.above.over(self.below);
-        if changes == 0 {
-            steady.check_unused_keys()?;
-        }
-        let (rows, extras) =
-            (self.trace.map(|it| it.rows_until(horizon)).unwrap_or_default(), steady.extras());
-        let (first, mut course) =
-            (self.link_at(None, &rows, &extras)?, Vec::<(Duration, Link)>::new());
+        self.above.over(self.below).check_unused_keys(changes > 0)?;
+        let rows = self.trace.map(|it| it.rows_until(horizon)).unwrap_or_default();
+        let (first, mut schedule) = (self.link_at(None, &rows)?, Vec::<(Duration, Link)>::new());
         for now in BTreeSet::from_iter(rows.iter().map(|(time, _)| *time).chain(edges)) {
-            let link = self.link_at(Some(now), &rows, &extras);
+            let link = self.link_at(Some(now), &rows);
             let link =
                 link.map_err(|error| error.prefixed(&format!("at {}, ", units::show_time(now))))?;
-            if link != course.last().map_or(first, |(_, last)| *last) {
-                course.push((now, link));
+            if link != schedule.last().map_or(first, |(_, last)| *last) {
+                schedule.push((now, link));
             }
         }
-        Ok(Timeline { first, course: (!course.is_empty()).then(|| course.into()), extras })
+        Ok(Timeline { first, schedule: schedule.into_iter().collect() })
     }
 
     /// `None` is the time before the window.
@@ -76,14 +54,13 @@ impl Recipe<'_> {
         &self,
         now: Option<Duration>,
         rows: &[(Duration, &Settings)],
-        extras: &LinkExtras,
     ) -> Result<Link, Diagnostic> {
         let row = rows.get(rows.partition_point(|(time, _)| Some(*time) <= now).saturating_sub(1));
         let traced = row.map_or(self.below.clone(), |(_, row)| row.over(self.below));
         let mut settings = self.above.over(&traced);
         settings.delay = Some(settings.delay.unwrap_or_default() + self.region);
         // An outage in a trace holds even if a later layer sets another `loss`.
-        let mut is_cut = row.is_some_and(|(_, row)| row.link() == row.link().cut());
+        let mut is_cut = row.is_some_and(|(_, row)| row.link().is_cut());
         let mut spikes = Duration::ZERO;
         for event in &self.events {
             match &event.kind {
@@ -94,10 +71,7 @@ impl Recipe<'_> {
                 _ => is_cut = true,
             }
         }
-        let mut link = Link { delay: settings.link().delay + spikes, ..settings.link() };
-        if extras.edits_packets() && !link.is_shaped() {
-            link.delay = LEAST_SHAPING;
-        }
-        settings.check(&link, extras).map(|()| if is_cut { link.cut() } else { link })
+        let link = Link { delay: settings.link().delay + spikes, ..settings.link() };
+        check_link(&link).map(|()| if is_cut { link.cut() } else { link })
     }
 }

@@ -33,13 +33,10 @@ pub struct Program {
     /// The container image to run it in.
     pub image: Option<String>,
     /// How it is run.
-    #[doc(hidden)]
     pub mode: RunMode,
     /// The roles that must be ready before it starts.
-    #[doc(hidden)]
     pub after: Vec<String>,
     /// By name, the custom metrics to read from its output.
-    #[doc(hidden)]
     pub extract: BTreeMap<String, Extract>,
     pub(crate) files: Vec<String>,
     /// The hosts that it runs on. `None` means those that no other role names.
@@ -137,7 +134,6 @@ impl Program {
     }
 
     /// Whether it owes no JSON lines.
-    #[doc(hidden)]
     pub fn is_plain(&self) -> bool {
         self.mode != RunMode::Reporting
     }

@@ -9,7 +9,7 @@ use super::{read_command, word};
 use crate::fields::Fields;
 use crate::problem::{Problem, Problems};
 use crate::yaml::{Content, Node};
-use crate::{Diagnostic, Metric, limits, units};
+use crate::{Diagnostic, check_custom_name, limits, units};
 
 pub(crate) const READY_KEYS: &[&str] = &["tcp", "udp", "log", "command"];
 pub(crate) const EXTRACT_KEYS: &[&str] = &["regex", "unit"];
@@ -156,7 +156,7 @@ impl Extract {
         let mut all = BTreeMap::new();
         let entries = problems.record(node.entries(r"ops_per_s: '([0-9.]+) requests'"));
         for (key, value) in entries.unwrap_or_default() {
-            let name = key.value(|name| Metric::check_custom_name(name).map(|()| name.to_owned()));
+            let name = key.value(|name| check_custom_name(name).map(|()| name.to_owned()));
             if let Some((name, extract)) = problems.record(name).zip(Self::read(value, problems))
                 && all.insert(name.clone(), extract).is_some()
             {

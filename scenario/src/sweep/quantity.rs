@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use paddlebench_netcode::{OptionKind, OptionSpec, Protocol};
+use paddlebench_netcode::{OptionKind, OptionSpec};
 
-use crate::{Diagnostic, units};
+use crate::{Diagnostic, WorkloadKind, units};
 
 /// The prefixes of the keys of a network's settings, a program's variables and a workload's `params`.
 pub(crate) const NETWORK: &str = "net_";
@@ -145,7 +145,10 @@ impl SweepKey {
     }
 
     pub(crate) fn option(self) -> Option<&'static OptionSpec> {
-        Protocol::all().into_iter().flat_map(Protocol::options).find(|spec| spec.key == self.0)
+        WorkloadKind::all()
+            .into_iter()
+            .flat_map(WorkloadKind::options)
+            .find(|spec| spec.key == self.0)
     }
 
     fn quantity(self) -> Quantity {

@@ -2,13 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use paddlebench_netcode::Protocol;
-
 use super::places;
 use super::quantity::{NETWORK, SweepKey, TICK_RATE};
 use crate::network::settings;
 use crate::yaml::{Content, Node};
-use crate::{Diagnostic, Hosts, InputError, Scenario, Source, units, workload};
+use crate::{Diagnostic, Hosts, InputError, Scenario, Source, WorkloadKind, units, workload};
 
 /// A scenario file, and the one of its networks to vary.
 pub struct Template {
@@ -46,7 +44,7 @@ impl Template {
             |unknown| {
                 let nested =
                     "a nested setting, such as `loss_burst`, must be in the file to be varied";
-                Diagnostic::new(&unknown.cause, format!("{nested}; {}", unknown.help()))
+                Diagnostic::new(&unknown.cause, format!("{nested}; {}", unknown.help))
             },
         )
     }
@@ -94,7 +92,6 @@ impl Template {
 
 impl Scenario {
     /// Adds the networks and points of `other` that it lacks.
-    #[doc(hidden)]
     pub fn absorb(&mut self, other: &Self) {
         self.follows_tick_rate |= other.follows_tick_rate;
         for network in &other.networks {
@@ -114,13 +111,13 @@ impl Scenario {
     }
 }
 
-fn workloads(scenario: &mut Node) -> Vec<(&'static Protocol, &mut Node)> {
+fn workloads(scenario: &mut Node) -> Vec<(WorkloadKind, &mut Node)> {
     let all: &mut [Node] = match entry(scenario, "workloads") {
         Some(Node { content: Content::List(items), .. }) => items,
         Some(only) => std::slice::from_mut(only),
         None => &mut [],
     };
-    all.iter_mut().filter_map(|it| Some((workload::read_protocol(it).ok()?, it))).collect()
+    all.iter_mut().filter_map(|it| Some((workload::read_kind(it).ok()?, it))).collect()
 }
 
 fn is_named(key: &Node, name: &str) -> bool {

@@ -1,19 +1,19 @@
 //! Workloads, and the sweeps that turn each into points.
 
+mod kind;
 mod point;
 mod values;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use paddlebench_netcode::{OptionSpec, Options, Protocol, Rate, Value};
+use paddlebench_netcode::{OptionSpec, Options, Rate, Value};
 
+pub use self::kind::WorkloadKind;
 pub use self::point::Point;
 use self::point::label;
 use self::values::read_sweep;
-pub(crate) use self::values::{
-    check_commas, parse_value, protocol_named, read_protocol, show_value,
-};
+pub(crate) use self::values::{check_commas, kind_named, parse_value, read_kind, show_value};
 use crate::directory::Directory;
 use crate::fields::Fields;
 use crate::problem::{Problem, Problems};
@@ -28,7 +28,9 @@ use crate::{Hosts, Program, limits, program, units};
 pub(crate) fn read_points(
     node: &Node,
     hosts: &Hosts,
-    (tick_rate, tick_rates, trials_each): (Rate, Option<&Node>, u64),
+    tick_rate: Rate,
+    tick_rates: Option<&Node>,
+    trials_each: u64,
     directory: &Directory,
     problems: &mut Problems,
 ) -> Vec<Point> {
@@ -88,22 +90,22 @@ fn expand(
     room: usize,
     problems: &mut Problems,
 ) -> Option<Vec<(Node, Coordinates)>> {
-    let (protocol, mut item) = (problems.record(read_protocol(item))?, item.clone());
-    let has_own_rate = places(&item, protocol).iter().any(|place| place.key.name() == TICK_RATE);
+    let (kind, mut item) = (problems.record(read_kind(item))?, item.clone());
+    let has_own_rate = places(&item, kind).iter().any(|place| place.key.name() == TICK_RATE);
     if let Some(rates) = tick_rates.filter(|_| !has_own_rate) {
         sweep::varied::set(&mut item, TICK_RATE, rates.clone());
     }
-    Some(Grid::read(&item, places(&item, protocol), problems)?.combinations().take(room).collect())
+    Some(Grid::read(&item, places(&item, kind), problems)?.combinations().take(room).collect())
 }
 
-pub(crate) fn places(workload: &Node, protocol: &Protocol) -> Vec<Place> {
-    places::in_workload(workload, &own_keys(protocol))
+pub(crate) fn places(workload: &Node, kind: WorkloadKind) -> Vec<Place> {
+    places::in_workload(workload, &own_keys(kind))
 }
 
 struct Workload<'a> {
     fields: Fields<'a>,
     name: String,
-    protocol: &'static Protocol,
+    kind: WorkloadKind,
     sweeps: Vec<(&'static str, Vec<Value>)>,
     programs: Arc<[Program]>,
     coordinates: Coordinates,
@@ -119,9 +121,9 @@ impl<'a> Workload<'a> {
         directory: &Directory,
         problems: &mut Problems,
     ) -> Option<Self> {
-        let protocol = problems.record(read_protocol(node))?;
-        let fields = Fields::read(node, &keys(protocol), problems)?;
-        let name = fields.value("name", problems, units::name).unwrap_or(protocol.name.to_owned());
+        let kind = problems.record(read_kind(node))?;
+        let fields = Fields::read(node, &keys(kind), problems)?;
+        let name = fields.value("name", problems, units::name).unwrap_or(kind.name().to_owned());
         let sweep = |spec: &OptionSpec| {
             let mut node = fields.get(spec.key)?.clone();
             if sweep::is_range(&node) {
@@ -130,20 +132,20 @@ impl<'a> Workload<'a> {
             }
             Some((spec.key, problems.record(read_sweep(&node, spec, hosts))?))
         };
-        let sweeps = protocol.options().filter_map(sweep).collect();
-        let programs: Arc<[Program]> = if protocol.runs_programs {
+        let sweeps = kind.options().filter_map(sweep).collect();
+        let programs: Arc<[Program]> = if kind.is_programs() {
             Program::read_all(&fields, hosts, directory, problems)?.into()
         } else {
             Arc::default()
         };
-        let own = |key| fields.get(key).filter(|_| own_keys(protocol).contains(&key));
+        let own = |key| fields.get(key).filter(|_| own_keys(kind).contains(&key));
         let coordinates =
             problems.record(own(STORED_KEY).map_or(Ok(coordinates), Coordinates::read))?;
         let tick_rate = own(TICK_RATE).and_then(|node| problems.record(node.value(units::rate)));
         let params = problems
             .record(own("params").map(|it| program::read_params(it, &programs)).transpose())?
             .unwrap_or_default();
-        Some(Self { fields, name, protocol, sweeps, programs, coordinates, tick_rate, params })
+        Some(Self { fields, name, kind, sweeps, programs, coordinates, tick_rate, params })
     }
 
     fn count(&self) -> usize {
@@ -162,10 +164,10 @@ impl<'a> Workload<'a> {
                 rest /= values.len();
             }
             self.count_roles(&mut given, hosts)?;
-            let options = self.protocol.resolve(given, hosts.count(), tick_rate);
+            let options = self.kind.resolve(given, hosts.count(), tick_rate);
             let options = options.map_err(|error| {
                 let node = self.fields.get(error.key).unwrap_or(self.fields.node);
-                node.error(&error.cause, error.help())
+                node.error(&error.cause, error.help)
             })?;
             // Sweeping `congestion` beside `transport: [quic, tcp]` gives tcp one point only.
             if seen.insert(options.clone()) {
@@ -220,13 +222,8 @@ impl<'a> Workload<'a> {
             name: String::new(),
             label: String::new(),
             workload: self.name.clone(),
-            protocol: self.protocol,
-            chosen_options: self
-                .protocol
-                .options()
-                .filter(is_non_default)
-                .map(|it| it.key)
-                .collect(),
+            kind: self.kind,
+            chosen_options: self.kind.options().filter(is_non_default).map(|it| it.key).collect(),
             options,
             programs: self.programs.clone(),
             coordinates: self.coordinates.clone(),
@@ -253,15 +250,15 @@ pub(crate) fn role_names(workloads: &Node) -> Vec<String> {
 }
 
 /// The keys that a workload of this protocol may have.
-pub(crate) fn keys(protocol: &Protocol) -> Vec<&'static str> {
-    let options = protocol.options().map(|spec| spec.key);
-    ["protocol", "name"].into_iter().chain(options).chain(own_keys(protocol)).collect()
+pub(crate) fn keys(kind: WorkloadKind) -> Vec<&'static str> {
+    let options = kind.options().map(|spec| spec.key);
+    ["protocol", "name"].into_iter().chain(options).chain(own_keys(kind)).collect()
 }
 
 /// Those that are not options. A registered protocol may have an option with one of these names.
-fn own_keys(protocol: &Protocol) -> Vec<&'static str> {
+fn own_keys(kind: WorkloadKind) -> Vec<&'static str> {
     let of_programs =
-        program::KEYS.iter().chain(&["roles", "params"]).filter(|_| protocol.runs_programs);
+        program::KEYS.iter().chain(&["roles", "params"]).filter(|_| kind.is_programs());
     let keys = of_programs.copied().chain([TICK_RATE, STORED_KEY]);
-    keys.filter(|key| protocol.options().all(|spec| spec.key != *key)).collect()
+    keys.filter(|key| kind.options().all(|spec| spec.key != *key)).collect()
 }

@@ -1,12 +1,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use paddlebench_netcode::{HostId, OptionSpec, Options, Protocol, Rate};
+use paddlebench_model::expand_variables;
+use paddlebench_netcode::{Delays, HostId, Layout, OptionSpec, Options, Rate};
 
 use super::show_value;
 use crate::program::rules::RunMode;
 use crate::sweep::Coordinates;
-use crate::{Hosts, Program};
+use crate::{Hosts, Program, WorkloadKind};
 
 /// One combination of a workload's options.
 #[derive(Clone, Debug)]
@@ -18,15 +19,13 @@ pub struct Point {
     pub label: String,
     /// The workload's name.
     pub workload: String,
-    /// The workload's protocol.
-    pub protocol: &'static Protocol,
+    /// What it runs.
+    pub kind: WorkloadKind,
     /// The value of each option that applies.
     pub options: Options,
     /// The options that are not at their defaults.
-    #[doc(hidden)]
     pub chosen_options: Vec<&'static str>,
     /// Its swept tick rate, variables and `params`.
-    #[doc(hidden)]
     pub coordinates: Coordinates,
     pub(crate) programs: Arc<[Program]>,
     /// `None` for the scenario's.
@@ -49,53 +48,42 @@ impl Point {
     }
 
     /// Every program with each of its hosts, by host and then by role.
-    #[doc(hidden)]
     pub fn instances(&self, hosts: &Hosts) -> Vec<(HostId, &Program)> {
         Program::instances(&self.programs, self.options.count("players"), hosts.count())
     }
 
-    /// The hosts whose links are shaped for its programs. A plain program can talk to any host, such as
-    /// by a ping, so then they all are.
-    #[doc(hidden)]
-    pub fn program_hosts(&self, hosts: &Hosts) -> Vec<HostId> {
-        if self.programs.iter().any(Program::is_plain) {
-            hosts.ids().collect()
-        } else {
-            self.assignments(hosts).into_keys().collect()
+    /// Who plays, and which hosts are connected. A plain program can talk to any host, such as by a
+    /// ping, so then they all are.
+    pub fn layout(&self, hosts: &Hosts, delays: Delays) -> Layout {
+        match self.kind {
+            WorkloadKind::Peers(protocol) => protocol.layout(&self.options, hosts.count(), delays),
+            WorkloadKind::Programs if self.programs.iter().any(Program::is_plain) => {
+                Layout::mesh(hosts.ids().collect())
+            }
+            WorkloadKind::Programs => Layout::mesh(self.assignments(hosts).into_keys().collect()),
         }
     }
 
     /// Replaces each `${name}` of its `params` in a word of a command, or in a variable's value.
-    #[doc(hidden)]
     pub fn fill_params(&self, word: &str) -> String {
-        let mut parts = word.split("${");
-        let mut filled = parts.next().unwrap_or_default().to_owned();
-        for part in parts {
-            match part.split_once('}').and_then(|(name, rest)| Some((self.params.get(name)?, rest)))
-            {
-                Some((value, rest)) => filled.extend([value, rest]),
-                None => filled.extend(["${", part]),
-            }
-        }
-        filled
+        expand_variables(word, |name, has_braces| {
+            self.params.get(name).filter(|_| has_braces).map(String::as_str)
+        })
     }
 
     /// One program for each role.
-    #[doc(hidden)]
     pub fn programs(&self) -> &[Program] {
         &self.programs
     }
 
     /// Whether its trials end when programs exit, and not after a set time.
-    #[doc(hidden)]
     pub fn runs_until_exit(&self) -> bool {
         self.programs.iter().any(|program| program.mode == RunMode::UntilExit)
     }
 
     /// Whether it has plain programs only, so that ticks, players and inputs mean nothing to it.
-    #[doc(hidden)]
     pub fn is_plain(&self) -> bool {
-        self.protocol.runs_programs && self.programs.iter().all(Program::is_plain)
+        self.kind.is_programs() && self.programs.iter().all(Program::is_plain)
     }
 
     /// Whether its transport or its program is reliable, so that an undelivered message is late and
@@ -104,8 +92,17 @@ impl Point {
         self.options.transport().is_reliable() || self.options.is_on("reliable")
     }
 
+    /// Whether every message arrives in the end, by its transport or by its protocol's own repairs.
+    pub fn delivers_everything(&self) -> bool {
+        self.is_reliable()
+            || self
+                .kind
+                .protocol()
+                .is_some_and(|it| it.delivers_everything(self.options.transport()))
+    }
+
     pub(super) fn describe(&self, hosts: &Hosts, mention: impl Fn(&OptionSpec) -> bool) -> String {
-        let specs = self.protocol.options().filter(|spec| spec.key != "transport" && mention(spec));
+        let specs = self.kind.options().filter(|spec| spec.key != "transport" && mention(spec));
         let words = specs
             .filter_map(|spec| Some(format!(" {}={}", spec.key, self.option(spec.key, hosts)?)));
         let transport = self.option("transport", hosts).map(|name| format!("/{name}"));
@@ -118,7 +115,7 @@ pub(super) fn label(points: &mut [Point], hosts: &Hosts) {
     let mut first = BTreeMap::new();
     let mut varies = BTreeSet::new();
     for point in points.iter() {
-        for spec in point.protocol.options() {
+        for spec in point.kind.options() {
             let Some(value) = point.options.get(spec.key) else { continue };
             let slot = (point.workload.clone(), spec.key);
             if first.entry(slot.clone()).or_insert_with(|| value.clone()) != value {

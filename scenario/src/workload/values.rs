@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use paddlebench_netcode::{HostId, OptionKind, OptionSpec, Protocol, Value};
+use paddlebench_netcode::{HostId, OptionKind, OptionSpec, Value};
 
 use crate::problem::Problem;
 use crate::yaml::{Content, Node};
-use crate::{Diagnostic, Hosts, units};
+use crate::{Diagnostic, Hosts, WorkloadKind, units};
 
-pub(crate) fn read_protocol(workload: &Node) -> Result<&'static Protocol, Problem> {
+pub(crate) fn read_kind(workload: &Node) -> Result<WorkloadKind, Problem> {
     let entries = workload.entries("protocol: arrow")?;
     let is_protocol =
         |key: &Node| key.value(|text| units::keyword("key", text, &["protocol"])).is_ok();
@@ -22,13 +22,14 @@ pub(crate) fn read_protocol(workload: &Node) -> Result<&'static Protocol, Proble
             node.mismatch("one protocol", "make a workload for each, as their options differ")
         );
     }
-    node.value(protocol_named)
+    node.value(kind_named)
 }
 
-pub(crate) fn protocol_named(text: &str) -> Result<&'static Protocol, Diagnostic> {
-    let names: Vec<&str> = Protocol::all().into_iter().map(|protocol| protocol.name).collect();
-    let name = units::keyword("protocol", text, &names)?;
-    Protocol::named(name).ok_or_else(|| Diagnostic::unknown("protocol", text, names))
+pub(crate) fn kind_named(text: &str) -> Result<WorkloadKind, Diagnostic> {
+    let all = WorkloadKind::all();
+    let name =
+        units::keyword("protocol", text, &Vec::from_iter(all.iter().map(|kind| kind.name())))?;
+    Ok(all.into_iter().find(|kind| kind.name() == name).expect("it is one of their names"))
 }
 
 pub(super) fn read_sweep(

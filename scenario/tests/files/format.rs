@@ -35,9 +35,9 @@ repeats: 2
 #[test]
 fn a_later_exception_wins_key_by_key_and_only_in_its_direction() {
     let scenario = parse(EXAMPLE);
-    let links = scenario.networks[2].links(&scenario.hosts);
+    let links = scenario.networks[2].spec(&scenario.hosts);
     let link = |from: u16, to: u16| {
-        let link = links.get(HostId(from - 1), HostId(to - 1));
+        let link = links.path(HostId(from - 1), HostId(to - 1));
         (link.delay.as_millis(), link.jitter.as_millis(), link.loss.fraction())
     };
     assert_eq!([link(1, 4), link(4, 1)], [(80, 4, 0.01), (80, 4, 0.02)]);

@@ -1,7 +1,8 @@
 use std::time::Duration;
 
+use paddlebench_model::{NetworkSpec, StageId};
 use paddlebench_netcode::HostId;
-use paddlebench_scenario::{Links, Scenario};
+use paddlebench_scenario::Scenario;
 
 use crate::{assert_says, parse, refusal, with};
 
@@ -9,11 +10,11 @@ const MS: Duration = Duration::from_millis(1);
 const H: [HostId; 3] = [HostId(0), HostId(1), HostId(2)];
 
 /// Whatever is read has to come back the same from a results folder.
-fn links(text: &str) -> Links {
+fn links(text: &str) -> NetworkSpec {
     let scenario = parse(text);
     let stored = Scenario::from_json("stored", &scenario.to_json()).unwrap();
     assert_eq!((&stored.networks, stored.to_json()), (&scenario.networks, scenario.to_json()));
-    scenario.networks[0].links(&scenario.hosts)
+    scenario.networks[0].spec(&scenario.hosts)
 }
 
 #[test]
@@ -23,7 +24,8 @@ fn regions_give_half_the_round_trip_delay_adds_and_links_override() {
 networks: { wan: { regions: azure, delay: 5ms, links: [{ from: c, to: b, delay: 7ms }, { from: b, loss: 1% }] } }
 workloads: [{ protocol: probe }]",
     );
-    let delays = [(0, 1), (1, 0), (0, 2), (2, 1)].map(|(from, to)| links.get(H[from], H[to]).delay);
+    let delays =
+        [(0, 1), (1, 0), (0, 2), (2, 1)].map(|(from, to)| links.path(H[from], H[to]).delay);
     assert_eq!(delays, [MS * 93 / 2, MS * 95 / 2, 6 * MS, 7 * MS]);
 }
 
@@ -51,14 +53,14 @@ fn events_overlap_end_and_heal() {
     let schedule = "delay: 10ms, loss: { rate: 5%, burst: 4 }, schedule: [
       { at: 1s, for: 3s, spike: 100ms }, { at: 2s, partition: [h1] }, { at: 3s, heal: true }, { at: 4s, outage: h3 } ]";
     let links = links(&with(schedule, "protocol: probe"));
-    let course = |from: usize, to: usize| -> Vec<_> {
-        let steps = links.course(H[from], H[to]).unwrap().iter();
+    let schedule = |from: usize, to: usize| -> Vec<_> {
+        let steps = links.stage(StageId::Path(H[from], H[to])).schedule.iter();
         steps
             .map(|(at, link)| (at.as_secs(), link.delay.as_millis(), link.loss.fraction()))
             .collect()
     };
-    assert_eq!(course(1, 0), [(1, 110, 0.05), (2, 110, 1.0), (3, 10, 0.05)]);
-    assert_eq!(course(1, 2), [(1, 110, 0.05), (3, 10, 0.05), (4, 10, 1.0)]);
+    assert_eq!(schedule(1, 0), [(1, 110, 0.05), (2, 110, 1.0), (3, 10, 0.05)]);
+    assert_eq!(schedule(1, 2), [(1, 110, 0.05), (3, 10, 0.05), (4, 10, 1.0)]);
 }
 
 #[test]
@@ -100,7 +102,17 @@ fn a_network_needs_a_shaper_just_if_one_of_its_directions_does() {
     for network in ["", "reorder: true", "schedule: [{ at: 1s, reorder: true }]", "delay: 1ms"] {
         let scenario = crate::parse(crate::with(network, "protocol: probe"));
         let (links, hosts) =
-            (scenario.networks[0].links(&scenario.hosts), Vec::from_iter(scenario.hosts.ids()));
-        assert_eq!(links.any_shaped(), links.is_shaped(hosts[0], hosts[1]), "{network}");
+            (scenario.networks[0].spec(&scenario.hosts), Vec::from_iter(scenario.hosts.ids()));
+        assert_eq!(
+            links.any_shaped(),
+            links.needs_shaper(StageId::Path(hosts[0], hosts[1])),
+            "{network}"
+        );
     }
+}
+
+#[test]
+fn ecn_needs_codel() {
+    let text = crate::with("bandwidth: 1Mbit, aqm: none, ecn: true", "protocol: probe");
+    crate::assert_says(&crate::refusal(text), &["`ecn` has no effect without `aqm: codel`"]);
 }

@@ -1,7 +1,4 @@
-use std::time::Duration;
-
-use paddlebench_scenario::internal::{Figures, Measurement};
-use paddlebench_scenario::{Source, link_of_ping};
+use paddlebench_scenario::{Figures, Measurement, Source};
 
 use crate::assert_says;
 
@@ -32,7 +29,7 @@ rtt min/avg/max/mdev = 40.000/40.000/40.000/0.000 ms\n";
         linux.to_owned(),
     ];
     for output in outputs {
-        let link = link_of_ping(&Source::new("ping.txt", output.as_bytes())).unwrap();
+        let [link, _] = read(&output).unwrap().links();
         assert_eq!(
             (link.delay.as_micros(), link.loss.fraction(), link.burst),
             (20_000, 0.2, None),
@@ -43,13 +40,8 @@ rtt min/avg/max/mdev = 40.000/40.000/40.000/0.000 ms\n";
 
 #[test]
 fn output_with_no_reply_is_refused() {
-    let silence = b"3 packets transmitted, 0 received, 100% packet loss, time 2030ms";
-    assert!(
-        link_of_ping(&Source::new("ping.txt", silence))
-            .unwrap_err()
-            .to_string()
-            .contains("no reply")
-    );
+    let silence = "3 packets transmitted, 0 received, 100% packet loss, time 2030ms";
+    assert!(read(silence).err().unwrap().contains("no reply"));
 }
 
 #[test]
@@ -58,7 +50,7 @@ fn the_end_of_a_long_run_shows_no_loss_that_was_not_there() {
         .map(|n| format!("64 bytes from 192.0.2.1: icmp_seq={n} ttl=57 time=40 ms\n"))
         .collect();
     let output = replies + "300 packets transmitted, 300 received, 0% packet loss, time 299000ms";
-    assert!(link_of_ping(&Source::new("ping.txt", output.as_bytes())).unwrap().loss.is_zero());
+    assert!(read(&output).unwrap().links()[0].loss.is_zero());
 }
 
 fn read(text: &str) -> Result<Measurement, String> {
@@ -121,7 +113,7 @@ fn an_outage_is_a_burst() {
     let windows = format!("{replies}{}{replies}", "Request timed out.\n".repeat(15));
     for text in [windows, linux((1..=30).chain(46..=75), |_| 70.0)] {
         let log = read(&text).unwrap();
-        assert_eq!(log.links()[0].link.burst.unwrap().packets(), 15.0);
+        assert_eq!(log.links()[0].burst.unwrap().packets(), 15.0);
         let model = Figures::of_model(&log.links(), log.spacing());
         assert!((model.loss - 0.2).abs() < 0.02, "{}", model.loss);
     }
@@ -133,7 +125,7 @@ fn a_sequence_may_wrap_around_and_a_duplicate_is_no_second_run() {
         + "64 bytes from 192.0.2.1: icmp_seq=3 ttl=57 time=31 ms (DUP!)";
     let log = read(&text).unwrap();
     assert_eq!((log.figures().count, (log.figures().loss * 100.0).round()), (10, 10.0));
-    assert!(!log.links()[0].link.duplicate.is_zero());
+    assert!(!log.links()[0].duplicate.is_zero());
 }
 
 #[test]
@@ -164,7 +156,5 @@ fn a_short_skewed_log_keeps_its_floor_and_its_median() {
             median.abs_diff(wanted) < wanted / count.clamp(10, 30),
             "{count}: {median:?} for {wanted:?}"
         );
-        let named = link_of_ping(&Source::new("ping.txt", text.as_bytes())).unwrap();
-        assert!(2 * named.shortest_delay() + Duration::from_micros(10) >= measured.minimum);
     }
 }

@@ -2,9 +2,8 @@
 
 use std::time::Duration;
 
-use paddlebench_netem::{Burst, Jitter, Link, Probability};
-use paddlebench_scenario::Source;
-use paddlebench_scenario::internal::{Figures, Measurement};
+use paddlebench_model::{Burst, Jitter, Link, Probability};
+use paddlebench_scenario::{Figures, Measurement, Source};
 use proptest::prelude::*;
 use serde_json::json;
 
@@ -110,9 +109,8 @@ const STAMPS: [&str; 7] = [
 /// Each ping's delay up and down, as far as it came.
 fn pings(links: [Link; 2], seed: u64) -> Vec<[Option<Duration>; 2]> {
     let [up, down] = [0, 1].map(|way| {
-        let extras = paddlebench_netem::LinkExtras::default();
         let mut delays = vec![None; PINGS as usize];
-        for (at, delay) in extras.probe(&links[way], PINGS, SECOND, 0, seed + way as u64).arrivals {
+        for (at, delay) in links[way].probe(PINGS, SECOND, 0, seed + way as u64).arrivals {
             delays[at as usize] = Some(delay);
         }
         delays
@@ -177,7 +175,7 @@ fn read(text: impl AsRef<[u8]>) -> Measurement {
 
 /// Delay within 2% and the log's rounding, and loss exactly that of this draw.
 fn assert_fits(log: &Measurement, link: Link, times: &[Option<f64>]) -> Link {
-    let [fitted, _] = log.links().map(|way| way.link);
+    let [fitted, _] = log.links();
     let lost = times.iter().filter(|time| time.is_none()).count() as f64 / times.len() as f64;
     assert!((1.0 - (1.0 - fitted.loss.fraction()).powi(2) - lost).abs() < 1e-3, "{fitted:?}");
     let slack = link.delay / 50 + SECOND / 4000;
@@ -246,8 +244,8 @@ MTR.0.95,1798761000,OK,game.example,2,192.0.2.7,{loss:.2},{PINGS},0,{mean:.2},{m
         let mut offered = f64::from(PINGS);
         for (way, fitted) in log.links().into_iter().enumerate() {
             let arrived = pings.iter().filter(|ping| ping[way].is_some()).count() as f64;
-            prop_assert!((fitted.link.loss.fraction() - (1.0 - arrived / offered)).abs() < 1e-3);
-            prop_assert!(fitted.link.delay.abs_diff(links[way].delay) < links[way].delay / 40);
+            prop_assert!((fitted.loss.fraction() - (1.0 - arrived / offered)).abs() < 1e-3);
+            prop_assert!(fitted.delay.abs_diff(links[way].delay) < links[way].delay / 40);
             offered = arrived;
         }
     }

@@ -120,3 +120,12 @@ fn inventories_and_budgets_read_the_same_however_they_were_saved_or_spelled() {
         }
     }
 }
+
+#[test]
+fn windows_1252_reads_and_a_quoted_no_break_space_is_kept() {
+    let text = b"name: caf\xe9\nhosts:\xa02\nnetworks: { n: { delay: 500\xb5s } }
+workloads: { protocol: command, command: [echo, 'a\xa0b', \"c\xa0d\"] }";
+    let scenario = crate::parse(text);
+    assert_eq!((&scenario.name[..], scenario.hosts.count()), ("café", 2));
+    assert_eq!(scenario.points[0].programs()[0].command, ["echo", "a\u{a0}b", "c\u{a0}d"]);
+}

@@ -1,5 +1,6 @@
 //! Traces and matrices.
 
+use paddlebench_model::StageId;
 use paddlebench_scenario::{Scenario, Source};
 use serde_json::{Value, json};
 
@@ -164,7 +165,7 @@ networks: { n: { regions: m.csv, trace: t.csv, links: [{ from: b, loss: { rate: 
         Scenario::parse(&Source::new(&folder.path().join("s").to_string_lossy(), text.as_bytes()))
             .unwrap();
     let (links, hosts) =
-        (scenario.networks[0].links(&scenario.hosts), Vec::from_iter(scenario.hosts.ids()));
-    assert_eq!(links.get(hosts[1], hosts[0]).delay.as_micros(), 131_000 + 20_500);
-    assert_eq!(links.course(hosts[1], hosts[0]).unwrap()[0].1.loss.fraction(), 1.0);
+        (scenario.networks[0].spec(&scenario.hosts), Vec::from_iter(scenario.hosts.ids()));
+    assert_eq!(links.path(hosts[1], hosts[0]).delay.as_micros(), 131_000 + 20_500);
+    assert_eq!(links.stage(StageId::Path(hosts[1], hosts[0])).schedule[0].1.loss.fraction(), 1.0);
 }

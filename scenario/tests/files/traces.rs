@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use paddlebench_netem::Link;
+use paddlebench_model::{Link, StageId};
 use paddlebench_scenario::{Scenario, Source};
 use proptest::prelude::*;
 
@@ -20,11 +20,11 @@ fn read(network: &str, log: &str) -> Result<Scenario, String> {
 }
 
 /// The path from the first host to the second, from each time on.
-fn course(scenario: &Scenario) -> Vec<(Duration, Link)> {
-    let links = scenario.networks[0].links(&scenario.hosts);
+fn schedule(scenario: &Scenario) -> Vec<(Duration, Link)> {
+    let links = scenario.networks[0].spec(&scenario.hosts);
     let hosts = Vec::from_iter(scenario.hosts.ids());
-    let changes = links.course(hosts[0], hosts[1]).map(|it| it.to_vec()).unwrap_or_default();
-    [vec![(Duration::ZERO, links.get(hosts[0], hosts[1]))], changes].concat()
+    let changes = links.stage(StageId::Path(hosts[0], hosts[1])).schedule.to_vec();
+    [vec![(Duration::ZERO, links.path(hosts[0], hosts[1]))], changes].concat()
 }
 
 /// The first steps, as `MILLISECOND: DELAY_MS/KBIT`.
@@ -38,7 +38,7 @@ fn steps(network: &str, log: &str, count: usize) -> String {
             if link.loss.fraction() == 1.0 { "lost" } else { &state }
         )
     };
-    Vec::from_iter(course(&read(network, log).unwrap()).iter().take(count).map(show)).join(", ")
+    Vec::from_iter(schedule(&read(network, log).unwrap()).iter().take(count).map(show)).join(", ")
 }
 
 #[test]
@@ -156,11 +156,11 @@ proptest! {
         for (second, &packets) in (0..).zip(&packets_by_second) {
             log.extend((1..=packets).map(|it| format!("{}\n", 1000 * second + (1000 * it).div_ceil(packets))));
         }
-        let course = course(&read("trace: log", &log).unwrap());
+        let schedule = schedule(&read("trace: log", &log).unwrap());
         for (second, &packets) in (0..).zip(packets_by_second.iter().cycle()).take(12) {
             let bits_in = |millisecond| {
-                let at = course.partition_point(|(time, _)| time.as_millis() <= millisecond) - 1;
-                course[at].1.bottleneck.unwrap().bandwidth.bits_per_second() as f64 / 1e3
+                let at = schedule.partition_point(|(time, _)| time.as_millis() <= millisecond) - 1;
+                schedule[at].1.bottleneck.unwrap().bandwidth.bits_per_second() as f64 / 1e3
             };
             let bits: f64 = (1000 * second..1000 * (second + 1)).map(bits_in).sum();
             prop_assert!((bits / (12_000 * packets) as f64 - 1.0).abs() < 0.005, "{} bits in second {}", bits, second);

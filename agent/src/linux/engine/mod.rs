@@ -31,7 +31,7 @@ use self::threads::RecordingJob;
 pub(crate) use self::threads::Threads;
 use crate::clock;
 use crate::node::{Node, Records};
-use crate::transport::{DatagramSender, Reach, Sockets};
+use crate::transport::{DatagramSender, Sockets};
 
 /// Each engine has this many `mio` tokens. The constants below count from its first.
 const TOKENS: usize = 1 << 20;
@@ -53,8 +53,7 @@ pub(crate) struct Engine {
     replies: Outbound<Reply>,
     /// `None` if it does its recording itself.
     recording_thread: Option<mpsc::Sender<RecordingJob>>,
-    member: Membership,
-    pub(crate) reach: Reach,
+    pub(crate) member: Membership,
     port: Port,
     forwarder: Option<PacketForwarder>,
     datagram_shaper: Option<DatagramShaper>,
@@ -104,7 +103,6 @@ impl Engine {
             registry: None,
             replies,
             recording_thread: None,
-            reach: Reach::default(),
             member,
             port,
             forwarder: None,
@@ -148,7 +146,7 @@ impl Engine {
         let sockets = Sockets { registry, first_token: self.slot * TOKENS + FIRST_TCP };
         let (layout, me) = (&preparation.setup.layout, self.member.me);
         self.served = if layout.hub == Some(me) { layout.neighbours(me).len() } else { 1 };
-        self.node = Some(Node::new((&self.member, &self.reach), preparation, Some(sockets))?);
+        self.node = Some(Node::new(&self.member, preparation, Some(sockets))?);
         self.dropped_before = self.port.dropped();
         Ok(())
     }
@@ -339,9 +337,7 @@ impl Engine {
         let datagram_shaper = self.datagram_shaper.as_ref();
         // Probes take the way through the kernel, so that they test it.
         let mut sink = DatagramSink { port: &mut self.port, forwarder: None, datagram_shaper };
-        if let Some(samples) =
-            self.prober.advance(clock::now(), (&self.member, &self.reach), &mut sink)
-        {
+        if let Some(samples) = self.prober.advance(clock::now(), &self.member, &mut sink) {
             reply(Reply::Probes(samples));
         }
         let Some(node) = &mut self.node else { return };

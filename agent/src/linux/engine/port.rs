@@ -60,10 +60,10 @@ impl Port {
         let ours = sockets.lines().find(|line| line.split_whitespace().nth(1) == Some(&address));
         let mut unread =
             ours.and_then(|line| line.split_whitespace().last()?.parse().ok()).unwrap_or(0);
-        // That count includes bad checksums, which are the link's doing. Only the counters of the
+        // That count includes damaged datagrams, which are the link's doing. Only the counters of the
         // whole namespace tell them apart.
         if unread > 0
-            && let Some(most) = intact_udp_drops(&read("snmp"), &read("snmp6"))
+            && let Some(most) = udp_overflows(&read("snmp"), &read("snmp6"))
         {
             unread = most.min(unread);
         }
@@ -71,20 +71,14 @@ impl Port {
     }
 }
 
-/// UDP's receive errors other than bad checksums, from the texts of `/proc/net/snmp` and `snmp6`.
-fn intact_udp_drops(snmp: &str, snmp6: &str) -> Option<u64> {
+/// The datagrams that found no room in a UDP socket, from the texts of `/proc/net/snmp` and `snmp6`.
+fn udp_overflows(snmp: &str, snmp6: &str) -> Option<u64> {
     let mut rows = snmp.lines().filter_map(|line| line.strip_prefix("Udp:"));
     let ipv4 = rows.next()?.split_whitespace().zip(rows.next()?.split_whitespace());
     let ipv6 = snmp6.lines().filter_map(|line| line.strip_prefix("Udp6")?.split_once('\t'));
-    let (mut errors, mut bad_checksums) = (0u64, 0u64);
-    for (name, count) in ipv4.chain(ipv6) {
-        match name.trim() {
-            "InErrors" => errors += count.parse::<u64>().ok()?,
-            "InCsumErrors" => bad_checksums += count.parse::<u64>().ok()?,
-            _ => {}
-        }
-    }
-    errors.checked_sub(bad_checksums)
+    let counts =
+        ipv4.chain(ipv6).filter(|(name, _)| ["RcvbufErrors", "MemErrors"].contains(&name.trim()));
+    counts.map(|(_, count)| count.parse::<u64>().ok()).sum()
 }
 
 impl DatagramSender for Port {
@@ -182,9 +176,9 @@ impl DatagramSender for DatagramSink<'_> {
 fn bad_checksums_are_not_the_sockets_drops() {
     let snmp = "Udp: NoPorts InErrors InCsumErrors\nUdp: 9 25 20\nUdpLite: InErrors\nUdpLite: 7\n";
     let snmp6 = "Udp6InErrors    \t300\nUdp6InCsumErrors\t100\nUdpLite6InErrors\t7\n";
-    assert_eq!(intact_udp_drops(snmp, snmp6), Some(205));
-    assert_eq!(intact_udp_drops(snmp, ""), Some(5));
-    assert_eq!(intact_udp_drops("", snmp6), None);
+    assert_eq!(udp_overflows(snmp, snmp6), Some(205));
+    assert_eq!(udp_overflows(snmp, ""), Some(5));
+    assert_eq!(udp_overflows("", snmp6), None);
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use paddlebench_control::{Membership, ProbeRound, ProbeSample};
 use paddlebench_netcode::{HostId, Time};
 
-use crate::transport::{DatagramSender, PROBE_PACKET, Reach};
+use crate::transport::{DatagramSender, PROBE_PACKET};
 
 #[derive(Default)]
 pub(super) struct Prober {
@@ -31,7 +31,7 @@ impl Running {
     fn deadline(&self) -> Time {
         let next =
             self.start + self.round.spacing * self.sent / self.round.peers.len().max(1) as u32;
-        if self.sent < self.total() { next } else { next + self.round.patience }
+        if self.sent < self.total() { next } else { next + self.round.timeout }
     }
 }
 
@@ -65,7 +65,7 @@ impl Prober {
     pub(super) fn advance(
         &mut self,
         now: Time,
-        (member, reach): (&Membership, &Reach),
+        member: &Membership,
         sender: &mut dyn DatagramSender,
     ) -> Option<Vec<(HostId, Vec<ProbeSample>)>> {
         let running = self.running.as_mut()?;
@@ -78,7 +78,7 @@ impl Prober {
                 packet.extend((running.sent / peers.len() as u32).to_le_bytes());
                 packet.extend(now.0.to_le_bytes());
                 let peer = peers[(running.sent as usize + member.me.index()) % peers.len()];
-                sender.send(reach.addresses[peer.index()], &packet);
+                sender.send(member.addresses.data_socket(peer), &packet);
                 running.sent += 1;
             }
             if running.sent < running.total() {

@@ -3,15 +3,14 @@
 use std::io;
 use std::time::Duration;
 
-use paddlebench_control::internal::job::{
-    Call, CallSchedule, FromJob, MAX_OVERLAPPING_CALLS, ToJob,
+use paddlebench_control::{
+    Call, CallSchedule, Chunk, Ending, FromProgram, MAX_OVERLAPPING_CALLS, ToProgram,
 };
-use paddlebench_control::{Chunk, Ending, FromProgram};
 use paddlebench_netcode::Time;
 use rustix::process::{Signal, kill_process_group};
 use tokio::task::JoinSet;
 
-use super::job::{Condition, JobTask, Order};
+use super::job::{Condition, JobTask};
 use super::relay::{read, read_remaining};
 use super::spawner::Process;
 use crate::clock;
@@ -45,11 +44,11 @@ impl JobTask {
                 }
                 Some(ended) = running.join_next() => {
                     if let Ok(Some(call)) = ended {
-                        self.reporter.job(FromJob::Call(call));
+                        self.reporter.send(FromProgram::Call(call));
                     }
                 }
                 Some(order) = self.orders.recv() => {
-                    if let Order::Job(ToJob::EndCalls(time)) = order {
+                    if let ToProgram::EndCalls(time) = order {
                         end = end.min(time);
                     }
                 }
@@ -61,7 +60,7 @@ impl JobTask {
                 Ok(()) = self.condition.changed() => {}
             }
         }
-        self.reporter.program(FromProgram::Ended(Ending::Code(0)));
+        self.reporter.send(FromProgram::Ended(Ending::Code(0)));
     }
 }
 

@@ -6,8 +6,7 @@ use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt, PermissionsExt, 
 use std::path::{Component, PathBuf};
 
 use paddlebench_control::FilePart;
-use paddlebench_control::internal::orphans::{FOLDER_PREFIX, temporary_folders};
-use paddlebench_control::internal::owner;
+use paddlebench_orphans::{FOLDER_PREFIX, owner, temporary_folders};
 use rustix::fs::{StatVfsMountFlags, statvfs};
 
 const SCRATCH_PREFIX: &str = "scratch-";

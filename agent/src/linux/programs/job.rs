@@ -3,8 +3,7 @@
 use std::future::pending;
 use std::io;
 
-use paddlebench_control::internal::job::{FromJob, ReadyProbe, ToJob};
-use paddlebench_control::{Ending, FromProgram, Reply, ToProgram};
+use paddlebench_control::{Ending, FromProgram, ReadyProbe, Reply, ToProgram};
 use paddlebench_netcode::Time;
 use tokio::sync::{mpsc, watch};
 
@@ -13,12 +12,6 @@ use super::spawner::{ProcessSpec, Spawner};
 use super::{ready, relay};
 use crate::clock;
 use crate::linux::timer::sleep_until;
-
-/// A message from the controller.
-pub(super) enum Order {
-    Program(ToProgram),
-    Job(ToJob),
-}
 
 /// What the latest fault has made of a job.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -36,23 +29,15 @@ pub(super) struct Reporter {
 }
 
 impl Reporter {
-    pub(super) fn program(&self, message: FromProgram) {
-        self.send(Reply::Program(self.number, message));
-    }
-
-    pub(super) fn job(&self, message: FromJob) {
-        self.send(Reply::Job(self.number, message));
+    pub(super) fn send(&self, message: FromProgram) {
+        if let Some(replies) = self.replies.upgrade() {
+            let _ = replies.send(Reply::Program(self.number, message));
+        }
     }
 
     pub(super) fn not_started(&self, error: &io::Error) {
         let (not_found, cause) = (error.kind() == io::ErrorKind::NotFound, error.to_string());
-        self.program(FromProgram::Ended(Ending::NotStarted { not_found, cause }));
-    }
-
-    fn send(&self, reply: Reply) {
-        if let Some(replies) = self.replies.upgrade() {
-            let _ = replies.send(reply);
-        }
+        self.send(FromProgram::Ended(Ending::NotStarted { not_found, cause }));
     }
 }
 
@@ -61,7 +46,7 @@ pub(super) struct JobTask {
     pub(super) spec: ProcessSpec,
     pub(super) spawner: Spawner,
     pub(super) reporter: Reporter,
-    pub(super) orders: mpsc::UnboundedReceiver<Order>,
+    pub(super) orders: mpsc::UnboundedReceiver<ToProgram>,
     pub(super) condition: watch::Receiver<Condition>,
     /// Only for a program that is being measured.
     pub(super) interference: Option<Interference>,
@@ -78,13 +63,13 @@ impl JobTask {
                 Err(error) => return self.reporter.not_started(&error),
             };
             tracing::info!(program = ?self.spec.command[0], pid = process.id.as_raw_pid(), "launched");
-            self.reporter.job(FromJob::Started(started));
+            self.reporter.send(FromProgram::Started(started));
             let (spec, spawner, reporter) =
                 (self.spec.clone(), self.spawner.clone(), self.reporter.clone());
             let probing = async {
                 if let Some(probe) = probe.take() {
                     ready::wait(probe, spec, &spawner, &reporter).await;
-                    reporter.job(FromJob::Ready);
+                    reporter.send(FromProgram::Ready);
                 }
                 pending().await
             };
@@ -94,11 +79,11 @@ impl JobTask {
             };
             let Some(exit) = exit else { return };
             if !exit.is_planned {
-                self.reporter.program(FromProgram::Ended(exit.ending));
+                self.reporter.send(FromProgram::Ended(exit.ending));
                 return relay::discard_output(process).await;
             }
             let is_restarting = *self.condition.borrow() != Condition::Killed;
-            self.reporter.job(FromJob::Killed { is_restarting });
+            self.reporter.send(FromProgram::Killed { is_restarting });
         }
     }
 
@@ -110,7 +95,7 @@ impl JobTask {
             if let Some(start) = start {
                 sleep_until(start).await;
                 if *condition.borrow() == Condition::Killed {
-                    reporter.job(FromJob::Killed { is_restarting: false });
+                    reporter.send(FromProgram::Killed { is_restarting: false });
                 }
             }
             let _ = condition.wait_for(|it| *it == Condition::Running).await;
@@ -121,7 +106,7 @@ impl JobTask {
                 () = &mut due => return,
                 Some(_) = self.orders.recv() => {}
                 () = tokio::time::sleep(relay::BATCH), if self.interference.is_some() => {
-                    self.reporter.program(FromProgram::Output(vec![relay::time_stamp()]));
+                    self.reporter.send(FromProgram::Output(vec![relay::time_stamp()]));
                 }
             }
         }

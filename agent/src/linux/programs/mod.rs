@@ -17,8 +17,8 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::PathBuf;
 
-use paddlebench_control::internal::job::{Fault, FaultAction, Job, Scratch, ToJob};
-use paddlebench_control::{FilePart, Outbound, Reply, ToProgram, WorkFolder};
+use paddlebench_control::{Fault, FilePart, Job, Outbound, Reply, Scratch, ToProgram, WorkFolder};
+use paddlebench_model::FaultAction;
 use paddlebench_netcode::Time;
 use rustix::process::Signal;
 use tokio::sync::{mpsc, watch};
@@ -26,7 +26,7 @@ use tokio::task::JoinHandle;
 
 use self::files::Files;
 use self::interference::Interference;
-use self::job::{Condition, JobTask, Order, Reporter};
+use self::job::{Condition, JobTask, Reporter};
 use self::preexisting::PreexistingChildren;
 use self::spawner::{ProcessSpec, Spawner};
 use crate::clock;
@@ -45,7 +45,7 @@ pub(crate) struct Programs {
 
 struct JobHandle {
     group: u32,
-    orders: mpsc::UnboundedSender<Order>,
+    orders: mpsc::UnboundedSender<ToProgram>,
     condition: watch::Sender<Condition>,
     task: JoinHandle<()>,
 }
@@ -77,17 +77,10 @@ impl Programs {
         written.map_err(|error| format!("cannot store {}: {error}", part.path.display()))
     }
 
-    pub(crate) fn handle_program(&mut self, number: u32, message: ToProgram) {
+    pub(crate) fn handle(&mut self, number: u32, message: ToProgram) {
         match message {
-            ToProgram::Launch(launch) => self.start(number, (*launch).into()),
-            other => self.pass_on(number, Order::Program(other)),
-        }
-    }
-
-    pub(crate) fn handle_job(&mut self, number: u32, message: ToJob) {
-        match message {
-            ToJob::Start(job) => self.start(number, *job),
-            other => self.pass_on(number, Order::Job(other)),
+            ToProgram::Start(job) => self.start(number, *job),
+            order => _ = self.jobs.get(&number).map(|job| job.orders.send(order)),
         }
     }
 
@@ -143,10 +136,6 @@ impl Programs {
         }
     }
 
-    fn pass_on(&self, number: u32, order: Order) {
-        let _ = self.jobs.get(&number).map(|job| job.orders.send(order));
-    }
-
     fn start(&mut self, number: u32, mut job: Job) {
         let reporter = Reporter { number, replies: self.replies.downgrade() };
         let spec = match self.prepare(number, &mut job) {
@@ -161,7 +150,7 @@ impl Programs {
             reporter,
             orders: order_queue,
             condition: condition.subscribe(),
-            interference: job.launch.batched.then(|| self.interference.clone()),
+            interference: job.is_measured.then(|| self.interference.clone()),
         };
         let task = match job.calls {
             Some(schedule) => tokio::spawn(task.run_calls(schedule)),
@@ -174,7 +163,7 @@ impl Programs {
 
     /// Finds the job's working folder, and makes its scratch folder.
     fn prepare(&mut self, number: u32, job: &mut Job) -> io::Result<ProcessSpec> {
-        let mut folder: Option<PathBuf> = match (&job.launch.folder, &self.files) {
+        let mut folder: Option<PathBuf> = match (&job.folder, &self.files) {
             (WorkFolder::At(path), _) => Some(path.clone()),
             (WorkFolder::Uploaded(upload), Some(files)) => Some(files.folder(*upload)),
             _ => None,
@@ -187,7 +176,7 @@ impl Programs {
                 Err(error) => return Err(error),
             }
         }
-        let (command, env) = (job.launch.command.clone(), job.launch.env.clone());
+        let (command, env) = (job.command.clone(), job.env.clone());
         Ok(ProcessSpec { command, env, folder, group: job.group, terminal: job.terminal })
     }
 

@@ -1,5 +1,4 @@
-use paddlebench_control::internal::orphans::{kill_all, processes};
-use paddlebench_control::internal::owner;
+use paddlebench_orphans::{kill_all, process};
 use rustix::process::{WaitId, WaitIdOptions, waitid};
 
 /// The children that the agent had before it started any, such as a job that a login script left
@@ -13,7 +12,7 @@ impl PreexistingChildren {
         if matches!(waitid(WaitId::All, peek), Err(rustix::io::Errno::CHILD)) {
             return Self(Vec::new());
         }
-        Self(processes().filter(|it| parent(*it) == Some(std::process::id())).collect())
+        Self(process::others().filter(|it| parent(*it) == Some(std::process::id())).collect())
     }
 
     /// Call it when a process ends, because its id may be used again.
@@ -32,6 +31,6 @@ impl PreexistingChildren {
 }
 
 /// `None` for a process that has ended.
-fn parent(process: u32) -> Option<u32> {
-    owner::stat_field(process, 4)?.parse().ok()
+fn parent(pid: u32) -> Option<u32> {
+    Some(process::status(pid)?.parent)
 }

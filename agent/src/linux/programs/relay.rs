@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use paddlebench_control::internal::job::{FromJob, ToJob};
 use paddlebench_control::{Chunk, FLOW_WINDOW, FromProgram, ToProgram};
 use rustix::process::{Signal, kill_process_group};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
@@ -11,7 +10,7 @@ use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::backlog::{self, Backlog};
-use super::job::{JobTask, Order, Reporter};
+use super::job::{JobTask, Reporter};
 use super::spawner::{Exit, Process};
 use super::terminal;
 use crate::clock;
@@ -43,14 +42,14 @@ pub(super) async fn until_exit(process: &mut Process, job: &mut JobTask) -> Opti
             read = read(stderr, true), if stderr.is_some() && has_room => chunk = read,
             () = sleep_until(next_batch), if is_measured => {}
             order = orders.recv() => match order? {
-                Order::Program(ToProgram::Input(bytes)) => drop(input.as_ref().map(|input| input.send(bytes))),
-                Order::Program(ToProgram::EndOfInput) => input = None,
-                Order::Program(ToProgram::Taken(bytes)) => backlog.handle_taken(bytes),
-                Order::Program(ToProgram::Signal(number)) => {
+                ToProgram::Input(bytes) => drop(input.as_ref().map(|input| input.send(bytes))),
+                ToProgram::EndOfInput => input = None,
+                ToProgram::Taken(bytes) => backlog.handle_taken(bytes),
+                ToProgram::Signal(number) => {
                     let _ = Signal::from_named_raw(number).map(|it| kill_process_group(*id, it));
                 }
-                Order::Job(ToJob::Resize(size)) => drop(terminal.as_ref().map(|it| terminal::resize(it, size))),
-                Order::Program(ToProgram::Launch(_)) | Order::Job(_) => {}
+                ToProgram::Resize(size) => drop(terminal.as_ref().map(|it| terminal::resize(it, size))),
+                ToProgram::Start(_) | ToProgram::EndCalls(_) => {}
             },
         }
         if let Some(chunk) = chunk {
@@ -71,19 +70,19 @@ pub(super) async fn until_exit(process: &mut Process, job: &mut JobTask) -> Opti
         }
         let batch = backlog.next_batch();
         if !batch.is_empty() {
-            reporter.program(FromProgram::Output(batch));
+            reporter.send(FromProgram::Output(batch));
         }
     };
 
     if !exit.is_planned {
-        reporter.job(FromJob::Exited(exit.at));
+        reporter.send(FromProgram::Exited(exit.at));
     }
     for chunk in read_remaining(process).await.into_iter().chain(is_measured.then(time_stamp)) {
         backlog.push(chunk);
     }
     while !backlog.is_empty() {
         backlog.handle_taken(usize::MAX);
-        reporter.program(FromProgram::Output(backlog.next_batch()));
+        reporter.send(FromProgram::Output(backlog.next_batch()));
     }
     Some(exit)
 }
@@ -119,7 +118,7 @@ async fn write_input(
         if stdin.write_all(&bytes).await.is_err() {
             return;
         }
-        reporter.program(FromProgram::Taken(bytes.len()));
+        reporter.send(FromProgram::Taken(bytes.len()));
     }
 }
 

@@ -5,7 +5,8 @@ use std::os::unix::fs::symlink;
 use std::path::PathBuf;
 use std::{fs, io};
 
-use paddlebench_control::internal::job::{Job, ReadyProbe, SCRATCH_VARIABLE, Scratch};
+use paddlebench_control::{Job, ReadyProbe, SCRATCH_VARIABLE, Scratch};
+use paddlebench_model::expand_variables;
 
 use super::files::Files;
 
@@ -31,14 +32,13 @@ pub(super) fn assign(
     let scratch = files.create_scratch_folder(&number.to_string())?;
     let path = scratch.to_string_lossy();
     let expand = |text: &str| {
-        let braced = text.replace(&format!("${{{SCRATCH_VARIABLE}}}"), &path);
-        braced.replace(&format!("${SCRATCH_VARIABLE}"), &path)
+        expand_variables(text, |name, _| (name == SCRATCH_VARIABLE).then_some(&path[..]))
     };
     let probe: &mut [OsString] = match &mut job.ready {
         Some(ReadyProbe::Command(command)) => command,
         _ => &mut [],
     };
-    for word in job.launch.command.iter_mut().chain(probe) {
+    for word in job.command.iter_mut().chain(probe) {
         match (word.to_str(), &original) {
             (Some(text), Some(folder)) if text.starts_with("../") => {
                 *word = folder.join(text).into()
@@ -47,9 +47,9 @@ pub(super) fn assign(
             (None, _) => {}
         }
     }
-    for (_, value) in &mut job.launch.env {
+    for (_, value) in &mut job.env {
         *value = expand(value);
     }
-    job.launch.env.push((SCRATCH_VARIABLE.to_owned(), path.into_owned()));
+    job.env.push((SCRATCH_VARIABLE.to_owned(), path.into_owned()));
     Ok(())
 }

@@ -9,10 +9,9 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use paddlebench_control::Ending;
-use paddlebench_control::internal::job::TerminalSize;
-use paddlebench_control::internal::{POD_VARIABLE, orphans, owner};
+use paddlebench_control::{Ending, POD_VARIABLE, TerminalSize};
 use paddlebench_netcode::Time;
+use paddlebench_orphans::{TAG, owner, process};
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, kill_process_group, wait};
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 use tokio::sync::oneshot;
@@ -101,7 +100,7 @@ impl Spawner {
             login.apply_to(&mut command)?;
         }
         command.args(arguments).envs(spec.env.iter().cloned());
-        command.env(orphans::TAG, &state.agent).env(GROUP_VARIABLE, state.mark(spec.group));
+        command.env(TAG, &state.agent).env(GROUP_VARIABLE, state.mark(spec.group));
         if let Some(folder) = &spec.folder {
             command.current_dir(folder);
         }
@@ -150,9 +149,9 @@ impl Spawner {
             let _ = Pid::from_raw(*id).map(|id| kill_process_group(id, signal));
         }
         let mark = Some(state.mark(group));
-        for process in orphans::processes() {
-            if orphans::variable(process, GROUP_VARIABLE) == mark {
-                let _ = Pid::from_raw(process as i32).map(|id| kill_process(id, signal));
+        for pid in process::others() {
+            if process::variable(pid, GROUP_VARIABLE) == mark {
+                let _ = Pid::from_raw(pid as i32).map(|id| kill_process(id, signal));
             }
         }
     }

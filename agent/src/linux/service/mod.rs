@@ -50,12 +50,7 @@ async fn run() -> io::Result<()> {
     let mut child_ended = signal(SignalKind::child())?;
     writeln!(io::stdout(), "\n{GREETING}{VERSION}")?;
 
-    tracing::info!(
-        version = VERSION,
-        build = crate::internal::BUILD_ID,
-        pid = std::process::id(),
-        "started"
-    );
+    tracing::info!(version = VERSION, build = crate::BUILD_ID, pid = std::process::id(), "started");
     let (input, output) = stdio();
     let (mut inbound, replies) = paddlebench_control::open::<_, Request, _>(input, output);
     // Reading has its own task, so that nothing else restarts the wait for a heartbeat.

@@ -1,17 +1,12 @@
-use std::collections::BTreeSet;
 use std::future::pending;
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
-use paddlebench_control::internal::TransferEnd;
-use paddlebench_control::internal::job::HostKind;
-use paddlebench_control::internal::orphans::remove_orphans;
-use paddlebench_control::internal::traffic::ToMonitor;
-use paddlebench_control::{Outbound, Reply, Request};
+use paddlebench_control::{HostKind, Outbound, Reply, Request, ToMonitor, TransferEnd};
+use paddlebench_model::{GatewayPlan, IpVersions, Plan, RunAddresses, ShaperKind};
 use paddlebench_netcode::HostId;
-use paddlebench_netem::{
-    AddressBook, GatewayPlan, IpVersions, Netlink, PacketTap, Plan, Shaper, ShaperKind,
-};
+use paddlebench_netem::{LocalHost, Netlink, PacketTap, Shaper};
+use paddlebench_orphans::remove_orphans;
 
 use super::shaping::Shaping;
 use crate::clock;
@@ -37,16 +32,7 @@ pub(super) struct Session {
     shaping: Option<Shaping>,
     programs: Programs,
     monitor: Option<Monitor>,
-    /// Whether the back end made this host's network for the run alone.
-    has_private_network: bool,
-    /// This host's position among all hosts, and its address.
-    me: (usize, Ipv4Addr),
-    other_hosts: Vec<Ipv4Addr>,
-    /// Whether any two hosts of the run have one address.
-    addresses_are_shared: bool,
-    addresses: AddressBook,
-    /// Each private address behind a NAT, with the one that identifies its host.
-    private_addresses: Vec<(Ipv4Addr, Ipv4Addr)>,
+    host: LocalHost,
     cross_traffic: CrossTraffic,
 }
 
@@ -55,9 +41,6 @@ impl Session {
         let programs = Programs::new(replies.clone());
         Self {
             place,
-            addresses_are_shared: false,
-            addresses: AddressBook::default(),
-            private_addresses: Vec::new(),
             cross_traffic: CrossTraffic::default(),
             netlink,
             replies,
@@ -66,14 +49,17 @@ impl Session {
             shaping: None,
             programs,
             monitor: None,
-            has_private_network: false,
-            me: (0, Ipv4Addr::UNSPECIFIED),
-            other_hosts: Vec::new(),
+            host: LocalHost {
+                me: HostId(0),
+                addresses: RunAddresses::default(),
+                has_private_network: false,
+            },
         }
     }
 
     pub(super) async fn handle(&mut self, request: Request) {
-        tracing::debug!(request = request.name(), "received");
+        // Only its name, since a request can hold secrets.
+        tracing::debug!(request = <&str>::from(&request), "received");
         match self.execute(request).await {
             Ok(reply) => {
                 if let Some(reply) = reply {
@@ -127,24 +113,18 @@ impl Session {
     async fn execute(&mut self, request: Request) -> Outcome<Option<Reply>> {
         match request {
             Request::Inspect => return Ok(Some(Reply::Facts(facts::gather(&self.netlink).await))),
-            Request::Bind(choices) => {
-                let port = Port::bind(self.any_address(), choices)?;
+            Request::Bind(ip, choices) => {
+                let port = Port::bind(any_address(ip), choices)?;
                 let port = self.bound_port.insert(port).number;
                 tracing::info!(port, "bound the data port");
                 return Ok(Some(Reply::Bound(port)));
             }
             Request::Join(member) => {
                 let port = self.bound_port.take().ok_or(OUT_OF_ORDER)?;
-                self.other_hosts = member.addresses.iter().map(|address| *address.ip()).collect();
-                self.addresses_are_shared =
-                    BTreeSet::from_iter(&self.other_hosts).len() < self.other_hosts.len();
-                self.me = (member.me.index(), self.other_hosts.remove(member.me.index()));
-                let sockets =
-                    Vec::from_iter(member.addresses.iter().map(|it| self.addresses.socket(*it)));
+                (self.host.me, self.host.addresses) = (member.me, member.addresses.clone());
                 let engine =
                     EngineHandle::start(self.place.clone(), member, port, self.replies.clone());
                 self.engine = Some(engine.await?);
-                self.run(|engine| engine.reach.addresses = sockets).await?;
             }
             Request::Probe(round) => {
                 return self.run(|engine| engine.probe(round)).await.map(|()| None);
@@ -169,31 +149,25 @@ impl Session {
             Request::Reshape(links) => {
                 self.shaping.as_mut().ok_or(OUT_OF_ORDER)?.shaper.change(&links).await?
             }
-            Request::Extend(extras) => {
-                self.shaping.as_mut().ok_or(OUT_OF_ORDER)?.shaper.extend(&extras).await?
-            }
             Request::Hold(spin) => {
                 self.run(move |engine| engine.hold(spin)).await?;
                 if let Some(shaping) = &mut self.shaping {
                     shaping.shaper.start_schedules(clock::as_span(clock::now()));
+                    shaping.read().await;
                 }
             }
             Request::ReadShaper => {
                 let released = self.run(|engine| engine.latest_release()).await?;
+                self.cross_traffic.fault().map_or(Ok(()), Err)?;
                 let shaping = self.shaping.as_mut().ok_or(OUT_OF_ORDER)?;
-                shaping.verify().await?;
                 return Ok(Some(Reply::Held(
-                    shaping.shaper.read().await?,
+                    shaping.counts_so_far().await?,
                     released.max(shaping.lateness),
                 )));
             }
             Request::Upload(part) => self.programs.upload(&part)?,
             Request::Program(number, order) => {
-                self.programs.handle_program(number, order);
-                return Ok(None);
-            }
-            Request::Job(number, order) => {
-                self.programs.handle_job(number, order);
+                self.programs.handle(number, order);
                 return Ok(None);
             }
             Request::RecordSamples => {
@@ -209,7 +183,6 @@ impl Session {
                 self.shaping.as_mut().ok_or(OUT_OF_ORDER)?.reschedule(&plan, start).await?
             }
             Request::ServeHosts(_) | Request::NextIsFor(_) => return Err(OUT_OF_ORDER.into()),
-            Request::Addresses(addresses) => self.addresses = addresses,
             Request::Gateway(plan) => self.set_gateway(plan).await?,
             Request::Transfer(end) => return self.open_transfer(end).await.map(Some),
             Request::EndPrograms => self.programs.end_all(),
@@ -225,7 +198,7 @@ impl Session {
                 };
                 let mut removed = Shaper::clean(&self.netlink).await.map_err(cleanup_error)?;
                 removed.extend(is_borrowed.then(remove_orphans).unwrap_or_default());
-                self.has_private_network = !is_borrowed && !crate::linux::pod::is_inside();
+                self.host.has_private_network = !is_borrowed && !crate::linux::pod::is_inside();
                 if is_borrowed {
                     self.programs.run_as_login_user();
                 }
@@ -256,16 +229,13 @@ impl Session {
     }
 
     async fn shape(&mut self, kind: ShaperKind, plan: &Plan) -> Outcome<()> {
-        let private_network = self.has_private_network.then_some(&self.other_hosts[..]);
         tracing::info!(shaper = kind.name(), stages = plan.stages.len(), "shaping");
-        if self.addresses_are_shared {
-            let (shaper, lines) = Shaper::of_datagrams(&self.netlink, plan, &self.addresses);
+        if self.host.addresses.are_shared() {
+            let (shaper, lines) = Shaper::of_datagrams(&self.netlink, plan, &self.host.addresses);
             self.shaping = Some(Shaping::new(shaper));
             return self.run(|engine| engine.drive_datagram_shaper(lines)).await;
         }
-        let shaper =
-            Shaper::install_on((private_network, &self.addresses), kind, &self.netlink, plan)
-                .await?;
+        let shaper = Shaper::install(kind, &self.netlink, &self.host, plan).await?;
         if let Some(forwarder) = self.shaping.insert(Shaping::new(shaper)).shaper.forwarder() {
             self.run(|engine| engine.drive_forwarder(forwarder)).await??;
         }
@@ -273,53 +243,35 @@ impl Session {
     }
 
     async fn set_gateway(&mut self, plan: GatewayPlan) -> Outcome<()> {
-        let members = plan.nats.iter().flat_map(|nat| &nat.members);
-        self.private_addresses = members.map(|(host, private)| (*private, *host)).collect();
-        let is_behind_nat =
-            |address: &Ipv4Addr| self.private_addresses.iter().any(|(_, host)| host == address);
-        let hosts =
-            (0..).map(HostId).zip(self.all_hosts()).filter(|(_, address)| is_behind_nat(address));
-        let behind_nat = hosts.map(|(host, _)| host).collect();
-        self.run(|engine| engine.reach.behind_nat = behind_nat).await?;
+        self.host.addresses.put_behind(&plan.nats);
+        let addresses = self.host.addresses.clone();
+        self.run(|engine| engine.member.addresses = addresses).await?;
         Ok(self
             .shaping
             .as_mut()
             .ok_or(OUT_OF_ORDER)?
             .shaper
-            .set_gateway(plan, &self.other_hosts)
+            .set_gateway(plan, &self.host.neighbours())
             .await?)
     }
 
     async fn open_transfer(&mut self, end: TransferEnd) -> Outcome<Reply> {
         let Some((host, port)) = end.connects_to else {
-            let any = SocketAddr::new(self.any_address(), 0);
+            let any = SocketAddr::new(any_address(self.host.addresses.ip), 0);
             return Ok(Reply::Bound(self.cross_traffic.listen(any, end).await?));
         };
-        let address = self.addresses.main(*self.all_hosts().get(host.index()).ok_or(OUT_OF_ORDER)?);
+        let address = self.host.addresses.data_socket(host).ip();
         self.cross_traffic.connect(SocketAddr::new(address, port), end).await?;
         Ok(Reply::Done)
     }
 
-    fn any_address(&self) -> IpAddr {
-        match self.addresses.versions {
-            IpVersions::V6 => Ipv6Addr::UNSPECIFIED.into(),
-            _ => Ipv4Addr::UNSPECIFIED.into(),
-        }
-    }
-
-    fn all_hosts(&self) -> Vec<Ipv4Addr> {
-        let mut addresses = self.other_hosts.clone();
-        addresses.insert(self.me.0, self.me.1);
-        addresses
-    }
-
     async fn set_up_host(&self, kind: HostKind, names: &[String]) -> Vec<String> {
-        let (position, mut hosts) = (self.me.0, Vec::new());
-        for (name, host) in names.iter().zip(self.all_hosts()) {
-            hosts.extend(self.addresses.all(host).map(|address| (name.as_str(), address)));
+        let (LocalHost { me, addresses, .. }, mut hosts) = (&self.host, Vec::new());
+        for (name, host) in names.iter().zip(addresses.ids()) {
+            hosts.extend(addresses.in_use(host).map(|address| (name.as_str(), address)));
         }
-        let mut failures = host_setup::set_up_names(kind, &names[position], &hosts);
-        if let Some(&peer) = self.other_hosts.first().filter(|_| self.has_private_network) {
+        let mut failures = host_setup::set_up_names(kind, &names[me.index()], &hosts);
+        if let Some(&peer) = self.host.neighbours().first() {
             failures.extend(host_setup::set_up_routes(&self.netlink, peer).await);
         }
         failures
@@ -329,24 +281,12 @@ impl Session {
         match order {
             ToMonitor::Start { control_ports, captures } => {
                 let shaper = self.shaping.as_ref().map(|shaping| &shaping.shaper);
-                let hosts = (self.me.1, &self.other_hosts[..], &self.addresses);
-                let mut tap = match PacketTap::open(
-                    &self.netlink,
-                    shaper,
-                    hosts,
-                    self.has_private_network,
-                    captures,
-                )
-                .await
-                {
+                let tap = match PacketTap::open(&self.netlink, shaper, &self.host, captures).await {
                     Ok(tap) => tap,
                     Err(error) => return Ok(Reply::Warnings(vec![PacketTap::explain(&error)])),
                 };
-                self.private_addresses
-                    .iter()
-                    .for_each(|(private, host)| tap.add_alias(*private, *host));
                 self.run(Engine::note_monitor).await?;
-                let table = FlowTable::new(self.me.1, control_ports);
+                let table = FlowTable::new(self.host.me, control_ports);
                 self.monitor = Some(Monitor::start(tap, table, captures, self.replies.clone())?);
             }
             ToMonitor::Window(window) => {
@@ -365,10 +305,9 @@ impl Session {
         let mut records = self.run(Engine::collect).await?.ok_or(OUT_OF_ORDER)?;
         self.programs.interference.add_to(&mut records.host);
         records.host.failure = records.host.failure.or(self.cross_traffic.fault());
-        let mut counters = Vec::new();
+        let mut counters = Default::default();
         if let Some(shaping) = &mut self.shaping {
             records.host.stall = records.host.stall.max(shaping.lateness);
-            let _ = self.replies.send(Reply::Edits(shaping.shaper.edits()));
             match shaping.conclude().await {
                 Ok(read) => counters = read,
                 Err(fault) => records.host.failure = Some(fault),
@@ -393,5 +332,12 @@ impl Session {
     fn reply(&self, reply: Reply) {
         // If the channel is closed, the reader is about to find that out too.
         let _ = self.replies.send(reply);
+    }
+}
+
+fn any_address(ip: IpVersions) -> IpAddr {
+    match ip {
+        IpVersions::V6 => Ipv6Addr::UNSPECIFIED.into(),
+        _ => Ipv4Addr::UNSPECIFIED.into(),
     }
 }

@@ -1,10 +1,13 @@
+use std::collections::BTreeMap;
 use std::time::Duration;
 
-use paddlebench_control::StageCounters;
+use paddlebench_model::{Plan, StageCounters, StageId, TrialCounters};
 use paddlebench_netcode::Time;
-use paddlebench_netem::{Counters, Error, Plan, Shaper};
+use paddlebench_netem::{Error, Shaper};
 
 use crate::clock;
+
+type Reading = BTreeMap<StageId, StageCounters>;
 
 /// A trial's shaper and the readings of its counters: before connecting, at both ends of the
 /// window, and after the drain.
@@ -14,7 +17,7 @@ pub(super) struct Shaping {
     pub(super) lateness: Duration,
     /// Why a scheduled change was not made.
     failed_change: Option<Error>,
-    readings: Vec<Result<Vec<Counters>, Error>>,
+    readings: Vec<Result<Reading, Error>>,
     /// When the readings that are still to come are due.
     reading_times: Vec<Time>,
 }
@@ -81,17 +84,31 @@ impl Shaping {
         }
     }
 
-    pub(super) async fn conclude(&mut self) -> Result<Vec<StageCounters>, String> {
+    /// The counts since the first reading.
+    pub(super) async fn counts_so_far(&mut self) -> Result<Reading, String> {
+        self.verify().await?;
+        let now = self.shaper.read().await.map_err(|error| error.to_string())?;
+        let first = self
+            .readings
+            .first()
+            .ok_or("the shaper was never read")?
+            .as_ref()
+            .map_err(|error| error.to_string())?;
+        Ok(now.into_iter().map(|(id, counters)| (id, counters.since(first[&id]))).collect())
+    }
+
+    pub(super) async fn conclude(&mut self) -> Result<BTreeMap<StageId, TrialCounters>, String> {
         self.verify().await?;
         while self.readings.len() < 4 {
             self.read().await;
         }
-        let readings: Result<Vec<Vec<Counters>>, Error> = self.readings.drain(..).collect();
+        let readings: Result<Vec<Reading>, Error> = self.readings.drain(..).collect();
         let readings = readings.map_err(|error| error.to_string())?;
-        let between =
-            |stage: usize, from: usize, to: usize| readings[to][stage].since(readings[from][stage]);
+        let between = |stage: &StageId, from: usize, to: usize| {
+            readings[to][stage].since(readings[from][stage])
+        };
         let counters =
-            |stage| StageCounters { window: between(stage, 1, 2), whole: between(stage, 0, 3) };
-        Ok((0..readings[0].len()).map(counters).collect())
+            |stage| TrialCounters { window: between(stage, 1, 2), whole: between(stage, 0, 3) };
+        Ok(readings[0].keys().map(|id| (*id, counters(id))).collect())
     }
 }

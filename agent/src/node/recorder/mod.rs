@@ -1,7 +1,7 @@
 use std::time::Duration;
 
-use paddlebench_control::internal::{Accounts, Delivery, Phase, Sample};
-use paddlebench_control::{ArrivalLog, Series, Slice};
+use paddlebench_control::{Accounts, ArrivalLog, Delivery, Phase, Sample, Slice};
+use paddlebench_model::Series;
 use paddlebench_netcode::{Event, Gauge, HostId, InputId, Layout, PROTOCOLS, Protocol, Tick, Time};
 
 use super::Records;

@@ -1,4 +1,5 @@
-use paddlebench_control::{Schedule, Statistic, TickTimebase};
+use paddlebench_control::{Schedule, TickTimebase};
+use paddlebench_model::Statistic;
 use paddlebench_netcode::Rate;
 
 use super::*;

@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use paddlebench_control::Credentials;
-use paddlebench_control::internal::TLS_DOMAIN;
+use paddlebench_control::{Credentials, TLS_DOMAIN};
 use paddlebench_netcode::HostId;
 use quinn_proto::crypto::rustls::{QuicClientConfig, QuicServerConfig};
 use rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer};

@@ -25,7 +25,7 @@ pub(super) struct Contents {
 impl Contents {
     pub(super) fn of_programs(scenario: &Scenario, points: &[&Point], change: &Worktree) -> Self {
         let mut contents = Self::default();
-        for point in points.iter().filter(|point| point.protocol.runs_programs) {
+        for point in points.iter().filter(|point| point.kind.is_programs()) {
             for (host, program) in point.instances(&scenario.hosts) {
                 let uploads = scenario.uploads(host, Some(program));
                 let image =

@@ -6,7 +6,7 @@ mod worktrees;
 
 use std::path::PathBuf;
 
-use paddlebench_results::internal::Origin;
+use paddlebench_results::Origin;
 use paddlebench_scenario::{Diagnostic, Point, Reference, Selector};
 
 use self::contents::Contents;
@@ -88,7 +88,7 @@ fn sides(run: &Run, worktrees: &Worktrees) -> anyhow::Result<Vec<Side>> {
     }
     let mut contents = Contents::of_programs(&run.scenario, &points, &worktrees.change);
     let mut agent = None;
-    if points.iter().any(|point| !point.protocol.runs_programs) {
+    if points.iter().any(|point| !point.kind.is_programs()) {
         agent = agent_of_each_side(run, &worktrees.change)?;
         let shared = run
             .hosts

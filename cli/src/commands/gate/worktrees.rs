@@ -7,7 +7,7 @@ use std::process::{Child, Stdio};
 use std::{fs, io};
 
 use anyhow::Context;
-use paddlebench_results::internal::Origin;
+use paddlebench_results::Origin;
 use paddlebench_scenario::Diagnostic;
 
 use crate::git;

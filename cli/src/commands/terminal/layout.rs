@@ -1,5 +1,5 @@
 use console::{Alignment, measure_text_width, pad_str, style};
-use paddlebench_results::{Align, Table};
+use paddlebench_report::{Align, Table};
 
 const WIDTH: usize = 100;
 const GUTTER: &str = "  ";

@@ -10,9 +10,9 @@ use std::io::{self, Write};
 
 use anyhow::Context;
 use console::style;
-use paddlebench_results::internal::{describe_networks, rough_time};
-use paddlebench_results::{Outcome, RunInfo, Verdict};
-use paddlebench_runner::internal::Notice;
+use paddlebench_report::{Verdict, describe_networks, mark, rough_time};
+use paddlebench_results::{Outcome, RunInfo};
+use paddlebench_runner::Notice;
 use paddlebench_scenario::{Scenario, Trial, units};
 
 #[cfg(feature = "play")]
@@ -133,7 +133,7 @@ pub(crate) fn verdict(verdict: &Verdict) -> String {
         for check in listed {
             lines.push(format!(
                 "  {} {}: {}",
-                paint(check.outcome, check.outcome.mark()),
+                paint(check.outcome, mark(check.outcome)),
                 check.subject,
                 check.seen
             ));

@@ -3,9 +3,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressState, ProgressStyle};
-use paddlebench_results::internal::{rough_time, trial_in_brief};
+use paddlebench_report::{rough_time, trial_in_brief};
 use paddlebench_results::{Attempt, RunInfo, column};
-use paddlebench_runner::internal::Observer;
+use paddlebench_runner::Observer;
 use paddlebench_scenario::{Scenario, Trial};
 
 use super::{heading, note, print, set_up};

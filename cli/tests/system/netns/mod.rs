@@ -8,6 +8,7 @@ pub(crate) mod library;
 mod links;
 mod logging;
 mod protocols;
+mod settings;
 mod shortages;
 
 const RUN: &str = "run s.yaml --backend netns --out out";

@@ -5,9 +5,11 @@
 //! sets the pace while there is a queue, and netem does otherwise, since only netem delays a lone
 //! packet by its sending time.
 
+use paddlebench_model::Bottleneck;
+
 use super::payload::{self, Netem};
 use crate::linux::tc::{self, Qdisc, TcLocation};
-use crate::{Bottleneck, Error, Netlink};
+use crate::{Error, Netlink};
 
 const QUEUE_HANDLES: u16 = 0x3000;
 const PACER_HANDLES: u16 = 0x5000;

@@ -8,7 +8,6 @@ use rtnetlink::packet_route::tc::TcHandle;
 use rtnetlink::{LinkMessageBuilder, LinkUnspec, LinkVeth};
 
 use super::payload;
-
 use crate::linux::netlink::{NetlinkError, failed, index_of};
 use crate::linux::selector::{ANY, TO_ONE_HOST};
 use crate::linux::tc::{self, Action, OUR_HANDLE, Rule, TcLocation};
@@ -126,7 +125,7 @@ pub(super) async fn create_downlink(netlink: &Netlink) -> Result<u32, Error> {
     create_ifb(netlink, DOWNLINK).await
 }
 
-pub(super) async fn remove_all(netlink: &Netlink) -> Result<Vec<String>, Error> {
+pub(crate) async fn remove_all(netlink: &Netlink) -> Result<Vec<String>, Error> {
     let mut removed = Vec::new();
     // Deleting one end of a veth pair deletes the other too.
     for name in [DOWNLINK, UPLINK, PATHS] {

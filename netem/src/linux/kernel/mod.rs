@@ -12,19 +12,20 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::time::Duration;
 
+use paddlebench_model::{Link, Plan, StageCounters, StageId};
 use rtnetlink::packet_core::{NetlinkMessage, NetlinkPayload};
 use rtnetlink::packet_route::RouteNetlinkMessage;
 use rtnetlink::packet_route::tc::TcHandle;
 
 use self::bottleneck::Framing;
 use self::devices::Detour;
+pub(crate) use self::devices::remove_all as remove_devices;
 use self::netem_stage::NetemStage;
 use crate::linux::netlink::{Interface, NetlinkError};
 use crate::linux::selector::ETHERNET_HEADER;
 use crate::linux::tc::{self, Direction, Filters, OUR_HANDLE, Qdisc, Redirect, Rule, TcLocation};
 use crate::linux::traffic::Traffic;
-use crate::plan::LinkScheduleCursor;
-use crate::{Counters, Error, Leg, Link, LinkExtras, Netlink, Plan};
+use crate::{Error, Netlink};
 
 /// How often the queue of a bottleneck with a changing bandwidth is looked at.
 const WATCH_INTERVAL: Duration = Duration::from_millis(25);
@@ -44,20 +45,6 @@ pub(crate) async fn check(netlink: &Netlink) -> Result<(), Error> {
         }
     }
     crate::linux::packet_socket::open().map(drop)
-}
-
-pub(crate) async fn remove_leftovers(netlink: &Netlink) -> Result<Vec<String>, Error> {
-    let mut removed = devices::remove_all(netlink).await?;
-    // Earlier versions put their htb on the interface itself.
-    for Qdisc { place, kind, .. } in Qdisc::all(netlink).await? {
-        if kind == "htb" && (place.parent, place.handle) == (TcHandle::ROOT, OUR_HANDLE) {
-            let name = netlink.interface(place.interface).await?.name;
-            let deleted = tc::delete_qdisc(netlink, place).await;
-            deleted.map_err(|error| error.context("remove a dead run's qdisc"))?;
-            removed.push(format!("the qdisc on {name}"));
-        }
-    }
-    Ok(removed)
 }
 
 /// Parses `bytes` as every kind of netlink reply. It exists for the fuzzer.
@@ -126,13 +113,6 @@ impl KernelShaper {
         Ok(())
     }
 
-    pub(crate) async fn extend(&mut self, extras: &[LinkExtras]) -> Result<(), Error> {
-        for (netem_stage, extras) in self.stages.iter_mut().zip(extras) {
-            netem_stage.extend(&self.netlink, extras).await?;
-        }
-        Ok(())
-    }
-
     pub(crate) fn start_schedules(&mut self, start: Duration) {
         self.next_watch = start;
         for netem_stage in self.stages.iter_mut() {
@@ -147,7 +127,7 @@ impl KernelShaper {
             nesting::check(&self.netlink, device).await?;
         }
         for (netem_stage, stage) in self.stages.iter_mut().zip(&plan.stages) {
-            netem_stage.cursor.replace(plan.course(stage));
+            netem_stage.cursor.replace(plan.schedules[stage.schedule].clone());
         }
         Ok(())
     }
@@ -190,7 +170,7 @@ impl KernelShaper {
         Ok(())
     }
 
-    pub(crate) async fn read(&self) -> Result<Vec<Counters>, Error> {
+    pub(crate) async fn read(&self) -> Result<Vec<StageCounters>, Error> {
         let tampered = || Error::Tampered("netem".to_owned());
         let qdiscs = Qdisc::all(&self.netlink).await?;
         if let Some(classifiers) = &self.classifiers
@@ -210,7 +190,7 @@ impl KernelShaper {
         let mut counters = Vec::new();
         for netem_stage in &self.stages {
             let read = netem_stage.read(&qdiscs).ok_or_else(tampered)?;
-            counters.push(Counters { overflow: read.overflow + dropped, ..read });
+            counters.push(StageCounters { overflow: read.overflow + dropped, ..read });
         }
         Ok(counters)
     }
@@ -249,17 +229,17 @@ impl KernelShaper {
         }
         let mut downlink = None;
         for (number, stage) in plan.stages.iter().enumerate() {
-            let (device, parent, header) = match &stage.leg {
-                Leg::Path(peer) => *places.get(&number).ok_or_else(|| {
-                    Error::os(format!("shape the link to {peer}"), io::ErrorKind::HostUnreachable)
-                })?,
-                Leg::Uplink => (detour.uplink()?, TcHandle::ROOT, ETHERNET_HEADER),
-                Leg::Downlink(_) => {
+            let (device, parent, header) = match stage.id {
+                StageId::Path(..) => *places
+                    .get(&number)
+                    .ok_or_else(|| Error::os("shape a link", io::ErrorKind::HostUnreachable))?,
+                StageId::Up(_) => (detour.uplink()?, TcHandle::ROOT, ETHERNET_HEADER),
+                StageId::Down(_) => {
                     let device = *downlink.insert(devices::create_downlink(netlink).await?);
                     (device, TcHandle::ROOT, incoming.first().map_or(0, |it| it.interface.header()))
                 }
             };
-            let cursor = LinkScheduleCursor::new(plan.course(stage), stage.seed);
+            let cursor = plan.cursor(stage);
             let mtu = traffic.iter().map(|it| it.interface.mtu).max().unwrap_or_default();
             let framing = Framing { header: header as u32, mtu };
             let mut netem_stage =
@@ -302,7 +282,7 @@ impl KernelShaper {
 }
 
 fn has_bottleneck(plan: &Plan) -> bool {
-    let later_links = plan.courses.iter().flat_map(|course| course.iter().map(|step| step.1));
+    let later_links = plan.schedules.iter().flat_map(|schedule| schedule.iter().map(|step| step.1));
     plan.links().into_iter().chain(later_links).any(|link| link.bottleneck.is_some())
 }
 

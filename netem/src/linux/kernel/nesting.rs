@@ -8,13 +8,13 @@ use std::io;
 use std::sync::OnceLock;
 use std::time::Duration;
 
+use paddlebench_model::{Bitrate, Bottleneck, Link, LinkScheduleCursor};
 use rtnetlink::packet_route::tc::TcHandle;
 
 use super::netem_stage::NetemStage;
 use crate::linux::packet_socket::FrameSender;
 use crate::linux::tc::{self, Qdisc};
-use crate::plan::LinkScheduleCursor;
-use crate::{Bitrate, Bottleneck, Error, Link, Netlink};
+use crate::{Error, Netlink};
 
 /// `device` must be ours, and carry no traffic yet.
 pub(super) async fn check(netlink: &Netlink, device: u32) -> Result<(), Error> {

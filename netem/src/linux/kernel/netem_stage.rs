@@ -1,12 +1,12 @@
 //! One stage as the kernel runs it: a netem, and under it the bottleneck if there is one.
 
+use paddlebench_model::{Link, LinkScheduleCursor, StageCounters};
 use rtnetlink::packet_route::tc::TcHandle;
 
 use super::bottleneck::{BottleneckQdiscs, Framing};
 use super::payload::Netem;
 use crate::linux::tc::{self, Qdisc, TcLocation};
-use crate::plan::LinkScheduleCursor;
-use crate::{Counters, Error, Link, LinkExtras, Netlink};
+use crate::{Error, Netlink};
 
 const PATH_HANDLES: u16 = 0x1000;
 
@@ -16,7 +16,6 @@ pub(super) struct NetemStage {
     pub(super) place: TcLocation,
     framing: Framing,
     link: Option<Link>,
-    extras: LinkExtras,
     bottleneck: Option<BottleneckQdiscs>,
     has_lost: bool,
 }
@@ -30,14 +29,16 @@ impl NetemStage {
         cursor: LinkScheduleCursor,
     ) -> Self {
         let place = TcLocation { interface, parent, handle: tc::handle(PATH_HANDLES + number, 0) };
-        let extras = LinkExtras::default();
-        Self { cursor, place, framing, link: None, extras, bottleneck: None, has_lost: false }
+        Self { cursor, place, framing, link: None, bottleneck: None, has_lost: false }
     }
 
     pub(super) async fn set(&mut self, netlink: &Netlink, link: Link) -> Result<(), Error> {
-        let path = Netem::path(&link, &self.extras);
+        if link.needs_user_space() {
+            return Err(Error::NeedsUserSpace);
+        }
+        let path = Netem::path(&link);
         self.has_lost |= path.loses();
-        let options = path.encode(self.extras.jitter(&link).1, self.cursor.seed());
+        let options = path.encode(link.jitter_table().1, self.cursor.seed());
         let flags = if self.link.is_some() { tc::CHANGE } else { tc::CREATE };
         let set = tc::set_qdisc(netlink, self.place.message_for("netem", options), flags);
         set.await.map_err(|error| match error.code {
@@ -48,7 +49,8 @@ impl NetemStage {
 
         if self.bottleneck.is_none() && link.bottleneck.is_some() {
             let number = self.place.handle.major - PATH_HANDLES;
-            let is_paced = self.cursor.changes_bandwidth(&link);
+            let is_paced =
+                self.cursor.schedule().iter().any(|(_, it)| it.bottleneck != link.bottleneck);
             self.bottleneck =
                 Some(BottleneckQdiscs::new(self.place, number, self.framing, is_paced));
         }
@@ -57,15 +59,6 @@ impl NetemStage {
             bottleneck.flush(netlink).await?;
         }
         bottleneck.set(netlink, link.bottleneck).await
-    }
-
-    pub(super) async fn extend(
-        &mut self,
-        netlink: &Netlink,
-        extras: &LinkExtras,
-    ) -> Result<(), Error> {
-        self.extras = extras.clone();
-        self.set(netlink, self.link.unwrap_or_default()).await
     }
 
     /// Whether its queue has to be watched, because its bandwidth will change.
@@ -85,20 +78,21 @@ impl NetemStage {
 
     /// The stage's counters, or `None` if its qdiscs no longer have the settings that they were
     /// given.
-    pub(super) fn read(&self, qdiscs: &[Qdisc]) -> Option<Counters> {
+    pub(super) fn read(&self, qdiscs: &[Qdisc]) -> Option<StageCounters> {
         let path = qdiscs.iter().find(|qdisc| qdisc.place == self.place)?;
-        if Netem::decode(&path.raw_options())? != Netem::path(&self.link?, &self.extras) {
+        if Netem::decode(&path.raw_options())? != Netem::path(&self.link?) {
             return None;
         }
         let queue_drops = self.bottleneck.as_ref().map_or(Some(0), |it| it.drops(qdiscs))?;
         // One counter holds loss, overflow and the child's drops.
         let own_drops = path.dropped.saturating_sub(queue_drops);
         let (lost, overflow) = if self.has_lost { (own_drops, 0) } else { (0, own_drops) };
-        Some(Counters {
+        Some(StageCounters {
             offered: path.sent + path.queued + path.dropped,
             lost,
             queue_drops,
             overflow,
+            ..StageCounters::default()
         })
     }
 }

@@ -1,10 +1,10 @@
 //! The options of netem, htb and tbf as the kernel lays them out (`linux/pkt_sched.h`). rtnetlink
 //! has no types for them.
 
-use crate::delay_line::CAPACITY;
+use paddlebench_model::{Bottleneck, CAPACITY, Link};
+
 use crate::linux::netlink::{find_attribute, push_attribute};
 use crate::linux::tc::words;
-use crate::{Bottleneck, Link, LinkExtras};
 
 const NETEM_DELAY_DIST: u16 = 2;
 const NETEM_LOSS: u16 = 5;
@@ -39,14 +39,14 @@ pub(super) struct Netem {
 
 impl Netem {
     /// The netem that applies loss and delay.
-    pub(super) fn path(link: &Link, extras: &LinkExtras) -> Self {
+    pub(super) fn path(link: &Link) -> Self {
         Self {
             limit: CAPACITY,
             loss: link.loss.scaled(),
             gilbert_elliott: link.gilbert_elliott(),
             duplicate: link.duplicate.scaled(),
             delay_ns: link.delay.as_nanos() as u64,
-            jitter_ns: extras.jitter(link).0.as_nanos() as u64,
+            jitter_ns: link.jitter_table().0.as_nanos() as u64,
             // Any rate at all makes netem keep the order.
             bytes_per_second: if link.reorder { 0 } else { UNLIMITED.into() },
             overhead: 0,

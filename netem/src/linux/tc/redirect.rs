@@ -75,17 +75,13 @@ pub(crate) async fn remove_redirects(netlink: &Netlink) -> Result<Vec<String>, E
         else {
             continue;
         };
-        let hooks =
-            [Direction::In, Direction::Out].map(|direction| hook(interface.index, direction));
         let (mut had_ours, mut has_others) = (false, false);
-        for hook in hooks {
+        for direction in [Direction::In, Direction::Out] {
+            let hook = hook(interface.index, direction);
             if filter::count_ours(netlink, hook).await? > 0 {
                 had_ours = true;
-                // Earlier versions gave both hooks the egress priority.
-                for direction in [Direction::In, Direction::Out] {
-                    let deleted = filter::delete(netlink, hook, direction.priority()).await;
-                    deleted.map_err(|error| error.context("remove a filter"))?;
-                }
+                let deleted = filter::delete(netlink, hook, direction.priority()).await;
+                deleted.map_err(|error| error.context("remove a filter"))?;
             }
             has_others |= !super::filters(netlink, hook).await?.is_empty();
         }

@@ -5,21 +5,21 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use etherparse::PacketBuilder;
+use paddlebench_model::{GatewayPlan, Plan};
 use rustix::event::epoll;
 
 use super::port::Port;
 use super::tun::OffloadHeader;
-use crate::ip_packet::set_ipv4_checksum;
+use crate::DelayLines;
+use crate::ip_packet::HOP_LIMIT;
 use crate::linux::selector::Mac;
 use crate::linux::tc::Direction;
 use crate::linux::traffic::Traffic;
 use crate::nat::Gateway;
-use crate::{DelayLines, GatewayPlan, Plan};
 
 /// Packets read or released before the rest of the loop gets a turn.
 const BATCH: usize = 64;
-const IPV4_HEADER: usize = 20;
-const UDP_HEADER: usize = 8;
 const MAX_FRAME: usize = (1 << 16) + 32;
 
 /// Moves packets from the shaper's devices through their delay lines and on their way.
@@ -44,8 +44,8 @@ pub(super) struct Shared {
 pub(super) struct State {
     pub(super) lines: DelayLines<Frame>,
     buffer: Vec<u8>,
-    /// By stage: the link and IPv4 headers of the last frame that the kernel made for it.
-    pub(super) headers: Vec<Option<Frame>>,
+    /// By stage: the link header and the source address of the last IPv4 frame that the kernel made.
+    pub(super) headers: Vec<Option<(Frame, Ipv4Addr)>>,
     /// Frames that were handed to an interface after shaping.
     sent: u64,
     /// This host's part of the NATs, with the other hosts' MAC addresses.
@@ -86,7 +86,7 @@ impl PacketForwarder {
             readable,
             by_address: paths.map(|path| (path.peer, path.stage)).collect(),
             by_mac: traffic.iter().flat_map(|traffic| traffic.receivers.clone()).collect(),
-            downlink: plan.downlink().map(|(stage, _)| stage),
+            downlink: plan.downlink(),
             state: Mutex::new(State {
                 lines: DelayLines::new(plan),
                 buffer: vec![0; MAX_FRAME],
@@ -124,27 +124,23 @@ impl PacketForwarder {
         to: SocketAddrV4,
         payload: &[u8],
     ) -> bool {
-        const DO_NOT_FRAGMENT: u8 = 0x40;
         let Some(&path) = self.0.by_address.get(&(*to.ip()).into()) else { return false };
         let state = &mut *self.state();
-        // Corruption needs a checksum, and an MTU the kernel's reaction.
-        let Some(headers) = state.headers[path].as_ref().filter(|_| !state.lines.edits_packets())
+        // An MTU needs the kernel's reaction.
+        let Some((link, source)) =
+            state.headers[path].as_ref().filter(|_| state.lines.mtu(path).is_none())
         else {
             return false;
         };
-        let (link_header, size) =
-            (self.0.ports[headers.port].header, IPV4_HEADER + UDP_HEADER + payload.len());
-        let mut bytes = Vec::with_capacity(link_header + size);
-        bytes.extend(&headers.bytes);
-        // UDP's checksum is optional.
-        let udp = [port, to.port(), (size - IPV4_HEADER) as u16, 0];
-        bytes.extend(udp.map(u16::to_be_bytes).as_flattened());
-        bytes.extend(payload);
-        let ([high, low], udp) = ((size as u16).to_be_bytes(), libc::IPPROTO_UDP as u8);
-        let packet = &mut bytes[link_header..];
-        packet[..10].copy_from_slice(&[0x45, 0, high, low, 0, 0, DO_NOT_FRAGMENT, 0, 64, udp]);
-        set_ipv4_checksum(packet);
-        state.lines.handle_packet(now, path, Frame::new(headers.port, bytes), size);
+        let packet =
+            PacketBuilder::ipv4(source.octets(), to.ip().octets(), HOP_LIMIT).udp(port, to.port());
+        let size = packet.size(payload.len());
+        let mut bytes = Vec::with_capacity(link.bytes.len() + size);
+        bytes.extend(&link.bytes);
+        if packet.write(&mut bytes, payload).is_err() {
+            return false;
+        }
+        state.lines.handle_packet(now, path, Frame::new(link.port, bytes), size);
         true
     }
 

@@ -7,13 +7,15 @@ mod port;
 mod routing;
 mod tun;
 
+use paddlebench_model::{Plan, StageCounters};
+
 pub(crate) use self::forwarder::Frame;
 pub use self::forwarder::PacketForwarder;
 use self::port::Port;
 use crate::linux::packet_socket;
 use crate::linux::tc::{self, Direction, Qdisc, Redirect};
 use crate::linux::traffic::Traffic;
-use crate::{Counters, Error, Netlink, Plan};
+use crate::{Error, Netlink};
 
 pub(crate) fn check() -> Result<(), Error> {
     packet_socket::open()?;
@@ -60,7 +62,7 @@ impl UserspaceShaper {
         self.forwarder.clone()
     }
 
-    pub(crate) async fn read(&self) -> Result<Vec<Counters>, Error> {
+    pub(crate) async fn read(&self) -> Result<Vec<StageCounters>, Error> {
         for redirect in &self.redirects {
             redirect.check(&self.netlink).await?;
         }

@@ -7,7 +7,7 @@ use rtnetlink::LinkUnspec;
 
 use super::Frame;
 use super::tun::{self, OffloadHeader};
-use crate::ip_packet::set_ipv4_checksum;
+use crate::ip_packet::set_reserved_flag;
 use crate::linux::netlink::index_of;
 use crate::linux::packet_socket::FrameSender;
 use crate::linux::selector::{self, ANY, Mac, Selector};
@@ -118,8 +118,7 @@ impl Port {
             frame[6..12].copy_from_slice(&RELEASED);
         } else {
             // With no Ethernet header, the mark is IPv4's reserved flag.
-            frame[6] |= 0x80;
-            set_ipv4_checksum(frame);
+            set_reserved_flag(frame);
         }
         (&self.device).write(frame).map(drop)
     }

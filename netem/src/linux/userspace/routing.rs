@@ -1,12 +1,14 @@
 //! What happens to a frame before it enters its delay lines, and after it has left them.
 
+use std::net::IpAddr;
 use std::time::Duration;
 
+use paddlebench_model::Marks;
+
 use super::forwarder::{Frame, Shared, State};
-use crate::delay_line::Marks;
-use crate::ip_packet::{self, End};
 use crate::linux::tc::Direction;
 use crate::nat::Verdict;
+use crate::{IpHeader, ip_packet};
 
 const IPV4_HEADER: usize = 20;
 
@@ -23,11 +25,12 @@ impl Shared {
             }
             return;
         }
+        let may_fragment = |packet| IpHeader::read(packet).is_some_and(|it| it.may_fragment);
         let mut path = self.path(state, &frame);
         let mtu = path.and_then(|path| state.lines.mtu(path));
         let mtu = mtu.filter(|mtu| frame.bytes.len() - port.header > usize::from(mtu.bytes));
         if let Some((path, mtu)) =
-            path.zip(mtu).filter(|_| !ip_packet::may_fragment(&frame.bytes[port.header..]))
+            path.zip(mtu).filter(|_| !may_fragment(&frame.bytes[port.header..]))
         {
             state.lines.count_too_big(path);
             let answer = ip_packet::too_big(&frame.bytes[port.header..], mtu.bytes)
@@ -57,7 +60,7 @@ impl Shared {
             (Some(path), None) => self.enter(state, now, path, frame),
             (Some(path), Some(mtu)) => {
                 let (link_header, packet) = frame.bytes.split_at(port.header);
-                for fragment in ip_packet::fragments(packet, mtu.bytes.into()) {
+                for fragment in ip_packet::fragments(packet, mtu.bytes.into()).unwrap_or_default() {
                     self.enter(
                         state,
                         now,
@@ -117,14 +120,16 @@ impl Shared {
 
     fn enter(&self, state: &mut State, now: Duration, exit: usize, frame: Frame) {
         let packet = &frame.bytes[self.ports[frame.port].header..];
-        let (size, is_ecn_capable) = (packet.len(), ip_packet::is_ecn_capable(packet));
+        let (size, is_ecn_capable) =
+            (packet.len(), IpHeader::read(packet).is_some_and(|it| it.is_ecn_capable));
         state
             .lines
             .count_batched(exit, frame.offload.packets(&frame.bytes).saturating_sub(1) as u64);
         state.lines.handle_marked(
             now,
             exit,
-            (frame, size),
+            frame,
+            size,
             Marks { is_ecn_capable, ..Marks::default() },
         );
     }
@@ -143,12 +148,11 @@ impl Shared {
             return *self.by_mac.get(frame.bytes.first_chunk()?)?;
         }
         let header = self.ports[frame.port].header;
-        let peer = ip_packet::address(&frame.bytes[header..], End::Destination)?;
+        let [source, peer] = IpHeader::read(&frame.bytes[header..])?.addresses;
         let path = *self.by_address.get(&peer)?;
-        if peer.is_ipv4() {
-            let known =
-                state.headers[path].get_or_insert_with(|| Frame::new(frame.port, Vec::new()));
-            frame.bytes[..header + IPV4_HEADER].clone_into(&mut known.bytes);
+        if let IpAddr::V4(source) = source {
+            state.headers[path] =
+                Some((Frame::new(frame.port, frame.bytes[..header].to_vec()), source));
         }
         Some(path)
     }

@@ -81,7 +81,7 @@ pub(super) fn read(file: &Source, name: &str, way: Way) -> Result<Reading, Input
             let choice = line_to_write(name, &format!("{{ time_s: TITLE, rtt_ms: {text} }}"));
             Diagnostic::new(
                 &diagnostic.cause,
-                format!("{}\n  help: or pick the columns, as in `{choice}`", diagnostic.help()),
+                format!("{}\n  help: or pick the columns, as in `{choice}`", diagnostic.help),
             )
         };
         columns.push(match layout {

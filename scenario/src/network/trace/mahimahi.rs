@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use paddlebench_netem::Bitrate;
+use paddlebench_model::Bitrate;
 
 use super::{Reading, Settings, Trace};
 use crate::{Diagnostic, InputError, Source, limits};

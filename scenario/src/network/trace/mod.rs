@@ -7,7 +7,7 @@ mod pings;
 
 use std::time::Duration;
 
-use paddlebench_netem::Probability;
+use paddlebench_model::Probability;
 use serde_json::{Value, json};
 
 use super::resolve::WorkBudget;

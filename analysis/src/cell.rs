@@ -1,0 +1,320 @@
+//! Repeats merged into one figure per point and network.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use paddlebench_control::Distribution;
+use paddlebench_model::{Column, Merge, Metric, Series, Statistic};
+use paddlebench_scenario::{FEW_LOSSES, Network, Point, Selector, SweepKey, Trial, metric_named};
+
+use crate::folder::columns;
+use crate::gate::interval::{Interval, Looks};
+use crate::histograms::HistogramId;
+use crate::{Folder, Row, Shortfall, column};
+
+/// One point on one network, over its repeats.
+pub struct Cell<'a> {
+    /// The run that it is of.
+    pub folder: &'a Folder,
+    /// Its network.
+    pub network: &'a Network,
+    /// Its point.
+    pub point: &'a Point,
+    /// The summary row of each valid repeat.
+    pub valid: Vec<&'a Row>,
+    /// How many repeats the run set out to do, or with `repeats: auto` got to.
+    pub planned: u32,
+    /// The repeats whose last attempt is stored, valid or not.
+    pub finished: BTreeSet<u32>,
+    /// Each metric, merged over the valid repeats.
+    pub merged: Row,
+}
+
+impl Cell<'_> {
+    /// The time that its figures lead with. `None` for programs of which none was measured.
+    pub fn leading_series(&self) -> Option<Series> {
+        let is_built_in = !self.point.kind.is_programs();
+        if is_built_in { Some(Series::Latency) } else { leading_series(&self.merged) }
+    }
+
+    /// The metrics to show unless the user names others. `of_deliveries` are added to latency.
+    pub fn usual_metrics(&self, of_deliveries: &[&str]) -> Vec<&'static Metric> {
+        let mut names = Vec::new();
+        match self.leading_series() {
+            Some(timing) => {
+                names.extend(timing.percentiles().map(|column| column.name));
+                names.extend(of_deliveries.iter().filter(|_| timing == Series::Latency));
+            }
+            None => {
+                let custom = self.folder.custom_metrics.iter();
+                names.extend(custom.map(|name| Metric::of_custom(name)[1].column));
+                names.push(column::UP_KBPS.name);
+                names.retain(|name| self.merged.number(name).is_some());
+            }
+        }
+        names.extend(self.point.runs_until_exit().then_some(column::RUN_TIME_MS.name));
+        names.into_iter().flat_map(|name| metric_named(name)).collect()
+    }
+
+    /// Whether its tail rests on so few lost packets that it is noisy.
+    pub fn has_few_losses(&self) -> bool {
+        let lost = self.merged.float(column::PACKETS_LOST);
+        let is_lossy = !self.network.default_link().loss.is_zero();
+        self.leading_series().is_some()
+            && lost.is_some_and(|lost| lost < FEW_LOSSES && (is_lossy || lost > 0.0))
+    }
+
+    /// The highest sample of a series, in milliseconds.
+    pub fn highest(&self, series: Series) -> Option<f64> {
+        self.samples(series)?.get(Statistic::PerMille(1000))
+    }
+
+    /// The samples of a series, over its valid repeats.
+    pub fn samples(&self, series: Series) -> Option<Distribution> {
+        let id = HistogramId::All(series);
+        self.folder.histograms_where(&self.valid, |it| it == id).0.remove(&id)
+    }
+
+    /// Its point and its network.
+    pub fn title(&self) -> String {
+        format!("{} on {}", self.point.label, self.network.label())
+    }
+
+    /// `other` may be of another run.
+    pub fn has_network_of(&self, other: &Cell) -> bool {
+        self.network.name == other.network.name
+            && self.network.coordinates == other.network.coordinates
+    }
+
+    /// The radius of the 95% confidence interval of a metric that is merged as a mean or a percentile.
+    pub fn interval_of(&self, metric: &Metric) -> Option<f64> {
+        let column = Column::new(metric.column, None, None, "");
+        self.uncertainty(column, None)
+            .filter(|_| !matches!(metric.merge, Merge::Sum | Merge::Min | Merge::Max))
+    }
+
+    /// How many trials keep the run from passing because they are invalid or were not run.
+    /// With `repeats: auto`, later repeats replace invalid ones, up to a third of all.
+    pub fn trials_lacking(&self) -> usize {
+        let (scenario, planned, valid) =
+            (&self.folder.scenario, self.planned as usize, self.valid.len());
+        let are_replaced = scenario.has_auto_repeats()
+            && valid >= scenario.repeats() as usize
+            && 3 * valid >= 2 * planned;
+        planned.saturating_sub(if are_replaced { self.finished.len() } else { valid })
+    }
+
+    pub(crate) fn trial_time(&self) -> Duration {
+        let (scenario, network, point) = (&self.folder.scenario, self.network, self.point);
+        Trial { number: 1, scenario, network, point, repeat: 1 }.expected_time()
+    }
+
+    /// The new level of latency in milliseconds, if every repeat that never recovered settled at one.
+    pub fn settled_level(&self) -> Option<f64> {
+        let mut unrecovered =
+            self.valid.iter().filter(|row| row.get(column::UNRECOVERED) > Some(0));
+        self.merged
+            .get(column::SETTLED_LATENCY_MS)
+            .filter(|_| unrecovered.all(|row| row.get(column::SETTLED_LATENCY_MS).is_some()))
+    }
+
+    /// The position of its network's name among the scenario's.
+    pub fn network_index(&self) -> usize {
+        self.folder
+            .scenario
+            .network_names()
+            .iter()
+            .position(|name| *name == self.network.name)
+            .unwrap_or(0)
+    }
+
+    /// The same point among `others`. Failing that, a point with the same label, which differs only
+    /// in options that are not swept.
+    pub fn matching_cell<'b>(
+        &self,
+        others: impl Iterator<Item = &'b Cell<'b>> + Clone,
+    ) -> Option<&'b Cell<'b>> {
+        let exact = others.clone().find(|other| other.point.name == self.point.name);
+        exact.or_else(|| others.clone().find(|other| other.point.label == self.point.label))
+    }
+
+    /// The radius of the 95% confidence interval of a column, or with `first`, of its paired
+    /// difference from that cell.
+    pub fn uncertainty(&self, column: Column<f64>, first: Option<&Self>) -> Option<f64> {
+        let value = |row: &&Row| {
+            let Some(first) = first else { return row.get(column) };
+            let paired = first
+                .valid
+                .iter()
+                .find(|other| other.cell(column::REPEAT) == row.cell(column::REPEAT))?;
+            Some(row.get(column)? - paired.get(column)?)
+        };
+        Some(
+            Interval::of_mean(
+                &self.valid.iter().filter_map(value).collect::<Vec<_>>(),
+                0.0,
+                Looks::One,
+            )?
+            .radius,
+        )
+    }
+}
+
+impl Folder {
+    /// Every selected point on every network, with the networks of one point next to each other.
+    pub fn cells(&self) -> Vec<Cell<'_>> {
+        let mut cells = Vec::new();
+        for (network, point, attempts) in self.attempts_by_cell() {
+            let valid =
+                Vec::from_iter(attempts.iter().copied().filter(|row| row.is_true(column::VALID)));
+            let finished = attempts.iter().filter(|row| row.is_final()).map(|row| row.repeat());
+            cells.push(Cell {
+                folder: self,
+                network,
+                point,
+                planned: self.planned_repeats_of(&attempts),
+                finished: finished.collect(),
+                merged: self.merge(&valid),
+                valid,
+            });
+        }
+        cells
+    }
+
+    /// How many repeats of each selected point and network the run set out to do, or with
+    /// `repeats: auto` got to.
+    pub fn planned_repeats(&self) -> Vec<u32> {
+        let cells = self.attempts_by_cell();
+        cells.iter().map(|(_, _, attempts)| self.planned_repeats_of(attempts)).collect()
+    }
+
+    fn planned_repeats_of(&self, attempts: &[&Row]) -> u32 {
+        let last_started = attempts.iter().map(|row| row.repeat()).max().unwrap_or(0);
+        last_started.clamp(self.scenario.repeats(), self.scenario.max_repeats())
+    }
+
+    fn attempts_by_cell(&self) -> Vec<(&Network, &Point, Vec<&Row>)> {
+        let mut attempts: BTreeMap<(&str, String), Vec<&Row>> = BTreeMap::new();
+        for row in &self.summary {
+            attempts
+                .entry((row.cell(column::POINT), row.cell(column::NETWORK_POINT).to_owned()))
+                .or_default()
+                .push(row);
+        }
+        let mut cells = Vec::new();
+        for (network, point) in self.scenario.cells() {
+            let own = attempts.remove(&(point.name.as_str(), network.label()));
+            // A search runs only the cells that it needs.
+            if self.only.matches(network, point, &self.scenario)
+                && (own.is_some() || self.search.is_none())
+            {
+                cells.push((network, point, own.unwrap_or_default()));
+            }
+        }
+        if self.search.is_some() {
+            cells.sort_by_cached_key(|(network, point, _)| self.place_by_value(network, point));
+        }
+        cells
+    }
+
+    /// Sorts a search's cells, which it found in no useful order, by workload, point and network.
+    fn place_by_value(&self, network: &Network, point: &Point) -> impl Ord + use<> {
+        let millionths = |key: SweepKey| {
+            let value = Selector::value(key.name(), network, point, &self.scenario)?;
+            key.parse(&value).ok().map(|number| (number * 1e6) as i128)
+        };
+        let options = point.kind.options().map(|spec| SweepKey::new(spec.key));
+        let of_point = options.chain(point.coordinates.iter().map(|(key, _)| key));
+        (
+            self.scenario.points.iter().position(|it| it.workload == point.workload),
+            Vec::from_iter(of_point.map(millionths)),
+            point.name.clone(),
+            Vec::from_iter(network.coordinates.iter().map(|(key, _)| millionths(key))),
+        )
+    }
+
+    /// The rows of `comparison.csv`: one for each point and network, merged over its valid repeats.
+    pub fn comparison(&self) -> Vec<Row> {
+        let (cells, swept) = (self.cells(), self.scenario.swept_keys());
+        let mut rows = Vec::new();
+        for group in cells.chunk_by(|a, b| a.point.name == b.point.name) {
+            for (index, cell) in group.iter().enumerate() {
+                let mut row = cell.merged.clone();
+                columns::describe(&mut row, (cell.network, cell.point), &self.scenario, &swept);
+                row.set(column::REPEATS, u64::from(cell.planned));
+                row.set(column::VALID_REPEATS, cell.valid.len() as u64);
+                for column in columns::all_metrics(&self.custom_metrics)
+                    .map(|metric| metric.column)
+                    .filter(|_| index > 0)
+                {
+                    let both = cell.merged.number(column).zip(group[0].merged.number(column));
+                    row.set_by_name(
+                        &format!("{column}_change"),
+                        both.map(|(this, first)| this - first),
+                    );
+                }
+                for column in columns::WITH_INTERVALS {
+                    row.set_by_name(
+                        &format!("{}_ci95", column.name),
+                        cell.uncertainty(column, None),
+                    );
+                    let of_change = cell.uncertainty(column, Some(&group[0])).filter(|_| index > 0);
+                    row.set_by_name(&format!("{}_change_ci95", column.name), of_change);
+                }
+                rows.push(row);
+            }
+        }
+        rows
+    }
+
+    fn merge(&self, trials: &[&Row]) -> Row {
+        let mut row = Row::default();
+        self.histograms(trials).fill(&mut row);
+        for metric in columns::all_metrics(&self.custom_metrics) {
+            let percentile = self.custom_percentile(metric, trials).map(|(value, _)| value);
+            row.set_by_name(metric.column, percentile.or_else(|| merge_column(metric, trials)));
+        }
+        let count = |column| row.get(column).unwrap_or(0);
+        row.set_share(
+            column::UNDELIVERED_SHARE,
+            count(column::UNDELIVERED),
+            count(column::EXPECTED),
+        );
+        row
+    }
+}
+
+/// The time that says most about a trial, or about several merged. What a program reports or is
+/// called for comes before what its packets show.
+pub fn leading_series(row: &Row) -> Option<Series> {
+    let all = [Series::Latency, Series::Call, Series::RoundTrip, Series::Response, Series::Own];
+    all.into_iter().find(|series| Shortfall::of(row, *series).expected > 0.0)
+}
+
+pub(crate) fn merge_column(metric: &Metric, trials: &[&Row]) -> Option<f64> {
+    let values = || trials.iter().filter_map(|row| Some((row.number(metric.column)?, *row)));
+    let mean = |weight: &dyn Fn(&Row) -> f64| {
+        let total: f64 = values().map(|(_, row)| weight(row)).sum();
+        (total > 0.0).then(|| values().map(|(value, row)| value * weight(row)).sum::<f64>() / total)
+    };
+    // What never ended took infinitely long.
+    let unending = [
+        (column::RECOVERY_MS, column::UNRECOVERED),
+        (column::FAILOVER_MS, column::FAILOVERS_UNFINISHED),
+    ];
+    for (time, count) in unending {
+        if metric.column == time.name && trials.iter().any(|row| row.float(count) > Some(0.0)) {
+            return Some(f64::INFINITY);
+        }
+    }
+    match metric.merge {
+        Merge::Sum => values().map(|(value, _)| value).reduce(|a, b| a + b),
+        Merge::Min => values().map(|(value, _)| value).reduce(f64::min),
+        Merge::Max => values().map(|(value, _)| value).reduce(f64::max),
+        Merge::Mean => mean(&|_| 1.0),
+        // The weight is at least 1, because a single player delivers to nobody but still has an
+        // order error.
+        Merge::WeightedBy(column) => mean(&|row| row.number(column).unwrap_or(0.0).max(1.0)),
+        Merge::Histogram(..) | Merge::WorstPlayer(_) | Merge::CustomPercentile(_) => None,
+    }
+}

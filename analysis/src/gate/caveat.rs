@@ -1,0 +1,76 @@
+//! What a judgement or a reading has to be read with.
+
+use std::time::Duration;
+
+use paddlebench_model::{Metric, Unit};
+
+use crate::Shortfall;
+
+/// One thing to know beside a value, or one reason why there is no value or no verdict.
+#[derive(Clone, Debug, PartialEq)]
+#[allow(missing_docs, reason = "each variant's own documentation names its fields")]
+pub enum Caveat {
+    /// The cell has no valid trial.
+    NoValidTrial,
+    /// Its trials do not have this metric.
+    NoMetric(&'static str),
+    /// A percentile needs more samples.
+    TooFewSamples { metric: &'static Metric, samples: u64, needed: u64 },
+    /// `--only` selected none of the budget's trials.
+    LeftOut,
+    /// The budget names a baseline, and none was given.
+    NoBaseline,
+    /// The reference with this name has no trials like the cell's.
+    NoReference(String),
+    /// The reference with this name has no value, for this reason.
+    OfReference(String, Box<Caveat>),
+    /// The reference with this name has this gap, so the limit that it sets may be too tight.
+    GapInReference(String, Box<Caveat>),
+    /// The baseline has this point in place of the cell's.
+    BaselineRan(String),
+    /// The check was decided with no measure of the noise.
+    OneRepeat,
+    /// There is no confidence interval yet.
+    TooFewRepeats,
+    /// Some repeats have an infinite value.
+    InfiniteRepeats,
+    /// Latency never returned to normal after an event.
+    NeverRecovered,
+    /// It did not, but held steady at this many milliseconds.
+    Settled(f64),
+    /// Service was not back when the window ended.
+    NeverCameBack,
+    /// Lateness or clock error of up to this much could explain the excess.
+    ExcessMayBeOurs(f64, Unit),
+    /// Lateness or clock error of up to this much could hide an excess.
+    ExcessMayBeHidden(f64, Unit),
+    /// The limit lies inside the confidence interval.
+    WithinNoise,
+    /// The smallest change that the data could show, also as a share of the value.
+    SmallestChange { change: f64, unit: Unit, share: f64 },
+    /// A decision would take about so many repeats and so long. `None` is more than
+    /// [`super::MAX_ESTIMATED_REPEATS`].
+    DecisionNeeds(Option<u32>, Duration),
+    /// No number of repeats would decide a value so near the limit.
+    Undecidable,
+    /// Samples are missing, and perhaps count as infinitely late.
+    Missing { shortfall: Shortfall, are_late: bool },
+    /// So many connections failed. They made no request, so no response time shows them.
+    FailedConnections(u64),
+    /// These hosts had not sent all the window's messages, so that even the counts are short.
+    UnfinishedSenders(String),
+    /// Nothing from the first host reached the second.
+    NothingReached(String, String),
+    /// Nothing from these hosts was confirmed.
+    NothingConfirmed(String),
+    /// More samples are missing than the shapers dropped.
+    MayBeLate,
+    /// The cell delivers less than the reference with this name, which can make it look faster.
+    DeliversLess(String),
+    /// Slow pairs lost more than others, and with their usual latency it would not pass.
+    SlowPairsLostMore,
+    /// Only some of the planned repeats are valid.
+    InvalidRepeats { valid: usize, planned: u32 },
+    /// The reference with this name lacks these repeats.
+    MissingRepeats(String, Vec<u32>),
+}

@@ -1,0 +1,89 @@
+//! Why a trial is invalid. The texts are the cells of the column `invalid_reason`.
+
+use std::time::Duration;
+
+use paddlebench_control::Lateness;
+use paddlebench_model::{Probability, Validity};
+use paddlebench_scenario::units::{millis, show_probability};
+use serde::{Deserialize, Serialize};
+
+use super::DelayCheck;
+
+/// One reason why a trial's figures say more about the harness than about what it ran.
+#[derive(Clone, Debug, thiserror::Error, strum::EnumDiscriminants)]
+#[strum_discriminants(
+    name(InvalidKind),
+    derive(Serialize, Deserialize),
+    serde(rename_all = "snake_case"),
+    allow(missing_docs)
+)]
+#[strum_discriminants(doc = "An [`InvalidReason`] without its details, as `run.json` stores it.")]
+#[allow(missing_docs, reason = "each variant's text says what it is")]
+pub enum InvalidReason {
+    #[error("{0}")]
+    EndedEarly(String),
+    #[error("{0}")]
+    ProgramFailed(String),
+    #[error("on {host}, {cause}")]
+    HostFailed { host: String, cause: String },
+    #[error("{host} {}", describe_lateness(*lateness, limits))]
+    Late { host: String, lateness: Lateness, limits: Validity },
+    #[error(
+        "the machine could not keep up: stop other work, or use fewer hosts, a lower tick_rate or more machines"
+    )]
+    Overloaded,
+    #[error("the shaper could not keep up, and dropped {0} packets or more")]
+    ShaperOverflowed(u64),
+    #[error("the shaper was once {:.0} ms late", millis(*.0))]
+    ShaperStalled(Duration),
+    #[error("the link from {from} to {to} {fault}")]
+    Path { from: String, to: String, fault: StageFault },
+    #[error("the {way}link of {host} {fault}")]
+    Access { host: String, way: &'static str, fault: StageFault },
+    #[error("{what} took {least_ms:.2} ms, and the links take at least {floor_ms:.2} ms; {}", if *is_program { PROGRAMS_CAUSE } else { BUILT_IN_CAUSE })]
+    TooFast { what: String, least_ms: f64, floor_ms: f64, is_program: bool },
+    #[error("{to} delivered more inputs from {from} than the protocol reported as sent")]
+    Overdelivered { from: String, to: String },
+    #[error("no samples: {}", if *is_plain { "no packet went from one host to another" } else { "no message sent during the measurement window was delivered" })]
+    NothingArrived { is_plain: bool },
+    #[error("no samples: the programs' packets were not all measured, and nothing else was")]
+    PacketsMissed,
+    #[error("{0} more like it")]
+    More(usize),
+}
+
+const PROGRAMS_CAUSE: &str = "its `send` lines are likely buffered or untimed: flush every line, \
+    and give each `due_ns` or `time_ns`";
+const BUILT_IN_CAUSE: &str = "a host's clock was likely stepped, or packets bypassed the shaper";
+
+/// How a stage differed from its configuration.
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+#[allow(missing_docs, reason = "each variant's text says what it is")]
+pub enum StageFault {
+    #[error("{}, not {:.2} ± {:.2} ms", .0.measured_ms.map_or("passed no probe".into(), |ms| format!("added {ms:.2} ms")), .0.expected_ms, .0.tolerance_ms)]
+    Delay(DelayCheck),
+    #[error("was bypassed: its shaper saw none of the trial's packets")]
+    Bypassed,
+    #[error("overflowed its delay line by {0} packets")]
+    Overflow(u64),
+    #[error("lost {count} of {packets} packets, not {}", show_probability(*configured))]
+    Loss { count: u64, packets: u64, configured: Probability },
+    #[error("corrupted {count} of {packets} packets, not {}", show_probability(*configured))]
+    Corruption { count: u64, packets: u64, configured: Probability },
+    #[error("carried {bytes} bytes in one packet, over its MTU of {mtu}")]
+    OverMtu { bytes: usize, mtu: u16 },
+    #[error("carried packets past its NAT or firewall")]
+    Unfiltered,
+}
+
+fn describe_lateness(lateness: Lateness, limits: &Validity) -> String {
+    let (action, p99) = match lateness {
+        Lateness::Stall(ms) => {
+            let limit = (millis(limits.late_max) * 100.0).round() / 100.0;
+            return format!("stalled for {ms:.0} ms (limit {limit} ms)");
+        }
+        Lateness::Ticks(p99) => ("ticked", p99),
+        Lateness::Releases(p99) => ("released packets", p99),
+    };
+    format!("{action} {p99:.2} ms late at p99 (limit {:.2} ms)", millis(limits.late_p99))
+}

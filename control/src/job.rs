@@ -1,0 +1,109 @@
+//! A job is a user's program together with the rules for running it: when it starts, how to tell
+//! that it is ready, and whether it runs once or on a schedule.
+
+use std::ffi::OsString;
+use std::ops::Range;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use paddlebench_model::FaultAction;
+use paddlebench_netcode::Time;
+use serde::{Deserialize, Serialize};
+
+/// The variable that holds the path of a job's scratch folder.
+pub const SCRATCH_VARIABLE: &str = "PADDLEBENCH_SCRATCH";
+/// How many calls of one job may run at once. A call that is due beyond that is an error.
+pub const MAX_OVERLAPPING_CALLS: usize = 64;
+
+/// How to run a program.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Job {
+    /// The program and its arguments.
+    pub command: Vec<OsString>,
+    /// Variables to add to its environment.
+    pub env: Vec<(String, String)>,
+    /// Its working folder.
+    pub folder: WorkFolder,
+    /// Whether the program is being measured. Its output is then sent ten times a second, which
+    /// saves the controller wake-ups, and an empty [`crate::Chunk`] reports the time when there is
+    /// no output.
+    pub is_measured: bool,
+    /// Faults are addressed to a group: all its jobs, and every process that they started.
+    pub group: u32,
+    /// Whether it gets a folder of its own.
+    pub scratch: Scratch,
+    /// `None` starts it at once.
+    pub start: Option<Time>,
+    /// How to tell that it is ready.
+    pub ready: Option<ReadyProbe>,
+    /// `None` runs it once.
+    pub calls: Option<CallSchedule>,
+    /// Gives it a terminal of this size in place of pipes.
+    pub terminal: Option<TerminalSize>,
+}
+
+/// Where a program starts.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub enum WorkFolder {
+    /// The agent's own working folder.
+    #[default]
+    Agents,
+    /// This path on the host.
+    At(PathBuf),
+    /// The upload folder with this number.
+    Uploaded(u32),
+}
+
+/// Whether a job gets a folder that lasts until the trial's programs are ended.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Scratch {
+    /// It gets none.
+    #[default]
+    None,
+    /// It is only told the path.
+    Offered,
+    /// It also starts in a second such folder, among links to everything in its working folder.
+    WorkingFolder,
+}
+
+/// What the agent polls until it holds.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum ReadyProbe {
+    /// A socket listens on this port.
+    Tcp(u16),
+    /// A socket is bound to this port.
+    Udp(u16),
+    /// This command succeeds.
+    Command(Vec<OsString>),
+}
+
+/// The command is called at the start of `span`, and then `every` so often until its end.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CallSchedule {
+    /// When calls are due.
+    pub span: Range<Time>,
+    /// The time between two of them.
+    pub every: Duration,
+    /// Counted from when a call was due.
+    pub timeout: Duration,
+}
+
+/// The size of a terminal, in characters.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct TerminalSize {
+    /// Its height.
+    pub rows: u16,
+    /// Its width.
+    pub columns: u16,
+}
+
+/// Something that is done to a group of jobs.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Fault {
+    /// When it is due.
+    pub at: Time,
+    /// See [`Job::group`].
+    pub group: u32,
+    /// What is done.
+    pub action: FaultAction,
+}

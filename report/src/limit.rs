@@ -1,0 +1,80 @@
+//! A search for the breaking point, in words.
+
+use paddlebench_results::{Boundary, Cell, Outcome, Row, Standing, Tried, column};
+use paddlebench_scenario::{FEW_LOSSES, SweepKey};
+
+use crate::text::Describe;
+
+/// A cell's standing as `limit.json` stores it, and whether more repeats could decide it.
+pub fn tried(value: f64, cell: &Cell, standing: &Standing) -> (Tried, bool) {
+    let reason = |row: &Row| row.cell(column::INVALID_REASON).to_owned();
+    let (outcome, budget, seen, needs_repeats) = match standing {
+        Standing::Crashed(row) => (Outcome::Failed, crate::verdict::NO_CRASH, reason(row), false),
+        Standing::Silent(row) => (Outcome::Failed, "something gets through", reason(row), false),
+        Standing::Judged { budget, judgement, invalid } => (
+            judgement.outcome,
+            &budget.text[..],
+            invalid.map_or(judgement.describe(), reason),
+            judgement.needs_repeats,
+        ),
+    };
+    let (budget, repeats, has_few_losses) =
+        (budget.to_owned(), cell.planned, cell.has_few_losses());
+    (Tried { value, outcome, budget, seen, repeats, has_few_losses }, needs_repeats)
+}
+
+/// A phrase such as "passes up to rtt=119ms, and fails from 120ms, on `latency_p50 < 60ms`".
+pub fn describe_boundary(boundary: &Boundary, key: SweepKey, tried: &[Tried]) -> String {
+    let (name, budget) = (key.short_name(), boundary.budget.as_deref().unwrap_or_default());
+    let span = |low: f64, high: f64| {
+        if low == high {
+            format!("at {name}={}", key.show(low))
+        } else {
+            format!("from {name}={} to {}", key.show(low), key.show(high))
+        }
+    };
+    let with = |outcome| Vec::from_iter(tried.iter().filter(move |it| it.outcome == outcome));
+    let all_with = |outcome| {
+        let found = with(outcome);
+        let whole = if found.len() == tried.len() && found.len() > 1 {
+            "over the whole range, "
+        } else {
+            ""
+        };
+        format!("{whole}{}", span(found[0].value, found[found.len() - 1].value))
+    };
+    let mut main = match (boundary.passes, boundary.fails) {
+        _ if !boundary.monotonic => {
+            let stretches = tried
+                .chunk_by(|a, b| a.outcome == b.outcome)
+                .filter(|it| it[0].outcome != Outcome::NoVerdict);
+            let parts = stretches.map(|it| {
+                match (it[0].outcome, span(it[0].value, it[it.len() - 1].value)) {
+                    (Outcome::Passed, span) => format!("passes {span}"),
+                    (_, span) => format!("fails {span} on `{}`", it[0].budget),
+                }
+            });
+            format!("is not monotonic: it {}", Vec::from_iter(parts).join(", "))
+        }
+        (Some(passes), Some(fails)) => format!(
+            "passes {} to {name}={}, and fails from {}, on `{budget}`",
+            if passes < fails { "up" } else { "down" },
+            key.show(passes),
+            key.show(fails),
+        ),
+        (Some(_), None) => format!("passes {}", all_with(Outcome::Passed)),
+        (None, Some(_)) => format!("fails {}, on `{budget}`", all_with(Outcome::Failed)),
+        (None, None) => "is undecided".to_owned(),
+    };
+    if tried.iter().any(|it| Some(it.value) == boundary.passes && it.has_few_losses) {
+        main += &format!(
+            "; that pass rests on fewer than {FEW_LOSSES} lost packets, so run longer to trust it"
+        );
+    }
+    let Some([low, high]) = boundary.undecided else { return main };
+    let why = tried.iter().find(|it| it.value == low).map(|it| &it.seen[..]).unwrap_or_default();
+    // The value and the reason, without the advice that follows them.
+    let why = Vec::from_iter(why.split(';').take(2)).join(";");
+    let place = if low == high { String::new() } else { format!("at {}: ", key.show(low)) };
+    format!("{main}; there is no verdict {} ({place}{why})", span(low, high))
+}

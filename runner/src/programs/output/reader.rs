@@ -1,0 +1,251 @@
+//! Reads the output of one role on one host: it splits lines, parses report lines, matches patterns
+//! and keeps the log.
+
+use std::io;
+use std::path::Path;
+use std::time::Duration;
+
+use paddlebench_control::{Call, Chunk, Phase};
+use paddlebench_model::HostId;
+use paddlebench_netcode::Time;
+use paddlebench_results::CustomMetrics;
+use paddlebench_results::folder::unique_file_name;
+use paddlebench_scenario::{Program, Trial};
+
+use super::line::ReportLine;
+use super::log::Log;
+use super::patterns::Patterns;
+
+pub(super) const MAX_LINE: usize = 64 << 10;
+/// How many bytes a program that reports may write at first, and then each second: to its log, and
+/// as report lines.
+const LOG_RATE: (u64, u64) = (16 << 20, 64 << 10);
+const REPORT_RATE: (u64, u64) = (16 << 20, 8 << 20);
+/// A plain program may write any amount, but its log ends here.
+const PLAIN_LOG_LIMIT: u64 = 64 << 20;
+const MAX_QUOTED_CHARS: usize = 160;
+
+/// Why the output of a user's program cannot be used.
+#[derive(Debug, thiserror::Error)]
+pub enum ProgramError {
+    /// The program misbehaved, as the text says.
+    #[error("{0}")]
+    Program(String),
+    /// Its log or the trial's records could not be written.
+    #[error(transparent)]
+    Disk(#[from] io::Error),
+}
+
+pub(crate) struct OutputReader<'a> {
+    pub(super) host: HostId,
+    /// Such as "`server` on db".
+    title: String,
+    is_plain: bool,
+    log: Log,
+    patterns: Patterns<'a>,
+    pub(super) samples: CustomMetrics,
+    /// Of stdout and of stderr: the unfinished last line, and the last one that was not blank.
+    unfinished: [Vec<u8>; 2],
+    last_lines: [Vec<u8>; 2],
+    /// The number of complete lines on stdout.
+    lines: u64,
+    first_read: Option<Time>,
+    reported: u64,
+}
+
+impl<'a> OutputReader<'a> {
+    /// The log goes into the results `folder`.
+    pub(super) fn new(trial: &Trial, host: HostId, program: &'a Program, folder: &Path) -> Self {
+        let (host_name, is_plain) = (trial.scenario.hosts.name(host), program.is_plain());
+        let mut file = unique_file_name(host_name, host.index());
+        let mut title = format!("the program on {host_name}");
+        if let Some(role) = program.role.as_ref().filter(|_| is_plain) {
+            let position = trial.point.programs().iter().position(|it| it == program);
+            file = format!("{file}.{}", unique_file_name(role, position.unwrap_or(0)));
+            title = format!("`{role}` on {host_name}");
+        }
+        let mut samples = CustomMetrics::default();
+        program.extract.keys().for_each(|name| samples.expect(name));
+        let (log, patterns) = (Log::new(folder, trial, &file), Patterns::new(program));
+        let (unfinished, last_lines, lines, first_read, reported) = Default::default();
+        Self {
+            host,
+            title,
+            is_plain,
+            log,
+            patterns,
+            samples,
+            unfinished,
+            last_lines,
+            lines,
+            first_read,
+            reported,
+        }
+    }
+
+    /// Whether its `ready: { log }` has matched.
+    pub(crate) fn has_seen_ready(&self) -> bool {
+        self.patterns.has_seen_ready()
+    }
+
+    /// Handles output of this part of the trial. Returns its report lines, each with its number.
+    pub(super) fn read(
+        &mut self,
+        phase: Phase,
+        chunk: &Chunk,
+    ) -> Result<Vec<(u64, ReportLine)>, ProgramError> {
+        let (started, stream, is_plain) = (
+            *self.first_read.get_or_insert(chunk.read),
+            usize::from(chunk.is_error),
+            self.is_plain,
+        );
+        // A carriage return ends a plain program's line too, since progress meters use it.
+        let is_end = |byte: &u8| *byte == b'\n' || (is_plain && *byte == b'\r');
+        let mut text = std::mem::take(&mut self.unfinished[stream]);
+        text.extend(&chunk.bytes);
+        let (mut reports, mut logged, mut fault) = (Vec::new(), Vec::new(), None);
+        for line in text.split_inclusive(is_end) {
+            if !line.last().is_some_and(is_end) && line.len() < MAX_LINE {
+                // A prompt has no line end.
+                self.patterns.look_for_ready(line);
+                self.unfinished[stream] = line.to_vec();
+                break;
+            }
+            let number = self.lines + 1;
+            self.lines += u64::from(line.ends_with(b"\n") && !chunk.is_error);
+            fault = fault.or(self.end_line(stream, line, Some(phase)).err());
+            match if is_plain || chunk.is_error {
+                Ok(None)
+            } else {
+                ReportLine::parse(line, started, chunk.read)
+            } {
+                Ok(Some(report)) => {
+                    self.reported += line.len() as u64;
+                    reports.push((number, report));
+                    continue;
+                }
+                Ok(None) => {}
+                Err(why) => {
+                    fault = fault
+                        .or(Some(format!("line {number} of its output {why}: {}", quote(line))))
+                }
+            }
+            logged.extend(line);
+        }
+        self.write(if is_plain { &chunk.bytes } else { &logged })?;
+        match fault.or_else(|| self.flood(chunk.read.since(started))) {
+            Some(fault) => Err(self.error(&fault)),
+            None => Ok(reports),
+        }
+    }
+
+    /// Call it when a process has ended. Its unfinished lines are samples of `phase`. Give `None` if
+    /// it was killed, since they may then hold half a number.
+    pub(crate) fn close(&mut self, phase: Option<Phase>) -> Result<(), ProgramError> {
+        for (stream, line) in std::mem::take(&mut self.unfinished).into_iter().enumerate() {
+            if !self.is_plain {
+                self.write(&line)?;
+            }
+            self.end_line(stream, &line, phase).map_err(|fault| self.error(&fault))?;
+        }
+        Ok(())
+    }
+
+    /// Logs a call's output. Only a call that succeeded has samples.
+    pub(crate) fn read_call(
+        &mut self,
+        phase: Phase,
+        call: &Call,
+        due_s: f64,
+    ) -> Result<(), ProgramError> {
+        let Some(error) = &call.error else {
+            for (bytes, is_error) in call.output.iter().cloned().zip([false, true]) {
+                self.read(phase, &Chunk { read: call.ended, is_error, bytes })?;
+            }
+            return self.close(Some(phase));
+        };
+        self.write(&call.output.concat())?;
+        Ok(self.note(&format!("the call that was due at {due_s:.3} s {error}"))?)
+    }
+
+    /// Adds a line of the harness's own to a plain program's log.
+    pub(crate) fn note(&mut self, text: &str) -> io::Result<()> {
+        if self.is_plain {
+            self.write(format!("[paddlebench] {text}\n").as_bytes())
+        } else {
+            Ok(())
+        }
+    }
+
+    /// The error for the program's `fault`, with the path of its log.
+    pub(super) fn error(&self, fault: &str) -> ProgramError {
+        ProgramError::Program(format!("{} failed: {fault}{}", self.title, self.log.reference()))
+    }
+
+    /// The same, with how far the program had come.
+    pub(crate) fn error_with_last_line(&self, fault: &str) -> ProgramError {
+        let said = |lines: &[Vec<u8>], words: &str| {
+            let line = lines.iter().rfind(|line| !line.is_empty());
+            line.map(|line| format!(", {words} `{}`", quote(line))).unwrap_or_default()
+        };
+        self.error(&if self.is_plain {
+            format!("{fault}{}", said(&self.last_lines, "last saying"))
+        } else {
+            format!(
+                "{fault} after line {} of its output{}",
+                self.lines,
+                said(&self.last_lines[1..], "saying")
+            )
+        })
+    }
+
+    fn end_line(&mut self, stream: usize, line: &[u8], phase: Option<Phase>) -> Result<(), String> {
+        for piece in
+            line.split(|byte| b"\r\n".contains(byte)).filter(|it| !it.trim_ascii().is_empty())
+        {
+            piece.clone_into(&mut self.last_lines[stream]);
+            self.patterns.look_for_ready(piece);
+            if let Some(phase) = phase {
+                self.patterns.extract(piece, |name, value| {
+                    self.samples.add(name.to_owned(), value, phase)
+                })?;
+            }
+        }
+        Ok(())
+    }
+
+    fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
+        let is_full = |log: &Log| self.is_plain && log.written >= PLAIN_LOG_LIMIT;
+        if !is_full(&self.log) {
+            self.log.write(bytes)?;
+            if is_full(&self.log) {
+                self.log.write(
+                    format!("\n[paddlebench] the log ends at {} MiB\n", PLAIN_LOG_LIMIT >> 20)
+                        .as_bytes(),
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    fn flood(&self, running: Duration) -> Option<String> {
+        let is_over = |bytes, (at_once, each_second): (u64, u64)| {
+            bytes > at_once + each_second * running.as_secs()
+        };
+        (!self.is_plain
+            && (is_over(self.log.written, LOG_RATE) || is_over(self.reported, REPORT_RATE)))
+        .then(|| {
+            let mebibytes = (self.log.written + self.reported) >> 20;
+            format!(
+                "it flooded its output with {mebibytes} MiB in {} s, by line {}",
+                running.as_secs() + 1,
+                self.lines
+            )
+        })
+    }
+}
+
+/// A line, shortened and made safe for a terminal and for a CSV cell.
+pub(super) fn quote(line: &[u8]) -> String {
+    paddlebench_scenario::shorten(&String::from_utf8_lossy(line.trim_ascii()), MAX_QUOTED_CHARS)
+}

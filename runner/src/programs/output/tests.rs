@@ -1,0 +1,158 @@
+use std::time::{Duration, SystemTime};
+
+use paddlebench_control::Chunk;
+use paddlebench_results::{Row, TrialContext};
+use paddlebench_scenario::{Scenario, Selector, Source};
+
+use super::*;
+
+const MS: i64 = 1_000_000;
+
+/// Three hosts, whose clocks are each an hour ahead of the one before. Each line is a host, the
+/// milliseconds into the window at which it is read, and its text.
+fn summary(lines: &[(u16, i64, &str)]) -> Result<Row, String> {
+    let text = "hosts: 3\nnetworks: { n: {} }\nduration: 1s
+workloads: [{ protocol: command, command: x, roles: { server: { hosts: h1 }, bots: {} } }]";
+    let scenario = Scenario::parse(&Source::new("s", text.as_bytes())).unwrap();
+    let (trial, folder) = (scenario.trials(&Selector::default())[0], tempfile::tempdir().unwrap());
+    let zero = |host: HostId| i64::from(host.0) * 3_600_000 * MS;
+    let to_clock = Box::new(move |from, to, time: Time| Time(time.0 - zero(from) + zero(to)));
+    let (mut recorder, mut aggregator) = (
+        ProgramRecorder::new(&trial, folder.path(), to_clock),
+        TrialAggregator::new(folder.path()).unwrap(),
+    );
+    for host in HostId::all(3) {
+        recorder.start(host, Time(zero(host)), ScheduledEvents::default());
+    }
+    let outcome = lines.iter().try_for_each(|&(host, ms, line)| {
+        let (host, line) = (HostId(host), format!("{line}\n"));
+        // A line may come in any pieces.
+        line.as_bytes().chunks(7).try_for_each(|it| {
+            let chunk =
+                Chunk { read: Time(zero(host) + ms * MS), is_error: false, bytes: it.to_vec() };
+            recorder.handle_output(host.index(), Phase::Warmup, &chunk)
+        })?;
+        recorder.match_deliveries(&mut aggregator)
+    });
+    outcome.and_then(|()| recorder.finish(&mut aggregator)).map_err(|error| error.to_string())?;
+    let layout = trial.layout(&trial.network.spec(&scenario.hosts), |_, _| Duration::ZERO);
+    let context = TrialContext::new(
+        1,
+        SystemTime::UNIX_EPOCH,
+        "",
+        "",
+        layout,
+        trial.network.spec(&scenario.hosts),
+    );
+    Ok(aggregator.finish(&trial, context).unwrap().summary)
+}
+
+#[test]
+fn sends_and_deliveries_give_the_usual_figures() {
+    let row = summary(&[
+        (1, 130, r#"{"deliver": "a"}"#),
+        (0, 105, r#"{"send": "a", "due_ns": 100000000}"#),
+        (0, 110, r#"{"send": "b", "to": "bots"}"#),
+        (0, 115, r#"{"send": "a"}"#),
+        (1, 140, r#"{"deliver": "b"}"#),
+        (1, 150, r#"{"deliver": "b"}"#),
+        (2, 120, r#"{"deliver": "b"}"#),
+        (2, 150, r#"{"deliver": "a"}"#),
+        (1, 200, r#"{"send": 1, "to": ["h1"]}"#),
+        (2, 210, r#"{"deliver": 1}"#),
+        (0, 160, r#"{"confirm": "a"}"#),
+        (0, 1000, r#"{"send": "late"}"#),
+        (0, 300, r#"{"metric": "depth", "value": -1}"#),
+        (1, 300, r#"{"metric": "depth", "value": -4}"#),
+        (1, 300, r#"{"level": "info"}"#),
+        (1, 300, "hello"),
+        (1, 1001, r#"{"metric": "depth", "value": 99}"#),
+        (1, 1001, r#"{"metric": "total", "value": 7}"#),
+    ])
+    .unwrap();
+    for (column, value) in [
+        ("expected", 5.0),
+        ("undelivered", 1.0),
+        ("latency_min_ms", 10.0),
+        ("latency_mean_ms", 30.0),
+        ("latency_max_ms", 50.0),
+        ("round_trip_p50_ms", 60.0),
+        ("reordered", 0.25),
+        ("disagreement", 0.5),
+        ("custom_depth_mean", -2.5),
+        ("custom_depth_max", -1.0),
+        ("custom_total_max", 7.0),
+    ] {
+        assert!(
+            (row.number(column).unwrap() - value).abs() < 1e-3 * value.abs(),
+            "{column}: {row:?}"
+        );
+    }
+}
+
+#[test]
+fn a_line_that_cannot_be_trusted_is_named_with_its_host() {
+    for (line, why) in [
+        ("{'send': 1}", "is not JSON"),
+        (r#"{"send": 1, "due": 5}"#, "has `due`"),
+        (r#"{"send": 1, "due_ns": 1.7e18}"#, "CLOCK_MONOTONIC"),
+        (r#"{"send": 1, "to": "bot"}"#, "`bots`"),
+        (r#"{"send": [1]}"#, "not a number or a short string"),
+        (r#"{"deliver": "x"}"#, "no program reported"),
+        (r#"{"deliver": "both"}"#, "two hosts sent"),
+        (r#"{"metric": "a b", "value": 1}"#, "letters"),
+    ] {
+        let sent = r#"{"send": "both"}"#;
+        let fault = summary(&[(0, 1, sent), (1, 1, sent), (1, 2, line)]).unwrap_err();
+        assert!(
+            fault.starts_with("the program on h2 failed: line 2 ") && fault.contains(why),
+            "{fault}"
+        );
+    }
+}
+
+/// The row of a plain program that writes `output` in pieces of `size`, and whether it was ready.
+fn extracted(output: &[u8], size: usize, last_phase: Option<Phase>) -> Result<(Row, bool), String> {
+    let text = r"{ hosts: 2, networks: { n: {} }, workloads: { protocol: command, command: x,
+        ready: { log: '^ready$' }, extract: { ms: 't=(\S+)|in (\d+) ms', all: '^-?\d+$' } } }";
+    let (scenario, folder) = (Scenario::from_yaml(text).unwrap(), tempfile::tempdir().unwrap());
+    let trial = scenario.trials(&Selector::default())[0];
+    let mut recorder = ProgramRecorder::new(&trial, folder.path(), Box::new(|_, _, time| time));
+    for piece in output.chunks(size) {
+        for (is_error, bytes) in [(false, piece.to_vec()), (true, b"noise ".to_vec())] {
+            let chunk = Chunk { read: Time(0), is_error, bytes };
+            recorder.handle_output(0, Phase::Window(0), &chunk).map_err(|it| it.to_string())?;
+        }
+    }
+    recorder.readers[0].close(last_phase).unwrap();
+    let (is_ready, mut aggregator) =
+        (recorder.readers[0].has_seen_ready(), TrialAggregator::new(folder.path()).unwrap());
+    recorder.finish(&mut aggregator).unwrap();
+    let spec = trial.network.spec(&scenario.hosts);
+    let context = TrialContext::new(
+        1,
+        SystemTime::UNIX_EPOCH,
+        "",
+        "",
+        trial.layout(&spec, |_, _| Duration::ZERO),
+        spec,
+    );
+    Ok((aggregator.finish(&trial, context).unwrap().summary, is_ready))
+}
+
+#[test]
+fn a_match_that_is_no_number_is_an_error_and_a_cut_line_is_no_sample() {
+    assert!(extracted(b"t=1,234\n", 9, None).unwrap_err().contains("`1,234` for `ms`"));
+    let (row, is_ready) = extracted(b"t=1\nt=12", 9, None).unwrap();
+    assert_eq!((row.number("custom_ms_max"), is_ready), (Some(1.0), false));
+}
+
+#[test]
+fn every_match_counts_however_the_output_is_split() {
+    for size in 1..40 {
+        let output = b"t=1 t=2e1\r\n\xff in 30 ms\rready\n-4";
+        let (row, is_ready) = extracted(output, size, Some(Phase::Window(0))).unwrap();
+        let found = ["custom_ms_mean", "custom_ms_max", "custom_all_max"].map(|it| row.number(it));
+        assert_eq!((found, is_ready), ([17.0, 30.0, -4.0].map(Some), true), "{size}");
+    }
+}
