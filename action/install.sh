@@ -19,7 +19,7 @@ elif [ -n "$VERSION" ]; then
     exit 1
 else
     echo "There is no archive of this version, so paddlebench is built from source."
-    cargo install --locked --path "$GITHUB_ACTION_PATH/cli" --root "$folder" --target-dir "$folder/build"
+    cargo install --locked --profile dist --path "$GITHUB_ACTION_PATH/cli" --root "$folder" --target-dir "$folder/build"
     rm -rf build
 fi
 echo "$folder/bin" >>"$GITHUB_PATH"

@@ -1,4 +1,4 @@
-"""Measures the harness beside its peers, and prints the tables of docs/performance.md."""
+"""Measures the harness beside its peers, for the figures in docs/internals/performance.md."""
 import argparse
 import os
 import platform

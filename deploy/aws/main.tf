@@ -1,4 +1,4 @@
-# VMs in several regions for paddlebench's `ssh` back end. See docs/cloud.md.
+# VMs in several regions for paddlebench's `ssh` back end. See docs/guides/cloud.md.
 
 terraform {
   required_version = ">= 1.6"

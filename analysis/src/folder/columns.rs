@@ -214,7 +214,7 @@ mod tests {
 
     use super::*;
 
-    const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/columns.md");
+    const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/reference/columns.md");
     const MARKER: &str = "<!-- The tables below are generated; see CONTRIBUTING.md. -->\n";
 
     fn unit(column: &Column) -> &'static str {
@@ -287,7 +287,7 @@ mod tests {
         } else {
             assert!(
                 page == expected,
-                "docs/columns.md is out of date; run this test with UPDATE_DOCS=1"
+                "docs/reference/columns.md is out of date; run this test with UPDATE_DOCS=1"
             );
         }
     }

@@ -11,7 +11,7 @@ budgets: [latency_p50 < baseline + 5%]";
 
 /// Runs `script` beside a repository with the manual's workflow, whose `build` is `inputs` instead.
 fn with_workflow(dir: &TestDir, inputs: &[&str], script: &str) -> Outcome {
-    let manual = include_str!("../../../../docs/ci.md");
+    let manual = include_str!("../../../../docs/guides/ci.md");
     let workflow = manual.split("```yml\n").nth(1).unwrap().split("```").next().unwrap();
     let inputs = inputs.join("\n          ");
     dir.write("workflow.yml", &workflow.replace("build: cargo build --release", &inputs));
