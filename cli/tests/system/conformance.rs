@@ -57,8 +57,8 @@ duration: 4s";
 const TRACE: &str =
     "time_s,delay_ms,loss_percent,bandwidth_kbit\n0,20,0,10000\n1,,100,\n2,60,0,\n3,,,80\n";
 
-fn dir(open: fn(&[&str]) -> TestDir, limits: &str) -> TestDir {
-    let dir = open(&[SCENARIO, limits]);
+fn dir(limits: &str) -> TestDir {
+    let dir = TestDir::new(&[SCENARIO, limits]);
     dir.write("trace.csv", TRACE);
     dir
 }
@@ -195,16 +195,16 @@ fn the_simulator_without_netem() {
 
 #[test]
 fn the_simulator() {
-    let dir = dir(TestDir::new, "");
+    let dir = dir("");
     dir.run("run s.yaml --backend sim --out out").assert_exit_code(0);
     conforms(&dir, "sim");
 }
 
 mod netns {
     #[test]
-    #[ignore = "timing-sensitive; needs network namespaces"]
-    fn the_user_space_shaper() {
-        let dir = super::dir(super::TestDir::new, crate::rig::limits());
+    #[ignore = "needs network namespaces"]
+    fn timed_the_user_space_shaper() {
+        let dir = super::dir(crate::rig::limits());
         dir.run("run s.yaml --backend netns --shaper userspace --out out").assert_exit_code(0);
         super::conforms(&dir, "userspace");
         super::conforms_without_netem("netns", crate::rig::limits());
@@ -215,7 +215,7 @@ mod guest {
     use crate::rig::guest::{Guest, SLOW};
 
     fn on_namespaces(kernel: &str) {
-        let dir = super::dir(super::TestDir::for_guest, SLOW);
+        let dir = super::dir(SLOW);
         let script = "paddlebench run s.yaml --backend netns --shaper netem --out out
 paddlebench lab s.yaml --network access -- sh -c 'paddlebench exec h1 -- ping -c 8 -i 0.2 $PADDLEBENCH_ADDR_h2' >ping.txt";
         Guest { kernel, script, ..Guest::USUAL }.run(&dir);
@@ -231,7 +231,7 @@ paddlebench lab s.yaml --network access -- sh -c 'paddlebench exec h1 -- ping -c
     }
 
     fn on_docker(kernel: &str) {
-        let dir = super::dir(super::TestDir::for_guest, SLOW);
+        let dir = super::dir(SLOW);
         let script =
             "start_docker; paddlebench run s.yaml --backend docker --shaper netem --out out";
         Guest { kernel, has_docker: true, script, ..Guest::USUAL }.run(&dir);
@@ -239,25 +239,25 @@ paddlebench lab s.yaml --network access -- sh -c 'paddlebench exec h1 -- ping -c
     }
 
     #[test]
-    #[ignore = "timing-sensitive; needs QEMU and a guest kernel"]
+    #[ignore = "needs QEMU and a guest kernel"]
     fn netem_of_linux_6_1_on_namespaces() {
         on_namespaces("6.1");
     }
 
     #[test]
-    #[ignore = "timing-sensitive; needs QEMU and a guest kernel"]
+    #[ignore = "needs QEMU and a guest kernel"]
     fn netem_of_linux_6_1_on_docker() {
         on_docker("6.1");
     }
 
     #[test]
-    #[ignore = "timing-sensitive; needs QEMU and a guest kernel"]
+    #[ignore = "needs QEMU and a guest kernel"]
     fn netem_of_linux_6_12_on_namespaces() {
         on_namespaces("6.12");
     }
 
     #[test]
-    #[ignore = "timing-sensitive; needs QEMU and a guest kernel"]
+    #[ignore = "needs QEMU and a guest kernel"]
     fn netem_of_linux_6_12_on_docker() {
         on_docker("6.12");
     }

@@ -27,20 +27,20 @@ fn check_benchmark(start_daemon: &str) {
 }
 
 #[test]
-#[ignore = "timing-sensitive; needs Podman"]
-fn the_benchmark_is_valid_on_podman() {
+#[ignore = "needs Podman"]
+fn timed_the_benchmark_is_valid_on_podman() {
     check_benchmark("install_podman; start_podman_socket; rm /run/bin/podman");
 }
 
 #[test]
-#[ignore = "timing-sensitive; needs dockerd"]
-fn the_benchmark_is_valid_on_docker_with_vfs() {
+#[ignore = "needs dockerd"]
+fn timed_the_benchmark_is_valid_on_docker_with_vfs() {
     check_benchmark("start_dockerd");
 }
 
 #[test]
-#[ignore = "timing-sensitive; needs Podman"]
-fn rootless_podman_needs_no_socket_and_is_left_empty() {
+#[ignore = "needs Podman"]
+fn timed_rootless_podman_needs_no_socket_and_is_left_empty() {
     let dir = TestDir::new(&[ASYMMETRIC, PROBE, limits()]);
     with_daemons(
         &dir,

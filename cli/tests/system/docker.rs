@@ -26,8 +26,8 @@ fn leftovers(dir: &TestDir, id: &str) -> String {
 }
 
 #[test]
-#[ignore = "timing-sensitive; needs a Docker daemon"]
-fn auto_takes_docker_and_its_median_is_that_of_netns() {
+#[ignore = "needs a Docker daemon"]
+fn timed_auto_takes_docker_and_its_median_is_that_of_netns() {
     let dir = TestDir::new(&[
         "hosts: 2\nnetworks: { wan: { delay: 20ms } }\nwarmup: 0.2s\nduration: 2s",
         "workloads: [{ protocol: probe, transport: [quic, tcp] }]",
@@ -138,8 +138,8 @@ fn the_daemon_is_found_as_the_docker_command_finds_it() {
 
 /// The Dockerfile needs a registry, so this image is put together from this machine's programs.
 #[test]
-#[ignore = "timing-sensitive; needs a Docker daemon"]
-fn the_wrapper_runs_a_controller_in_a_container() {
+#[ignore = "needs a Docker daemon"]
+fn timed_the_wrapper_runs_a_controller_in_a_container() {
     let dir = TestDir::new(&[ASYMMETRIC, PROBE, limits()]);
     dir.write("home/.ssh/config", "UseKeychain yes\nHost vm\n HostName 127.0.0.1\n Port 2299\n");
     dir.write("vms.yaml", "hosts: { h1: vm }");
@@ -174,8 +174,8 @@ fn the_wrapper_runs_a_controller_in_a_container() {
 }
 
 #[test]
-#[ignore = "timing-sensitive; needs a Docker daemon"]
-fn a_daemon_behind_ssh_is_reached_through_the_docker_command() {
+#[ignore = "needs a Docker daemon"]
+fn timed_a_daemon_behind_ssh_is_reached_through_the_docker_command() {
     let dir = TestDir::new(&[ASYMMETRIC, PROBE, limits()]);
     // The sandbox has a /run of its own, so the daemon's socket is carried in.
     dir.write("bin/ssh", "#!/bin/sh\nexec /usr/bin/ssh -F ssh_config \"$@\"\n");
@@ -189,8 +189,8 @@ fn a_daemon_behind_ssh_is_reached_through_the_docker_command() {
 }
 
 #[test]
-#[ignore = "timing-sensitive; needs a Docker daemon"]
-fn hosts_and_roles_run_in_images_of_their_own() {
+#[ignore = "needs a Docker daemon"]
+fn timed_hosts_and_roles_run_in_images_of_their_own() {
     let dir = TestDir::new(&[
         "hosts: { h1: { image: IMAGE:one }, h2: { image: IMAGE:two } }\nnetworks: { wan: { delay: 20ms } }
 warmup: 0s\nduration: 0.3s\nfiles: [own.sh]
@@ -218,8 +218,8 @@ $PB run s.yaml --out out || true"#;
 }
 
 #[test]
-#[ignore = "timing-sensitive; needs a Docker daemon and Redis"]
-fn redis_runs_in_containers_that_know_each_other_by_name() {
+#[ignore = "needs a Docker daemon and Redis"]
+fn timed_redis_runs_in_containers_that_know_each_other_by_name() {
     let redis = crate::plain::REDIS
         .replace("-n 200", "-n 60")
         .replace("name: redis", "name: redis\n    image: IMAGE");
@@ -246,8 +246,8 @@ $PB lab lab.yaml --backend docker -- $PB exec db -- busybox sh -c 'echo I am $(h
 }
 
 #[test]
-#[ignore = "timing-sensitive; needs a Docker daemon"]
-fn a_registered_protocol_runs_in_containers() {
+#[ignore = "needs a Docker daemon"]
+fn timed_a_registered_protocol_runs_in_containers() {
     crate::netns::library::check_custom_protocol("docker");
 }
 

@@ -118,8 +118,8 @@ wait $asking";
     }
 
     #[test]
-    #[ignore = "timing-sensitive; needs Python"]
-    fn a_hole_is_punched_between_port_restricted_hosts_and_symmetric_ones_pay_for_a_relay() {
+    #[ignore = "needs Python"]
+    fn timed_a_hole_is_punched_between_port_restricted_hosts_and_symmetric_ones_pay_for_a_relay() {
         let dir =
             crate::programs::dir(&[include_str!("../../../examples/hole-punch.yaml"), limits()]);
         dir.run("run s.yaml --backend netns --out out").assert_exit_code(0);
@@ -184,8 +184,8 @@ for size in 1272 1273; do on h1 ping -c 1 -W 0.3 -M do -s $size $PADDLEBENCH_ADD
     }
 
     #[test]
-    #[ignore = "timing-sensitive; needs irtt and iperf3"]
-    fn an_upload_bloats_the_line_as_irtt_sees_it_and_codel_cures_that() {
+    #[ignore = "needs irtt and iperf3"]
+    fn timed_an_upload_bloats_the_line_as_irtt_sees_it_and_codel_cures_that() {
         let home =
             include_str!("../../../topologies/home.yaml").replace("warmup: 3s", "warmup: 2s");
         let dir = TestDir::new(&[&home, limits()]);

@@ -35,16 +35,16 @@ fn runs_on(backend: &str, prefix: &str) {
 
 mod netns {
     #[test]
-    #[ignore = "timing-sensitive; needs network namespaces"]
-    fn every_transport() {
+    #[ignore = "needs network namespaces"]
+    fn timed_every_transport() {
         super::runs_on("netns", "[2001:2::1]");
     }
 }
 
 mod docker {
     #[test]
-    #[ignore = "timing-sensitive; needs a Docker daemon"]
-    fn every_transport() {
+    #[ignore = "needs a Docker daemon"]
+    fn timed_every_transport() {
         super::runs_on("docker", "[fd70:");
     }
 }
@@ -53,8 +53,8 @@ mod programs {
     use super::*;
 
     #[test]
-    #[ignore = "timing-sensitive; needs iperf3"]
-    fn both_versions_share_a_bottleneck_and_are_measured() {
+    #[ignore = "needs iperf3"]
+    fn timed_both_versions_share_a_bottleneck_and_are_measured() {
         let dir = TestDir::new(&[
             "hosts: 2\nip: dual\nnetworks: { n: { delay: 2ms, bandwidth: 10Mbit } }",
         ]);
@@ -79,8 +79,8 @@ mod ssh {
     use super::*;
 
     #[test]
-    #[ignore = "timing-sensitive; needs sshd"]
-    fn machines_may_have_only_ipv6_addresses() {
+    #[ignore = "needs sshd"]
+    fn timed_machines_may_have_only_ipv6_addresses() {
         let machines =
             ["ssh: root@vm1, address: '2001:db8::1'", "ssh: root@vm2, address: '2001:db8::2'"];
         let dir = crate::ssh::dir(WIDE_LIMITS, &[SCENARIO], &machines);
@@ -105,9 +105,9 @@ mod guest {
     use crate::rig::guest::{Guest, SLOW};
 
     #[test]
-    #[ignore = "timing-sensitive; needs QEMU and a guest kernel"]
+    #[ignore = "needs QEMU and a guest kernel"]
     fn netem() {
-        let dir = TestDir::for_guest(&[SCENARIO, SLOW]);
+        let dir = TestDir::new(&[SCENARIO, SLOW]);
         let script = "paddlebench run s.yaml --backend netns --shaper netem --out out";
         Guest { script, ..Guest::USUAL }.run(&dir);
         is_shaped_over_ipv6(&dir);

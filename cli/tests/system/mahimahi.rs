@@ -58,8 +58,8 @@ mod programs {
     use super::*;
 
     #[test]
-    #[ignore = "timing-sensitive; needs iperf3"]
-    fn the_user_space_shaper() {
+    #[ignore = "needs iperf3"]
+    fn timed_the_user_space_shaper() {
         let dir = with_trace(TestDir::new(&[SCENARIO]));
         dir.sh(&SCRIPT.replace("SHAPER", "userspace").replace("paddlebench lab", "$PB lab"));
         each_second_has_the_traces_rate(&dir);
@@ -71,9 +71,9 @@ mod guest {
     use crate::rig::guest::Guest;
 
     #[test]
-    #[ignore = "timing-sensitive; needs QEMU and a guest kernel"]
+    #[ignore = "needs QEMU and a guest kernel"]
     fn netem() {
-        let dir = with_trace(TestDir::for_guest(&[SCENARIO]));
+        let dir = with_trace(TestDir::new(&[SCENARIO]));
         let script = &SCRIPT.replace("SHAPER", "netem");
         Guest { programs: "$PB iperf3", script, ..Guest::USUAL }.run(&dir);
         each_second_has_the_traces_rate(&dir);

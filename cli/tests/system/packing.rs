@@ -30,8 +30,8 @@ mod netns {
     use crate::rig::{eventually, is_alive, signal, sleep_ms};
 
     #[test]
-    #[ignore = "timing-sensitive; needs network namespaces"]
-    fn packed_hosts_have_the_latency_of_unpacked_ones_on_every_transport() {
+    #[ignore = "needs network namespaces"]
+    fn timed_packed_hosts_have_the_latency_of_unpacked_ones_on_every_transport() {
         let dir = TestDir::new(&[
             "hosts: 6\nnetworks: { wan: { delay: 20ms } }\nwarmup: 0.3s\nduration: 1s",
             "workloads: [{ protocol: probe, transport: [udp, quic, tcp] }, { protocol: sequencer }]",
@@ -58,8 +58,8 @@ mod netns {
     }
 
     #[test]
-    #[ignore = "timing-sensitive; needs network namespaces"]
-    fn a_lobby_is_packed_unasked_and_its_snapshots_are_split() {
+    #[ignore = "needs network namespaces"]
+    fn timed_a_lobby_is_packed_unasked_and_its_snapshots_are_split() {
         let dir = TestDir::new(&["hosts: 201", LOBBY, WIDE_LIMITS]);
         dir.run("run s.yaml --backend netns --out out")
             .assert_exit_code(0)
@@ -100,8 +100,8 @@ mod docker {
     use super::*;
 
     #[test]
-    #[ignore = "timing-sensitive; needs a Docker daemon"]
-    fn players_share_a_container_and_the_server_has_its_own() {
+    #[ignore = "needs a Docker daemon"]
+    fn timed_players_share_a_container_and_the_server_has_its_own() {
         let dir = TestDir::new(&["hosts: 20", LOBBY, limits()]);
         dir.run("run s.yaml --backend docker --out out")
             .assert_exit_code(0)
@@ -118,8 +118,8 @@ mod ssh {
     use super::*;
 
     #[test]
-    #[ignore = "timing-sensitive; needs sshd"]
-    fn three_machines_stand_for_a_lobby_with_no_root() {
+    #[ignore = "needs sshd"]
+    fn timed_three_machines_stand_for_a_lobby_with_no_root() {
         let machines = ["ssh: guest@vm1", "ssh: guest@vm2", "ssh: guest@vm3"];
         let dir = crate::ssh::dir(WIDE_LIMITS, &["hosts: 25", LOBBY], &machines);
         dir.in_sandbox("machine 1; machine 2; machine 3; pb run s.yaml; pb run s.yaml --ports 5000-5011 --out out")
@@ -134,9 +134,9 @@ mod guest {
     use crate::rig::guest::{Guest, SLOW};
 
     #[test]
-    #[ignore = "timing-sensitive; needs QEMU and a guest kernel"]
+    #[ignore = "needs QEMU and a guest kernel"]
     fn packed_hosts_keep_their_netem() {
-        let dir = TestDir::for_guest(&["hosts: 8", LOBBY, SLOW]);
+        let dir = TestDir::new(&["hosts: 8", LOBBY, SLOW]);
         let script = "paddlebench run s.yaml --backend netns --shaper netem --pack 8 --out out";
         Guest { script, ..Guest::USUAL }.run(&dir);
         dir.trials("out")[0].assert_contains("shaper", "netem");

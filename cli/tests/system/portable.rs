@@ -14,8 +14,8 @@ const INSTALL: &str = r#"
     }"#;
 
 #[test]
-#[ignore = "timing-sensitive; needs the portable build, a Docker daemon and sshd"]
-fn it_measures_on_docker_and_over_ssh() {
+#[ignore = "needs the portable build, a Docker daemon and sshd"]
+fn timed_it_measures_on_docker_and_over_ssh() {
     let dir = TestDir::new(&[ASYMMETRIC, "workloads: [{ protocol: probe }]", limits()]);
     dir.write("inventory.yaml", "hosts: { h1: root@vm1, h2: root@vm2 }");
     let script = r#"

@@ -26,8 +26,8 @@ fn only_comment(dir: &TestDir, name: &str) -> String {
 }
 
 #[test]
-#[ignore = "timing-sensitive; needs act"]
-fn a_slower_pull_request_fails_and_one_comment_shows_the_latest_verdict() {
+#[ignore = "needs act"]
+fn timed_a_slower_pull_request_fails_and_one_comment_shows_the_latest_verdict() {
     let dir = TestDir::new(&[SCENARIO, limits()]);
     let script = r#"pull_request unchanged may-write
         sed -i 's/"WORK_MS", "0"/"WORK_MS", "2"/' game/udp_game.py

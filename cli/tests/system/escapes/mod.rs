@@ -37,8 +37,8 @@ tar -cf - . /usr/lib/python3.*/*.py /usr/lib/python3.*/encodings /usr/lib/python
 cd - && rm -r /tmp/image.$$
 sed -i "s/^hosts: 3/hosts: { h1: { image: $IMAGE }, h2: { image: $IMAGE }, h3: { image: $IMAGE } }/" s.yaml"#;
 
-fn dir(open: fn(&[&str]) -> TestDir) -> TestDir {
-    let dir = open(&[SCENARIO]);
+fn dir() -> TestDir {
+    let dir = TestDir::new(&[SCENARIO]);
     dir.write("traffic.py", include_str!("traffic.py"));
     dir.write("labs.sh", include_str!("labs.sh"));
     dir
@@ -122,9 +122,9 @@ mod programs {
     use crate::rig::WIDE_LIMITS;
 
     #[test]
-    #[ignore = "timing-sensitive; needs Python"]
-    fn the_user_space_shaper() {
-        let dir = super::dir(super::TestDir::new);
+    #[ignore = "needs Python"]
+    fn timed_the_user_space_shaper() {
+        let dir = super::dir();
         let labs =
             format!("sh labs.sh '--backend netns --shaper userspace' '' {}", super::ALL_STEPS);
         dir.shell(&format!("PATH=$(dirname $PB):/usr/bin:/usr/sbin:$PATH {labs}"))
@@ -155,9 +155,9 @@ mod programs {
 
 mod docker {
     #[test]
-    #[ignore = "timing-sensitive; needs a Docker daemon"]
-    fn the_user_space_shaper() {
-        let dir = super::dir(super::TestDir::new);
+    #[ignore = "needs a Docker daemon"]
+    fn timed_the_user_space_shaper() {
+        let dir = super::dir();
         // The daemon's firewall may drop what is addressed outside an internal network's subnet.
         let left_out = "forwarded nat broadcast multicast ipv6";
         let script = format!(
@@ -178,9 +178,9 @@ mod guest {
     use crate::rig::guest::Guest;
 
     #[test]
-    #[ignore = "timing-sensitive; needs QEMU and a guest kernel"]
+    #[ignore = "needs QEMU and a guest kernel"]
     fn netem_of_linux_6_1_on_namespaces() {
-        let dir = super::dir(super::TestDir::for_guest);
+        let dir = super::dir();
         let script =
             &format!("sh labs.sh '--backend netns --shaper netem' nat {}", super::ALL_STEPS);
         Guest { has_python: true, script, ..Guest::USUAL }.run(&dir);
@@ -191,10 +191,10 @@ mod guest {
     /// Each host is a namespace whose only way to the other is a tunnel, as with a VPN. Namespaces
     /// of one guest share their files, so this `ssh` only enters one.
     #[test]
-    #[ignore = "timing-sensitive; needs QEMU and a guest kernel"]
+    #[ignore = "needs QEMU and a guest kernel"]
     fn netem_on_an_interface_without_ethernet() {
         let dir =
-            super::TestDir::for_guest(&["hosts: 2\nnetworks: { wan: { delay: 20ms, loss: 50% } }"]);
+            super::TestDir::new(&["hosts: 2\nnetworks: { wan: { delay: 20ms, loss: 50% } }"]);
         dir.write("traffic.py", include_str!("traffic.py"));
         dir.write("tunnel.py", include_str!("../ssh/tunnel.py"));
         dir.write("bin/ssh", "#!/bin/sh\nshift $(($# - 2)); exec /opt/ip netns exec $1 sh");
@@ -228,9 +228,9 @@ mod guest {
     }
 
     #[test]
-    #[ignore = "timing-sensitive; needs QEMU and a guest kernel"]
+    #[ignore = "needs QEMU and a guest kernel"]
     fn netem_of_linux_6_12_on_docker() {
-        let dir = super::dir(super::TestDir::for_guest);
+        let dir = super::dir();
         let script = &format!(
             "start_docker
             PYTHON=/opt/python3 LOADER=/lib64/ld-linux-x86-64.so.2 IMAGE=test

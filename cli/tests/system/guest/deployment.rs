@@ -71,8 +71,8 @@ const WORLD: &str = r#"
     pb clean --agent-binary "$AGENT""#;
 
 #[test]
-#[ignore = "timing-sensitive; needs QEMU and a guest kernel"]
-fn over_ssh_it_shapes_with_netem_and_leaves_the_interfaces_qdiscs_alone() {
+#[ignore = "needs QEMU and a guest kernel"]
+fn timed_over_ssh_it_shapes_with_netem_and_leaves_the_interfaces_qdiscs_alone() {
     let dir = TestDir::new(&[
         "hosts: 2
 networks:

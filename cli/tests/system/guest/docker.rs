@@ -4,9 +4,9 @@ use crate::rig::TestDir;
 use crate::rig::guest::{Guest, NETEM, SLOW};
 
 #[test]
-#[ignore = "timing-sensitive; needs QEMU and a guest kernel"]
+#[ignore = "needs QEMU and a guest kernel"]
 fn the_default_benchmark_and_every_access_preset_are_valid() {
-    let dir = TestDir::for_guest(&[include_str!("../../../../topologies/lan-vs-wan.yaml"), SLOW]);
+    let dir = TestDir::new(&[include_str!("../../../../topologies/lan-vs-wan.yaml"), SLOW]);
     let presets = "hosts: 5\nduration: 2s\ntick_rate: 10Hz
 networks: { homes: { delay: 10ms, access: { h1: wifi, h2: dsl, h3: 4g, h4: satellite, h5: modem } } }
 workloads: [{ protocol: flood, transport: [udp, tcp, quic] }]\n";

@@ -2,9 +2,9 @@ use crate::rig::guest::{Guest, NETEM, SLOW};
 use crate::rig::{ASYMMETRIC, TestDir, WIDE_LIMITS};
 
 #[test]
-#[ignore = "timing-sensitive; needs QEMU and a guest kernel"]
+#[ignore = "needs QEMU and a guest kernel"]
 fn netem_gives_the_delay_and_loss_asked_for_and_tc_shows_them() {
-    let dir = TestDir::for_guest(&[
+    let dir = TestDir::new(&[
         "hosts: 2
 networks:
   wan:
@@ -87,7 +87,7 @@ duration: 3s\nworkloads: [{ protocol: probe, transport: udp }]\n";
 #[test]
 #[ignore = "needs QEMU and a guest kernel"]
 fn a_kernel_without_netem_exits_3_and_says_what_to_do() {
-    let dir = TestDir::for_guest(&[ASYMMETRIC, "workloads: [{ protocol: probe }]", WIDE_LIMITS]);
+    let dir = TestDir::new(&[ASYMMETRIC, "workloads: [{ protocol: probe }]", WIDE_LIMITS]);
     let script = "
         paddlebench run s.yaml --backend netns --shaper netem || echo netem exit $?
         paddlebench run s.yaml --backend netns || echo auto exit $?";
@@ -103,7 +103,7 @@ fn a_kernel_without_netem_exits_3_and_says_what_to_do() {
 #[test]
 #[ignore = "needs QEMU and a guest kernel"]
 fn auto_takes_netem_only_where_the_kernel_has_all_that_the_scenario_needs() {
-    let dir = TestDir::for_guest(&[
+    let dir = TestDir::new(&[
         "hosts: 2\nnetworks: { bare: {}, path: { delay: 5ms }, home: { access: { h2: dsl } } }",
         "workloads: [{ protocol: probe, transport: udp }]\nwarmup: 0s\nduration: 0.5s",
         SLOW,
@@ -137,9 +137,9 @@ fn auto_takes_netem_only_where_the_kernel_has_all_that_the_scenario_needs() {
 }
 
 #[test]
-#[ignore = "timing-sensitive; needs QEMU and a guest kernel"]
+#[ignore = "needs QEMU and a guest kernel"]
 fn the_library_changes_a_link_on_netem() {
-    let dir = TestDir::for_guest(&[]);
+    let dir = TestDir::new(&[]);
     crate::rig::copy_test_program(&dir);
     // The guest has no TUN device, so netem is the only shaper.
     let script = format!("./tests {}", crate::rig::LAB_EXAMPLE);

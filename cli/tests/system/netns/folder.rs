@@ -7,8 +7,8 @@ const METRICS: &str = "worst_player_p99_ms self_latency_p50_ms self_latency_p99_
                        packets_lost tick_late_mean_ms tick_late_p99_ms clock_error_ms up_kbps down_kbps";
 
 #[test]
-#[ignore = "timing-sensitive; needs network namespaces"]
-fn the_default_scenario_prints_the_comparison_and_writes_every_file_and_column() {
+#[ignore = "needs network namespaces"]
+fn timed_the_default_scenario_prints_the_comparison_and_writes_every_file_and_column() {
     let lan_vs_wan = include_str!("../../../../topologies/lan-vs-wan.yaml");
     let dir = TestDir::new(&[lan_vs_wan, crate::rig::limits()]);
     let outcome =

@@ -1,8 +1,8 @@
 use crate::rig::{TestDir, limits};
 
 #[test]
-#[ignore = "timing-sensitive; needs network namespaces"]
-fn run_passes_against_its_own_baseline_and_fails_on_more_delay() {
+#[ignore = "needs network namespaces"]
+fn timed_run_passes_against_its_own_baseline_and_fails_on_more_delay() {
     let scenario =
         "hosts: 2\nnetworks: { wan: { delay: 100ms } }\nwarmup: 0s\nduration: 0.5s\nrepeats: 3
 workloads: [{ protocol: probe, transport: udp }]\nbudgets: [latency_p50 < baseline + 5%]\n";

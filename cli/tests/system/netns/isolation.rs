@@ -20,8 +20,8 @@ fn two_runs_go_at_once_with_no_tools_and_touch_nothing_outside() {
 }
 
 #[test]
-#[ignore = "timing-sensitive; needs network namespaces"]
-fn an_ordinary_user_can_run_it_where_the_tun_device_allows() {
+#[ignore = "needs network namespaces"]
+fn timed_an_ordinary_user_can_run_it_where_the_tun_device_allows() {
     let dir = TestDir::new(&[ASYMMETRIC, PROBE, limits()]);
     // A TUN node of the test's own, in a private mount namespace.
     let as_nobody = |mode: &str| {
@@ -39,8 +39,8 @@ fn an_ordinary_user_can_run_it_where_the_tun_device_allows() {
 }
 
 #[test]
-#[ignore = "timing-sensitive; needs network namespaces"]
-fn strangers_are_dropped_and_counted_and_change_nothing() {
+#[ignore = "needs network namespaces"]
+fn timed_strangers_are_dropped_and_counted_and_change_nothing() {
     let dir = TestDir::new(&[
         ASYMMETRIC,
         "workloads: [{ protocol: probe, transport: [udp, tcp, quic] }]",

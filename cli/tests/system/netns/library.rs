@@ -5,8 +5,8 @@ use std::path::Path;
 use crate::rig::{BINARY, LAB_EXAMPLE, TestDir, copy_test_program, limits};
 
 #[test]
-#[ignore = "timing-sensitive; needs network namespaces"]
-fn an_ordinary_user_opens_a_lab_from_a_test() {
+#[ignore = "needs network namespaces"]
+fn timed_an_ordinary_user_opens_a_lab_from_a_test() {
     let dir = TestDir::new(&[]);
     copy_test_program(&dir);
     // The TUN node is the test's own, in a private mount namespace.
@@ -36,7 +36,7 @@ pub(crate) fn check_custom_protocol(backend: &str) {
 }
 
 #[test]
-#[ignore = "timing-sensitive; needs network namespaces"]
-fn a_registered_protocol_runs_on_namespaces() {
+#[ignore = "needs network namespaces"]
+fn timed_a_registered_protocol_runs_on_namespaces() {
     check_custom_protocol("netns");
 }

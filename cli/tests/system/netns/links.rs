@@ -2,8 +2,8 @@ use super::RUN;
 use crate::rig::{ASYMMETRIC, TestDir, limits};
 
 #[test]
-#[ignore = "timing-sensitive; needs network namespaces"]
-fn every_transport_sees_30_ms_one_way_and_10_back() {
+#[ignore = "needs network namespaces"]
+fn timed_every_transport_sees_30_ms_one_way_and_10_back() {
     let transports = "workloads: [{ protocol: probe, transport: [quic, quic-streams, quic-datagram, tcp, udp] }]";
     // With no warm-up, a connection or neighbour set up in the window would show in the tail.
     let dir =
@@ -31,8 +31,8 @@ fn every_transport_sees_30_ms_one_way_and_10_back() {
 }
 
 #[test]
-#[ignore = "timing-sensitive; needs network namespaces"]
-fn loss_costs_udp_a_tenth_and_gives_tcp_and_quic_a_tail() {
+#[ignore = "needs network namespaces"]
+fn timed_loss_costs_udp_a_tenth_and_gives_tcp_and_quic_a_tail() {
     let dir = TestDir::new(&[
         "hosts: 2\nnetworks: { lossy: { delay: 20ms, loss: 10% } }\nwarmup: 0.2s\nduration: 4s",
         "workloads: [{ protocol: probe, transport: [udp, quic-datagram, tcp, quic, quic-streams] }]",
@@ -57,8 +57,8 @@ fn loss_costs_udp_a_tenth_and_gives_tcp_and_quic_a_tail() {
 }
 
 #[test]
-#[ignore = "timing-sensitive; needs network namespaces"]
-fn jitter_reorders_only_when_asked_and_a_bottleneck_is_a_result() {
+#[ignore = "needs network namespaces"]
+fn timed_jitter_reorders_only_when_asked_and_a_bottleneck_is_a_result() {
     let dir = TestDir::new(&[
         "hosts: 2\nwarmup: 0.5s\nduration: 2s
 networks:
@@ -94,8 +94,8 @@ fn a_trial_with_no_samples_is_tried_twice_and_gives_no_verdict() {
 }
 
 #[test]
-#[ignore = "timing-sensitive; needs network namespaces"]
-fn after_a_partition_arrow_delivers_everything_and_the_timeline_shows_the_gap() {
+#[ignore = "needs network namespaces"]
+fn timed_after_a_partition_arrow_delivers_everything_and_the_timeline_shows_the_gap() {
     let dir = TestDir::new(&[
         "hosts: 4\nwarmup: 0.2s\nduration: 6s\nworkloads: [{ protocol: arrow, transport: [quic, tcp] }]
 networks: { wan: { delay: 10ms, schedule: [{ at: 1s, for: 2s, partition: [[h1, h2], [h3, h4]] }] } }",

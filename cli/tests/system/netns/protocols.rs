@@ -2,8 +2,8 @@ use super::RUN;
 use crate::rig::{TestDir, limits};
 
 #[test]
-#[ignore = "timing-sensitive; needs network namespaces"]
-fn order_error_is_zero_above_twice_tmax_and_large_well_below() {
+#[ignore = "needs network namespaces"]
+fn timed_order_error_is_zero_above_twice_tmax_and_large_well_below() {
     let dir = TestDir::new(&[
         "hosts: 7\nnetworks: { wan: { delay: 25ms } }\nwarmup: 0.5s\nduration: 2s",
         "workloads: [{ protocol: arrow, transport: [quic, tcp], flush_timeout: [25ms, 300ms] }]",
@@ -25,8 +25,8 @@ fn order_error_is_zero_above_twice_tmax_and_large_well_below() {
 }
 
 #[test]
-#[ignore = "timing-sensitive; needs network namespaces"]
-fn clients_get_every_input_in_one_order_even_over_lossy_udp() {
+#[ignore = "needs network namespaces"]
+fn timed_clients_get_every_input_in_one_order_even_over_lossy_udp() {
     let dir = TestDir::new(&[
         "hosts: 5\nnetworks: { wan: { delay: 20ms, loss: 5% } }\nwarmup: 0.3s\nduration: 2s",
         "workloads: [{ protocol: client-server, transport: udp, players: 3, server: h2 }]",
@@ -45,8 +45,8 @@ fn clients_get_every_input_in_one_order_even_over_lossy_udp() {
 }
 
 #[test]
-#[ignore = "timing-sensitive; needs network namespaces"]
-fn the_simulator_and_tune_both_predict_real_runs() {
+#[ignore = "needs network namespaces"]
+fn timed_the_simulator_and_tune_both_predict_real_runs() {
     let dir = TestDir::new(&[
         "hosts: 4\nnetworks: { wan: { delay: 40ms } }\nwarmup: 0.5s\nduration: 2s
 workloads:

@@ -4,8 +4,8 @@ use super::{REDIS, check_redis, flow};
 use crate::rig::{TestDir, WIDE_LIMITS, limits};
 
 #[test]
-#[ignore = "timing-sensitive; needs Redis"]
-fn the_median_response_is_redis_benchmarks_own() {
+#[ignore = "needs Redis"]
+fn timed_the_median_response_is_redis_benchmarks_own() {
     let dir = TestDir::new(&[REDIS, limits()]);
     let outcome = dir.run("run s.yaml --backend netns --out out").assert_exit_code(0);
     check_redis(&dir, "out", 200.0);
@@ -25,8 +25,8 @@ fn the_median_response_is_redis_benchmarks_own() {
 }
 
 #[test]
-#[ignore = "timing-sensitive; needs etcd"]
-fn failover_ends_just_after_etcd_logs_a_new_leader() {
+#[ignore = "needs etcd"]
+fn timed_failover_ends_just_after_etcd_logs_a_new_leader() {
     let dir = TestDir::new(&[include_str!("../../../../examples/etcd.yaml"), limits()]);
     dir.run("run s.yaml --backend netns --out out").assert_exit_code(0);
     let histograms = dir.read("out/latency.hlog");

@@ -33,8 +33,8 @@ pub(super) fn check_link_events(outcome: &Outcome) {
 }
 
 #[test]
-#[ignore = "timing-sensitive; needs ping"]
-fn an_event_changes_a_labs_links_before_it_returns() {
+#[ignore = "needs ping"]
+fn timed_an_event_changes_a_labs_links_before_it_returns() {
     let dir = dir(&[LAB]);
     dir.write("events.sh", LINK_EVENTS);
     check_link_events(
@@ -97,8 +97,8 @@ on us python3 peer.py ask eu 80 0 5"#,
 }
 
 #[test]
-#[ignore = "timing-sensitive; needs Python"]
-fn failover_is_the_known_time_and_a_slower_service_has_settled() {
+#[ignore = "needs Python"]
+fn timed_failover_is_the_known_time_and_a_slower_service_has_settled() {
     let dir = dir(&[
         r#"hosts: [a, b]
 warmup: 0.3s

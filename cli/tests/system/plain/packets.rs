@@ -51,8 +51,8 @@ fn check_known(dir: &TestDir, folder: &str, shaper: &str) {
 }
 
 #[test]
-#[ignore = "timing-sensitive; needs Python and tshark"]
-fn responses_drops_and_silences_are_the_known_ones() {
+#[ignore = "needs Python and tshark"]
+fn timed_responses_drops_and_silences_are_the_known_ones() {
     let dir = dir(&[KNOWN, limits()]);
     dir.run("run s.yaml --backend netns --shaper userspace --pcap --out out")
         .assert_exit_code(1)
@@ -61,9 +61,9 @@ fn responses_drops_and_silences_are_the_known_ones() {
 }
 
 #[test]
-#[ignore = "timing-sensitive; needs QEMU, a guest kernel and tshark"]
+#[ignore = "needs QEMU, a guest kernel and tshark"]
 fn netem_gives_the_same_and_takes_events() {
-    let dir = TestDir::for_guest(&[KNOWN, SLOW]);
+    let dir = TestDir::new(&[KNOWN, SLOW]);
     dir.write("peer.py", include_str!("peer.py"));
     dir.write("lab.yaml", super::faults::LAB);
     dir.write("events.sh", super::faults::LINK_EVENTS);
@@ -78,8 +78,8 @@ paddlebench lab lab.yaml --backend netns -- sh -e events.sh";
 }
 
 #[test]
-#[ignore = "timing-sensitive; needs Python and OpenSSL"]
-fn tls_hides_no_response_and_adds_none() {
+#[ignore = "needs Python and OpenSSL"]
+fn timed_tls_hides_no_response_and_adds_none() {
     let dir = dir(&[
         "hosts: [a, b]\nnetworks: { wan: { rtt: 20ms } }\nwarmup: 0s
 workloads:

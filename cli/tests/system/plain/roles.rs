@@ -115,8 +115,8 @@ fn each_way_to_fail_is_named_and_fails_the_run() {
 }
 
 #[test]
-#[ignore = "timing-sensitive; needs network namespaces"]
-fn calls_overlap_and_those_that_fail_are_infinitely_late() {
+#[ignore = "needs network namespaces"]
+fn timed_calls_overlap_and_those_that_fail_are_infinitely_late() {
     let dir = dir(&[
         SHORT,
         r#"duration: 1s

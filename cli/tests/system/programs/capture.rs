@@ -1,8 +1,8 @@
 use crate::rig::{TestDir, limits};
 
 #[test]
-#[ignore = "timing-sensitive; needs network namespaces"]
-fn a_captured_lab_gives_the_same_medians() {
+#[ignore = "needs network namespaces"]
+fn timed_a_captured_lab_gives_the_same_medians() {
     let dir = TestDir::new(&[
         "hosts: 3\nwarmup: 0.2s\nduration: 2s\nworkloads: [{ protocol: probe, transport: udp }]
 networks:
@@ -25,8 +25,8 @@ networks:
 }
 
 #[test]
-#[ignore = "timing-sensitive; needs ping"]
-fn the_output_of_a_real_ping_gives_its_link_back() {
+#[ignore = "needs ping"]
+fn timed_the_output_of_a_real_ping_gives_its_link_back() {
     let dir = TestDir::new(&["hosts: 2\nnetworks: { wan: { rtt: 60ms, loss: 10% } }"]);
     dir.write(
         "script",

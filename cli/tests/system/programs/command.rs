@@ -2,8 +2,8 @@ use super::{EXAMPLES, dir};
 use crate::rig::{BINARY, WIDE_LIMITS, limits};
 
 #[test]
-#[ignore = "timing-sensitive; needs Python"]
-fn the_python_example_is_within_a_millisecond_of_probe() {
+#[ignore = "needs Python"]
+fn timed_the_python_example_is_within_a_millisecond_of_probe() {
     let dir = dir(&[]);
     dir.write("python.yaml", &(dir.read("python.yaml").replace("jitter: 4ms, ", "") + limits()));
     dir.run("run python.yaml --duration 1s --out out")
@@ -20,8 +20,8 @@ fn the_python_example_is_within_a_millisecond_of_probe() {
 }
 
 #[test]
-#[ignore = "timing-sensitive; needs Python"]
-fn a_gate_catches_a_version_slowed_by_2_ms_and_passes_an_equal_one() {
+#[ignore = "needs Python"]
+fn timed_a_gate_catches_a_version_slowed_by_2_ms_and_passes_an_equal_one() {
     let dir = dir(&[]);
     for (work_ms, verdict) in [(0, 0), (2, 1)] {
         let scenario =
@@ -35,8 +35,8 @@ fn a_gate_catches_a_version_slowed_by_2_ms_and_passes_an_equal_one() {
 }
 
 #[test]
-#[ignore = "timing-sensitive; needs network namespaces"]
-fn the_ggrs_example_reports_its_rollbacks_and_a_budget_can_bound_them() {
+#[ignore = "needs network namespaces"]
+fn timed_the_ggrs_example_reports_its_rollbacks_and_a_budget_can_bound_them() {
     let scenario = std::fs::read_to_string(format!("{EXAMPLES}/rollback.yaml")).unwrap();
     let scenario = scenario.replace("../target/release/paddlebench", BINARY);
     let dir = dir(&[
@@ -103,8 +103,8 @@ fn each_fault_of_a_program_is_named_fails_the_run_and_is_not_tried_again() {
 }
 
 #[test]
-#[ignore = "timing-sensitive; needs Python"]
-fn roles_have_their_own_command_and_environment() {
+#[ignore = "needs Python"]
+fn timed_roles_have_their_own_command_and_environment() {
     let dir = dir(&[
         "hosts: 5\nwarmup: 0.1s\nduration: 1s\nbudgets: [latency_max < 1s]
 networks: { wan: { delay: 10ms }, lossy: { delay: 10ms, access: { h1: { up: { loss: 20% } } } } }

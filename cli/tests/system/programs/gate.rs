@@ -35,8 +35,8 @@ fn origin(dir: &TestDir, folder: &str) -> serde_json::Value {
 }
 
 #[test]
-#[ignore = "timing-sensitive; needs git, Python and network namespaces"]
-fn an_uncommitted_slowdown_fails_and_the_same_bytes_pass_with_a_note() {
+#[ignore = "needs git, Python and network namespaces"]
+fn timed_an_uncommitted_slowdown_fails_and_the_same_bytes_pass_with_a_note() {
     let dir = repository(limits());
     gate(&dir, "--base main --out ../same --max-time 1min")
         .assert_exit_code(0)

@@ -33,7 +33,6 @@ fn trend_finds_the_commit_of_a_step_and_none_in_a_flat_series() {
     for row in flat.rows("results/trend/trend.csv") {
         assert_eq!((row.text("comparable"), row.text("step_to")), ("true", ""));
     }
-    drop(flat);
 
     let dir = history("[ $n != 13 ] || sed -i s/40ms/44ms/ s.yaml");
     let commits = dir.sh("git rev-list --reverse HEAD");

@@ -28,8 +28,8 @@ fn json(dir: &TestDir, file: &str, pointer: &str) -> f64 {
 }
 
 #[test]
-#[ignore = "timing-sensitive; needs irtt"]
-fn irtt_sees_the_delay_and_the_loss() {
+#[ignore = "needs irtt"]
+fn timed_irtt_sees_the_delay_and_the_loss() {
     let dir = TestDir::new(&[NETWORKS]);
     for (network, interval) in [("bare", "10ms"), ("wan", "10ms"), ("lossy", "2ms")] {
         let script = format!(
@@ -49,8 +49,8 @@ on h1 irtt client -Q -i {interval} -d 1500ms --timeouts=200ms,200ms,200ms,1s -o 
 }
 
 #[test]
-#[ignore = "timing-sensitive; needs iperf3"]
-fn iperf3_sees_the_bandwidth_and_senders_share_a_downlink() {
+#[ignore = "needs iperf3"]
+fn timed_iperf3_sees_the_bandwidth_and_senders_share_a_downlink() {
     let dir = TestDir::new(&[NETWORKS]);
     let servers = "for port in 5201 5202; do on h2 iperf3 -s -1 -D -p $port; done; sleep 0.3
 send() { on $1 iperf3 -J -t 3 -c $PADDLEBENCH_ADDR_h2 -p $2 >$3.json; }";

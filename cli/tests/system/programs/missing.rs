@@ -20,8 +20,8 @@ fn dir(scenario: &[&str], workloads: &[(&str, &str)]) -> TestDir {
 }
 
 #[test]
-#[ignore = "timing-sensitive; needs Python"]
-fn the_drain_waits_for_a_sender_that_is_behind_and_none_passes_that_stays_behind() {
+#[ignore = "needs Python"]
+fn timed_the_drain_waits_for_a_sender_that_is_behind_and_none_passes_that_stays_behind() {
     let dir = dir(
         &[LAN, "duration: 2s\ndrain: 6s\nbudgets: [latency_max < 3s, undelivered <= 0]", limits()],
         &[
@@ -45,8 +45,8 @@ fn the_drain_waits_for_a_sender_that_is_behind_and_none_passes_that_stays_behind
 }
 
 #[test]
-#[ignore = "timing-sensitive; needs Python"]
-fn late_confirmations_and_own_deliveries_are_waited_for_and_counted_if_they_never_come() {
+#[ignore = "needs Python"]
+fn timed_late_confirmations_and_own_deliveries_are_waited_for_and_counted_if_they_never_come() {
     let dir = dir(
         &[
             LAN,
@@ -70,8 +70,8 @@ fn late_confirmations_and_own_deliveries_are_waited_for_and_counted_if_they_neve
 }
 
 #[test]
-#[ignore = "timing-sensitive; needs Python"]
-fn what_a_lossy_link_drops_is_stated_and_passes_but_other_missing_messages_do_not() {
+#[ignore = "needs Python"]
+fn timed_what_a_lossy_link_drops_is_stated_and_passes_but_other_missing_messages_do_not() {
     let dir = dir(
         &[
             "hosts: 2\nnetworks: { lossy: { delay: 5ms, loss: 10% } }\nwarmup: 2s\nduration: 3s",

@@ -116,9 +116,9 @@ impl Guest<'_> {
     pub(crate) fn run(&self, dir: &TestDir) -> super::Outcome {
         let boot = self.build(dir);
         // Its clock counts instructions and skips idle time, so the emulator's speed does not show
-        // in it.
+        // in it. Other tests may therefore run meanwhile, and get the CPU first.
         let clock = "-icount shift=0,sleep=off";
-        let outcome = Running::finish(dir.shell(&format!("exec {boot} -nic none {clock}")));
+        let outcome = Running::finish(dir.shell(&format!("exec nice -n 19 {boot} -nic none {clock}")));
         let outcome = outcome.assert_output_contains("guest exit 0");
         dir.shell("tar -xf .work.tar").finish().assert_exit_code(0);
         outcome

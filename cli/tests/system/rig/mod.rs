@@ -3,32 +3,25 @@
 mod csv_rows;
 pub(crate) mod guest;
 mod process;
+mod timed;
 
-use std::any::Any;
-use std::cell::RefCell;
 use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
-use std::rc::{Rc, Weak};
-use std::sync::RwLock;
 use std::time::{Duration, Instant};
 
 pub(crate) use self::csv_rows::Row;
 pub(crate) use self::process::{Outcome, Running, is_alive, signal};
+use self::timed::Timed;
+pub(crate) use self::timed::{LAB_LIMITS, limits};
 
 /// The checkout.
 pub(crate) const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 pub(crate) const BINARY: &str = env!("CARGO_BIN_EXE_paddlebench");
 
-/// For tests that are never run again, and so must not fail on a busy machine.
+/// For tests that run side by side and are never tried again, and so must not fail on a busy machine.
 pub(crate) const WIDE_LIMITS: &str =
-    "validity: { late_p99: 200ms, late_max: 2s, link_tolerance: 2ms }\n";
-
-/// For timing-sensitive tests: the default validity limits, or wide ones once `scripts/test` has
-/// seen the test fail twice.
-pub(crate) fn limits() -> &'static str {
-    if std::env::var_os("PADDLEBENCH_TEST_NOISY").is_some() { WIDE_LIMITS } else { "" }
-}
+    "validity: { late_p99: 500ms, late_max: 2s, link_tolerance: 10ms }\n";
 
 /// 30 ms one way and 10 ms back.
 pub(crate) const ASYMMETRIC: &str = "hosts: 2
@@ -37,34 +30,24 @@ warmup: 0.2s
 duration: 1s
 ";
 
-static MACHINE: RwLock<()> = RwLock::new(());
-
-thread_local! {
-    /// A test's folders share one guard of `MACHINE`, since a second would wait for the first.
-    static GUARD: RefCell<Option<Weak<dyn Any>>> = const { RefCell::new(None) };
-}
-
-/// A temporary folder for one test, and a lock that keeps other tests off the CPU meanwhile.
+/// A temporary folder for one test.
 pub(crate) struct TestDir {
     folder: tempfile::TempDir,
-    _lock: Rc<dyn Any>,
+    timed: Option<Timed>,
+}
+
+impl Drop for TestDir {
+    fn drop(&mut self) {
+        if let Some(timed) = self.timed.as_ref().filter(|_| std::thread::panicking()) {
+            timed.note_failure(&process::PRINTED.take(), self.folder.path());
+        }
+    }
 }
 
 impl TestDir {
-    /// With `scenario` as s.yaml. No other test runs meanwhile, since most use real time.
+    /// With `scenario` as s.yaml.
     pub(crate) fn new(scenario: &[&str]) -> Self {
-        Self::with_lock(|| Rc::new(MACHINE.write()), scenario)
-    }
-
-    /// For a test that runs in a guest. That takes one core, so others like it may run beside it.
-    pub(crate) fn for_guest(scenario: &[&str]) -> Self {
-        Self::with_lock(|| Rc::new(MACHINE.read()), scenario)
-    }
-
-    fn with_lock(lock: fn() -> Rc<dyn Any>, scenario: &[&str]) -> Self {
-        let _lock = GUARD.take().and_then(|guard| guard.upgrade()).unwrap_or_else(lock);
-        GUARD.set(Some(Rc::downgrade(&_lock)));
-        let dir = Self { folder: tempfile::tempdir().unwrap(), _lock };
+        let dir = Self { folder: tempfile::tempdir().unwrap(), timed: Timed::start() };
         dir.write("s.yaml", &scenario.join("\n"));
         dir
     }

@@ -1,3 +1,4 @@
+use std::cell::RefCell;
 use std::fs;
 use std::os::unix::fs::FileExt;
 use std::process::{Child, Command, Stdio};
@@ -5,6 +6,11 @@ use std::process::{Child, Command, Stdio};
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::eventually;
+
+thread_local! {
+    /// All that this test's ended processes have printed.
+    pub(super) static PRINTED: RefCell<String> = const { RefCell::new(String::new()) };
+}
 
 /// A process of ours, which is killed if the test ends first.
 pub(crate) struct Running {
@@ -83,6 +89,7 @@ impl Drop for Running {
     fn drop(&mut self) {
         let _ = self.child.kill();
         let _ = self.child.wait();
+        PRINTED.with_borrow_mut(|printed| printed.extend(self.output()));
     }
 }
 

@@ -2,8 +2,8 @@ use super::{UDP, dir};
 use crate::rig::{ASYMMETRIC, WIDE_LIMITS, limits};
 
 #[test]
-#[ignore = "timing-sensitive; needs sshd"]
-fn awkward_machines_with_clocks_hours_apart_measure_30_ms_one_way_and_10_back() {
+#[ignore = "needs sshd"]
+fn timed_awkward_machines_with_clocks_hours_apart_measure_30_ms_one_way_and_10_back() {
     let dir = dir(
         limits(),
         &[ASYMMETRIC, "workloads: [{ protocol: probe, transport: [udp, tcp, quic] }]"],
@@ -49,8 +49,8 @@ fn awkward_machines_with_clocks_hours_apart_measure_30_ms_one_way_and_10_back() 
 }
 
 #[test]
-#[ignore = "timing-sensitive; needs sshd and Redis"]
-fn redis_finds_its_server_by_name_with_the_machines_left_as_they_were() {
+#[ignore = "needs sshd and Redis"]
+fn timed_redis_finds_its_server_by_name_with_the_machines_left_as_they_were() {
     let dir = dir(limits(), &[&crate::plain::REDIS.replace("-n 200", "-n 60")], &[]);
     dir.write("inventory.yaml", "hosts: { db: root@vm1, app: guest@vm2 }");
     dir.write(
@@ -76,8 +76,8 @@ pb run s.yaml --out out
 }
 
 #[test]
-#[ignore = "timing-sensitive; needs sshd"]
-fn hosts_share_a_machine_with_no_root_while_nothing_is_shaped() {
+#[ignore = "needs sshd"]
+fn timed_hosts_share_a_machine_with_no_root_while_nothing_is_shaped() {
     let dir = dir(
         limits(),
         &[
@@ -101,8 +101,8 @@ fn hosts_share_a_machine_with_no_root_while_nothing_is_shaped() {
 }
 
 #[test]
-#[ignore = "timing-sensitive; needs sshd"]
-fn total_loss_spares_ssh_where_a_peer_is_the_controller_or_the_jump_host() {
+#[ignore = "needs sshd"]
+fn timed_total_loss_spares_ssh_where_a_peer_is_the_controller_or_the_jump_host() {
     let dir = dir(
         limits(),
         &[
@@ -123,8 +123,8 @@ fn total_loss_spares_ssh_where_a_peer_is_the_controller_or_the_jump_host() {
 }
 
 #[test]
-#[ignore = "timing-sensitive; needs sshd"]
-fn programs_run_from_uploaded_files_as_the_login_user_and_only_ssh_is_spared() {
+#[ignore = "needs sshd"]
+fn timed_programs_run_from_uploaded_files_as_the_login_user_and_only_ssh_is_spared() {
     let dir = dir(
         limits(),
         &["hosts: 2\nwarmup: 0.2s\nduration: 1s\nfiles: [game]
@@ -172,8 +172,8 @@ pgrep -fx 'sleep 61' | cmp - job"#,
 }
 
 #[test]
-#[ignore = "timing-sensitive; needs sshd"]
-fn sockets_bound_to_a_shared_interface_are_shaped_and_other_traffic_is_not() {
+#[ignore = "needs sshd"]
+fn timed_sockets_bound_to_a_shared_interface_are_shaped_and_other_traffic_is_not() {
     let dir = dir(
         limits(),
         &[
