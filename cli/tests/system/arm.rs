@@ -31,7 +31,7 @@ fn timed_an_x86_host_and_an_arm_host_each_get_their_own_agent() {
     let run: serde_json::Value = serde_json::from_str(&dir.read("out/run.json")).unwrap();
     assert_eq!([&run["hosts"][0]["arch"], &run["hosts"][1]["arch"]], ["x86_64", "aarch64"]);
     assert_eq!(run["hosts"][1]["shaper"], "netem");
-    for pair in dir.rows("out/pairs.csv") {
+    for pair in dir.n_rows::<4>("out/pairs.csv") {
         let delay = if pair.text("from") == "h1" { 30.0 } else { 10.0 };
         pair.has("latency_p50_ms", delay - 2.0..delay + 10.0).has("undelivered", ..=0.0);
     }

@@ -66,8 +66,8 @@ fn dir(limits: &str) -> TestDir {
 /// Each direction has 400 packets of 200 IP bytes. Bounds allow for about four deviations of
 /// sampling noise, and a few milliseconds for an emulated machine.
 fn conforms(dir: &TestDir, shaper: &str) {
-    for trial in dir.trials("out").iter() {
-        _ = trial.assert_contains("shaper", shaper).assert_contains("valid", "true");
+    for trial in dir.n_trials::<9>("out") {
+        trial.assert_contains("shaper", shaper).assert_contains("valid", "true");
     }
     let [pairs, links] = ["out/pairs.csv", "out/links.csv"].map(|file| dir.rows(file));
     let find = |rows: &[Row], wanted: &str| {
@@ -207,6 +207,11 @@ mod netns {
         let dir = super::dir(crate::rig::limits());
         dir.run("run s.yaml --backend netns --shaper userspace --out out").assert_exit_code(0);
         super::conforms(&dir, "userspace");
+    }
+
+    #[test]
+    #[ignore = "needs network namespaces"]
+    fn timed_the_user_space_shaper_without_netem() {
         super::conforms_without_netem("netns", crate::rig::limits());
     }
 }

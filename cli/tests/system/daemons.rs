@@ -40,16 +40,16 @@ fn timed_the_benchmark_is_valid_on_docker_with_vfs() {
 
 #[test]
 #[ignore = "needs Podman"]
-fn timed_rootless_podman_needs_no_socket_and_is_left_empty() {
-    let dir = TestDir::new(&[ASYMMETRIC, PROBE, limits()]);
+fn rootless_podman_needs_no_socket_and_is_left_empty() {
+    let dir = TestDir::new(&[ASYMMETRIC, PROBE, WIDE_LIMITS]);
     with_daemons(
         &dir,
         r#"install_podman
         as_guest paddlebench run s.yaml --out out
-        [ -z "$(as_guest podman ps -aq)$(as_guest podman network ls -q --filter label=paddlebench.run)" ]"#,
+        podman_is_empty as_guest"#,
     );
     dir.trials("out")[0].assert_contains("backend", "docker").assert_contains("valid", "true");
-    dir.rows("out/pairs.csv")[0].has("latency_p50_ms", 30.0..31.0);
+    dir.rows("out/pairs.csv")[0].has_delay_ms(30.0);
 }
 
 #[test]
@@ -74,9 +74,9 @@ fn podman_is_found_by_its_own_settings_runs_images_and_is_cleaned_up() {
         $PB lab own.yaml -- paddlebench exec h1 -- /busybox echo in the image
         $PB run s.yaml --duration 60s >log 2>&1 &
         within 60 grep 'back end docker' log
+        if podman_is_empty; then exit 1; fi
         kill -KILL $!
-        is_empty() { [ -z "$(podman ps -aq)$(podman network ls -q --filter label=paddlebench.run)" ]; }
-        within 15 is_empty"#,
+        within 15 podman_is_empty"#,
     )
     .assert_output_contains("✗ docker: no Docker daemon answers at unix:///run/nowhere.sock")
     .assert_output_contains("✓ docker: Linux")

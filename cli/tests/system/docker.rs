@@ -4,7 +4,7 @@ use rustix::process::Signal;
 
 use crate::rig::{
     ASYMMETRIC, MAX_AGENT_BYTES, Running, TestDir, WIDE_LIMITS, eventually, limits, signal,
-    sleep_ms,
+    sleep_ms, zip,
 };
 
 const PROBE: &str = "workloads: [{ protocol: probe }]";
@@ -47,7 +47,7 @@ fn timed_auto_takes_docker_and_its_median_is_that_of_netns() {
     assert_eq!(leftovers(&dir, &id), "");
 
     dir.run("run s.yaml --backend netns --out netns").assert_exit_code(0);
-    for (docker, netns) in dir.trials("docker").iter().zip(dir.trials("netns")) {
+    for (docker, netns) in zip(dir.n_trials::<2>("docker"), dir.n_trials("netns")) {
         let median = netns.number("latency_p50_ms");
         docker.has("latency_p50_ms", median - 0.5..median + 0.5).has("clock_error_ms", ..=0.0);
     }
@@ -139,8 +139,8 @@ fn the_daemon_is_found_as_the_docker_command_finds_it() {
 /// The Dockerfile needs a registry, so this image is put together from this machine's programs.
 #[test]
 #[ignore = "needs a Docker daemon"]
-fn timed_the_wrapper_runs_a_controller_in_a_container() {
-    let dir = TestDir::new(&[ASYMMETRIC, PROBE, limits()]);
+fn the_wrapper_runs_a_controller_in_a_container() {
+    let dir = TestDir::new(&[ASYMMETRIC, PROBE, WIDE_LIMITS]);
     dir.write("home/.ssh/config", "UseKeychain yes\nHost vm\n HostName 127.0.0.1\n Port 2299\n");
     dir.write("vms.yaml", "hosts: { h1: vm }");
     dir.write(
@@ -170,13 +170,13 @@ fn timed_the_wrapper_runs_a_controller_in_a_container() {
         .assert_output_contains("127.0.0.1 port 2299")
         .assert_output_contains("doctor exit 3")
         .assert_output_contains("Using cluster mine at http://127.0.0.1:2298");
-    dir.rows("my results/pairs.csv")[0].has("latency_p50_ms", 30.0..31.0);
+    dir.rows("my results/pairs.csv")[0].has_delay_ms(30.0);
 }
 
 #[test]
 #[ignore = "needs a Docker daemon"]
-fn timed_a_daemon_behind_ssh_is_reached_through_the_docker_command() {
-    let dir = TestDir::new(&[ASYMMETRIC, PROBE, limits()]);
+fn a_daemon_behind_ssh_is_reached_through_the_docker_command() {
+    let dir = TestDir::new(&[ASYMMETRIC, PROBE, WIDE_LIMITS]);
     // The sandbox has a /run of its own, so the daemon's socket is carried in.
     dir.write("bin/ssh", "#!/bin/sh\nexec /usr/bin/ssh -F ssh_config \"$@\"\n");
     dir.in_sandbox_after(
@@ -185,17 +185,17 @@ fn timed_a_daemon_behind_ssh_is_reached_through_the_docker_command() {
         machine 1
         PATH=$PWD/bin:$PATH DOCKER_HOST=ssh://root@vm1 $PB run s.yaml --backend docker --out out",
     );
-    dir.rows("out/pairs.csv")[0].has("latency_p50_ms", 30.0..31.0);
+    dir.rows("out/pairs.csv")[0].has_delay_ms(30.0);
 }
 
 #[test]
 #[ignore = "needs a Docker daemon"]
-fn timed_hosts_and_roles_run_in_images_of_their_own() {
+fn hosts_and_roles_run_in_images_of_their_own() {
     let dir = TestDir::new(&[
         "hosts: { h1: { image: IMAGE:one }, h2: { image: IMAGE:two } }\nnetworks: { wan: { delay: 20ms } }
 warmup: 0s\nduration: 0.3s\nfiles: [own.sh]
 workloads: [{ protocol: command, command: sh own.sh, roles: { a: { hosts: h1, image: IMAGE:two }, b: {} } }]",
-        limits(),
+        WIDE_LIMITS,
     ]);
     dir.write("own.sh", "echo '{\"ready\": true}'; read start; echo \"$WHICH $start\"; sleep 9");
     let script = r#"mkdir -p image/bin
@@ -205,7 +205,7 @@ image=paddlebench-test-$$
 trap 'docker rmi $image:one $image:two' EXIT
 for tag in one two; do tar -C image -c . | docker import -c "ENV WHICH=$tag PATH=/bin" -c 'USER 99' - $image:$tag; done
 sed -i "s/IMAGE/$image/g" s.yaml
-$PB lab s.yaml -- sh -ec 'paddlebench exec h2 -- sh -c "echo \$WHICH *.sh"; paddlebench exec h1 -- ping -c 1 $PADDLEBENCH_ADDR_h2'
+$PB lab s.yaml -- sh -ec 'paddlebench exec h2 -- sh -c "echo \$WHICH *.sh"; paddlebench exec h1 -- ping -c 3 -i 0.1 $PADDLEBENCH_ADDR_h2'
 $PB run s.yaml --out out || true"#;
     let outcome = dir
         .shell(script)
@@ -213,7 +213,7 @@ $PB run s.yaml --out out || true"#;
         .assert_exit_code(0)
         .assert_output_contains("back end docker")
         .assert_output_contains("two own.sh");
-    assert!((39.5..45.0).contains(&outcome.ping_times()[0]), "{outcome:?}");
+    assert!((39.5..45.0).contains(&outcome.least_ping_time()), "{outcome:?}");
     assert!(dir.read("out/logs/trial-1/h1.log").starts_with("two {\"start_ns\":"));
 }
 
@@ -247,7 +247,7 @@ $PB lab lab.yaml --backend docker -- $PB exec db -- busybox sh -c 'echo I am $(h
 
 #[test]
 #[ignore = "needs a Docker daemon"]
-fn timed_a_registered_protocol_runs_in_containers() {
+fn a_registered_protocol_runs_in_containers() {
     crate::netns::library::check_custom_protocol("docker");
 }
 

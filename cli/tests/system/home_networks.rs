@@ -1,6 +1,6 @@
 //! NAT, firewalls, MTUs and bufferbloat, each checked with an outside tool where there is one.
 
-use crate::rig::{Outcome, TestDir, WIDE_LIMITS, limits};
+use crate::rig::{LAB_LIMITS, Outcome, TestDir, WIDE_LIMITS, exactly, limits, zip};
 
 fn in_lab(dir: &TestDir, network: &str, script: &str) -> Outcome {
     dir.write(
@@ -26,7 +26,7 @@ workloads: [{ protocol: client-server, transport: [udp, quic, tcp] }]\n";
 fn only_tcp_breaks_at_a_rebind(backend: &str) {
     let dir = TestDir::new(&[BEHIND_NATS, "drain: 1s\n", WIDE_LIMITS]);
     dir.run(&format!("run s.yaml --backend {backend} --out out")).assert_exit_code(0);
-    let trials = dir.trials("out");
+    let trials = dir.n_trials::<3>("out");
     for trial in &trials {
         trial.assert_contains("valid", "true").has("latency_p50_ms", 30.0..60.0);
     }
@@ -96,7 +96,7 @@ networks:
   nats: { delay: 1ms, access: { a: { nat: full-cone }, b: { nat: restricted }, c: { nat: port-restricted }, d: { nat: symmetric } } }"]);
         let script = "on stun ip address add 198.18.0.100/16 dev eth0
 on stun turnserver -n -S -z --no-cli --no-tls --no-dtls -L $PADDLEBENCH_ADDR_stun -L 198.18.0.100 -l stdout --pidfile pid >log &
-sleep 1
+until on stun ss -Hlun | grep -q 198.18.0.100:3479; do sleep 0.1; done
 for host in a b c d; do on $host turnutils_natdiscovery -m -f $PADDLEBENCH_ADDR_stun >$host & asking=\"$asking $!\"; done
 wait $asking";
         in_lab(&dir, "nats", script);
@@ -144,12 +144,13 @@ while True: peer = udp.recvfrom(99)[1]; udp.sendto(b'%s %d' % (peer[0].encode(),
         dir.write(
             "ask.py",
             "import socket, sys
-udp = socket.socket(type=socket.SOCK_DGRAM); udp.bind(('', 9)); udp.settimeout(0.3)
+udp = socket.socket(type=socket.SOCK_DGRAM); udp.bind(('', 9)); udp.settimeout(0.5)
 udp.sendto(b'x', (sys.argv[1], int(sys.argv[2])))
 try: print(udp.recv(99).decode())
 except TimeoutError: print('silence')",
         );
-        let script = r#"on out python3 echo.py & sleep 0.5
+        let script = r#"on out python3 echo.py &
+until on out ss -Hlun | grep -q :7; do sleep 0.05; done
 ask() { host=$1; shift; on $host python3 ask.py "$@"; }
 on b sh -c 'echo own $PADDLEBENCH_ADDR'; on b ping -c 1 out
 first=$(ask b out 7); echo seen $first
@@ -191,30 +192,41 @@ for size in 1272 1273; do on h1 ping -c 1 -W 0.3 -M do -s $size $PADDLEBENCH_ADD
         let dir = TestDir::new(&[&home, limits()]);
         dir.run("run s.yaml --backend netns --repeats 1 --duration 2s --out out")
             .assert_exit_code(0);
-        let pairs = dir.rows("out/pairs.csv");
-        let ups = Vec::from_iter(pairs.iter().filter(|pair| pair.text("from") == "home"));
+        dir.run("run s.yaml --backend sim --repeats 1 --duration 2s --only network=idle --out sim")
+            .assert_exit_code(0);
+        let from_home = |folder: &str| {
+            let mut pairs = dir.rows(&format!("{folder}/pairs.csv"));
+            pairs.retain(|pair| pair.text("from") == "home");
+            pairs
+        };
+        let [simulated] = exactly(from_home("sim"));
         let script = "on server irtt server -i 0 >/dev/null & sleep 2
 on home irtt client -Q -i 17ms -d 2s -l 60 -o irtt.json $PADDLEBENCH_ADDR_server";
-        for (pair, added_ms) in ups.iter().zip([0.0..3.0, 80.0..370.0, 3.0..45.0]) {
+        for (pair, added_ms) in zip(exactly(from_home("out")), [-3.0..3.0, 80.0..370.0, 3.0..45.0])
+        {
             in_lab(&dir, pair.text("network"), script);
             let by_irtt = dir.json("irtt.json")["stats"]["send_delay"]["median"].as_f64().unwrap()
                 / 1e6
                 - 20.0;
-            let by_game = pair.number("latency_p50_ms") - ups[0].number("latency_p50_ms");
+            let by_game = pair.number("latency_mean_ms") - simulated.number("latency_mean_ms");
             assert!(
                 added_ms.contains(&by_irtt) && added_ms.contains(&by_game),
-                "{by_irtt} {by_game}"
+                "{}: {by_irtt} ms by irtt, {by_game} ms by the game",
+                pair.text("network")
             );
         }
     }
 
     #[test]
     #[ignore = "needs iperf3"]
-    fn with_ecn_codel_marks_and_drops_nothing() {
-        let dir = TestDir::new(&["hosts: 2
+    fn timed_with_ecn_codel_marks_and_drops_nothing() {
+        let dir = TestDir::new(&[
+            "hosts: 2
 networks:
   drops: { delay: 2ms, bandwidth: 20Mbit, queue: 1s, aqm: codel }
-  marks: { delay: 2ms, bandwidth: 20Mbit, queue: 1s, aqm: codel, ecn: true }"]);
+  marks: { delay: 2ms, bandwidth: 20Mbit, queue: 1s, aqm: codel, ecn: true }",
+            LAB_LIMITS,
+        ]);
         let script = "on h1 sysctl -qw net.ipv4.tcp_ecn=1; on h2 iperf3 -s -1 -D; sleep 0.3
 on h1 iperf3 -J -C reno -t 2 -c h2 >tcp.json; on h2 nstat -asz IpExtInCEPkts | awk '/CE/ { print $2 }' >marks";
         for (network, marks) in [("drops", false), ("marks", true)] {

@@ -1,6 +1,6 @@
 //! What happens before anything starts.
 
-use crate::rig::{ASYMMETRIC, TestDir};
+use crate::rig::{ASYMMETRIC, ROOT, TestDir};
 
 const PROBE: &str = "workloads: [{ protocol: probe }]";
 
@@ -94,13 +94,19 @@ fn every_scenario_in_the_docs_topologies_and_examples_plans() {
     let dir = TestDir::new(&[]);
     dir.write("udp_game.py", "");
     dir.write("hole_punch.py", "");
-    for scenario in crate::rig::shipped_yaml().iter().filter(|text| text.contains("workloads:")) {
-        dir.write("s.yaml", scenario);
+    let mut scenarios = crate::rig::shipped_yaml();
+    scenarios.retain(|text| text.contains("workloads:"));
+    assert!(scenarios.len() >= 20, "{}", scenarios.len());
+    for scenario in scenarios {
+        dir.write("s.yaml", &scenario);
         dir.run("plan s.yaml").assert_exit_code(0);
     }
-    for file in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../topologies")).unwrap() {
-        let name = file.unwrap().file_name().into_string().unwrap();
-        name.strip_suffix(".yaml").map(|name| dir.run(&format!("plan {name}")).assert_exit_code(0));
+    let files = std::fs::read_dir(format!("{ROOT}/topologies")).unwrap();
+    let files = Vec::from_iter(files.map(|file| file.unwrap().file_name().into_string().unwrap()));
+    let names = Vec::from_iter(files.iter().filter_map(|file| file.strip_suffix(".yaml")));
+    assert!(names.len() >= 10, "{files:?}");
+    for name in names {
+        dir.run(&format!("plan {name}")).assert_exit_code(0);
     }
 }
 

@@ -1,14 +1,14 @@
 //! IPv6 on each back end and shaper.
 
-use crate::rig::{TestDir, WIDE_LIMITS, limits};
+use crate::rig::{LAB_LIMITS, TestDir, limits};
 
 /// `flood` sends one message of 161 bytes a tick, which is 220 bytes of IPv6.
 const SCENARIO: &str = "hosts: 2\nip: v6\nwarmup: 0.2s\nduration: 1s\ntick_rate: 100Hz
 networks: { wan: { delay: 20ms, access: { h2: { down: { delay: 10ms } } } } }
 workloads: [{ protocol: flood, input_size: 161, transport: [udp, quic, tcp] }]\n";
 
-fn is_shaped_over_ipv6(dir: &TestDir) {
-    let trials = dir.trials("out");
+fn is_shaped_over_ipv6<const TRIALS: usize>(dir: &TestDir) {
+    let trials = dir.n_trials::<TRIALS>("out");
     for trial in &trials {
         trial
             .assert_contains("valid", "true")
@@ -23,13 +23,13 @@ fn the_simulator_counts_ipv6s_headers() {
     let dir = TestDir::new(&[SCENARIO]);
     dir.run("run s.yaml --backend sim --only transport=udp --only transport=quic --out out")
         .assert_exit_code(0);
-    is_shaped_over_ipv6(&dir);
+    is_shaped_over_ipv6::<2>(&dir);
 }
 
 fn runs_on(backend: &str, prefix: &str) {
     let dir = TestDir::new(&[SCENARIO, limits()]);
     dir.run(&format!("run s.yaml --backend {backend} --out out")).assert_exit_code(0);
-    is_shaped_over_ipv6(&dir);
+    is_shaped_over_ipv6::<3>(&dir);
     assert!(dir.json("out/run.json")["hosts"][0]["address"].as_str().unwrap().starts_with(prefix));
 }
 
@@ -57,6 +57,7 @@ mod programs {
     fn timed_both_versions_share_a_bottleneck_and_are_measured() {
         let dir = TestDir::new(&[
             "hosts: 2\nip: dual\nnetworks: { n: { delay: 2ms, bandwidth: 10Mbit } }",
+            LAB_LIMITS,
         ]);
         dir.write("script", "for port in 5204 5206; do paddlebench exec h2 -- iperf3 -s -1 -D -p $port; done; sleep 0.3
 send() { paddlebench exec h1 -- iperf3 -J -t 2 -c $1 -p 520$2 >$2.json; }
@@ -83,7 +84,7 @@ mod ssh {
     fn timed_machines_may_have_only_ipv6_addresses() {
         let machines =
             ["ssh: root@vm1, address: '2001:db8::1'", "ssh: root@vm2, address: '2001:db8::2'"];
-        let dir = crate::ssh::dir(WIDE_LIMITS, &[SCENARIO], &machines);
+        let dir = crate::ssh::dir(limits(), &[SCENARIO], &machines);
         dir.in_sandbox(
             "sysctl -qw net.ipv6.conf.all.forwarding=1
             for n in 1 2; do
@@ -96,7 +97,7 @@ mod ssh {
             sed -i '/^ip:/d' s.yaml; pb run s.yaml",
         )
         .assert_output_contains("with only IPv6, add `ip: v6`");
-        is_shaped_over_ipv6(&dir);
+        is_shaped_over_ipv6::<3>(&dir);
     }
 }
 
@@ -110,6 +111,6 @@ mod guest {
         let dir = TestDir::new(&[SCENARIO, SLOW]);
         let script = "paddlebench run s.yaml --backend netns --shaper netem --out out";
         Guest { script, ..Guest::USUAL }.run(&dir);
-        is_shaped_over_ipv6(&dir);
+        is_shaped_over_ipv6::<3>(&dir);
     }
 }

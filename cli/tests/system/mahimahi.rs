@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::rig::TestDir;
+use crate::rig::{LAB_LIMITS, TestDir};
 
 const SCENARIO: &str = "hosts: 2
 networks:
@@ -60,7 +60,7 @@ mod programs {
     #[test]
     #[ignore = "needs iperf3"]
     fn timed_the_user_space_shaper() {
-        let dir = with_trace(TestDir::new(&[SCENARIO]));
+        let dir = with_trace(TestDir::new(&[SCENARIO, LAB_LIMITS]));
         dir.sh(&SCRIPT.replace("SHAPER", "userspace").replace("paddlebench lab", "$PB lab"));
         each_second_has_the_traces_rate(&dir);
     }

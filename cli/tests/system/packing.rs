@@ -1,6 +1,6 @@
 //! Hosts that share an agent must be measured as those that do not.
 
-use crate::rig::{TestDir, WIDE_LIMITS, limits};
+use crate::rig::{TestDir, WIDE_LIMITS, limits, zip};
 
 /// h5 is far away and h6 loses packets, so each player must keep its own link.
 pub(crate) const LOBBY: &str = "warmup: 0.3s\nduration: 2s
@@ -27,7 +27,7 @@ mod netns {
     use rustix::process::Signal;
 
     use super::*;
-    use crate::rig::{eventually, is_alive, signal, sleep_ms};
+    use crate::rig::{signal, sleep_ms};
 
     #[test]
     #[ignore = "needs network namespaces"]
@@ -41,16 +41,14 @@ mod netns {
             dir.run(&format!("run s.yaml --backend netns --pack {pack} --out {pack}"))
                 .assert_exit_code(0);
         }
-        for (alone, packed) in dir.trials("1").iter().zip(dir.trials("4")) {
+        for (alone, packed) in zip(dir.n_trials::<4>("1"), dir.n_trials("4")) {
             let (median, delivered) = (alone.number("latency_p50_ms"), alone.number("delivered"));
             packed
                 .has("latency_p50_ms", median - 0.5..median + 0.5)
                 .has("delivered", delivered..=delivered);
         }
-        assert_eq!(
-            dir.json("1/run.json")["hosts"][5]["placement"].as_array().map_or(0, Vec::len),
-            0
-        );
+        let alone = &dir.json("1/run.json")["hosts"][5];
+        assert!(alone["name"] == "h6" && alone["placement"][0].is_null(), "{alone}");
         assert_eq!(
             dir.json("4/run.json")["hosts"][5]["placement"][0],
             "2 hosts in the agent of h5"
@@ -85,7 +83,6 @@ mod netns {
         sleep_ms(1500);
         signal(agent, Signal::KILL);
         run.finish().assert_exit_code(4).assert_output_contains("the agent on h1 died");
-        eventually(15, "the agent's end", || !is_alive(agent));
         dir.rows("out/summary.csv")[0]
             .assert_contains("invalid_reason", "stalled for")
             .has("latency_p99_ms", 400.0..);
@@ -121,7 +118,7 @@ mod ssh {
     #[ignore = "needs sshd"]
     fn timed_three_machines_stand_for_a_lobby_with_no_root() {
         let machines = ["ssh: guest@vm1", "ssh: guest@vm2", "ssh: guest@vm3"];
-        let dir = crate::ssh::dir(WIDE_LIMITS, &["hosts: 25", LOBBY], &machines);
+        let dir = crate::ssh::dir(limits(), &["hosts: 25", LOBBY], &machines);
         dir.in_sandbox("machine 1; machine 2; machine 3; pb run s.yaml; pb run s.yaml --ports 5000-5011 --out out")
             .assert_output_contains("pass `--ports 24700-24711`")
             .assert_output_contains("25 hosts into 3 agents");

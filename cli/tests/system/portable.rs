@@ -1,6 +1,6 @@
 //! The controller as macOS has it, built on Linux by `scripts/build-portable` and run with no /proc.
 
-use crate::rig::{ASYMMETRIC, ROOT, TestDir, limits};
+use crate::rig::{ASYMMETRIC, ROOT, TestDir, WIDE_LIMITS};
 
 /// A folder laid out as the macOS archive is. Of /proc, only the link by which a Linux program
 /// finds its own file is left.
@@ -15,8 +15,8 @@ const INSTALL: &str = r#"
 
 #[test]
 #[ignore = "needs the portable build, a Docker daemon and sshd"]
-fn timed_it_measures_on_docker_and_over_ssh() {
-    let dir = TestDir::new(&[ASYMMETRIC, "workloads: [{ protocol: probe }]", limits()]);
+fn it_measures_on_docker_and_over_ssh() {
+    let dir = TestDir::new(&[ASYMMETRIC, "workloads: [{ protocol: probe }]", WIDE_LIMITS]);
     dir.write("inventory.yaml", "hosts: { h1: root@vm1, h2: root@vm2 }");
     let script = r#"
         machine 1; machine 2
@@ -40,7 +40,7 @@ fn timed_it_measures_on_docker_and_over_ssh() {
     .assert_output_contains("lab exit 2");
     for backend in ["docker", "ssh"] {
         dir.trials(backend)[0].assert_contains("backend", backend).assert_contains("valid", "true");
-        dir.rows(&format!("{backend}/pairs.csv"))[0].has("latency_p50_ms", 29.0..31.0);
+        dir.rows(&format!("{backend}/pairs.csv"))[0].has_delay_ms(30.0);
     }
     assert_eq!(dir.read("left").lines().count(), 2, "`clean` must spare a live run");
 }

@@ -1,16 +1,17 @@
 //! Commands on a stored results folder.
 
-use crate::rig::TestDir;
+use crate::rig::{TestDir, zip};
 
 #[test]
 fn a_folder_of_format_1_opens_whole() {
     let dir = TestDir::with_fixture();
-    let stored = dir.rows("old/comparison.csv");
+    let stored = dir.n_rows::<8>("old/comparison.csv");
+    std::fs::remove_file(dir.path("old/comparison.csv")).unwrap();
     dir.run("report old")
         .assert_exit_code(0)
         .assert_output_contains("24 of 24 trials valid")
         .assert_output_contains("client-server/tcp lan");
-    for (stored, derived) in stored.iter().zip(dir.rows("old/comparison.csv")) {
+    for (stored, derived) in zip(stored, dir.n_rows("old/comparison.csv")) {
         for column in [
             "point",
             "network",

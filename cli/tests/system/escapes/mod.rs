@@ -193,8 +193,7 @@ mod guest {
     #[test]
     #[ignore = "needs QEMU and a guest kernel"]
     fn netem_on_an_interface_without_ethernet() {
-        let dir =
-            super::TestDir::new(&["hosts: 2\nnetworks: { wan: { delay: 20ms, loss: 50% } }"]);
+        let dir = super::TestDir::new(&["hosts: 2\nnetworks: { wan: { delay: 20ms, loss: 50% } }"]);
         dir.write("traffic.py", include_str!("traffic.py"));
         dir.write("tunnel.py", include_str!("../ssh/tunnel.py"));
         dir.write("bin/ssh", "#!/bin/sh\nshift $(($# - 2)); exec /opt/ip netns exec $1 sh");

@@ -57,7 +57,7 @@ duration: 3s\nworkloads: [{ protocol: probe, transport: udp }]\n";
         .has("latency_min_ms", 30.0..)
         .has("latency_p50_ms", ..40.0);
     pairs[1].has("latency_p50_ms", 9.5..20.0);
-    let trials = dir.trials("out");
+    let trials = dir.n_trials::<3>("out");
     trials[0].assert_contains("shaper", "netem").has("undelivered", 20.0..80.0);
     for reliable in &trials[1..] {
         reliable
@@ -65,7 +65,7 @@ duration: 3s\nworkloads: [{ protocol: probe, transport: udp }]\n";
             .has("latency_p99_ms", 50.0..)
             .has("packets_lost", 10.0..);
     }
-    for link in dir.rows("out/links.csv") {
+    for link in dir.n_rows::<6>("out/links.csv") {
         // The first, unshaped probes also wait for the emulator to translate their code.
         let (asked, bare) = (link.number("delay_ms"), link.number("path_delay_ms"));
         link.has("measured_delay_ms", asked - bare - 2.0..asked + 10.0)

@@ -8,9 +8,9 @@ const METRICS: &str = "worst_player_p99_ms self_latency_p50_ms self_latency_p99_
 
 #[test]
 #[ignore = "needs network namespaces"]
-fn timed_the_default_scenario_prints_the_comparison_and_writes_every_file_and_column() {
+fn the_default_scenario_prints_the_comparison_and_writes_every_file_and_column() {
     let lan_vs_wan = include_str!("../../../../topologies/lan-vs-wan.yaml");
-    let dir = TestDir::new(&[lan_vs_wan, crate::rig::limits()]);
+    let dir = TestDir::new(&[lan_vs_wan, crate::rig::WIDE_LIMITS]);
     let outcome =
         dir.run(&format!("{} --duration 0.5s --repeats 2", super::RUN)).assert_exit_code(0);
     let outcome = outcome

@@ -21,8 +21,8 @@ fn two_runs_go_at_once_with_no_tools_and_touch_nothing_outside() {
 
 #[test]
 #[ignore = "needs network namespaces"]
-fn timed_an_ordinary_user_can_run_it_where_the_tun_device_allows() {
-    let dir = TestDir::new(&[ASYMMETRIC, PROBE, limits()]);
+fn an_ordinary_user_can_run_it_where_the_tun_device_allows() {
+    let dir = TestDir::new(&[ASYMMETRIC, PROBE, WIDE_LIMITS]);
     // A TUN node of the test's own, in a private mount namespace.
     let as_nobody = |mode: &str| {
         let script = format!(
@@ -35,7 +35,7 @@ fn timed_an_ordinary_user_can_run_it_where_the_tun_device_allows() {
     };
     as_nobody("600").assert_exit_code(3).assert_output_contains("chmod 666 /dev/net/tun");
     as_nobody("666").assert_exit_code(0);
-    dir.rows("out/pairs.csv")[0].has("latency_p50_ms", 30.0..31.0);
+    dir.rows("out/pairs.csv")[0].has_delay_ms(30.0);
 }
 
 #[test]
@@ -61,7 +61,7 @@ fn timed_strangers_are_dropped_and_counted_and_change_nothing() {
     run.finish()
         .assert_exit_code(0)
         .assert_output_contains("15 datagrams or connections lacked the run's credentials");
-    for trial in dir.trials("out") {
+    for trial in dir.n_trials::<3>("out") {
         trial
             .has("rejected", 5.0..=5.0)
             .has("delivered", 240.0..=240.0)

@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use crate::rig::{BINARY, LAB_EXAMPLE, TestDir, copy_test_program, limits};
+use crate::rig::{BINARY, LAB_EXAMPLE, TestDir, WIDE_LIMITS, copy_test_program};
 
 #[test]
 #[ignore = "needs network namespaces"]
-fn timed_an_ordinary_user_opens_a_lab_from_a_test() {
+fn an_ordinary_user_opens_a_lab_from_a_test() {
     let dir = TestDir::new(&[]);
     copy_test_program(&dir);
     // The TUN node is the test's own, in a private mount namespace.
@@ -23,7 +23,7 @@ pub(crate) fn check_custom_protocol(backend: &str) {
     let dir = TestDir::new(&[
         "hosts: 2\nnetworks: { wan: { delay: 20ms } }\nwarmup: 0.2s\nduration: 1s",
         "workloads: [{ protocol: redundant, transport: [udp, tcp, quic] }]",
-        limits(),
+        WIDE_LIMITS,
     ]);
     let program = Path::new(BINARY).with_file_name("custom_protocol");
     let command = format!("'{}' run s.yaml --backend {backend} --out out", program.display());
@@ -31,12 +31,12 @@ pub(crate) fn check_custom_protocol(backend: &str) {
     let trials = dir.trials("out");
     assert_eq!(trials.len(), 3);
     for trial in trials {
-        trial.has("latency_p50_ms", 20.0..23.0).has("delivered", 120.0..=120.0);
+        trial.has_delay_ms(20.0).has("delivered", 120.0..=120.0);
     }
 }
 
 #[test]
 #[ignore = "needs network namespaces"]
-fn timed_a_registered_protocol_runs_on_namespaces() {
+fn a_registered_protocol_runs_on_namespaces() {
     check_custom_protocol("netns");
 }

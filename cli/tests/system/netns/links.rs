@@ -1,5 +1,5 @@
 use super::RUN;
-use crate::rig::{ASYMMETRIC, TestDir, limits};
+use crate::rig::{ASYMMETRIC, TestDir, WIDE_LIMITS, limits, zip};
 
 #[test]
 #[ignore = "needs network namespaces"]
@@ -32,14 +32,14 @@ fn timed_every_transport_sees_30_ms_one_way_and_10_back() {
 
 #[test]
 #[ignore = "needs network namespaces"]
-fn timed_loss_costs_udp_a_tenth_and_gives_tcp_and_quic_a_tail() {
+fn loss_costs_udp_a_tenth_and_gives_tcp_and_quic_a_tail() {
     let dir = TestDir::new(&[
         "hosts: 2\nnetworks: { lossy: { delay: 20ms, loss: 10% } }\nwarmup: 0.2s\nduration: 4s",
         "workloads: [{ protocol: probe, transport: [udp, quic-datagram, tcp, quic, quic-streams] }]",
-        limits(),
+        WIDE_LIMITS,
     ]);
     dir.run(RUN).assert_exit_code(0);
-    let trials = dir.trials("out");
+    let trials = dir.n_trials::<5>("out");
     for unreliable in &trials[..2] {
         unreliable
             .has("expected", 480.0..=480.0)
@@ -102,7 +102,8 @@ networks: { wan: { delay: 10ms, schedule: [{ at: 1s, for: 2s, partition: [[h1, h
         limits(),
     ]);
     dir.run(RUN).assert_exit_code(0).assert_output_contains("time to recover");
-    for (trial, seconds) in dir.trials("out").iter().zip(dir.rows("out/timeline.csv").chunks(6)) {
+    let timeline = dir.n_rows::<12>("out/timeline.csv");
+    for (trial, seconds) in zip(dir.n_trials("out"), [&timeline[..6], &timeline[6..]]) {
         trial
             .has("undelivered", ..=0.0)
             .has("recovery_ms", ..2900.0)

@@ -1,5 +1,5 @@
 use super::RUN;
-use crate::rig::{TestDir, limits};
+use crate::rig::{TestDir, WIDE_LIMITS, limits, zip};
 
 #[test]
 #[ignore = "needs network namespaces"]
@@ -10,7 +10,7 @@ fn timed_order_error_is_zero_above_twice_tmax_and_large_well_below() {
         limits(),
     ]);
     dir.run(RUN).assert_exit_code(0);
-    for trial in dir.trials("out") {
+    for trial in dir.n_trials::<4>("out") {
         trial
             .has("tmax_ms", 100.0..=100.0)
             .has("delivered", 5040.0..=5040.0)
@@ -26,11 +26,11 @@ fn timed_order_error_is_zero_above_twice_tmax_and_large_well_below() {
 
 #[test]
 #[ignore = "needs network namespaces"]
-fn timed_clients_get_every_input_in_one_order_even_over_lossy_udp() {
+fn clients_get_every_input_in_one_order_even_over_lossy_udp() {
     let dir = TestDir::new(&[
         "hosts: 5\nnetworks: { wan: { delay: 20ms, loss: 5% } }\nwarmup: 0.3s\nduration: 2s",
         "workloads: [{ protocol: client-server, transport: udp, players: 3, server: h2 }]",
-        limits(),
+        WIDE_LIMITS,
     ]);
     dir.run(RUN).assert_exit_code(0);
     let trial = &dir.trials("out")[0];
@@ -58,16 +58,15 @@ workloads:
     dir.run(RUN).assert_exit_code(0);
     dir.run("run s.yaml --backend sim --out sim").assert_exit_code(0);
     dir.run("tune out").assert_exit_code(0);
-    let (real, curves) = (dir.trials("out"), dir.rows("out/tune.csv"));
-    for (real, simulated) in real.iter().zip(dir.trials("sim")) {
+    let (real, curves) = (dir.n_trials::<5>("out"), dir.rows("out/tune.csv"));
+    for (real, simulated) in zip(real.each_ref(), dir.n_trials("sim")) {
         // Latencies come in clusters, and one late packet can move a median to the next.
         let mean = simulated.number("latency_mean_ms");
         real.has("latency_mean_ms", 0.9 * mean..1.2 * mean);
     }
     for (trial, step) in [(1, 4), (2, 12)] {
-        let predicted = curves[step]
-            .assert_contains("flush_timeout_ms", real[trial].text("flush_timeout_ms"))
-            .number("order_error");
+        assert_eq!(curves[step].text("flush_timeout_ms"), real[trial].text("flush_timeout_ms"));
+        let predicted = curves[step].number("order_error");
         real[trial].has("order_error", predicted - 0.1..predicted + 0.1);
     }
     real[0].has("divergence_trivial", ..=0.0).has("measured_tmax_ms", 80.0..84.0);

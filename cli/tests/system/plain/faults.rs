@@ -1,11 +1,10 @@
 //! Killing, restarting and pausing programs, by a schedule and from inside a lab.
 
 use super::{dir, flow};
-use crate::rig::{Outcome, WIDE_LIMITS, limits};
+use crate::rig::{LAB_LIMITS, Outcome, WIDE_LIMITS, limits};
 
 pub(super) const LAB: &str =
-    "hosts: [us, eu, jp]\nnetworks: { wan: { links: [{ between: [us, eu], delay: 10ms }] } }
-validity: { late_max: 5s }";
+    "hosts: [us, eu, jp]\nnetworks: { wan: { links: [{ between: [us, eu], delay: 10ms }] } }";
 
 /// Each `reach` prints a ping's time, or `cut`.
 pub(super) const LINK_EVENTS: &str = r#"
@@ -35,13 +34,13 @@ pub(super) fn check_link_events(outcome: &Outcome) {
 #[test]
 #[ignore = "needs ping"]
 fn timed_an_event_changes_a_labs_links_before_it_returns() {
-    let dir = dir(&[LAB]);
+    let dir = dir(&[LAB, LAB_LIMITS]);
     dir.write("events.sh", LINK_EVENTS);
     check_link_events(
         &dir.run("lab s.yaml --backend netns -- sh -e events.sh").assert_exit_code(0),
     );
 
-    dir.write("bare.yaml", "hosts: 2\nnetworks: { bare: {} }");
+    dir.write("bare.yaml", &["hosts: 2\nnetworks: { bare: {} }\n", LAB_LIMITS].concat());
     dir.write(
         "mistakes.sh",
         "for entry in '{ kill: h9 }' '{ at: 1s, heal: true }' '{ jitter: 5ms }' '{ spike: 25ms }'; do
@@ -60,8 +59,8 @@ paddlebench exec h1 -- ping -c 1 h2",
 
 #[test]
 #[ignore = "needs Python and tshark"]
-fn a_lab_kills_restarts_and_pauses_programs_and_stores_its_packets() {
-    let dir = dir(&[LAB]);
+fn timed_a_lab_kills_restarts_and_pauses_programs_and_stores_its_packets() {
+    let dir = dir(&[LAB, WIDE_LIMITS]);
     dir.write(
         "script",
         r#"on() { host=$1; shift; paddlebench exec $host -- "$@"; }

@@ -30,13 +30,14 @@ pub(crate) fn flow(dir: &TestDir, folder: &str, which: &str) -> Row {
 /// Compares a run of the Redis example with what redis-benchmark itself printed.
 #[track_caller]
 pub(crate) fn check_redis(dir: &TestDir, folder: &str, requests: f64) {
-    for trial in dir.trials(folder) {
+    for trial in dir.n_trials::<2>(folder) {
         let number = trial.text("trial");
         let log = dir.read(&format!("{folder}/logs/trial-{number}/app.load.log"));
         let cells = log.lines().last().unwrap().split(',').skip(1);
         let own: Vec<f64> = cells.map(|cell| cell.trim_matches('"').parse().unwrap()).collect();
         let (per_second, median) = (own[0], own[3]);
         trial
+            .assert_contains("valid", "true")
             .has("response_p50_ms", median - 1.0..median + 1.0)
             // It asks for the server's settings first.
             .has("response_expected", requests + 1.0..=requests + 1.0)

@@ -65,7 +65,7 @@ fn timed_responses_drops_and_silences_are_the_known_ones() {
 fn netem_gives_the_same_and_takes_events() {
     let dir = TestDir::new(&[KNOWN, SLOW]);
     dir.write("peer.py", include_str!("peer.py"));
-    dir.write("lab.yaml", super::faults::LAB);
+    dir.write("lab.yaml", &[super::faults::LAB, SLOW].join("\n"));
     dir.write("events.sh", super::faults::LINK_EVENTS);
     let script = "mkdir -p /etc /usr/lib; touch /etc/hosts
 paddlebench run s.yaml --backend netns --pcap --out out || [ $? = 1 ]
@@ -123,7 +123,7 @@ workloads:
 
 #[test]
 #[ignore = "needs iperf3 and tshark"]
-fn a_capture_ends_whole_at_its_limit_and_batches_count_as_their_packets() {
+fn timed_a_capture_ends_whole_at_its_limit_and_batches_count_as_their_packets() {
     let dir = dir(&[
         "hosts: [a, b]\nnetworks: { bare: {} }\nwarmup: 0s
 workloads:

@@ -1,4 +1,4 @@
-use crate::rig::{TestDir, limits};
+use crate::rig::{LAB_LIMITS, TestDir, limits, zip};
 
 #[test]
 #[ignore = "needs network namespaces"]
@@ -17,7 +17,7 @@ networks:
     dir.write("captured.yaml", &(dir.read("captured.yaml") + limits()));
     dir.run("run s.yaml --backend netns --out first").assert_exit_code(0);
     dir.run("run captured.yaml --backend netns --out again").assert_exit_code(0);
-    for (first, again) in dir.rows("first/pairs.csv").iter().zip(dir.rows("again/pairs.csv")) {
+    for (first, again) in zip(dir.n_rows::<6>("first/pairs.csv"), dir.n_rows("again/pairs.csv")) {
         let median = first.number("latency_p50_ms");
         again.has("latency_p50_ms", 0.95 * median..1.05 * median);
         assert_eq!(first.number("undelivered") > 0.0, again.number("undelivered") > 0.0);
@@ -27,7 +27,7 @@ networks:
 #[test]
 #[ignore = "needs ping"]
 fn timed_the_output_of_a_real_ping_gives_its_link_back() {
-    let dir = TestDir::new(&["hosts: 2\nnetworks: { wan: { rtt: 60ms, loss: 10% } }"]);
+    let dir = TestDir::new(&["hosts: 2\nnetworks: { wan: { rtt: 60ms, loss: 10% } }", LAB_LIMITS]);
     dir.write(
         "script",
         "paddlebench exec h1 -- ping -c 100 -i 0.01 -W 0.2 $PADDLEBENCH_ADDR_h2 >ping.txt",

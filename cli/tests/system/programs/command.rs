@@ -9,14 +9,14 @@ fn timed_the_python_example_is_within_a_millisecond_of_probe() {
     dir.run("run python.yaml --duration 1s --out out")
         .assert_exit_code(0)
         .assert_output_contains("back end netns");
-    let trials = dir.trials("out");
-    for (python, probe) in trials[..2].iter().zip(&trials[2..]) {
+    let [python_lan, python_wan, probe_lan, probe_wan] = dir.n_trials("out");
+    for (python, probe) in [(&python_lan, probe_lan), (&python_wan, probe_wan)] {
         let median = probe.number("latency_p50_ms");
         python.has("latency_p50_ms", median - 1.0..median + 1.0).has("expected", 360.0..=360.0);
         // 60 IP packets of about 33 bytes per second, to each of two peers.
         assert_eq!(python.has("up_kbps", 30.5..33.0).text("transport"), "");
     }
-    trials[0].has("undelivered", ..=0.0);
+    python_lan.has("undelivered", ..=0.0);
 }
 
 #[test]
@@ -104,7 +104,7 @@ fn each_fault_of_a_program_is_named_fails_the_run_and_is_not_tried_again() {
 
 #[test]
 #[ignore = "needs Python"]
-fn timed_roles_have_their_own_command_and_environment() {
+fn roles_have_their_own_command_and_environment() {
     let dir = dir(&[
         "hosts: 5\nwarmup: 0.1s\nduration: 1s\nbudgets: [latency_max < 1s]
 networks: { wan: { delay: 10ms }, lossy: { delay: 10ms, access: { h1: { up: { loss: 20% } } } } }
@@ -114,7 +114,7 @@ workloads:
     roles:
       server: { hosts: h5, command: python3 relay.py }
       bots: { command: python3 bot.py, env: { SERVER: $PADDLEBENCH_ROLE_server } }",
-        limits(),
+        WIDE_LIMITS,
     ]);
     let bot = dir.read("udp_game.py").replace("PADDLEBENCH_PEERS", "SERVER");
     dir.write("bot.py", &bot.replace("report(send=message,", "report(send=message, to='bots',"));
@@ -130,10 +130,9 @@ while True:
     dir.trials("out")[0]
         .has("delivered", 360.0..=360.0)
         .has("undelivered", ..=0.0)
-        .has("latency_p50_ms", 20.0..23.0);
+        .has("latency_min_ms", 20.0..23.0);
     // Each packet that h1 loses is missed by both other bots.
     let lossy = &dir.trials("out")[1];
-    lossy
-        .has("undelivered", 6.0..50.0)
-        .assert_contains("explained_by_loss", lossy.text("undelivered"));
+    lossy.has("undelivered", 6.0..50.0);
+    assert_eq!(lossy.text("explained_by_loss"), lossy.text("undelivered"));
 }

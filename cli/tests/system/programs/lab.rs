@@ -1,7 +1,7 @@
 use rustix::process::Signal;
 use serde_json::Value;
 
-use crate::rig::{Outcome, TestDir, eventually, is_alive, signal};
+use crate::rig::{LAB_LIMITS, Outcome, TestDir, eventually, is_alive, signal};
 
 const NETWORKS: &str = "hosts: [h1, h2, far-off]
 networks:
@@ -30,7 +30,7 @@ fn json(dir: &TestDir, file: &str, pointer: &str) -> f64 {
 #[test]
 #[ignore = "needs irtt"]
 fn timed_irtt_sees_the_delay_and_the_loss() {
-    let dir = TestDir::new(&[NETWORKS]);
+    let dir = TestDir::new(&[NETWORKS, LAB_LIMITS]);
     for (network, interval) in [("bare", "10ms"), ("wan", "10ms"), ("lossy", "2ms")] {
         let script = format!(
             "on h2 irtt server -i 0 >/dev/null &
@@ -51,7 +51,7 @@ on h1 irtt client -Q -i {interval} -d 1500ms --timeouts=200ms,200ms,200ms,1s -o 
 #[test]
 #[ignore = "needs iperf3"]
 fn timed_iperf3_sees_the_bandwidth_and_senders_share_a_downlink() {
-    let dir = TestDir::new(&[NETWORKS]);
+    let dir = TestDir::new(&[NETWORKS, LAB_LIMITS]);
     let servers = "for port in 5201 5202; do on h2 iperf3 -s -1 -D -p $port; done; sleep 0.3
 send() { on $1 iperf3 -J -t 3 -c $PADDLEBENCH_ADDR_h2 -p $2 >$3.json; }";
     in_lab(&dir, "narrow", &format!("{servers}; send h1 5201 alone")).assert_exit_code(0);
@@ -71,8 +71,9 @@ send() { on $1 iperf3 -J -t 3 -c $PADDLEBENCH_ADDR_h2 -p $2 >$3.json; }";
 
 #[test]
 #[ignore = "needs iperf3"]
-fn tcps_batches_count_as_their_packets_and_are_split_once_a_link_loses() {
-    let dir = TestDir::new(&["hosts: 2\nnetworks: { wan: { delay: 1ms } }"]);
+fn timed_tcps_batches_count_as_their_packets_and_are_split_once_a_link_loses() {
+    let network = "hosts: 2\nnetworks: { wan: { delay: 1ms } }";
+    let dir = TestDir::new(&[network, LAB_LIMITS]);
     dir.write(
         "script",
         r#"send() {
@@ -90,7 +91,7 @@ send lossy"#,
     let workload = "workloads: [{ protocol: command, roles: {
   server: { hosts: h2, command: iperf3 -s -1, ready: { tcp: 5201 } },
   client: { hosts: h1, command: iperf3 -n 15M -b 200M -c h2, until: exit } } }]\nwarmup: 0s";
-    dir.write("s.yaml", &[&dir.read("s.yaml"), workload, crate::rig::WIDE_LIMITS].join("\n"));
+    dir.write("s.yaml", &[network, workload, crate::rig::WIDE_LIMITS].join("\n"));
     dir.run("run s.yaml --shaper userspace --out out").assert_exit_code(0);
     dir.rows("out/links.csv")[0].has("packets", 10_000.0..12_000.0);
 }

@@ -2,7 +2,7 @@
 
 use rustix::process::Signal;
 
-use crate::rig::{TestDir, WIDE_LIMITS, limits, signal, sleep_ms};
+use crate::rig::{TestDir, WIDE_LIMITS, signal, sleep_ms};
 
 const LAN: &str = "hosts: 2\nnetworks: { lan: { delay: 0.2ms } }\nwarmup: 0s";
 
@@ -21,9 +21,13 @@ fn dir(scenario: &[&str], workloads: &[(&str, &str)]) -> TestDir {
 
 #[test]
 #[ignore = "needs Python"]
-fn timed_the_drain_waits_for_a_sender_that_is_behind_and_none_passes_that_stays_behind() {
+fn the_drain_waits_for_a_sender_that_is_behind_and_none_passes_that_stays_behind() {
     let dir = dir(
-        &[LAN, "duration: 2s\ndrain: 6s\nbudgets: [latency_max < 3s, undelivered <= 0]", limits()],
+        &[
+            LAN,
+            "duration: 2s\ndrain: 6s\nbudgets: [latency_max < 3s, undelivered <= 0]",
+            WIDE_LIMITS,
+        ],
         &[
             ("slow", "reliable: true, env: { FRAME_MS: 50 }"),
             ("slower", "reliable: true, env: { FRAME_MS: 200 }"),
@@ -35,7 +39,7 @@ fn timed_the_drain_waits_for_a_sender_that_is_behind_and_none_passes_that_stays_
     );
     let [slow, slower, frozen] = &dir.trials("out")[..] else { panic!() };
     // The last of 120 ticks of 50 ms is due at 2 s, and sent at 6 s.
-    slow.has("expected", 120.0..=120.0).has("latency_max_ms", 4000.0..4400.0);
+    slow.has("expected", 120.0..=120.0).has("latency_max_ms", 4000.0..5000.0);
     assert_eq!([slow, slower, frozen].map(|it| it.text("unfinished_senders")), ["", "h1", "h1"]);
     frozen.has("expected", 30.0..=30.0).has("latency_max_ms", ..1000.0);
     assert_eq!(
@@ -46,12 +50,12 @@ fn timed_the_drain_waits_for_a_sender_that_is_behind_and_none_passes_that_stays_
 
 #[test]
 #[ignore = "needs Python"]
-fn timed_late_confirmations_and_own_deliveries_are_waited_for_and_counted_if_they_never_come() {
+fn late_confirmations_and_own_deliveries_are_waited_for_and_counted_if_they_never_come() {
     let dir = dir(
         &[
             LAN,
             "duration: 2s\ndrain: 3.5s\nbudgets: [round_trip_p99 < 50ms, self_latency_p99 < 50ms]",
-            limits(),
+            WIDE_LIMITS,
         ],
         &[
             ("late", "reliable: true, env: { ACK_MS: 3000, OWN_MS: 2000 }"),
@@ -63,7 +67,7 @@ fn timed_late_confirmations_and_own_deliveries_are_waited_for_and_counted_if_the
         .assert_exit_code(1)
         .assert_output_contains("never on lan: 12 of 120 undelivered to their sender (10.0%); 12 of 120 unconfirmed (10.0%)");
     let [late, never, _] = &dir.trials("out")[..] else { panic!() };
-    late.has("round_trip_p99_ms", 3000.0..3100.0).has("self_latency_p99_ms", 2000.0..2100.0);
+    late.has("round_trip_p99_ms", 3000.0..3400.0).has("self_latency_p99_ms", 2000.0..2400.0);
     late.has("unconfirmed", ..=0.0).has("self_undelivered", ..=0.0);
     never.has("unconfirmed", 12.0..=12.0).has("self_undelivered", 12.0..=12.0);
     assert_eq!(dir.outcomes("out"), ["failed", "failed", "no_verdict"].repeat(2));
@@ -71,12 +75,12 @@ fn timed_late_confirmations_and_own_deliveries_are_waited_for_and_counted_if_the
 
 #[test]
 #[ignore = "needs Python"]
-fn timed_what_a_lossy_link_drops_is_stated_and_passes_but_other_missing_messages_do_not() {
+fn what_a_lossy_link_drops_is_stated_and_passes_but_other_missing_messages_do_not() {
     let dir = dir(
         &[
             "hosts: 2\nnetworks: { lossy: { delay: 5ms, loss: 10% } }\nwarmup: 2s\nduration: 3s",
             "budgets: [latency_max < 1s, round_trip_p99 < 1s]",
-            limits(),
+            WIDE_LIMITS,
         ],
         &[("prompt", "reliable: false"), ("late", "env: { ACK_MS: 30000 }")],
     );

@@ -7,6 +7,7 @@ for name in glob.glob('*.good'):
     text = open(name).read()
     is_scenario = 'networks:' in text and 'ssh:' not in text
     jsonschema.validate(yaml.safe_load(text), schemas['scenario' if is_scenario else 'inventory'])
+print(len(glob.glob('*.good')), 'are valid')
 for name in sorted(glob.glob('*.bad')):
     print(name, jsonschema.Draft7Validator(schemas['scenario']).is_valid(yaml.safe_load(open(name))))";
 
@@ -14,7 +15,8 @@ for name in sorted(glob.glob('*.bad')):
 #[ignore = "needs Python's jsonschema"]
 fn the_schemas_take_every_shipped_file_and_refuse_a_typo() {
     let dir = TestDir::new(&[]);
-    for (at, text) in shipped_yaml().iter().enumerate() {
+    let shipped = shipped_yaml();
+    for (at, text) in shipped.iter().enumerate() {
         dir.write(&format!("{at}.good"), text);
     }
     dir.write("1.bad", "hosts: 2\nnetworks: { wan: { dealy: 1ms } }");
@@ -28,5 +30,5 @@ fn the_schemas_take_every_shipped_file_and_refuse_a_typo() {
     dir.shell(script)
         .finish()
         .assert_exit_code(0)
-        .assert_output_contains("1.bad False 2.bad False");
+        .assert_output_contains(&format!("{} are valid 1.bad False 2.bad False", shipped.len()));
 }

@@ -121,6 +121,6 @@ kubectl label namespace strict pod-security.kubernetes.io/enforce=restricted >/d
 within 60 kubectl wait --for condition=Ready node/node-1 node/node-2
 
 pods() { kubectl get pods --all-namespaces --output name; }
-no_pods() { [ -z "$(pods)" ] && ! agents; }
+no_pods() { local left && left=$(pods) && [ -z "$left" ] && ! agents; }
 # k COMMAND ARGUMENTS...: runs paddlebench on the cluster, and prints its exit code.
 k() { "$PB" "$1" --backend k8s "${@:2}" && echo "$1 exit 0" || echo "$1 exit $?"; }

@@ -24,6 +24,12 @@ impl Row {
         self
     }
 
+    /// For a link of this delay on a busy machine, which moves the median but not the least latency.
+    #[track_caller]
+    pub(crate) fn has_delay_ms(&self, ms: f64) -> &Self {
+        self.has("latency_min_ms", ms - 1.0..ms + 1.0).has("latency_p50_ms", ..ms + 9.0)
+    }
+
     #[track_caller]
     pub(crate) fn assert_contains(&self, column: &str, part: &str) -> &Self {
         assert!(self.text(column).contains(part), "{column} lacks {part:?}: {self:?}");

@@ -48,6 +48,12 @@ start_podman_socket() {
     within 60 test -S /run/podman/podman.sock
 }
 
+# podman_is_empty [PREFIX...]: succeeds if Podman answers, and has no container and no run's network.
+podman_is_empty() {
+    local left
+    left=$("$@" podman ps -aq && "$@" podman network ls -q --filter label=paddlebench.run) && [ -z "$left" ]
+}
+
 # as_guest COMMAND...: runs it as an ordinary user, who may open /dev/net/tun as on most machines.
 as_guest() {
     if [ ! -e /run/user/4242 ]; then

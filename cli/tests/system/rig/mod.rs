@@ -5,6 +5,7 @@ pub(crate) mod guest;
 mod process;
 mod timed;
 
+use std::fmt::Debug;
 use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
@@ -98,9 +99,25 @@ impl TestDir {
     #[track_caller]
     pub(crate) fn trials(&self, folder: &str) -> Vec<Row> {
         let mut rows = self.rows(&format!("{folder}/summary.csv"));
-        rows.retain(|row| row.text("valid") == "true" || row.text("attempt") == "2");
+        rows.retain(|row| {
+            row.text("valid") == "true"
+                || row.text("attempt") == "2"
+                || row.text("program_failed") == "true"
+        });
         assert!(!rows.is_empty(), "{folder} has no finished trial");
         rows
+    }
+
+    /// Like [`Self::rows`], but it fails unless there are exactly `N`.
+    #[track_caller]
+    pub(crate) fn n_rows<const N: usize>(&self, name: &str) -> [Row; N] {
+        exactly(self.rows(name))
+    }
+
+    /// Like [`Self::trials`], but it fails unless there are exactly `N`.
+    #[track_caller]
+    pub(crate) fn n_trials<const N: usize>(&self, folder: &str) -> [Row; N] {
+        exactly(self.trials(folder))
     }
 
     /// `arguments` are split at spaces.
@@ -151,16 +168,27 @@ impl TestDir {
     }
 }
 
+#[track_caller]
+pub(crate) fn exactly<T: Debug, const N: usize>(items: Vec<T>) -> [T; N] {
+    assert_eq!(items.len(), N, "{items:?}");
+    items.try_into().unwrap()
+}
+
+/// Unlike `Iterator::zip`, it cannot leave items out.
+pub(crate) fn zip<A, B, const N: usize>(a: [A; N], b: [B; N]) -> impl Iterator<Item = (A, B)> {
+    a.into_iter().zip(b)
+}
+
 /// Every scenario and inventory that the manual shows or the repository holds.
 pub(crate) fn shipped_yaml() -> Vec<String> {
     let root = PathBuf::from(ROOT);
     let folders = ["", "docs", "topologies", "examples", "cli/src/commands"];
     let mut texts = Vec::new();
-    for path in folders
-        .iter()
-        .flat_map(|folder| fs::read_dir(root.join(folder)).unwrap())
-        .map(|it| it.unwrap().path())
-    {
+    for entry in folders.iter().flat_map(|folder| {
+        let depth = if *folder == "docs" { usize::MAX } else { 1 };
+        walkdir::WalkDir::new(root.join(folder)).max_depth(depth)
+    }) {
+        let path = entry.unwrap().into_path();
         match path.extension().and_then(|extension| extension.to_str()) {
             Some("yaml") => texts.push(fs::read_to_string(path).unwrap()),
             Some("md") => {

@@ -109,6 +109,12 @@ impl Outcome {
         times
     }
 
+    /// The least of [`Self::ping_times`], which a busy machine does not move.
+    #[track_caller]
+    pub(crate) fn least_ping_time(&self) -> f64 {
+        self.ping_times().into_iter().fold(f64::INFINITY, f64::min)
+    }
+
     /// On either stream, however it was wrapped. A number at either end must be whole there, so
     /// that `exit 1` does not match `exit 130`.
     #[track_caller]

@@ -76,11 +76,10 @@ impl Timed {
             return;
         };
         // A second panic would abort the test before it has cleaned up.
-        let _ = OpenOptions::new()
-            .create(true)
-            .append(true)
-            .open(LATE_TRIES)
-            .and_then(|mut file| writeln!(file, "{}{report}", self.attempt.key(self.attempt.number)));
+        let _ =
+            OpenOptions::new().create(true).append(true).open(LATE_TRIES).and_then(|mut file| {
+                writeln!(file, "{}{report}", self.attempt.key(self.attempt.number))
+            });
     }
 }
 
@@ -96,12 +95,14 @@ fn spinner() -> Running {
 /// The first report of lateness in `text`, however it was wrapped.
 fn lateness(text: &str) -> Option<String> {
     // `*` stands for a number.
-    const REPORTS: [&str; 5] = [
+    const REPORTS: [&str; 6] = [
         "stalled for * ms",
         "ticked * ms late",
         "released packets * ms late",
         "added * ms, not",
         "shaper was once * ms late",
+        // A budget with no verdict.
+        "lateness or clock error of up to",
     ];
     let words = Vec::from_iter(text.split_whitespace().map(|word| word.trim_end_matches('.')));
     REPORTS.iter().find_map(|report| {

@@ -1,5 +1,5 @@
 use super::{RUN, simulate};
-use crate::rig::TestDir;
+use crate::rig::{TestDir, zip};
 
 const SEVEN: &str = "hosts: 7\nnetworks: { wan: { delay: 25ms } }\nduration: 2s";
 
@@ -8,10 +8,10 @@ fn order_error_follows_the_reference_curve_and_games_agree_when_it_is_zero() {
     let dir = TestDir::new(&[]);
     dir.run("run arrow-timeout --backend sim --out out").assert_exit_code(0);
     let reference = [0.94, 0.90, 0.85, 0.68, 0.36, 0.25, 0.05, 0.0];
-    for (point, expected) in dir.rows("out/comparison.csv").iter().zip(reference) {
+    for (point, expected) in zip(dir.n_rows("out/comparison.csv"), reference) {
         point.has("order_error", expected - 0.1..expected + 0.1);
     }
-    for trial in dir.trials("out") {
+    for trial in dir.n_trials::<48>("out") {
         trial.assert_contains("bound_held", "true").has("measured_tmax_ms", 100.4..=100.4);
         match trial.text("flush_timeout_ms") {
             "200" => trial.has("divergence_trivial", ..=0.0).has("divergence_score", ..=0.0),
@@ -85,7 +85,7 @@ fn tune_predicts_runs_with_other_timeouts_and_policies() {
         .assert_output_contains("least timeout");
     assert!(dir.read("one/tune.html").contains("flush_timeout (ms)"));
     let curves = dir.rows("one/tune.csv");
-    for trial in dir.trials("out") {
+    for trial in dir.n_trials::<18>("out") {
         let is_its = |row: &&crate::rig::Row| {
             ["queue", "flush", "flush_timeout_ms"]
                 .iter()

@@ -1,7 +1,5 @@
 //! What never arrived must not flatter a figure or pass a budget.
 
-use paddlebench_netcode::Seed;
-
 use super::RUN;
 use crate::rig::TestDir;
 
@@ -70,13 +68,14 @@ workloads: [{ protocol: flood }]\nduration: 2s",
     trial.has("rejected", ..=0.0);
 }
 
-/// Draws numbers from a seed.
-struct Draws(Seed, u64);
+/// Draws numbers from a seed, with Knuth's linear congruential generator.
+struct Draws(u64);
 
 impl Draws {
     fn below(&mut self, limit: u64) -> u64 {
-        self.1 += 1;
-        (self.0.derive("", self.1).fraction() * limit as f64) as u64
+        self.0 =
+            self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        ((self.0 >> 32) * limit) >> 32
     }
 
     fn pick<'a>(&mut self, choices: &[&'a str]) -> &'a str {
@@ -100,7 +99,7 @@ fn more_delay_never_turns_a_failed_budget_into_a_passed_one() {
     ];
     let mut failures_followed = 0;
     for seed in 0..24 {
-        let mut draw = Draws(Seed(seed), 0);
+        let mut draw = Draws(seed);
         let workload = draw.pick(&[
             "flood, transport: udp",
             "probe, transport: udp",
@@ -156,7 +155,7 @@ fn more_delay_never_turns_a_failed_budget_into_a_passed_one() {
 #[test]
 fn a_baseline_that_lacks_repeats_gives_no_verdict_and_names_them() {
     for seed in 0..8 {
-        let mut draw = Draws(Seed(seed), 0);
+        let mut draw = Draws(seed);
         let (kept, repeats) = (2 + draw.below(3), 6 + draw.below(4));
         let dir = TestDir::new(&[&format!(
             "hosts: 2\nnetworks: {{ wan: {{ delay: 10ms }} }}\nworkloads: [{{ protocol: flood }}]\nduration: 1s

@@ -3,6 +3,7 @@
 mod arrow;
 mod client_server;
 mod exports;
+mod gate_script;
 mod limit;
 mod missing;
 mod repeats;
@@ -16,5 +17,5 @@ const RUN: &str = "run s.yaml --backend sim --out out";
 fn simulate<const N: usize>(scenario: &[&str]) -> [Row; N] {
     let dir = TestDir::new(scenario);
     dir.run(RUN).assert_exit_code(0);
-    dir.trials("out").try_into().unwrap()
+    dir.n_trials("out")
 }

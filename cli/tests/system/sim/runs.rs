@@ -81,9 +81,11 @@ fn a_players_own_inputs_neither_validate_a_trial_nor_dilute_reordering() {
 networks: { cut: { loss: 100% }, shuffled: { delay: 60ms, jitter: 15ms, reorder: true } }
 workloads: [{ protocol: flood, transport: udp }]"]);
     dir.run(super::RUN).assert_exit_code(4).assert_output_contains("no samples");
-    let of_pairs =
-        dir.rows("out/pairs.csv")[2..].iter().map(|pair| pair.number("reordered")).sum::<f64>()
-            / 2.0;
+    let of_pairs = dir.n_rows::<4>("out/pairs.csv")[2..]
+        .iter()
+        .map(|pair| pair.number("reordered"))
+        .sum::<f64>()
+        / 2.0;
     dir.trials("out")[1].has("reordered", 0.1..).has("reordered", of_pairs - 1e-6..of_pairs + 1e-6);
 }
 
@@ -112,7 +114,9 @@ fn a_folder_with_only_its_manifest_resumes_and_report_cannot_disturb_a_live_run(
         *count = 0.into();
     }
     dir.write("out/run.json", &manifest.to_string());
-    let reporter = dir.shell("while :; do $PB report out >/dev/null || echo failed >>faults; done");
+    let mut reporter =
+        dir.shell("while :; do $PB report out >/dev/null || echo failed >>faults; echo ran; done");
+    reporter.wait_for("ran");
     dir.run("run --resume --out out").assert_exit_code(0);
     drop(reporter);
     assert!(!dir.path("faults").exists());

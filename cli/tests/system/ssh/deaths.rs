@@ -2,6 +2,8 @@ use super::{UDP, dir};
 use crate::rig::{ASYMMETRIC, WIDE_LIMITS};
 
 const PRELUDE: &str = r#"
+    # `clean` must not find what other tests leave.
+    mkdir tmp; export TMPDIR=$PWD/tmp
     allow_sudo; machine 1; machine 2
     before=$(network_of 1; network_of 2)
     is_clean() { ! agents && ! pgrep -x ssh && [ "$(network_of 1; network_of 2)" = "$before" ]; }

@@ -1,5 +1,5 @@
 use super::{UDP, dir};
-use crate::rig::{ASYMMETRIC, WIDE_LIMITS, limits};
+use crate::rig::{ASYMMETRIC, WIDE_LIMITS, exactly, limits};
 
 #[test]
 #[ignore = "needs sshd"]
@@ -39,11 +39,11 @@ fn timed_awkward_machines_with_clocks_hours_apart_measure_30_ms_one_way_and_10_b
     .assert_output_contains("✓ ssh h2: Linux")
     .assert_output_contains("doctor exit 0")
     .assert_output_contains("clean exit 0");
-    for pair in dir.rows("out/pairs.csv") {
+    for pair in dir.n_rows::<6>("out/pairs.csv") {
         let delay = if pair.text("from") == "h1" { 30.0 } else { 10.0 };
         pair.has("latency_p50_ms", delay - 1.0..delay + 1.0);
     }
-    for trial in dir.trials("out") {
+    for trial in dir.n_trials::<3>("out") {
         trial.assert_contains("backend", "ssh").has("clock_error_ms", 1e-6..1.0);
     }
 }
@@ -64,10 +64,10 @@ workloads: {{ protocol: command, command: 'true', until: exit }}"
         r#"machine 1; machine 2
 pb run no-root.yaml --out no-root
 allow_sudo
-state() { for machine in root@vm1 guest@vm2; do ssh -F ssh_config $machine 'hostname; cat /etc/hosts; ip route; ls -A | grep -v cache'; done; }
-before=$(state || true)
+state() { for machine in root@vm1 guest@vm2; do ssh -F ssh_config $machine 'hostname; cat /etc/hosts; ip route; ls -A -I .cache' || return; done; }
+before=$(state)
 pb run s.yaml --out out
-[ "$(state || true)" = "$before" ]"#,
+[ "$(state)" = "$before" ]"#,
     )
     .assert_output_contains("On app, the hosts' names cannot be set");
     dir.trials("no-root")[0]
@@ -77,9 +77,9 @@ pb run s.yaml --out out
 
 #[test]
 #[ignore = "needs sshd"]
-fn timed_hosts_share_a_machine_with_no_root_while_nothing_is_shaped() {
+fn hosts_share_a_machine_with_no_root_while_nothing_is_shaped() {
     let dir = dir(
-        limits(),
+        WIDE_LIMITS,
         &[
             "hosts: 3\nnetworks: { real: {}, wan: { delay: 5ms } }\nwarmup: 0.1s\nduration: 0.5s",
             UDP,
@@ -102,9 +102,9 @@ fn timed_hosts_share_a_machine_with_no_root_while_nothing_is_shaped() {
 
 #[test]
 #[ignore = "needs sshd"]
-fn timed_total_loss_spares_ssh_where_a_peer_is_the_controller_or_the_jump_host() {
+fn total_loss_spares_ssh_where_a_peer_is_the_controller_or_the_jump_host() {
     let dir = dir(
-        limits(),
+        WIDE_LIMITS,
         &[
             "hosts: 3\nnetworks: { cut: { links: [{ to: h1, loss: 100% }] } }\nwarmup: 0.1s\nduration: 1s",
             UDP,
@@ -124,9 +124,9 @@ fn timed_total_loss_spares_ssh_where_a_peer_is_the_controller_or_the_jump_host()
 
 #[test]
 #[ignore = "needs sshd"]
-fn timed_programs_run_from_uploaded_files_as_the_login_user_and_only_ssh_is_spared() {
+fn programs_run_from_uploaded_files_as_the_login_user_and_only_ssh_is_spared() {
     let dir = dir(
-        limits(),
+        WIDE_LIMITS,
         &["hosts: 2\nwarmup: 0.2s\nduration: 1s\nfiles: [game]
 networks: { wan: { delay: 20ms, access: { h2: { down: { delay: 10ms } } } }, cut: { loss: 100% } }
 workloads: [{ protocol: command, command: /usr/bin/python3 game/udp_game.py }]"],
@@ -148,8 +148,8 @@ folder=$(grep '^/.*/paddlebench-files-' said)
     .assert_output_contains("guest guest players udp_game.py")
     .assert_output_contains("1 packets transmitted, 0 received");
     let pairs = dir.rows("out/pairs.csv");
-    pairs[0].has("latency_p50_ms", 29.0..32.0).has("undelivered", ..=0.0);
-    pairs[1].has("latency_p50_ms", 19.0..22.0);
+    pairs[0].has("latency_min_ms", 29.0..32.0).has("undelivered", ..=0.0);
+    pairs[1].has("latency_min_ms", 19.0..22.0);
 }
 
 #[test]
@@ -173,9 +173,9 @@ pgrep -fx 'sleep 61' | cmp - job"#,
 
 #[test]
 #[ignore = "needs sshd"]
-fn timed_sockets_bound_to_a_shared_interface_are_shaped_and_other_traffic_is_not() {
+fn sockets_bound_to_a_shared_interface_are_shaped_and_other_traffic_is_not() {
     let dir = dir(
-        limits(),
+        WIDE_LIMITS,
         &[
             "hosts: 2\nnetworks: { wan: { delay: 20ms, access: { h1: { down: { delay: 10ms } } } } }",
         ],
@@ -183,7 +183,7 @@ fn timed_sockets_bound_to_a_shared_interface_are_shaped_and_other_traffic_is_not
     );
     dir.write(
         "pings",
-        "for to in $PADDLEBENCH_ADDR_h2 192.0.2.254; do ping -c 1 -I eth0 $to; done",
+        "for to in $PADDLEBENCH_ADDR_h2 192.0.2.254; do ping -c 5 -i 0.05 -I eth0 $to; done",
     );
     dir.write("tunnel.py", include_str!("tunnel.py"));
     // The second lab is over tunnels, whose packets have no Ethernet header.
@@ -194,9 +194,11 @@ lab sh "$PWD/pings"
 for n in 1 2; do on $n /usr/bin/python3 tunnel.py 203.0.113.$n 203.0.113.$((3 - n)) 192.0.2.$((3 - n)) & done
 within 10 on 1 ping -c 1 -W 0.2 203.0.113.2
 sed -i 's/vm\(.\)/&, address: 203.0.113.\1/' inventory.yaml
-lab ping -c 1 -I tunnel 203.0.113.2"#,
+lab ping -c 5 -i 0.05 -I tunnel 203.0.113.2"#,
     );
-    let [peer, router, tunnelled] = outcome.ping_times()[..] else { panic!("{outcome:?}") };
+    let times: [f64; 15] = exactly(outcome.ping_times());
+    let least = |at: usize| times[at..at + 5].iter().copied().fold(f64::INFINITY, f64::min);
+    let [peer, router, tunnelled] = [0, 5, 10].map(least);
     let is_shaped = |ms| (49.5..55.0).contains(&ms);
     assert!(is_shaped(peer) && router < 5.0 && is_shaped(tunnelled), "{outcome:?}");
     assert!(!outcome.stderr.contains("warning"), "{outcome:?}");
