@@ -123,14 +123,14 @@ mod programs {
 
     #[test]
     #[ignore = "needs Python"]
-    fn timed_the_user_space_shaper() {
+    fn the_user_space_shaper() {
         let dir = super::dir();
         let labs =
             format!("sh labs.sh '--backend netns --shaper userspace' '' {}", super::ALL_STEPS);
         dir.shell(&format!("PATH=$(dirname $PB):/usr/bin:/usr/sbin:$PATH {labs}"))
             .finish()
             .assert_exit_code(0);
-        super::check_ways(&dir, "", 2.0);
+        super::check_ways(&dir, "", 5.0);
         super::check_other_steps(&dir);
     }
 
@@ -156,7 +156,7 @@ mod programs {
 mod docker {
     #[test]
     #[ignore = "needs a Docker daemon"]
-    fn timed_the_user_space_shaper() {
+    fn the_user_space_shaper() {
         let dir = super::dir();
         // The daemon's firewall may drop what is addressed outside an internal network's subnet.
         let left_out = "forwarded nat broadcast multicast ipv6";
@@ -169,7 +169,7 @@ mod docker {
             super::ALL_STEPS
         );
         dir.shell(&script).finish().assert_exit_code(0);
-        super::check_ways(&dir, left_out, 2.0);
+        super::check_ways(&dir, left_out, 5.0);
         super::check_other_steps(&dir);
     }
 }

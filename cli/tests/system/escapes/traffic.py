@@ -49,13 +49,13 @@ def send(*left_out):
         ("multicast", udp(is_bound=True), GROUP, 0),
         ("ipv6", udp(socket.AF_INET6), "2001:db8::3", 0),
     ]
-    for label, sock, to, size in ways:
-        if label in left_out:
-            continue
-        for _ in range(COPIES):
-            sock.sendto(f"{label} {time.monotonic()}".ljust(size).encode(), (to, PORT))
-            time.sleep(0.005)
-        time.sleep(0.05)
+    # The copies of a way are far apart, so that no one stall of the machine delays them all.
+    for _ in range(COPIES):
+        for label, sock, to, size in ways:
+            if label not in left_out:
+                sock.sendto(f"{label} {time.monotonic()}".ljust(size).encode(), (to, PORT))
+                time.sleep(0.005)
+        time.sleep(0.15)
     time.sleep(0.5)
 
 
