@@ -1,14 +1,14 @@
 //! IPv6 on each back end and shaper.
 
-use crate::rig::{TestDir, WIDE_LIMITS, limits};
+use crate::rig::{LAB_LIMITS, TestDir, limits};
 
 /// `flood` sends one message of 161 bytes a tick, which is 220 bytes of IPv6.
 const SCENARIO: &str = "hosts: 2\nip: v6\nwarmup: 0.2s\nduration: 1s\ntick_rate: 100Hz
 networks: { wan: { delay: 20ms, access: { h2: { down: { delay: 10ms } } } } }
 workloads: [{ protocol: flood, input_size: 161, transport: [udp, quic, tcp] }]\n";
 
-fn is_shaped_over_ipv6(dir: &TestDir) {
-    let trials = dir.trials("out");
+fn is_shaped_over_ipv6<const TRIALS: usize>(dir: &TestDir) {
+    let trials = dir.n_trials::<TRIALS>("out");
     for trial in &trials {
         trial
             .assert_contains("valid", "true")
@@ -23,28 +23,28 @@ fn the_simulator_counts_ipv6s_headers() {
     let dir = TestDir::new(&[SCENARIO]);
     dir.run("run s.yaml --backend sim --only transport=udp --only transport=quic --out out")
         .assert_exit_code(0);
-    is_shaped_over_ipv6(&dir);
+    is_shaped_over_ipv6::<2>(&dir);
 }
 
 fn runs_on(backend: &str, prefix: &str) {
     let dir = TestDir::new(&[SCENARIO, limits()]);
     dir.run(&format!("run s.yaml --backend {backend} --out out")).assert_exit_code(0);
-    is_shaped_over_ipv6(&dir);
+    is_shaped_over_ipv6::<3>(&dir);
     assert!(dir.json("out/run.json")["hosts"][0]["address"].as_str().unwrap().starts_with(prefix));
 }
 
 mod netns {
     #[test]
-    #[ignore = "timing-sensitive; needs network namespaces"]
-    fn every_transport() {
+    #[ignore = "needs network namespaces"]
+    fn timed_every_transport() {
         super::runs_on("netns", "[2001:2::1]");
     }
 }
 
 mod docker {
     #[test]
-    #[ignore = "timing-sensitive; needs a Docker daemon"]
-    fn every_transport() {
+    #[ignore = "needs a Docker daemon"]
+    fn timed_every_transport() {
         super::runs_on("docker", "[fd70:");
     }
 }
@@ -53,10 +53,11 @@ mod programs {
     use super::*;
 
     #[test]
-    #[ignore = "timing-sensitive; needs iperf3"]
-    fn both_versions_share_a_bottleneck_and_are_measured() {
+    #[ignore = "needs iperf3"]
+    fn timed_both_versions_share_a_bottleneck_and_are_measured() {
         let dir = TestDir::new(&[
             "hosts: 2\nip: dual\nnetworks: { n: { delay: 2ms, bandwidth: 10Mbit } }",
+            LAB_LIMITS,
         ]);
         dir.write("script", "for port in 5204 5206; do paddlebench exec h2 -- iperf3 -s -1 -D -p $port; done; sleep 0.3
 send() { paddlebench exec h1 -- iperf3 -J -t 2 -c $1 -p 520$2 >$2.json; }
@@ -79,11 +80,11 @@ mod ssh {
     use super::*;
 
     #[test]
-    #[ignore = "timing-sensitive; needs sshd"]
-    fn machines_may_have_only_ipv6_addresses() {
+    #[ignore = "needs sshd"]
+    fn timed_machines_may_have_only_ipv6_addresses() {
         let machines =
             ["ssh: root@vm1, address: '2001:db8::1'", "ssh: root@vm2, address: '2001:db8::2'"];
-        let dir = crate::ssh::dir(WIDE_LIMITS, &[SCENARIO], &machines);
+        let dir = crate::ssh::dir(limits(), &[SCENARIO], &machines);
         dir.in_sandbox(
             "sysctl -qw net.ipv6.conf.all.forwarding=1
             for n in 1 2; do
@@ -96,7 +97,7 @@ mod ssh {
             sed -i '/^ip:/d' s.yaml; pb run s.yaml",
         )
         .assert_output_contains("with only IPv6, add `ip: v6`");
-        is_shaped_over_ipv6(&dir);
+        is_shaped_over_ipv6::<3>(&dir);
     }
 }
 
@@ -105,11 +106,11 @@ mod guest {
     use crate::rig::guest::{Guest, SLOW};
 
     #[test]
-    #[ignore = "timing-sensitive; needs QEMU and a guest kernel"]
+    #[ignore = "needs QEMU and a guest kernel"]
     fn netem() {
-        let dir = TestDir::for_guest(&[SCENARIO, SLOW]);
+        let dir = TestDir::new(&[SCENARIO, SLOW]);
         let script = "paddlebench run s.yaml --backend netns --shaper netem --out out";
         Guest { script, ..Guest::USUAL }.run(&dir);
-        is_shaped_over_ipv6(&dir);
+        is_shaped_over_ipv6::<3>(&dir);
     }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::rig::TestDir;
+use crate::rig::{LAB_LIMITS, TestDir};
 
 const SCENARIO: &str = "hosts: 2
 networks:
@@ -58,9 +58,9 @@ mod programs {
     use super::*;
 
     #[test]
-    #[ignore = "timing-sensitive; needs iperf3"]
-    fn the_user_space_shaper() {
-        let dir = with_trace(TestDir::new(&[SCENARIO]));
+    #[ignore = "needs iperf3"]
+    fn timed_the_user_space_shaper() {
+        let dir = with_trace(TestDir::new(&[SCENARIO, LAB_LIMITS]));
         dir.sh(&SCRIPT.replace("SHAPER", "userspace").replace("paddlebench lab", "$PB lab"));
         each_second_has_the_traces_rate(&dir);
     }
@@ -71,9 +71,9 @@ mod guest {
     use crate::rig::guest::Guest;
 
     #[test]
-    #[ignore = "timing-sensitive; needs QEMU and a guest kernel"]
+    #[ignore = "needs QEMU and a guest kernel"]
     fn netem() {
-        let dir = with_trace(TestDir::for_guest(&[SCENARIO]));
+        let dir = with_trace(TestDir::new(&[SCENARIO]));
         let script = &SCRIPT.replace("SHAPER", "netem");
         Guest { programs: "$PB iperf3", script, ..Guest::USUAL }.run(&dir);
         each_second_has_the_traces_rate(&dir);

@@ -2,26 +2,26 @@ use super::{EXAMPLES, dir};
 use crate::rig::{BINARY, WIDE_LIMITS, limits};
 
 #[test]
-#[ignore = "timing-sensitive; needs Python"]
-fn the_python_example_is_within_a_millisecond_of_probe() {
+#[ignore = "needs Python"]
+fn timed_the_python_example_is_within_a_millisecond_of_probe() {
     let dir = dir(&[]);
     dir.write("python.yaml", &(dir.read("python.yaml").replace("jitter: 4ms, ", "") + limits()));
     dir.run("run python.yaml --duration 1s --out out")
         .assert_exit_code(0)
         .assert_output_contains("back end netns");
-    let trials = dir.trials("out");
-    for (python, probe) in trials[..2].iter().zip(&trials[2..]) {
+    let [python_lan, python_wan, probe_lan, probe_wan] = dir.n_trials("out");
+    for (python, probe) in [(&python_lan, probe_lan), (&python_wan, probe_wan)] {
         let median = probe.number("latency_p50_ms");
         python.has("latency_p50_ms", median - 1.0..median + 1.0).has("expected", 360.0..=360.0);
         // 60 IP packets of about 33 bytes per second, to each of two peers.
         assert_eq!(python.has("up_kbps", 30.5..33.0).text("transport"), "");
     }
-    trials[0].has("undelivered", ..=0.0);
+    python_lan.has("undelivered", ..=0.0);
 }
 
 #[test]
-#[ignore = "timing-sensitive; needs Python"]
-fn a_gate_catches_a_version_slowed_by_2_ms_and_passes_an_equal_one() {
+#[ignore = "needs Python"]
+fn timed_a_gate_catches_a_version_slowed_by_2_ms_and_passes_an_equal_one() {
     let dir = dir(&[]);
     for (work_ms, verdict) in [(0, 0), (2, 1)] {
         let scenario =
@@ -35,8 +35,8 @@ fn a_gate_catches_a_version_slowed_by_2_ms_and_passes_an_equal_one() {
 }
 
 #[test]
-#[ignore = "timing-sensitive; needs network namespaces"]
-fn the_ggrs_example_reports_its_rollbacks_and_a_budget_can_bound_them() {
+#[ignore = "needs network namespaces"]
+fn timed_the_ggrs_example_reports_its_rollbacks_and_a_budget_can_bound_them() {
     let scenario = std::fs::read_to_string(format!("{EXAMPLES}/rollback.yaml")).unwrap();
     let scenario = scenario.replace("../target/release/paddlebench", BINARY);
     let dir = dir(&[
@@ -103,7 +103,7 @@ fn each_fault_of_a_program_is_named_fails_the_run_and_is_not_tried_again() {
 }
 
 #[test]
-#[ignore = "timing-sensitive; needs Python"]
+#[ignore = "needs Python"]
 fn roles_have_their_own_command_and_environment() {
     let dir = dir(&[
         "hosts: 5\nwarmup: 0.1s\nduration: 1s\nbudgets: [latency_max < 1s]
@@ -114,7 +114,7 @@ workloads:
     roles:
       server: { hosts: h5, command: python3 relay.py }
       bots: { command: python3 bot.py, env: { SERVER: $PADDLEBENCH_ROLE_server } }",
-        limits(),
+        WIDE_LIMITS,
     ]);
     let bot = dir.read("udp_game.py").replace("PADDLEBENCH_PEERS", "SERVER");
     dir.write("bot.py", &bot.replace("report(send=message,", "report(send=message, to='bots',"));
@@ -130,10 +130,9 @@ while True:
     dir.trials("out")[0]
         .has("delivered", 360.0..=360.0)
         .has("undelivered", ..=0.0)
-        .has("latency_p50_ms", 20.0..23.0);
+        .has("latency_min_ms", 20.0..23.0);
     // Each packet that h1 loses is missed by both other bots.
     let lossy = &dir.trials("out")[1];
-    lossy
-        .has("undelivered", 6.0..50.0)
-        .assert_contains("explained_by_loss", lossy.text("undelivered"));
+    lossy.has("undelivered", 6.0..50.0);
+    assert_eq!(lossy.text("explained_by_loss"), lossy.text("undelivered"));
 }

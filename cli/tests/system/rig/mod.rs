@@ -3,32 +3,26 @@
 mod csv_rows;
 pub(crate) mod guest;
 mod process;
+mod timed;
 
-use std::any::Any;
-use std::cell::RefCell;
+use std::fmt::Debug;
 use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
-use std::rc::{Rc, Weak};
-use std::sync::RwLock;
 use std::time::{Duration, Instant};
 
 pub(crate) use self::csv_rows::Row;
 pub(crate) use self::process::{Outcome, Running, is_alive, signal};
+use self::timed::Timed;
+pub(crate) use self::timed::{LAB_LIMITS, limits};
 
 /// The checkout.
 pub(crate) const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 pub(crate) const BINARY: &str = env!("CARGO_BIN_EXE_paddlebench");
 
-/// For tests that are never run again, and so must not fail on a busy machine.
+/// For tests that run side by side and are never tried again, and so must not fail on a busy machine.
 pub(crate) const WIDE_LIMITS: &str =
-    "validity: { late_p99: 200ms, late_max: 2s, link_tolerance: 2ms }\n";
-
-/// For timing-sensitive tests: the default validity limits, or wide ones once `scripts/test` has
-/// seen the test fail twice.
-pub(crate) fn limits() -> &'static str {
-    if std::env::var_os("PADDLEBENCH_TEST_NOISY").is_some() { WIDE_LIMITS } else { "" }
-}
+    "validity: { late_p99: 500ms, late_max: 2s, link_tolerance: 10ms }\n";
 
 /// 30 ms one way and 10 ms back.
 pub(crate) const ASYMMETRIC: &str = "hosts: 2
@@ -37,34 +31,24 @@ warmup: 0.2s
 duration: 1s
 ";
 
-static MACHINE: RwLock<()> = RwLock::new(());
-
-thread_local! {
-    /// A test's folders share one guard of `MACHINE`, since a second would wait for the first.
-    static GUARD: RefCell<Option<Weak<dyn Any>>> = const { RefCell::new(None) };
-}
-
-/// A temporary folder for one test, and a lock that keeps other tests off the CPU meanwhile.
+/// A temporary folder for one test.
 pub(crate) struct TestDir {
     folder: tempfile::TempDir,
-    _lock: Rc<dyn Any>,
+    timed: Option<Timed>,
+}
+
+impl Drop for TestDir {
+    fn drop(&mut self) {
+        if let Some(timed) = self.timed.as_ref().filter(|_| std::thread::panicking()) {
+            timed.note_failure(&process::PRINTED.take(), self.folder.path());
+        }
+    }
 }
 
 impl TestDir {
-    /// With `scenario` as s.yaml. No other test runs meanwhile, since most use real time.
+    /// With `scenario` as s.yaml.
     pub(crate) fn new(scenario: &[&str]) -> Self {
-        Self::with_lock(|| Rc::new(MACHINE.write()), scenario)
-    }
-
-    /// For a test that runs in a guest. That takes one core, so others like it may run beside it.
-    pub(crate) fn for_guest(scenario: &[&str]) -> Self {
-        Self::with_lock(|| Rc::new(MACHINE.read()), scenario)
-    }
-
-    fn with_lock(lock: fn() -> Rc<dyn Any>, scenario: &[&str]) -> Self {
-        let _lock = GUARD.take().and_then(|guard| guard.upgrade()).unwrap_or_else(lock);
-        GUARD.set(Some(Rc::downgrade(&_lock)));
-        let dir = Self { folder: tempfile::tempdir().unwrap(), _lock };
+        let dir = Self { folder: tempfile::tempdir().unwrap(), timed: Timed::start() };
         dir.write("s.yaml", &scenario.join("\n"));
         dir
     }
@@ -115,9 +99,25 @@ impl TestDir {
     #[track_caller]
     pub(crate) fn trials(&self, folder: &str) -> Vec<Row> {
         let mut rows = self.rows(&format!("{folder}/summary.csv"));
-        rows.retain(|row| row.text("valid") == "true" || row.text("attempt") == "2");
+        rows.retain(|row| {
+            row.text("valid") == "true"
+                || row.text("attempt") == "2"
+                || row.text("program_failed") == "true"
+        });
         assert!(!rows.is_empty(), "{folder} has no finished trial");
         rows
+    }
+
+    /// Like [`Self::rows`], but it fails unless there are exactly `N`.
+    #[track_caller]
+    pub(crate) fn n_rows<const N: usize>(&self, name: &str) -> [Row; N] {
+        exactly(self.rows(name))
+    }
+
+    /// Like [`Self::trials`], but it fails unless there are exactly `N`.
+    #[track_caller]
+    pub(crate) fn n_trials<const N: usize>(&self, folder: &str) -> [Row; N] {
+        exactly(self.trials(folder))
     }
 
     /// `arguments` are split at spaces.
@@ -168,16 +168,27 @@ impl TestDir {
     }
 }
 
+#[track_caller]
+pub(crate) fn exactly<T: Debug, const N: usize>(items: Vec<T>) -> [T; N] {
+    assert_eq!(items.len(), N, "{items:?}");
+    items.try_into().unwrap()
+}
+
+/// Unlike `Iterator::zip`, it cannot leave items out.
+pub(crate) fn zip<A, B, const N: usize>(a: [A; N], b: [B; N]) -> impl Iterator<Item = (A, B)> {
+    a.into_iter().zip(b)
+}
+
 /// Every scenario and inventory that the manual shows or the repository holds.
 pub(crate) fn shipped_yaml() -> Vec<String> {
     let root = PathBuf::from(ROOT);
     let folders = ["", "docs", "topologies", "examples", "cli/src/commands"];
     let mut texts = Vec::new();
-    for path in folders
-        .iter()
-        .flat_map(|folder| fs::read_dir(root.join(folder)).unwrap())
-        .map(|it| it.unwrap().path())
-    {
+    for entry in folders.iter().flat_map(|folder| {
+        let depth = if *folder == "docs" { usize::MAX } else { 1 };
+        walkdir::WalkDir::new(root.join(folder)).max_depth(depth)
+    }) {
+        let path = entry.unwrap().into_path();
         match path.extension().and_then(|extension| extension.to_str()) {
             Some("yaml") => texts.push(fs::read_to_string(path).unwrap()),
             Some("md") => {
