@@ -5,7 +5,6 @@
 
 pub use paddlebench_model::Column;
 use paddlebench_model::Unit::{Count, Kbps, Millis, Pixels, Share};
-// Budgets name the metrics, so those are declared with the scenario format.
 #[doc(inline)]
 pub use paddlebench_model::metric_columns::*;
 
@@ -105,7 +104,7 @@ columns! {
         "Packets that entered the link in the window. In `flows.csv`, those that were sent from the \
          programs' start to their end.";
     QUEUE_DROPS: u64 = "queue_drops", Some(Count),
-        "Packets dropped at the bottleneck, by a full queue or by CoDel, or as over the MTU.";
+        "Packets dropped at the bottleneck, by a full queue or by CoDel.";
     CORRUPTED: u64 = "corrupted", Some(Count),
         "Packets that got a bit flipped, in the whole trial.";
     TOO_BIG: u64 = "too_big", Some(Count),

@@ -1,6 +1,6 @@
 //! Commands on a stored results folder.
 
-use crate::rig::{TestDir, zip};
+use crate::rig::{ROOT, TestDir, zip};
 
 #[test]
 fn a_folder_of_format_1_opens_whole() {
@@ -24,6 +24,41 @@ fn a_folder_of_format_1_opens_whole() {
         }
     }
     assert!(dir.read("old/report.html").contains("On lan, an input reaches the other players"));
+}
+
+/// `format-1-events` is as commit 5d5d4d4 writes a folder, and `format-1-programs` is from 4d733af.
+#[test]
+fn folders_of_earlier_releases_keep_every_figure() {
+    for fixture in ["format-1-events", "format-1-programs"] {
+        let dir = TestDir::new(&[]);
+        dir.sh(&format!(
+            "cp -r {ROOT}/cli/tests/fixtures/{fixture} old; cp -r old stored; $PB report old"
+        ));
+        let (trials, exported) = (dir.trials("stored"), dir.rows("old/metrics.csv"));
+        for row in &exported {
+            let trial = trials.iter().find(|it| it.text("trial") == row.text("trial")).unwrap();
+            // Some counts are worked out for the oldest folders.
+            assert!(trial.cells().all(|(column, cell)| column != row.text("metric") || cell == row.text("value")), "{row:?}");
+        }
+        let times = trials
+            .iter()
+            .flat_map(|it| it.cells())
+            .filter(|(column, cell)| column.ends_with("_p50_ms") && !cell.is_empty());
+        assert_eq!(
+            times.count(),
+            exported.iter().filter(|it| it.text("metric").ends_with("_p50_ms")).count()
+        );
+        if fixture == "format-1-programs" {
+            for (stored, derived) in
+                zip(dir.n_rows::<2>("stored/comparison.csv"), dir.n_rows("old/comparison.csv"))
+            {
+                stored
+                    .cells()
+                    .for_each(|(column, cell)| assert_eq!(derived.text(column), cell, "{column}"));
+            }
+            dir.run("check old").assert_exit_code(0);
+        }
+    }
 }
 
 #[test]

@@ -7,6 +7,10 @@ use std::ops::RangeBounds;
 pub(crate) struct Row(BTreeMap<String, String>);
 
 impl Row {
+    /// Each column's name, with its cell.
+    pub(crate) fn cells(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(column, cell)| (&column[..], &cell[..]))
+    }
     #[track_caller]
     pub(crate) fn text(&self, column: &str) -> &str {
         self.0.get(column).unwrap_or_else(|| panic!("no column {column} in {self:?}"))

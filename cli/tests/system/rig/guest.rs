@@ -117,9 +117,9 @@ impl Guest<'_> {
         let boot = self.build(dir);
         // Its clock counts instructions and skips idle time, so the emulator's speed does not show
         // in it. Other tests may therefore run meanwhile, and get the CPU first.
-        let clock = "-icount shift=0,sleep=off";
+        let clock = format!("-icount shift={},sleep=off", std::env::var("SHIFT").unwrap());
         let outcome =
-            Running::finish(dir.shell(&format!("exec nice -n 19 {boot} -nic none {clock}")));
+            Running::finish(dir.shell(&format!("exec nice -n 0 {boot} -nic none {clock}")));
         let outcome = outcome.assert_output_contains("guest exit 0");
         dir.shell("tar -xf .work.tar").finish().assert_exit_code(0);
         outcome

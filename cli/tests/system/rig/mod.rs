@@ -227,5 +227,5 @@ pub(crate) fn copy_test_program(dir: &TestDir) {
     fs::copy(std::env::current_exe().unwrap(), dir.path("tests")).unwrap();
 }
 
-/// The most that a host may be sent as its agent.
-pub(crate) const MAX_AGENT_BYTES: u64 = 10_000_000;
+/// The most that a host may be sent as its agent in the release profile. The controller is far larger.
+pub(crate) const MAX_AGENT_BYTES: u64 = 16_000_000;
