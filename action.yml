@@ -20,7 +20,7 @@ inputs:
     default: ""
   fail-on-no-verdict:
     description: Whether the job fails when the data cannot decide
-    default: "false"
+    default: "true"
   comment:
     description: Whether to comment on the pull request
     default: "true"

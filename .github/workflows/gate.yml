@@ -23,4 +23,3 @@ jobs:
           build: cargo build --release --locked --package paddlebench-agent
           arguments: --repeats auto
           # An agent that is slow enough misses its ticks, and its trials are then invalid.
-          fail-on-no-verdict: true

@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use paddlebench_control::Distribution;
 use paddlebench_model::{Column, Merge, Metric, Series, Statistic};
 use paddlebench_scenario::{FEW_LOSSES, Network, Point, Selector, SweepKey, Trial, metric_named};
 
+use crate::edge::{Pooled, Ranked, lowest_where, set_worst};
 use crate::folder::columns;
 use crate::gate::interval::{Interval, Looks};
+use crate::gate::part::Side;
 use crate::histograms::HistogramId;
 use crate::{Folder, Row, Shortfall, column};
 
@@ -64,15 +65,19 @@ impl Cell<'_> {
             && lost.is_some_and(|lost| lost < FEW_LOSSES && (is_lossy || lost > 0.0))
     }
 
-    /// The highest sample of a series, in milliseconds.
-    pub fn highest(&self, series: Series) -> Option<f64> {
-        self.samples(series)?.get(Statistic::PerMille(1000))
-    }
-
-    /// The samples of a series, over its valid repeats.
-    pub fn samples(&self, series: Series) -> Option<Distribution> {
-        let id = HistogramId::All(series);
-        self.folder.histograms_where(&self.valid, |it| it == id).0.remove(&id)
+    /// The samples of a series on its worst edge, as their number and as the time at each rank.
+    pub fn percentiles(&self, series: Series) -> Option<(u64, impl Fn(u64) -> f64)> {
+        let part =
+            self.worst_part(Metric::of_series(series, Statistic::PerMille(990)), None).ok()?;
+        let count = part
+            .ranked(&part.repeats, part.treatment(), Side::High)
+            .iter()
+            .map(Ranked::count)
+            .sum();
+        Some((count, move |rank| {
+            let ranked = part.ranked(&part.repeats, part.treatment(), Side::High);
+            lowest_where(|limit| ranked.iter().map(|it| it.count_up_to(limit)).sum::<u64>() >= rank)
+        }))
     }
 
     /// Its point and its network.
@@ -84,13 +89,6 @@ impl Cell<'_> {
     pub fn has_network_of(&self, other: &Cell) -> bool {
         self.network.name == other.network.name
             && self.network.coordinates == other.network.coordinates
-    }
-
-    /// The radius of the 95% confidence interval of a metric that is merged as a mean or a percentile.
-    pub fn interval_of(&self, metric: &Metric) -> Option<f64> {
-        let column = Column::new(metric.column, None, None, "");
-        self.uncertainty(column, None)
-            .filter(|_| !matches!(metric.merge, Merge::Sum | Merge::Min | Merge::Max))
     }
 
     /// How many trials keep the run from passing because they are invalid or were not run.
@@ -174,7 +172,7 @@ impl Folder {
                 point,
                 planned: self.planned_repeats_of(&attempts),
                 finished: finished.collect(),
-                merged: self.merge(&valid),
+                merged: self.merge(&valid, point),
                 valid,
             });
         }
@@ -267,19 +265,20 @@ impl Folder {
         rows
     }
 
-    fn merge(&self, trials: &[&Row]) -> Row {
-        let mut row = Row::default();
-        self.histograms(trials).fill(&mut row);
+    fn merge(&self, trials: &[&Row], point: &Point) -> Row {
+        let (mut row, mut pooled) = (Row::default(), Pooled::new());
+        self.histograms_where(trials, |id| matches!(id, HistogramId::Player(_)))
+            .set_worst_player(&mut row);
         for metric in columns::all_metrics(&self.custom_metrics) {
-            let percentile = self.custom_percentile(metric, trials).map(|(value, _)| value);
-            row.set_by_name(metric.column, percentile.or_else(|| merge_column(metric, trials)));
+            row.set_by_name(metric.column, merge_column(metric, trials));
         }
-        let count = |column| row.get(column).unwrap_or(0);
-        row.set_share(
-            column::UNDELIVERED_SHARE,
-            count(column::UNDELIVERED),
-            count(column::EXPECTED),
-        );
+        for edge in trials.iter().flat_map(|trial| self.edges_of(trial)) {
+            pooled
+                .entry(&edge.key)
+                .or_default()
+                .push((Ranked::of(self.samples_of(edge)), edge.tally));
+        }
+        set_worst(&mut row, pooled, point, &self.scenario);
         row
     }
 }
@@ -288,7 +287,9 @@ impl Folder {
 /// called for comes before what its packets show.
 pub fn leading_series(row: &Row) -> Option<Series> {
     let all = [Series::Latency, Series::Call, Series::RoundTrip, Series::Response, Series::Own];
-    all.into_iter().find(|series| Shortfall::of(row, *series).expected > 0.0)
+    all.into_iter()
+        .find(|series| Shortfall::of(row, *series).expected > 0.0)
+        .or(row.get(column::RESPONSE_EXPECTED).map(|_| Series::Response))
 }
 
 pub(crate) fn merge_column(metric: &Metric, trials: &[&Row]) -> Option<f64> {
@@ -315,6 +316,6 @@ pub(crate) fn merge_column(metric: &Metric, trials: &[&Row]) -> Option<f64> {
         // The weight is at least 1, because a single player delivers to nobody but still has an
         // order error.
         Merge::WeightedBy(column) => mean(&|row| row.number(column).unwrap_or(0.0).max(1.0)),
-        Merge::Histogram(..) | Merge::WorstPlayer(_) | Merge::CustomPercentile(_) => None,
+        Merge::Histogram(..) | Merge::WorstPlayer(_) | Merge::Custom(_) => None,
     }
 }

@@ -66,10 +66,9 @@ columns! {
         "The number of repeats that were planned.";
     VALID_REPEATS: u64 = "valid_repeats", None,
         "The number of repeats that were valid, and so were merged.";
-    FROM: String = "from", None,
-        "The sending host.";
+    FROM: String = "from", None, "The sending host. In `edges.csv` it is a role.";
     TO: String = "to", None,
-        "The receiving host. In `flows.csv` it can be a broadcast or multicast address.";
+        "The receiving host. In `edges.csv` it is a role, and in `flows.csv` it can be a broadcast or multicast address.";
     IPDV_MEAN_MS: f64 = "ipdv_mean_ms", Some(Millis),
         "The mean change in latency from one input to the next (IPDV, RFC 5481).";
     PDV_P99_MS: f64 = "pdv_p99_ms", Some(Millis),
@@ -163,7 +162,7 @@ columns! {
     METRIC: String = "metric", None,
         "The name of a metric's column in `summary.csv`.";
     VALUE: f64 = "value", None,
-        "Its value in this trial.";
+        "Its value in this trial, or a custom metric's sample.";
     UNIT: String = "unit", None,
         "Its unit.";
     ID: String = "id", None,
@@ -179,8 +178,36 @@ columns! {
         "Its place among its sender's messages, including those of the warm-up.";
     IS_REORDERED: bool = "is_reordered", None,
         "Whether it counts in `reordered`.";
-    KIND: String = "kind", None,
-        "`message`, `call` or `response`.";
+    KIND: String = "kind", None, "`message`, or the `series` of any other operation.";
+    OUTCOME: String = "outcome", None, "`done`, `failed` or `unknown`.";
+    ROLE: String = "role", None, "The role that printed it.";
+    NOTHING_ARRIVED: bool = "nothing_arrived", None,
+        "Whether nothing at all got through, which fails the run.";
+    WORST_EDGE: String = "worst_edge", None,
+        "Where there are several roles or edges: for each series, the edge with the most failures \
+         or the worst tail.";
+    EDGE: u64 = "edge", None, "The edge's number in its trial, from 1.";
+    SERIES: String = "series", None,
+        "`latency`, `self_latency`, `round_trip`, `response`, `call`, `custom_NAME` or `traffic`.";
+    PORT: u64 = "port", None, "The server's port, for responses.";
+    DONE: u64 = "done", Some(Count), "Operations that ended with a time or a value.";
+    FAILED: u64 = "failed", Some(Count),
+        "Those that never arrived, were refused, timed out or got an error status.";
+    ERRORS: u64 = "errors", Some(Count), "Those of the failed that got an error status.";
+    UNKNOWN: u64 = "unknown", Some(Count),
+        "Those whose outcome cannot be told. For a source that fell silent it is an estimate.";
+    UNKNOWN_REASON: String = "unknown_reason", None,
+        "`silent`, `stopped_early`, `call_failed`, `overlap`, `push`, `http2` or `tls_tickets`.";
+    UNKNOWN_HOST: String = "unknown_host", None, "A host that the reason applies to.";
+    RATE_PER_S: f64 = "rate_per_s", None, "The achieved rate: `done` over the window's length.";
+    MIN: f64 = "min", None, "The lowest time or value of those that are done, in `unit`.";
+    MEAN: f64 = "mean", None, "Their mean.";
+    P50: f64 = "p50", None, "Their median.";
+    P90: f64 = "p90", None, "Their 90th percentile.";
+    P95: f64 = "p95", None, "Their 95th percentile.";
+    P99: f64 = "p99", None, "Their 99th percentile.";
+    P999: f64 = "p999", None, "Their 99.9th percentile.";
+    MAX: f64 = "max", None, "The highest of them.";
     NAME: String = "name", None,
         "The custom metric's name.";
     SAMPLES: String = "samples", None,

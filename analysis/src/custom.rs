@@ -1,161 +1,159 @@
 //! Programs' custom metrics. A sample can have any sign and size, so for percentiles each is
 //! counted under its first four digits.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use paddlebench_control::{GaugeStats, Phase};
-use paddlebench_model::Metric;
+use paddlebench_netcode::Time;
 use paddlebench_scenario::MAX_CUSTOM_METRICS;
 
-use crate::{Folder, Row, column};
+use crate::edge::Samples;
+use crate::{Pace, Row, column};
 
-/// The samples of one trial, by name.
+/// The samples of one role on one host, by name.
 #[derive(Default)]
 pub struct CustomMetrics {
-    in_window: BTreeMap<String, Samples>,
-    /// These are used for a name that has none in the window, such as a final total.
-    after_window: BTreeMap<String, Samples>,
+    pub(crate) by_name: BTreeMap<String, Source>,
+    /// The names that have a sample since the last call ended.
+    in_this_call: BTreeSet<String>,
+    /// When the window starts, and the latest time within it at which the program's output was read.
+    pub(crate) window: [Time; 2],
+    /// Whether each sample is kept too.
+    keeps_each: bool,
 }
 
 #[derive(Default)]
-struct Samples {
+pub(crate) struct Source {
+    in_window: Values,
+    /// These are used if the window has none, such as for a final total.
+    after_window: Values,
+    pub(crate) pace: Pace,
+    /// The calls that failed, and those that printed no sample.
+    pub(crate) failed_calls: u64,
+    pub(crate) silent_calls: u64,
+}
+
+#[derive(Default)]
+pub(crate) struct Values {
     stats: GaugeStats,
     /// By the bits of the rounded value.
     counts: BTreeMap<u64, u64>,
+    /// Each sample with its time, if that was asked for.
+    pub(crate) each: Vec<(Time, f64)>,
 }
 
 impl CustomMetrics {
+    /// Keeps each sample for `--samples`.
+    pub fn keep_each(&mut self) {
+        self.keeps_each = true;
+    }
+
+    /// Sets when the window starts.
+    pub fn start(&mut self, window: Time) {
+        self.window = [window; 2];
+    }
+
+    /// Notes that the program's output has been read up to this time.
+    pub fn note_time(&mut self, phase: Phase, now: Time) {
+        if let Phase::Window(_) = phase {
+            self.window[1] = now;
+        }
+    }
+
     /// Adds a sample, or fails if there are too many names.
-    pub fn add(&mut self, name: String, value: f64, phase: Phase) -> Result<(), String> {
-        let by_name = match phase {
-            Phase::Warmup => return Ok(()),
-            Phase::Window(_) => &mut self.in_window,
-            Phase::Drain => &mut self.after_window,
-        };
-        let samples = by_name.entry(name).or_default();
-        samples.stats.add(value);
-        let rounded: f64 = format!("{value:.3e}").parse().unwrap_or(value);
-        *samples.counts.entry(rounded.to_bits()).or_default() += 1;
-        if by_name.len() > MAX_CUSTOM_METRICS {
+    pub fn add(&mut self, name: &str, value: f64, phase: Phase, at: Time) -> Result<(), String> {
+        if phase == Phase::Warmup {
+            return Ok(());
+        }
+        self.in_this_call.insert(name.to_owned());
+        let source = self.by_name.entry(name.to_owned()).or_default();
+        let values =
+            if phase == Phase::Drain { &mut source.after_window } else { &mut source.in_window };
+        values.add(value);
+        values.each.extend(self.keeps_each.then_some((at, value)));
+        if phase != Phase::Drain {
+            source.pace.add(at);
+        }
+        if self.by_name.len() > MAX_CUSTOM_METRICS {
             return Err(format!("is over the limit of {MAX_CUSTOM_METRICS} names for a `metric`"));
         }
         Ok(())
     }
 
-    /// Makes `name` appear with a count of 0 if it gets no sample.
-    pub fn expect(&mut self, name: &str) {
-        self.after_window.entry(name.to_owned()).or_default();
-    }
-
-    /// Adds the samples of another program.
-    pub fn merge(&mut self, other: Self) {
-        let periods =
-            [(&mut self.in_window, other.in_window), (&mut self.after_window, other.after_window)];
-        for (ours, theirs) in periods {
-            for (name, Samples { stats, counts }) in theirs {
-                let samples = ours.entry(name).or_default();
-                if stats.count > 0 {
-                    samples.stats.merge(stats);
-                }
-                for (value, count) in counts {
-                    *samples.counts.entry(value).or_default() += count;
-                }
+    /// Ends a call of the window, which owed a sample of each name, unless that has a default.
+    pub fn end_call<'a>(
+        &mut self,
+        names: impl Iterator<Item = (&'a str, Option<f64>)>,
+        has_failed: bool,
+    ) {
+        let given = std::mem::take(&mut self.in_this_call);
+        for (name, default) in names.filter(|(name, _)| !given.contains(*name)) {
+            let source = self.by_name.entry(name.to_owned()).or_default();
+            match default {
+                _ if has_failed => source.failed_calls += 1,
+                Some(value) => source.in_window.add(value),
+                None => source.silent_calls += 1,
             }
         }
-    }
-
-    /// Sets the summary's columns, and returns the rows of `custom.csv`: one for each name that has
-    /// samples.
-    pub(crate) fn finish(self, key: &Row, summary: &mut Row) -> Vec<Row> {
-        let all: BTreeMap<String, Samples> =
-            self.after_window.into_iter().chain(self.in_window).collect();
-        let mut rows = Vec::new();
-        for (name, Samples { stats, counts }) in all {
-            let [count, mean, min, max, percentiles @ ..] = Metric::of_custom(&name);
-            summary.set_by_name(count.column, Some(stats.count));
-            if stats.count == 0 {
-                continue;
-            }
-            for (metric, value) in [(mean, stats.mean()), (min, stats.min), (max, stats.max)] {
-                summary.set_by_name(metric.column, Some(value));
-            }
-            let mut counts =
-                Vec::from_iter(counts.into_iter().map(|(bits, n)| (f64::from_bits(bits), n)));
-            counts.sort_by(|a, b| a.0.total_cmp(&b.0));
-            for metric in percentiles {
-                let value = percentile(metric, &counts, [stats.min, stats.max]);
-                summary.set_by_name(metric.column, value.map(|(value, _)| value));
-            }
-            let mut row = key.clone();
-            row.set_text(column::NAME, name);
-            let pairs = counts.iter().map(|(value, count)| format!("{value:e}:{count}"));
-            row.set_text(column::SAMPLES, Vec::from_iter(pairs).join(" "));
-            rows.push(row);
-        }
-        rows
     }
 }
 
-impl Folder {
-    /// A custom metric's percentile over these trials, and how many samples it rests on. `None` for
-    /// any other metric.
-    pub(crate) fn custom_percentile(&self, metric: &Metric, trials: &[&Row]) -> Option<(f64, u64)> {
-        let (name, _) = metric.custom_percentile()?;
-        let is_wanted = |row: &&Row| row.cell(column::NAME) == name;
-        let mut counts: Vec<(f64, u64)> = Vec::new();
-        for pair in self
-            .custom
-            .of(trials)
-            .into_iter()
-            .filter(is_wanted)
-            .flat_map(|it| it.cell(column::SAMPLES).split(' '))
-        {
-            let (value, count) = pair.split_once(':')?;
-            counts.push((value.parse().ok()?, count.parse().ok()?));
+impl Source {
+    pub(crate) fn values(&self) -> &Values {
+        if self.in_window.count() > 0 { &self.in_window } else { &self.after_window }
+    }
+}
+
+impl Values {
+    pub(crate) fn add(&mut self, value: f64) {
+        self.stats.add(value);
+        let rounded: f64 = format!("{value:.3e}").parse().unwrap_or(value);
+        *self.counts.entry(rounded.to_bits()).or_default() += 1;
+    }
+
+    pub(crate) fn merge(&mut self, other: &Self) {
+        if other.count() > 0 {
+            self.stats.merge(other.stats);
         }
+        for (value, count) in &other.counts {
+            *self.counts.entry(*value).or_default() += count;
+        }
+    }
+
+    pub(crate) fn count(&self) -> u64 {
+        self.stats.count
+    }
+
+    pub(crate) fn samples(&self) -> Samples {
+        Samples::of_values(self.sorted(), [self.stats.min, self.stats.mean(), self.stats.max])
+    }
+
+    /// Its row of `custom.csv`, if it has samples.
+    pub(crate) fn row(&self, key: &Row, name: &str, role: &str) -> Option<Row> {
+        let mut row = key.clone();
+        row.set_text(column::NAME, name);
+        row.set_text(column::ROLE, role);
+        row.set_text(
+            column::SAMPLES,
+            Vec::from_iter(self.sorted().iter().map(|(value, count)| format!("{value:e}:{count}")))
+                .join(" "),
+        );
+        (self.count() > 0).then_some(row)
+    }
+
+    /// The values and counts in a row of `custom.csv`.
+    pub(crate) fn counts_in(row: &Row) -> Option<Vec<(f64, u64)>> {
+        let read = |pair: &str| {
+            pair.split_once(':')
+                .and_then(|(value, count)| value.parse().ok().zip(count.parse().ok()))
+        };
+        row.cell(column::SAMPLES).split(' ').map(read).collect()
+    }
+
+    fn sorted(&self) -> Vec<(f64, u64)> {
+        let mut counts =
+            Vec::from_iter(self.counts.iter().map(|(bits, count)| (f64::from_bits(*bits), *count)));
         counts.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let [_, _, min, max, ..] =
-            Metric::of_custom(name).map(|it| crate::cell::merge_column(it, trials));
-        percentile(metric, &counts, [min?, max?])
-    }
-}
-
-/// `counts` are sorted by value. The exact extremes undo the rounding at either end.
-fn percentile(metric: &Metric, counts: &[(f64, u64)], [min, max]: [f64; 2]) -> Option<(f64, u64)> {
-    let (_, per_mille) = metric.custom_percentile()?;
-    let total = counts.iter().fold(0u64, |total, (_, count)| total.saturating_add(*count));
-    let (rank, mut passed) = (total.saturating_mul(per_mille.into()).div_ceil(1000), 0u64);
-    for (value, count) in counts {
-        passed = passed.saturating_add(*count);
-        if passed >= rank {
-            return Some((value.max(min).min(max), total));
-        }
-    }
-    None
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-
-    use super::*;
-
-    proptest! {
-        #![proptest_config(crate::seeded())]
-
-        #[test]
-        fn percentiles_are_those_of_the_sorted_samples(mut values in prop::collection::vec(-1e9..1e9f64, 1..300)) {
-            let (mut metrics, mut summary) = (CustomMetrics::default(), Row::default());
-            for value in &values {
-                metrics.add("x".to_owned(), *value, Phase::Window(0)).unwrap();
-            }
-            metrics.finish(&Row::default(), &mut summary);
-            values.sort_by(f64::total_cmp);
-            for percent in [50, 90, 99] {
-                let exact = values[(values.len() * percent).div_ceil(100) - 1];
-                let found = summary.number(&format!("custom_x_p{percent}")).unwrap();
-                prop_assert!((found - exact).abs() <= 5e-4 * exact.abs(), "{found} for {exact}");
-            }
-        }
+        counts
     }
 }

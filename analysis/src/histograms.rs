@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
 use paddlebench_control::Distribution;
-use paddlebench_model::{METRICS, Merge, Metric, Series};
+use paddlebench_model::{METRICS, Merge, Series, Statistic};
 
 use crate::Row;
 
@@ -11,6 +11,8 @@ pub(crate) enum HistogramId {
     All(Series),
     /// The latency that one receiver saw. The number is its position in the scenario.
     Player(usize),
+    /// The times of the edge with this number.
+    Edge(u64),
 }
 
 /// The distributions of one trial, or of several merged.
@@ -31,23 +33,13 @@ impl Histograms {
     pub(crate) fn players(&self) -> impl Iterator<Item = (usize, &Distribution)> {
         self.0.iter().filter_map(|(of, distribution)| match of {
             HistogramId::Player(host) => Some((*host, distribution)),
-            HistogramId::All(_) => None,
+            _ => None,
         })
     }
 
-    /// `None` for a metric that does not come from histograms, or has no samples.
-    pub(crate) fn get(&self, metric: &Metric) -> Option<f64> {
-        let (series, statistic) = metric.statistic()?;
-        if let Merge::WorstPlayer(_) = metric.merge {
-            return self.players().filter_map(|(_, player)| player.get(statistic)).reduce(f64::max);
-        }
-        self.series(series)?.get(statistic)
-    }
-
-    pub(crate) fn fill(&self, row: &mut Row) {
-        for metric in METRICS.iter() {
-            row.set_by_name(metric.column, self.get(metric));
-        }
+    pub(crate) fn set_worst_player(&self, row: &mut Row) {
+        let tails = self.players().filter_map(|(_, player)| player.get(Statistic::PerMille(990)));
+        row.set(crate::column::WORST_PLAYER_P99_MS, tails.reduce(f64::max));
     }
 }
 

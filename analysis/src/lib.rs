@@ -11,6 +11,7 @@ mod capture;
 mod cell;
 pub mod column;
 mod custom;
+mod edge;
 mod error;
 pub mod folder;
 mod gate;
@@ -26,20 +27,22 @@ mod tune;
 pub use capture::CaptureFile;
 pub use cell::{Cell, leading_series};
 pub use custom::CustomMetrics;
+pub use edge::{Edge, EdgeKey, Tally};
 pub use error::Error;
 pub use folder::{Folder, HostInfo, Origin, RunInfo, Writer, file_name};
 pub use gate::{
     Assessment, Baseline, BudgetCheck, Caveat, Contrast, Difference, Judgement, Lower,
-    MAX_ESTIMATED_REPEATS, Outcome, Seen, Setting, Standing, further_repeats, missing_repeats,
+    MAX_ESTIMATED_REPEATS, Outcome, Reading, Seen, Setting, Span, Standing, further_repeats,
+    missing_repeats,
 };
 pub use histograms::Histograms;
-pub use history::{Entry, Reading, Step, Trend, TrendSeries, followed_metrics};
+pub use history::{Entry, Step, Trend, TrendSeries, followed_metrics};
 pub use limit::{Boundary, Limit, Search, SearchRange, Tried};
 pub use row::{CellValue, Row};
 pub use shortfall::Shortfall;
 pub use trial::{
-    Attempt, DelayCheck, InvalidKind, InvalidReason, LinkRecord, Lowest, PacketRecords,
-    ProgramFacts, StageFault, TrialAggregator, TrialContext, Window,
+    Attempt, DelayCheck, InvalidReason, LinkRecord, Lowest, Pace, PacketRecords, ProgramFacts,
+    Roles, StageFault, TrialAggregator, TrialContext, Window,
 };
 pub use tune::{Figures, POLICIES, STEP_MS, Tuning};
 

@@ -115,6 +115,20 @@ impl Row {
         }
     }
 
+    /// With all its digits, since a program's numbers can be of any size.
+    pub(crate) fn set_exactly(&mut self, name: &str, value: Option<f64>) {
+        self.set_by_name(
+            name,
+            value
+                .filter(|it| it.is_finite())
+                .map(|it| format!("{it:.11e}").parse().unwrap_or(it).to_string()),
+        );
+    }
+
+    pub(crate) fn extend(&mut self, other: &Self) {
+        self.0.extend(other.0.clone());
+    }
+
     pub(crate) fn set_text(&mut self, column: Column<String>, text: impl Into<String>) {
         self.set(column, text.into());
     }

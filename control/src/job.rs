@@ -38,6 +38,8 @@ pub struct Job {
     pub ready: Option<ReadyProbe>,
     /// `None` runs it once.
     pub calls: Option<CallSchedule>,
+    /// Whether its stdout alone is a terminal, so that its lines do not wait in a buffer.
+    pub is_line_buffered: bool,
     /// Gives it a terminal of this size in place of pipes.
     pub terminal: Option<TerminalSize>,
 }

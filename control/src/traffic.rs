@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::time::Duration;
 
-use paddlebench_model::Endpoint;
+use paddlebench_model::{Doubt, Endpoint};
 use paddlebench_netcode::Time;
 use serde::{Deserialize, Serialize};
 
@@ -54,6 +54,8 @@ pub struct RequestOutcome {
     pub ended: Time,
     /// How it ended.
     pub kind: OutcomeKind,
+    /// The server, and its port.
+    pub server: (Endpoint, u16),
 }
 
 /// How a request ended.
@@ -61,7 +63,11 @@ pub struct RequestOutcome {
 pub enum OutcomeKind {
     /// A reply came.
     Answered,
-    /// None came.
+    /// It came with an HTTP status of 400 or more.
+    ErrorStatus,
+    /// The packets do not show it.
+    Unknown(Doubt),
+    /// None came, or only a part.
     Unanswered,
     /// The connection itself was refused or never answered.
     NotConnected,

@@ -100,7 +100,9 @@ pub(crate) fn program_output(bytes: &[u8]) {
     let (trial, folder) =
         (SCENARIO.trials(&Selector::default())[0], tempfile::tempdir().expect("there is room"));
     let mut recorder = ProgramRecorder::new(&trial, folder.path(), Box::new(|_, _, time| time));
-    let mut aggregator = TrialAggregator::new(folder.path()).expect("there is room");
+    let mut aggregator =
+        TrialAggregator::new(folder.path(), paddlebench_results::Roles::of(&trial))
+            .expect("there is room");
     for host in HostId::all(3) {
         recorder.start(host, Time(0), ScheduledEvents::default());
     }

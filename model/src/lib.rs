@@ -10,6 +10,7 @@ mod link;
 mod metric;
 mod network;
 mod plan;
+mod scale;
 mod shaper_kind;
 mod trial;
 mod variables;
@@ -23,10 +24,12 @@ pub use link::{
     Route, Timeline,
 };
 pub use metric::{
-    Column, METRIC_COLUMNS, METRICS, Merge, Metric, Series, Statistic, Unit, metric_columns,
+    Basis, Column, Counted, Counts, Doubt, Kind, METRIC_COLUMNS, METRICS, Merge, Metric, Series,
+    Statistic, Unit, metric_columns,
 };
 pub use network::{NetworkDifference, NetworkSpec, Paths, StageId, Way};
 pub use plan::{Plan, Scope, Stage};
+pub use scale::{Dimension, Scale};
 pub use shaper_kind::ShaperKind;
 pub use trial::{FaultAction, Validity};
 pub use variables::expand_variables;

@@ -10,7 +10,12 @@ pub fn tried(value: f64, cell: &Cell, standing: &Standing) -> (Tried, bool) {
     let reason = |row: &Row| row.cell(column::INVALID_REASON).to_owned();
     let (outcome, budget, seen, needs_repeats) = match standing {
         Standing::Crashed(row) => (Outcome::Failed, crate::verdict::NO_CRASH, reason(row), false),
-        Standing::Silent(row) => (Outcome::Failed, "something gets through", reason(row), false),
+        Standing::Silent(_) => (
+            Outcome::Failed,
+            crate::verdict::NO_SILENCE,
+            crate::verdict::NOTHING_ARRIVED.to_owned(),
+            false,
+        ),
         Standing::Judged { budget, judgement, invalid } => (
             judgement.outcome,
             &budget.text[..],

@@ -107,7 +107,7 @@ impl<'a> TrialRun<'a> {
                 context.nodes.insert(host, node.clone());
             }
         }
-        let mut aggregator = TrialAggregator::new(folder)?;
+        let mut aggregator = TrialAggregator::new(folder, paddlebench_results::Roles::of(trial))?;
         if testbed.has_real_paths() {
             aggregator.note_shared_network();
         }

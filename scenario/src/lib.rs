@@ -36,7 +36,7 @@ mod workload;
 mod yaml;
 
 pub use advice::{Advice, FEW_LOSSES};
-pub use budget::{Budget, Reference, Requirement};
+pub use budget::{Budget, EdgeSelector, ROLE_SEPARATOR, Reference, Requirement};
 pub use builder::{ScenarioBuilder, Workload};
 pub use directory::Upload;
 pub use hosts::{Host, Hosts};

@@ -305,6 +305,10 @@ fn of_program(key: &str) -> Value {
         ),
         "every" => text("Runs the command on this schedule", &["100ms"]),
         "timeout" => text("For each call of `every`", &["5s"]),
+        "default" => described(
+            "The sample of a program or a call that prints none",
+            json!({ "type": "number" }),
+        ),
         "extract" => described(
             "Custom metrics by name. Each match in the output is a sample",
             named(

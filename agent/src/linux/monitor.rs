@@ -89,7 +89,14 @@ impl State {
                 return self.table.add_missed(1);
             }
             let time = Time(packet.since_epoch.as_nanos() as i64 - self.wall_offset);
-            if self.table.add(time, packet.ends, packet.bytes, packet.length, packet.segment_size)
+            if (packet.is_damaged
+                || self.table.add(
+                    time,
+                    packet.ends,
+                    packet.bytes,
+                    packet.length,
+                    packet.segment_size,
+                ))
                 && let Some(room) = &mut self.capture_room
             {
                 *room = room.saturating_sub(packet.bytes.len() + BLOCK_OVERHEAD);
@@ -105,7 +112,7 @@ impl State {
 
         if now >= self.next_report || !packets.is_empty() {
             self.next_report = now + REPORT_INTERVAL;
-            let settled_until = self.table.oldest_request().map_or(now, |began| began.min(now));
+            let settled_until = self.table.oldest_request(now).map_or(now, |began| began.min(now));
             let report =
                 TrafficReport { settled_until, outcomes: self.table.take_outcomes(), packets };
             let _ = self.replies.send(Reply::Traffic(Box::new(report)));

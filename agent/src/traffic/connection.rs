@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use etherparse::TcpHeaderSlice;
-use paddlebench_control::{OutcomeKind, RequestOutcome};
+use paddlebench_control::OutcomeKind;
 use paddlebench_netcode::Time;
 
-use super::exchange::Exchanges;
+use super::exchange::{Ended, Exchanges};
 
 pub(super) struct Segment<'a> {
     pub(super) time: Time,
@@ -77,7 +77,7 @@ impl Connection {
             is_client,
             initial_sequence: Some(syn.sequence),
             connecting_since: is_client.then_some(syn.time),
-            exchanges: is_client.then(Exchanges::default),
+            exchanges: is_client.then(|| Exchanges::new(syn)),
             ..Self::default()
         }
     }
@@ -87,28 +87,25 @@ impl Connection {
     }
 
     pub(super) fn is_closed(&self) -> bool {
-        self.is_closed && self.request_began().is_none()
+        self.is_closed && self.outcomes_if_ended(Time::default()).is_empty()
     }
 
-    /// When the request that waits for its reply began, if there is one.
-    pub(super) fn request_began(&self) -> Option<Time> {
-        self.exchanges.as_ref()?.request_began()
+    /// When the oldest request or SYN was sent whose outcome may still change.
+    pub(super) fn oldest_request(&self, now: Time) -> Option<Time> {
+        self.connecting_since.or_else(|| self.exchanges.as_ref()?.oldest(now))
     }
 
-    /// The outcome of whatever the client waits for, if nothing more comes after `now`.
-    pub(super) fn outcome_if_ended(&self, now: Time) -> Option<RequestOutcome> {
-        let kind = OutcomeKind::NotConnected;
-        let connecting =
-            self.connecting_since.map(|began| RequestOutcome { began, ended: now, kind });
-        connecting.or_else(|| self.exchanges.as_ref()?.outcome_if_ended(now))
+    /// The outcomes of whatever the client waits for, if nothing more comes after `now`.
+    pub(super) fn outcomes_if_ended(&self, now: Time) -> Vec<Ended> {
+        match (self.connecting_since, &self.exchanges) {
+            (Some(began), _) => vec![(began, now, OutcomeKind::NotConnected)],
+            (None, Some(exchanges)) => exchanges.outcomes_if_ended(now),
+            (None, None) => Vec::new(),
+        }
     }
 
     /// Returns whether the segment is a retransmission.
-    pub(super) fn handle_sent(
-        &mut self,
-        segment: &Segment,
-        outcomes: &mut Vec<RequestOutcome>,
-    ) -> bool {
+    pub(super) fn handle_sent(&mut self, segment: &Segment, outcomes: &mut Vec<Ended>) -> bool {
         self.is_closed |= segment.fin || segment.rst;
         if segment.rst {
             self.reset(segment.time, outcomes);
@@ -123,8 +120,8 @@ impl Connection {
             self.sent_until.is_some_and(|sent| is_after(sent, segment.sequence));
         if self.sent_until.is_none_or(|sent| is_after(end, sent)) {
             self.sent_until = Some(end);
-            if let Some(exchanges) = &mut self.exchanges {
-                outcomes.extend(exchanges.handle_client(segment));
+            if let Some(exchanges) = self.exchanges.as_mut().filter(|_| !segment.syn) {
+                exchanges.handle_client(segment, outcomes);
             }
         }
         is_retransmission
@@ -134,21 +131,25 @@ impl Connection {
     pub(super) fn handle_received(
         &mut self,
         segment: &Segment,
-        outcomes: &mut Vec<RequestOutcome>,
+        outcomes: &mut Vec<Ended>,
     ) -> Option<Duration> {
         self.is_closed |= segment.fin || segment.rst;
         if segment.rst {
             self.reset(segment.time, outcomes);
         } else if segment.syn {
-            return Some(segment.time.since(self.connecting_since.take()?));
-        } else if let Some(exchanges) = &mut self.exchanges {
-            outcomes.extend(exchanges.handle_server(segment));
+            let began = self.connecting_since.take()?;
+            self.exchanges.as_mut()?.handle_syn_ack(segment);
+            return Some(segment.time.since(began));
+        } else if let Some(exchanges) =
+            self.exchanges.as_mut().filter(|_| self.connecting_since.is_none())
+        {
+            exchanges.handle_server(segment, outcomes);
         }
         None
     }
 
-    fn reset(&mut self, now: Time, outcomes: &mut Vec<RequestOutcome>) {
-        outcomes.extend(self.outcome_if_ended(now));
+    fn reset(&mut self, now: Time, outcomes: &mut Vec<Ended>) {
+        outcomes.extend(self.outcomes_if_ended(now));
         (self.connecting_since, self.exchanges) = (None, None);
     }
 }

@@ -1,179 +1,150 @@
-//! Finds the requests and replies in a TCP connection, from the client's side, without knowing the
-//! protocol: a request is what the client sends while it waits for nothing, and its reply is the
-//! next data from the server.
+//! Finds the requests and replies in a TCP connection, from the client's side.
 
-use std::time::Duration;
-
-use paddlebench_control::{OutcomeKind, RequestOutcome};
+use paddlebench_control::OutcomeKind;
+use paddlebench_model::Doubt;
 use paddlebench_netcode::Time;
 
-use super::connection::{Segment, is_after};
+use super::connection::Segment;
+use super::http::{self, Http};
+use super::stream::{Piece, Stream};
+use super::turns::Turns;
 
-/// A client that closes this soon after a message, such as `QUIT`, expects no reply to it.
-const IMMEDIATELY: Duration = Duration::from_millis(5);
-/// A TLS 1.3 server's first bytes after the handshake are session tickets, which look like a reply.
-/// They take less than this, or than the second figure if they hold a client's certificate.
-const TICKET_BYTES: [u32; 2] = [1000, 5000];
+/// When a request began and ended, and how.
+pub(super) type Ended = (Time, Time, OutcomeKind);
 
 #[derive(Default)]
 pub(super) struct Exchanges {
-    stage: Stage,
-    request: Option<Request>,
-    has_been_answered: bool,
-    has_client_certificate: bool,
+    from_client: Stream,
+    from_server: Stream,
+    /// The highest acknowledgement from the server, and when it came.
+    acknowledged: (u32, Time),
+    protocol: Protocol,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-enum Stage {
+#[derive(Default)]
+enum Protocol {
+    /// Neither side has sent anything.
     #[default]
-    Cleartext,
-    /// Requests and replies do not alternate, so nothing is measured.
-    Http2,
-    ClientHelloSent,
-    ServerHelloReceived,
-    FirstTlsExchange,
-    Tls,
-}
-
-struct Request {
-    began: Time,
-    sequence: u32,
-    last_sent: Time,
-    /// The sequence number at which the reply will start.
-    reply_sequence: u32,
-    /// In the first TLS exchange, the latest segment so far that may be the reply's first.
-    possible_reply: Option<Time>,
-    expects_no_reply: bool,
+    Undecided,
+    Http(Http),
+    Turns(Turns),
+    /// The packets do not show which reply answers which request.
+    Unknown(Doubt),
 }
 
 impl Exchanges {
-    pub(super) fn request_began(&self) -> Option<Time> {
-        self.request.as_ref().map(|request| request.began)
+    pub(super) fn new(syn: &Segment) -> Self {
+        Self { from_client: Stream::after_syn(syn), ..Self::default() }
     }
 
-    pub(super) fn outcome_if_ended(&self, now: Time) -> Option<RequestOutcome> {
-        let request = self.request.as_ref()?;
-        let (ended, kind) = match request.possible_reply {
-            Some(reply) => (reply, OutcomeKind::Answered),
-            None if request.expects_no_reply => return None,
-            None => (now, OutcomeKind::Unanswered),
-        };
-        Some(RequestOutcome { began: request.began, ended, kind })
+    pub(super) fn handle_syn_ack(&mut self, syn: &Segment) {
+        (self.from_server, self.acknowledged) =
+            (Stream::after_syn(syn), (syn.acknowledged, syn.time));
     }
 
-    /// For a segment that is not a retransmission.
-    pub(super) fn handle_client(&mut self, segment: &Segment) -> Option<RequestOutcome> {
-        // The client goes on, so it has had its reply.
-        let has_reply = self.request.as_ref().is_some_and(|it| it.possible_reply.is_some());
-        let outcome = if has_reply && segment.length > 0 { self.end(segment.time) } else { None };
-        if segment.length > 0 {
-            match &mut self.request {
-                Some(request) if !is_tls_control(segment) => request.last_sent = segment.time,
-                Some(_) => {}
-                None => self.handle_first_segment(segment),
-            }
-        }
-        if let Some(request) = self.request.as_mut().filter(|_| segment.fin) {
-            request.expects_no_reply =
-                self.has_been_answered && segment.time.since(request.last_sent) < IMMEDIATELY;
-        }
-        outcome
-    }
-
-    pub(super) fn handle_server(&mut self, segment: &Segment) -> Option<RequestOutcome> {
-        if self.stage == Stage::ClientHelloSent && segment.length > 0 {
-            self.stage = Stage::ServerHelloReceived;
-        }
-        let request = self.request.as_mut()?;
-        let has_new_data =
-            segment.length > 0 && is_after(segment.payload_end(), request.reply_sequence);
-        let is_in_order = !is_after(segment.sequence, request.reply_sequence);
-        let is_alert = self.stage != Stage::Cleartext && is_tls_control(segment);
-        if has_new_data && request.possible_reply.is_some() {
-            let tickets = TICKET_BYTES[usize::from(self.has_client_certificate)];
-            if is_after(segment.sequence, request.reply_sequence.wrapping_add(tickets)) {
-                return self.end(segment.time);
-            }
-            if !is_alert {
-                request.possible_reply = Some(segment.time);
-            }
-        } else if has_new_data && is_in_order {
-            // What the server sent before it had the request is no reply to it.
-            if is_alert || !is_after(segment.acknowledged, request.sequence) {
-                request.reply_sequence = segment.payload_end();
-            } else {
-                request.possible_reply = Some(segment.time);
-                if self.stage != Stage::FirstTlsExchange {
-                    return self.end(segment.time);
-                }
-            }
-        }
-        // A FIN that has overtaken a lost reply ends nothing yet.
-        if segment.fin && (is_in_order || request.possible_reply.is_some()) {
-            return self.end(segment.time);
-        }
-        None
-    }
-
-    /// For data that the client sends while no request is open.
-    fn handle_first_segment(&mut self, segment: &Segment) {
-        const CHANGE_CIPHER_SPEC: &[u8] = &[20, 3, 3, 0, 1, 1];
-        match (self.stage, segment.payload) {
-            (Stage::Cleartext, start) if start.starts_with(b"PRI * HTTP/2") => {
-                self.stage = Stage::Http2
-            }
-            (Stage::Cleartext, [22, 3, _, _, _, 1, ..]) => self.stage = Stage::ClientHelloSent,
-            (Stage::ServerHelloReceived, _) if segment.payload != CHANGE_CIPHER_SPEC => {
-                self.stage = Stage::FirstTlsExchange;
-                // In TLS 1.3, `Finished` has one of two lengths. A request may follow in the same segment.
-                let record =
-                    segment.payload.strip_prefix(CHANGE_CIPHER_SPEC).unwrap_or(segment.payload);
-                let skipped = (segment.payload.len() - record.len()) as u32;
-                match *record {
-                    [23, 3, 3, 0, length @ (53 | 69), ..]
-                        if segment.length > skipped + 5 + u32::from(length) =>
-                    {
-                        self.begin(segment)
-                    }
-                    [23, 3, 3, 0, 53 | 69, ..] => {}
-                    [23, ..] => self.has_client_certificate = true,
-                    _ => {}
-                }
-            }
-            (Stage::Http2 | Stage::ClientHelloSent | Stage::ServerHelloReceived, _) => {}
-            (Stage::FirstTlsExchange | Stage::Tls, _) if is_tls_control(segment) => {}
-            _ => self.begin(segment),
+    /// When the oldest request began whose outcome may still change.
+    pub(super) fn oldest(&self, now: Time) -> Option<Time> {
+        match &self.protocol {
+            Protocol::Http(http) => http.oldest(),
+            Protocol::Turns(turns) => turns.oldest(now),
+            Protocol::Undecided | Protocol::Unknown(_) => None,
         }
     }
 
-    fn begin(&mut self, segment: &Segment) {
-        self.request = Some(Request {
-            began: segment.time,
-            sequence: segment.sequence,
-            last_sent: segment.time,
-            reply_sequence: segment.acknowledged,
-            possible_reply: None,
-            expects_no_reply: false,
+    pub(super) fn outcomes_if_ended(&self, now: Time) -> Vec<Ended> {
+        let has_gap = self.from_server.has_gap();
+        match &self.protocol {
+            Protocol::Http(http) => {
+                http.outcomes_if_ended(now, self.from_server.has_ended(), has_gap)
+            }
+            Protocol::Turns(turns) => Vec::from_iter(turns.outcome_if_ended(now, has_gap)),
+            Protocol::Undecided | Protocol::Unknown(_) => Vec::new(),
+        }
+    }
+
+    pub(super) fn handle_client(&mut self, segment: &Segment, ended: &mut Vec<Ended>) {
+        let Self { from_client, protocol, acknowledged, .. } = self;
+        from_client.add(segment, |piece| {
+            protocol.handle_client(segment.time, piece, acknowledged.1, ended)
         });
+        if let Protocol::Turns(turns) = protocol
+            && segment.fin
+        {
+            turns.handle_client_close(segment.time);
+        }
     }
 
-    fn end(&mut self, now: Time) -> Option<RequestOutcome> {
-        let outcome = self.outcome_if_ended(now);
-        self.request = None;
-        let outcome = outcome?;
-        self.has_been_answered |= outcome.kind == OutcomeKind::Answered;
-        if self.stage == Stage::FirstTlsExchange {
-            self.stage = Stage::Tls;
+    pub(super) fn handle_server(&mut self, segment: &Segment, ended: &mut Vec<Ended>) {
+        let Self { from_client, from_server, protocol, acknowledged } = self;
+        let has_crossed = from_client.lead_of(segment.acknowledged) < 0;
+        if from_client.lead_of(segment.acknowledged) > from_client.lead_of(acknowledged.0) {
+            *acknowledged = (segment.acknowledged, segment.time);
         }
-        Some(outcome)
+        from_server
+            .add(segment, |piece| protocol.handle_server(segment.time, piece, has_crossed, ended));
+        if from_server.has_ended() {
+            ended.extend(self.outcomes_if_ended(segment.time));
+            match &mut self.protocol {
+                Protocol::Http(http) => http.forget_requests(),
+                Protocol::Turns(turns) => turns.forget_request(),
+                Protocol::Undecided | Protocol::Unknown(_) => {}
+            }
+        }
     }
 }
 
-/// Whether it starts with a TLS record that carries no application data. TLS 1.3 disguises an alert
-/// as data, but its length gives it away.
-fn is_tls_control(segment: &Segment) -> bool {
-    matches!(
-        (segment.payload, segment.length),
-        ([20..=22, 3, 3, ..], _) | ([23, 3, 3, 0, 19, ..], 24)
-    )
+impl Protocol {
+    fn handle_client(&mut self, now: Time, piece: Piece, last_ack: Time, ended: &mut Vec<Ended>) {
+        if let Self::Undecided = self {
+            *self = match piece.bytes {
+                start if start.starts_with(b"PRI * HTTP/2") => Self::Unknown(Doubt::Http2),
+                start if http::is_request(start) => Self::Http(Http::default()),
+                _ => Self::Turns(Turns::default()),
+            };
+        }
+        match self {
+            Self::Http(http) => http.handle_client(now, piece, ended),
+            Self::Turns(turns) => {
+                if let Err(doubt) = turns.handle_client(now, piece, last_ack, ended) {
+                    self.give_up(now, doubt, ended);
+                }
+            }
+            Self::Undecided | Self::Unknown(_) => {}
+        }
+        if let Self::Unknown(doubt) = *self {
+            ended.push((now, now, OutcomeKind::Unknown(doubt)));
+        }
+    }
+
+    fn handle_server(
+        &mut self,
+        now: Time,
+        piece: Piece,
+        has_crossed: bool,
+        ended: &mut Vec<Ended>,
+    ) {
+        if let Self::Undecided = self {
+            *self = Self::Turns(Turns::default());
+        }
+        match self {
+            Self::Http(http) => {
+                http.handle_server(now, piece, ended);
+                if http.has_switched {
+                    *self = Self::Undecided;
+                }
+            }
+            Self::Turns(turns) => {
+                if let Err(doubt) = turns.handle_server(now, piece, has_crossed) {
+                    self.give_up(now, doubt, ended);
+                }
+            }
+            Self::Undecided | Self::Unknown(_) => {}
+        }
+    }
+
+    fn give_up(&mut self, now: Time, doubt: Doubt, ended: &mut Vec<Ended>) {
+        if let Self::Turns(turns) = std::mem::replace(self, Self::Unknown(doubt)) {
+            ended.extend(turns.began().map(|began| (began, now, OutcomeKind::Unknown(doubt))));
+        }
+    }
 }

@@ -3,6 +3,10 @@
 
 mod connection;
 mod exchange;
+mod http;
+mod stream;
+mod tls;
+mod turns;
 
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
@@ -128,9 +132,9 @@ impl FlowTable {
         std::mem::take(&mut self.outcomes)
     }
 
-    /// When the oldest request that still waits for its reply began.
-    pub(crate) fn oldest_request(&self) -> Option<Time> {
-        self.connections.values().filter_map(Connection::request_began).min()
+    /// When the oldest request began whose outcome may still change.
+    pub(crate) fn oldest_request(&self, now: Time) -> Option<Time> {
+        self.connections.values().filter_map(|it| it.oldest_request(now)).min()
     }
 
     pub(crate) fn totals(&self, now: Time) -> HostFlows {
@@ -142,7 +146,10 @@ impl FlowTable {
             let side = if key.from.0 == self.me { &mut totals.sent } else { &mut totals.received };
             side.push((*key, counts.clone()));
         }
-        let open = self.connections.values().filter_map(|it| it.outcome_if_ended(now));
+        let open = self
+            .connections
+            .iter()
+            .flat_map(|((_, server), it)| with_server(it.outcomes_if_ended(now), *server));
         totals.open_requests = open.collect();
         totals
     }
@@ -164,17 +171,19 @@ impl FlowTable {
             .entry((own.1, peer))
             .or_insert_with(|| Connection::already_open(own.1 > peer.1));
         let is_new = segment.opens() && !connection.began_with(segment);
+        let mut ended = Vec::new();
         if is_new {
-            self.outcomes.extend(connection.outcome_if_ended(segment.time));
+            ended = connection.outcomes_if_ended(segment.time);
             *connection = Connection::opening(segment, is_sent);
         }
         let (mut is_retransmission, mut connect_time) = (false, None);
         if is_sent {
-            is_retransmission = connection.handle_sent(segment, &mut self.outcomes);
+            is_retransmission = connection.handle_sent(segment, &mut ended);
         } else {
-            connect_time = connection.handle_received(segment, &mut self.outcomes);
+            connect_time = connection.handle_received(segment, &mut ended);
         }
 
+        self.outcomes.extend(with_server(ended, peer));
         if connection.is_client == is_sent {
             key.from.1 = 0;
         } else {
@@ -217,6 +226,13 @@ impl FlowTable {
         counts.bytes_in_window += size.bytes * u64::from(is_in_window);
         Some(counts)
     }
+}
+
+fn with_server(
+    ended: Vec<exchange::Ended>,
+    server: (Endpoint, u16),
+) -> impl Iterator<Item = RequestOutcome> {
+    ended.into_iter().map(move |(began, ended, kind)| RequestOutcome { began, ended, kind, server })
 }
 
 #[cfg(test)]

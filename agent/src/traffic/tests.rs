@@ -2,14 +2,15 @@ use std::net::Ipv4Addr;
 
 use etherparse::{IpFragOffset, IpNumber, Ipv4Header, TcpHeader, UdpHeader};
 use paddlebench_control::OutcomeKind::{self, *};
-use paddlebench_model::Statistic;
+use paddlebench_model::{Doubt, Statistic};
 use proptest::prelude::*;
 
 use super::*;
 
 const CLIENT: Ipv4Addr = Ipv4Addr::new(192, 0, 2, 1);
 const SERVER: Ipv4Addr = Ipv4Addr::new(192, 0, 2, 2);
-const HELLO: &[u8] = &[22, 3, 1, 0, 9, 1, 0, 0];
+const HELLO: &[u8] = &[22, 3, 1, 0, 3, 1, 0, 0];
+const GET: &[u8] = b"GET / HTTP/1.1\r\nHost: a\r\n\r\n";
 /// `ChangeCipherSpec`, and the header of a `Finished` record of 53 bytes.
 const FINISHED: &[u8] = &[20, 3, 3, 0, 1, 1, 23, 3, 3, 0, 53];
 const ENCRYPTED: &[u8] = &[23, 3, 3, 1, 0, 7, 7];
@@ -69,7 +70,7 @@ impl Conversation {
         assert!(self.table.add(
             at(ms),
             hosts_of(packet),
-            &packet[..packet.len().min(160)],
+            &packet[..packet.len().min(1950)],
             packet.len(),
             0
         ));
@@ -93,10 +94,10 @@ impl Conversation {
 }
 
 #[test]
-fn a_response_runs_from_the_first_byte_to_the_first_byte_through_losses() {
+fn a_response_runs_from_the_first_byte_to_the_last_through_losses() {
     let mut talk = Conversation::new();
     let lost = talk.client(100, "A", b"first half");
-    talk.client(110, "A", b"second half");
+    talk.client(101, "A", b"second half");
     talk.see(400, &lost);
     talk.server(480, "A", b"");
     let overtaken = talk.segment(1, "A", b"the reply's start");
@@ -114,9 +115,9 @@ fn a_response_runs_from_the_first_byte_to_the_first_byte_through_losses() {
 }
 
 #[test]
-fn data_that_crossed_the_request_is_not_its_reply() {
+fn a_greeting_that_crossed_the_request_is_not_its_reply() {
     let mut talk = Conversation::new();
-    let (before, push) = (talk.next[1], talk.segment(1, "A", b"news"));
+    let (before, push) = (talk.next[1], talk.segment(1, "A", b"hello"));
     let after = std::mem::replace(&mut talk.next[1], before);
     talk.client(100, "A", b"get");
     talk.see(105, &push);
@@ -160,44 +161,90 @@ fn a_request_with_no_reply_is_counted_however_it_ends_unless_it_is_a_goodbye() {
     assert_eq!(refused.outcomes(), [(0, 80, NotConnected)]);
 }
 
-#[test]
-fn a_tls_handshake_and_its_tickets_are_no_exchange_and_http2_has_none() {
-    let mut talk = Conversation::new();
-    talk.client(80, "A", HELLO);
-    talk.server(160, "A", &[22; 900]);
-    talk.client(161, "A", FINISHED);
-    talk.client(162, "A", ENCRYPTED);
-    talk.server(241, "A", &[23; 500]);
-    talk.server(300, "A", ENCRYPTED);
-    talk.client(310, "A", ENCRYPTED);
-    talk.server(400, "A", ENCRYPTED);
-    talk.client(410, "A", &[&[23, 3, 3, 0, 19][..], &[7; 19]].concat());
-    assert_eq!(talk.outcomes(), [(162, 300, Answered), (310, 400, Answered)]);
-
-    let mut talk = Conversation::new();
-    talk.client(80, "A", b"PRI * HTTP/2.0\r\n");
-    talk.server(160, "A", b"settings");
-    talk.client(170, "A", b"frame");
-    assert_eq!(talk.outcomes(), []);
+/// A TLS record of data with this length.
+fn record(length: u16) -> Vec<u8> {
+    [&[23, 3, 3][..], &length.to_be_bytes(), &vec![7; length.into()]].concat()
 }
 
 #[test]
-fn a_request_behind_finished_is_seen_and_large_tickets_are_no_reply() {
-    let after_hello = |flight: &[u8]| {
+fn a_first_tls_exchange_has_a_time_only_if_more_than_tickets_came() {
+    let first_exchange = |hello: &[u8], reply: &[u8]| {
         let mut talk = Conversation::new();
-        talk.client(80, "A", HELLO);
+        talk.client(80, "A", hello);
         talk.server(160, "A", &[22; 900]);
-        talk.client(161, "A", flight);
-        talk
+        talk.client(161, "A", &[FINISHED, &[7; 53], ENCRYPTED].concat());
+        talk.server(241, "A", &record(250));
+        talk.server(241, "A", &record(250));
+        talk.server(300, "A", reply);
+        talk.client(410, "A", &record(19));
+        talk.outcomes()
     };
-    let mut together = after_hello(&[FINISHED, &[7; 53], ENCRYPTED].concat());
-    assert_eq!(together.outcomes(), [(161, 1000, Unanswered)]);
+    assert_eq!(first_exchange(HELLO, &record(40)), [(161, 300, Answered)]);
+    assert_eq!(first_exchange(HELLO, &record(19)), [(161, 1000, Unknown(Doubt::TlsTickets))]);
+    let with_h2 = b"\x16\x03\x01\x00\x0a\x01\x00\x10\x00\x05\x00\x03\x02h2";
+    assert_eq!(first_exchange(with_h2, &record(40))[0], (161, 161, Unknown(Doubt::Http2)));
+}
 
-    let mut with_certificate = after_hello(&[20, 3, 3, 0, 1, 1, 23, 3, 3, 3, 0]);
-    with_certificate.client(162, "A", ENCRYPTED);
-    with_certificate.server(241, "A", &[23; 1400]);
-    with_certificate.server(700, "A", ENCRYPTED);
-    assert_eq!(with_certificate.outcomes(), [(162, 700, Answered)]);
+#[test]
+fn overlapping_requests_and_a_server_that_pushes_have_no_times() {
+    let mut pipelined = Conversation::new();
+    for ms in [100, 120] {
+        pipelined.client(ms, "A", b"get");
+    }
+    pipelined.server(600, "A", b"first");
+    pipelined.client(601, "A", b"get");
+    pipelined.server(620, "A", b"second");
+    assert_eq!(
+        Vec::from_iter(pipelined.outcomes().iter().map(|it| it.2)),
+        [Unknown(Doubt::Overlap); 3]
+    );
+    let mut pushed = Conversation::new();
+    pushed.client(100, "A", b"get");
+    for ms in [120, 140, 160] {
+        pushed.server(ms, "A", b"news");
+    }
+    assert_eq!(pushed.outcomes(), [(100, 160, Unknown(Doubt::Push))]);
+}
+
+#[test]
+fn an_http_response_ends_with_its_last_byte_and_its_status_counts() {
+    let chunked = format!(
+        "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nok\r\n{}",
+        "400\r\n".to_owned() + &"x".repeat(1024) + "\r\n"
+    );
+    for (first, rest, flags, kind) in [
+        ("HTTP/1.1 103 Hints\r\n\r\n", "HTTP/1.1 204 None\r\n\r\n", "A", Answered),
+        ("HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\n", "ok", "A", Answered),
+        ("HTTP/1.1 200 OK\r\nContent-", "Length: 9\r\n\r\ncut", "AF", Unanswered),
+        ("HTTP/1.0 200 OK\r\n\r\nuntil", " it closes", "AF", Answered),
+        ("HTTP/1.1 503 Busy\r\nContent-Length: 2\r\n\r\n", "no", "A", ErrorStatus),
+        (&chunked, "0\r\n\r\n", "A", Answered),
+        (&chunked, "", "AF", Unanswered),
+    ] {
+        let mut talk = Conversation::new();
+        talk.client(100, "A", GET);
+        talk.server(180, "A", first.as_bytes());
+        talk.server(400, flags, rest.as_bytes());
+        assert_eq!(talk.outcomes(), [(100, 400, kind)], "{first}");
+    }
+}
+
+#[test]
+fn pipelined_http_is_answered_in_order_and_a_request_to_a_closed_server_fails() {
+    let mut talk = Conversation::new();
+    talk.client(
+        100,
+        "A",
+        b"HEAD / HTTP/1.1\r\n\r\nPOST / HTTP/1.1\r\nContent-Length: 3\r\n\r\nGET",
+    );
+    talk.client(110, "A", GET);
+    talk.server(200, "A", b"HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nHTTP/1.1 304 Same\r\n\r\n");
+    talk.server(300, "AF", b"HTTP/1.1 204 None\r\n\r\n");
+    talk.client(400, "A", GET);
+    assert_eq!(
+        talk.outcomes(),
+        [(100, 200, Answered), (100, 200, Answered), (110, 300, Answered), (400, 1000, Unanswered)]
+    );
 }
 
 #[test]
@@ -228,7 +275,7 @@ proptest! {
 
     #[test]
     fn each_request_has_one_outcome_whatever_is_repeated(
-        exchanges in prop::collection::vec((1..4usize, 1..4usize, 1..50i64, any::<bool>()), 1..20),
+        exchanges in prop::collection::vec((1..3usize, 1..4usize, 1..50i64, any::<bool>()), 1..20),
     ) {
         let (mut talk, mut now, mut expected) = (Conversation::new(), 100, Vec::new());
         let mut earlier_reply = None::<Vec<u8>>;

@@ -16,8 +16,7 @@ macro_rules! list {
 const POINT_KEY: &[Column] = list![POINT WORKLOAD NETWORK PROTOCOL TRANSPORT PLAYERS];
 const SUMMARY_STATUS: &[Column] = list![REPEAT ATTEMPT BACKEND SHAPER VALID INVALID_REASON];
 const SUMMARY_DETAILS: &[Column] = list![HUB BOUND_HELD PROGRAM_FAILED];
-const SUMMARY_SENDERS: &[Column] =
-    list![UNFINISHED_SENDERS UNCONFIRMED_SENDERS PACKET_NOTE NETWORK_POINT];
+const SUMMARY_SENDERS: &[Column] = list![UNFINISHED_SENDERS UNCONFIRMED_SENDERS PACKET_NOTE NETWORK_POINT WORST_EDGE NOTHING_ARRIVED];
 const REPEAT_COUNTS: &[Column] = list![REPEATS VALID_REPEATS];
 
 /// The metrics that get confidence intervals in `comparison.csv`.
@@ -50,12 +49,17 @@ pub(crate) const FLOWS: &[Column] = list![
     CONNECTIONS FAILED_CONNECTIONS CONNECT_P50_MS CONNECT_MAX_MS LONGEST_SILENCE_MS DURATION_MS
     PACKETS_PER_S KBPS WINDOW_PACKETS_PER_S WINDOW_KBPS
 ];
-pub(crate) const CUSTOM: &[Column] = list![TRIAL NAME SAMPLES];
+pub(crate) const CUSTOM: &[Column] = list![TRIAL NAME SAMPLES ROLE];
+pub(crate) const EDGES: &[Column] = list![
+    TRIAL NETWORK EDGE SERIES FROM TO PORT DONE FAILED ERRORS UNKNOWN UNKNOWN_REASON UNKNOWN_HOST
+    RATE_PER_S UNIT MIN MEAN P50 P90 P95 P99 P999 MAX MAX_GAP_MS FAILOVER_MS FAILOVERS_UNFINISHED
+    RECOVERY_MS UNRECOVERED UP_KBPS DOWN_KBPS
+];
 /// The swept columns stand between the two parts.
 pub(crate) const LONG_FORM: [&[Column]; 2] =
     [list![TRIAL POINT WORKLOAD NETWORK REPEAT VALID], list![METRIC VALUE UNIT]];
 pub(crate) const RAW_SAMPLES: &[Column] =
-    list![FROM TO ID DUE_NS DELIVERED_NS ORDER SEQUENCE IS_REORDERED KIND];
+    list![FROM TO ID DUE_NS DELIVERED_NS ORDER SEQUENCE IS_REORDERED KIND OUTCOME VALUE];
 pub(crate) const REPLAY: &[Column] =
     list![TRIAL FRAME BALL_X BALL_Y PADDLE_1 PADDLE_2 PADDLE_3 PADDLE_4];
 /// The columns of `tune.csv`.
@@ -99,7 +103,7 @@ pub(crate) fn comparison(custom: &BTreeSet<String>, swept: &BTreeSet<String>) ->
     for Column { name, .. } in WITH_INTERVALS {
         header.extend([format!("{name}_ci95"), format!("{name}_change_ci95")]);
     }
-    header.push(NETWORK_POINT.name.to_owned());
+    header.extend(names(list![NETWORK_POINT WORST_EDGE]));
     header
 }
 
@@ -245,6 +249,7 @@ mod tests {
             ("comparison", &comparison),
             ("metrics", &LONG_FORM.concat()),
             ("samples/trial-N", RAW_SAMPLES),
+            ("edges", EDGES),
             ("pairs", PAIRS),
             ("links", LINKS),
             ("access", ACCESS),

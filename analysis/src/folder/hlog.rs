@@ -2,7 +2,7 @@
 //!
 //! A trial's latency is tagged `trial-3`; its other distributions `trial-3.self`,
 //! `trial-3.round-trip`, `trial-3.response`, `trial-3.call` and, for the second host,
-//! `trial-3.host-2`.
+//! `trial-3.host-2`. Where a series has several edges, each has one such as `trial-3.edge-4`.
 
 use std::time::{Duration, SystemTime};
 
@@ -47,6 +47,7 @@ pub(super) fn encode(
         HistogramId::All(Series::RoundTrip) => format!("trial-{trial}.round-trip"),
         HistogramId::All(Series::Response) => format!("trial-{trial}.response"),
         HistogramId::All(Series::Call) => format!("trial-{trial}.call"),
+        HistogramId::Edge(number) => format!("trial-{trial}.edge-{number}"),
         HistogramId::Player(index) => format!("trial-{trial}.host-{}", index + 1),
     };
     let since_epoch = started.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
@@ -91,6 +92,9 @@ fn parse_tag(tag: &str) -> Option<(u32, HistogramId)> {
         "round-trip" => HistogramId::All(Series::RoundTrip),
         "response" => HistogramId::All(Series::Response),
         "call" => HistogramId::All(Series::Call),
+        edge if edge.starts_with("edge-") => {
+            HistogramId::Edge(edge.strip_prefix("edge-")?.parse().ok()?)
+        }
         host => {
             HistogramId::Player(host.strip_prefix("host-")?.parse::<usize>().ok()?.checked_sub(1)?)
         }

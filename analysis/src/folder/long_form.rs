@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use paddlebench_model::{Metric, Unit};
+use paddlebench_model::Metric;
 
 use super::{Folder, columns, csv_file};
 use crate::{Row, column};
@@ -52,8 +52,6 @@ impl Folder {
     }
 
     fn unit_of(&self, metric: &Metric) -> &str {
-        let own =
-            Metric::custom_name(metric.column).and_then(|name| self.scenario.custom_unit(name));
-        own.filter(|_| metric.unit == Unit::Number).unwrap_or(metric.unit.into())
+        self.scenario.unit_of(metric).unwrap_or(metric.unit.into())
     }
 }

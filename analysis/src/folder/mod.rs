@@ -3,6 +3,7 @@
 mod by_trial;
 pub mod columns;
 pub mod csv_file;
+mod edges;
 mod hdr;
 mod hlog;
 mod long_form;
@@ -29,7 +30,7 @@ use crate::column::{
     VALID, WAY,
 };
 use crate::histograms::{HistogramId, Histograms};
-use crate::{Error, InvalidKind, Row, column};
+use crate::{Error, Row, column};
 
 const SUMMARY: &str = "summary.csv";
 const COMPARISON: &str = "comparison.csv";
@@ -45,6 +46,7 @@ const TIMELINE: &str = "timeline.csv";
 const REPLAY: &str = "replay.csv";
 const FLOWS: &str = "flows.csv";
 const CUSTOM: &str = "custom.csv";
+const EDGES: &str = "edges.csv";
 const LATENCY: &str = "latency.hlog";
 const DETAIL: &str = "detail.hlog";
 
@@ -68,12 +70,13 @@ pub struct Folder {
     pub search: Option<serde_json::Value>,
     /// The rows of `pairs.csv`.
     pub pairs: RowsByTrial,
-    /// By trial, one sender and receiver between which inputs were due and none arrived.
-    pub(crate) empty_pairs: BTreeMap<String, (String, String)>,
+    /// The rows of `edges.csv`.
+    pub edges: RowsByTrial,
+    edge_index: edges::EdgeIndex,
     /// The rows of `links.csv`.
-    pub links: Vec<Row>,
+    pub links: RowsByTrial,
     /// The rows of `access.csv`.
-    pub access: Vec<Row>,
+    pub access: RowsByTrial,
     /// The names of the programs' custom metrics.
     pub custom_metrics: BTreeSet<String>,
     /// The rows of `timeline.csv`.
@@ -83,8 +86,6 @@ pub struct Folder {
     /// The rows of `flows.csv`.
     pub flows: RowsByTrial,
     pub(crate) custom: RowsByTrial,
-    /// By trial, why it stayed invalid.
-    invalid: BTreeMap<String, Vec<InvalidKind>>,
     histograms: BTreeMap<u32, Vec<hlog::Stored>>,
     skips_budgets: bool,
 }
@@ -92,7 +93,7 @@ pub struct Folder {
 impl Folder {
     /// Reads and checks every file of the folder.
     pub fn open(path: &Path) -> Result<Self, Error> {
-        let Manifest { run, origin, rows, no_budgets, search, invalid, .. } = Manifest::read(path)?;
+        let Manifest { run, origin, rows, no_budgets, search, .. } = Manifest::read(path)?;
         let manifest = path.join(run_info::FILE);
         let scenario = Scenario::from_json("its scenario", &run.scenario);
         let scenario = scenario.map_err(|error| Error::damaged(&manifest, error))?;
@@ -125,28 +126,28 @@ impl Folder {
             &[TRIAL.name, POINT.name, NETWORK.name, REPEAT.name, ATTEMPT.name, VALID.name],
         )?;
         let pairs = table(PAIRS, &[TRIAL.name, FROM.name, TO.name])?;
-        let mut empty_pairs = BTreeMap::new();
-        for pair in &pairs {
-            if pair.float(column::EXPECTED) > Some(0.0)
-                && pair.float(column::DELIVERED) == Some(0.0)
-            {
-                let [trial, from, to] =
-                    [pair.cell(TRIAL), pair.cell(FROM), pair.cell(TO)].map(str::to_owned);
-                empty_pairs.entry(trial).or_insert((from, to));
-            }
-        }
         let mut folder = Self {
-            invalid,
+            edge_index: Default::default(),
             custom_metrics: columns::custom_metrics_in(&summary),
             summary,
             search,
             pairs: RowsByTrial::new(pairs),
-            empty_pairs,
+            edges: RowsByTrial::new(table(
+                EDGES,
+                &[
+                    TRIAL.name,
+                    column::SERIES.name,
+                    FROM.name,
+                    column::DONE.name,
+                    column::FAILED.name,
+                    column::UNKNOWN.name,
+                ],
+            )?),
             skips_budgets: no_budgets,
-            links: table(LINKS, &[TRIAL.name, FROM.name, TO.name, OK.name])?,
+            links: RowsByTrial::new(table(LINKS, &[TRIAL.name, FROM.name, TO.name, OK.name])?),
             timeline: table(TIMELINE, &[TRIAL.name, SECOND.name])?,
             replay: table(REPLAY, &[TRIAL.name, FRAME.name])?,
-            access: table(ACCESS, &[TRIAL.name, HOST.name, WAY.name])?,
+            access: RowsByTrial::new(table(ACCESS, &[TRIAL.name, HOST.name, WAY.name])?),
             flows: RowsByTrial::new(table(FLOWS, &[TRIAL.name, FROM.name, TO.name])?),
             custom: RowsByTrial::new(table(CUSTOM, &[TRIAL.name, NAME.name, SAMPLES.name])?),
             path: path.to_owned(),
@@ -157,6 +158,7 @@ impl Folder {
             histograms,
         };
         upgrade::folder(&mut folder);
+        folder.edge_index = edges::EdgeIndex::of(&folder);
         Ok(folder)
     }
 
@@ -168,11 +170,6 @@ impl Folder {
     /// The last attempt of each trial that was finished.
     pub fn finished(&self) -> impl Iterator<Item = &Row> {
         self.summary.iter().filter(|row| row.is_final())
-    }
-
-    /// Why a trial stayed invalid.
-    pub(crate) fn invalid_kinds(&self, trial: &Row) -> &[InvalidKind] {
-        self.invalid.get(trial.cell(TRIAL)).map_or(&[], Vec::as_slice)
     }
 
     /// The scenario's budgets, or none if the run was started with `--no-budgets`.

@@ -4,7 +4,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::Origin;
-use crate::{Error, InvalidKind};
+use crate::Error;
 
 pub(super) const FILE: &str = "run.json";
 const FORMAT: u64 = 1;
@@ -82,9 +82,6 @@ pub(super) struct Manifest {
     /// What `limit` was asked for, if it made the folder.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) search: Option<serde_json::Value>,
-    /// By trial, why its last attempt is invalid.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub(super) invalid: BTreeMap<String, Vec<InvalidKind>>,
 }
 
 impl Manifest {
@@ -96,7 +93,6 @@ impl Manifest {
             rows: BTreeMap::new(),
             no_budgets: false,
             search: None,
-            invalid: BTreeMap::new(),
         }
     }
 

@@ -1,15 +1,18 @@
 //! Brings a folder from an earlier release up to today's form, in memory. No other code knows what
 //! earlier releases wrote. A figure that cannot be worked out stays absent.
 
-use paddlebench_model::Series;
+use paddlebench_model::{Doubt, Kind, Metric, Series};
+use paddlebench_scenario::ROLE_SEPARATOR;
 use serde_json::Value;
+use strum::VariantArray;
 
 use super::Folder;
 use super::run_info::Manifest;
-use crate::{InvalidKind, Row, column, shortfall};
+use crate::{EdgeKey, Row, Tally, column};
 
 /// The files that the first release did not write.
-const LATER_FILES: [&str; 4] = [super::ACCESS, super::REPLAY, super::FLOWS, super::CUSTOM];
+const LATER_FILES: [&str; 5] =
+    [super::EDGES, super::ACCESS, super::REPLAY, super::FLOWS, super::CUSTOM];
 
 pub(super) fn manifest(manifest: &mut Manifest) {
     for file in LATER_FILES {
@@ -47,13 +50,79 @@ pub(super) fn folder(folder: &mut Folder) {
             row.set(column::NETWORK_POINT, row.get(column::NETWORK));
             add_missing_returns(folder, row);
         }
-        // Reasons were stored only as text, and only this kind decides anything.
+        // This was a reason to be invalid.
         if row.is_final() && row.cell(column::INVALID_REASON).starts_with("no samples: no ") {
-            let trial = row.cell(column::TRIAL).to_owned();
-            folder.invalid.entry(trial).or_insert(vec![InvalidKind::NothingArrived]);
+            row.set(column::NOTHING_ARRIVED, true);
         }
     }
     folder.summary = summary;
+}
+
+/// A trial from before `edges.csv` has one edge for each series, between all its roles.
+pub(super) fn edges(folder: &Folder, trial: &Row) -> Vec<Row> {
+    let Some(point) = folder.scenario.points.iter().find(|it| it.name == trial.cell(column::POINT))
+    else {
+        return Vec::new();
+    };
+    let (roles, count) =
+        (point.role_names().join(ROLE_SEPARATOR), |column| trial.get(column).unwrap_or(0));
+    let edge = |kind: Kind, tally: Tally, figures: &[&str]| {
+        let (mut row, to) = (
+            Row::default(),
+            if kind == Kind::Time(Series::Latency) { roles.clone() } else { String::new() },
+        );
+        EdgeKey { kind, from: roles.clone(), to, port: None }.write(&mut row);
+        tally.write(&mut row);
+        figures
+            .iter()
+            .chain(&[column::TRIAL.name])
+            .for_each(|name| row.set_by_name(name, Some(trial.text(name).to_owned())));
+        row
+    };
+    let mut rows = vec![edge(
+        Kind::Traffic,
+        Tally::default(),
+        &[column::UP_KBPS.name, column::DOWN_KBPS.name],
+    )];
+    let mut figures = vec![
+        column::MAX_GAP_MS.name,
+        column::FAILOVER_MS.name,
+        column::FAILOVERS_UNFINISHED.name,
+        column::RECOVERY_MS.name,
+        column::UNRECOVERED.name,
+    ];
+    for &series in Series::VARIANTS {
+        let (expected, missing) = (count(series.counts().expected), count(series.counts().missing));
+        let refused =
+            if series == Series::Response { count(column::FAILED_CONNECTIONS) } else { 0 };
+        let unfinished =
+            trial.get(column::UNFINISHED_SENDERS).filter(|_| series < Series::Response);
+        let tally = Tally {
+            done: expected.saturating_sub(missing),
+            failed: missing.saturating_add(refused),
+            errors: 0,
+            unknown: if unfinished.is_some() { expected } else { 0 },
+        };
+        if expected > 0 {
+            let mut row = edge(Kind::Time(series), tally, &std::mem::take(&mut figures));
+            row.set_text(column::UNKNOWN_REASON, <&str>::from(Doubt::StoppedEarly));
+            row.set(column::UNKNOWN_HOST, unfinished);
+            rows.push(row);
+        }
+    }
+    for name in &folder.custom_metrics {
+        let [count, mean, min, max, ..] = Metric::of_custom(name).map(|it| trial.number(it.column));
+        let Some(count) = count else { continue };
+        let mut row =
+            edge(Kind::Custom(name.clone()), Tally { done: count as u64, ..Tally::default() }, &[]);
+        [(column::MEAN, mean), (column::MIN, min), (column::MAX, max)]
+            .into_iter()
+            .for_each(|(column, value)| row.set(column, value));
+        let own = point.programs().iter().find_map(|it| it.extract.get(name)?.unit.as_deref());
+        row.set(column::UNIT, own.or(folder.scenario.custom_unit(name)).map(str::to_owned));
+        rows.push(row);
+    }
+    rows
 }
 
 /// Only what other players missed was counted. For a built-in protocol, how many own deliveries and
@@ -66,7 +135,7 @@ fn add_missing_returns(folder: &Folder, row: &mut Row) -> Option<()> {
     let histograms = folder.histograms(&[row]);
     for series in [Series::Own, Series::RoundTrip] {
         let (columns, seen) =
-            (shortfall::columns(series), histograms.series(series).map_or(0, |it| it.count()));
+            (series.counts(), histograms.series(series).map_or(0, |it| it.count()));
         if seen > 0 && row.get(columns.missing).is_none() {
             let due =
                 if series == Series::RoundTrip && protocol.echoes { to_others } else { inputs };

@@ -11,10 +11,19 @@ use super::{
     COMPARISON, DETAIL, LATENCY, LINKS, PAIRS, SUMMARY, TIMELINE, columns, csv_file, hlog,
 };
 use crate::histograms::HistogramId;
-use crate::{Attempt, Error, Folder, InvalidKind, Row, RunInfo, column};
+use crate::{Attempt, Error, Folder, Row, RunInfo, column};
 
-const CSV_FILES: [&str; 8] =
-    [SUMMARY, PAIRS, LINKS, super::ACCESS, TIMELINE, super::REPLAY, super::FLOWS, super::CUSTOM];
+const CSV_FILES: [&str; 9] = [
+    SUMMARY,
+    PAIRS,
+    LINKS,
+    super::ACCESS,
+    TIMELINE,
+    super::REPLAY,
+    super::FLOWS,
+    super::CUSTOM,
+    super::EDGES,
+];
 const LOGS: [&str; 2] = [LATENCY, DETAIL];
 
 /// Adds to a results folder trial by trial, so that whatever ends the run loses no finished one.
@@ -68,6 +77,7 @@ impl Writer {
             replay,
             flows,
             custom,
+            edges,
             custom_metrics,
             ..
         } = &folder;
@@ -78,7 +88,7 @@ impl Writer {
             swept: columns::swept_in(summary),
             _lock: lock,
         };
-        writer.rewrite([summary, pairs, links, access, timeline, replay, flows, custom])?;
+        writer.rewrite([summary, pairs, links, access, timeline, replay, flows, custom, edges])?;
         Ok((writer, folder))
     }
 
@@ -134,10 +144,6 @@ impl Writer {
         }
 
         let mut manifest = self.manifest.clone();
-        for attempt in attempts.iter().filter(|it| it.is_final() && !it.reasons.is_empty()) {
-            let kinds = attempt.reasons.iter().map(InvalidKind::from).collect();
-            manifest.invalid.insert(attempt.summary.cell(column::TRIAL).to_owned(), kinds);
-        }
         let mut grown = Vec::new();
         let outcome = additions.into_iter().try_for_each(|(file, (bytes, rows))| {
             *manifest.rows.entry(file.to_owned()).or_default() += rows;
@@ -159,10 +165,20 @@ impl Writer {
 
     /// The bytes and the number of rows that an attempt adds to each file.
     fn encode(&self, attempt: &Attempt) -> Vec<(&'static str, Vec<u8>, usize)> {
-        let Attempt { summary, pairs, links, access, timeline, replay, flows, custom, .. } =
-            attempt;
-        let rows =
-            [std::slice::from_ref(summary), pairs, links, access, timeline, replay, flows, custom];
+        let Attempt {
+            summary, pairs, links, access, timeline, replay, flows, custom, edges, ..
+        } = attempt;
+        let rows = [
+            std::slice::from_ref(summary),
+            pairs,
+            links,
+            access,
+            timeline,
+            replay,
+            flows,
+            custom,
+            edges,
+        ];
         let files = self.csv_files(rows).take(if attempt.is_final() { CSV_FILES.len() } else { 1 });
         let tables =
             files.map(|(file, columns, rows)| (file, csv_file::encode(&columns, rows), rows.len()));
@@ -189,10 +205,11 @@ impl Writer {
     /// `rows` are in the order of [`CSV_FILES`].
     fn csv_files<'a>(
         &self,
-        rows: [&'a [Row]; 8],
+        rows: [&'a [Row]; 9],
     ) -> impl Iterator<Item = (&'static str, Vec<String>, &'a [Row])> + use<'a> {
-        use columns::{ACCESS, CUSTOM, FLOWS, LINKS, PAIRS, REPLAY, TIMELINE};
-        let others = [PAIRS, LINKS, ACCESS, TIMELINE, REPLAY, FLOWS, CUSTOM].map(columns::names);
+        use columns::{ACCESS, CUSTOM, EDGES, FLOWS, LINKS, PAIRS, REPLAY, TIMELINE};
+        let others =
+            [PAIRS, LINKS, ACCESS, TIMELINE, REPLAY, FLOWS, CUSTOM, EDGES].map(columns::names);
         let columns =
             [columns::summary(&self.custom_metrics, &self.swept)].into_iter().chain(others);
         CSV_FILES
@@ -203,7 +220,7 @@ impl Writer {
     }
 
     /// Drops what was never committed, and adds any newer columns.
-    fn rewrite(&self, rows: [&[Row]; 8]) -> Result<(), Error> {
+    fn rewrite(&self, rows: [&[Row]; 9]) -> Result<(), Error> {
         for (file, columns, rows) in self.csv_files(rows) {
             super::replace_file(&self.path.join(file), &csv_file::whole(&columns, rows)[..])?;
         }

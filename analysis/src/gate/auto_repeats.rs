@@ -27,10 +27,13 @@ pub fn further_repeats(folder: &Folder, baseline: Baseline) -> Vec<RangeInclusiv
         Baseline::None => None,
         Baseline::Stored(folder) | Baseline::Growing(folder) => Some(folder.cells()),
     };
-    let evaluator = BudgetEvaluator::new(folder, &cells, baseline_cells.as_deref());
+    let evaluator =
+        BudgetEvaluator::new(folder, folder.budgets(), &cells, baseline_cells.as_deref());
     let lacks_trials = |cell: &Cell| cell.trials_lacking() > 0 && !is_always_invalid(cell);
     let mut is_undecided = Vec::from_iter(cells.iter().map(lacks_trials));
-    let mut has_failed = vec![false; cells.len()];
+    let mut has_failed = Vec::from_iter(
+        cells.iter().map(|cell| cell.valid.iter().any(|row| row.is_true(column::NOTHING_ARRIVED))),
+    );
     let mut limits = vec![folder.scenario.max_repeats(); cells.len()];
     // Pairs of positions: a cell, and the one that it is compared with.
     let mut comparisons = Vec::new();

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use paddlebench_model::{Metric, Unit};
+use paddlebench_model::{Doubt, Metric, Series, Unit};
 
-use crate::Shortfall;
+use crate::Tally;
 
 /// One thing to know beside a value, or one reason why there is no value or no verdict.
 #[derive(Clone, Debug, PartialEq)]
@@ -24,8 +24,10 @@ pub enum Caveat {
     NoReference(String),
     /// The reference with this name has no value, for this reason.
     OfReference(String, Box<Caveat>),
-    /// The reference with this name has this gap, so the limit that it sets may be too tight.
-    GapInReference(String, Box<Caveat>),
+    /// The reference with this name has no edge like this one.
+    NoSuchEdge(String),
+    /// A custom metric is in the first unit, which does not convert to the second.
+    OtherUnit([String; 2]),
     /// The baseline has this point in place of the cell's.
     BaselineRan(String),
     /// The check was decided with no measure of the noise.
@@ -53,22 +55,16 @@ pub enum Caveat {
     DecisionNeeds(Option<u32>, Duration),
     /// No number of repeats would decide a value so near the limit.
     Undecidable,
-    /// Samples are missing, and perhaps count as infinitely late.
-    Missing { shortfall: Shortfall, are_late: bool },
-    /// So many connections failed. They made no request, so no response time shows them.
-    FailedConnections(u64),
-    /// These hosts had not sent all the window's messages, so that even the counts are short.
-    UnfinishedSenders(String),
-    /// Nothing from the first host reached the second.
-    NothingReached(String, String),
-    /// Nothing from these hosts was confirmed.
-    NothingConfirmed(String),
-    /// More samples are missing than the shapers dropped.
-    MayBeLate,
-    /// The cell delivers less than the reference with this name, which can make it look faster.
-    DeliversLess(String),
-    /// Slow pairs lost more than others, and with their usual latency it would not pass.
-    SlowPairsLostMore,
+    /// Operations failed, and perhaps count as infinitely late.
+    Failed { series: Series, tally: Tally, are_late: bool },
+    /// About so many operations have an unknown outcome, some of them of this host or role.
+    Unknown { count: u64, doubt: Doubt, host: String },
+    /// With the unknown operations at their worst, the value is this.
+    AtWorst(f64, Unit),
+    /// Clearly more operations failed than in the reference with this name, where this share did.
+    FailsMore(String, f64),
+    /// The repeats have seen too few of the network's losses, or bursts of them, to vouch for a tail.
+    TooFewLosses { seen: f64, needed: f64, are_bursts: bool },
     /// Only some of the planned repeats are valid.
     InvalidRepeats { valid: usize, planned: u32 },
     /// The reference with this name lacks these repeats.

@@ -1,22 +1,21 @@
-//! The values of one metric for one point and network, repeat by repeat.
+//! A metric of one edge: its lowest and its highest case, each with its uncertainty.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use paddlebench_control::Distribution;
-use paddlebench_model::{Merge, Metric, Series, Statistic, Unit};
+use paddlebench_model::{Basis, Kind, Series, Statistic, Unit};
 
+use super::allowance::Treatment;
 use super::interval::{Interval, Looks};
 use super::lateness;
-use crate::histograms::HistogramId;
-use crate::shortfall::{self, Shortfall};
+use super::part::{Part, Repeat, Side};
+use crate::edge::{Ranked, lowest_where, statistic};
 use crate::{Caveat, Cell, Row, column};
 
-/// Even a median needs this many samples.
+/// Even a median of times needs this many samples.
 const MIN_SAMPLES: u64 = 10;
 /// Histograms keep three digits, so equal repeats do not prove that there is no noise.
 const RESOLUTION: f64 = 5e-4;
-
 /// The times, other than those from histograms, that the harness's lateness can lengthen.
 const LONGEST_WAITS: [&str; 4] = [
     column::MAX_GAP_MS.name,
@@ -25,30 +24,22 @@ const LONGEST_WAITS: [&str; 4] = [
     column::FAILOVER_MS.name,
 ];
 const ONE_WAY_MEANS: [&str; 2] = [column::FIND_MEAN_MS.name, column::FLOOD_MEAN_MS.name];
-const LOCAL_MEANS: [&str; 4] = [
-    column::STALL_MEAN_MS.name,
-    column::OWN_PADDLE_DELAY_MS.name,
-    column::QUEUE_MEAN_MS.name,
-    column::AGGREGATION_MEAN_MS.name,
-];
-
-/// An assumption about the samples that never arrived over an unreliable transport. Over a reliable
-/// one, they always count as infinitely late.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Missing {
-    AsLost,
-    /// Each missing sample has its pair's median latency. This removes the bias from losing more of
-    /// a slow pair.
-    AsPairMedian,
-    /// Those beyond what the links' own drops account for are infinitely late.
-    UnexplainedAsLate,
-    AllAsLate,
-}
 
 pub(crate) struct Estimate {
+    pub(crate) low: Case,
+    pub(crate) high: Case,
+    /// If a percentile has too few samples: that, and the least that it can be with enough.
+    pub(crate) too_few: Option<(Caveat, f64)>,
+}
+
+/// The metric with the unknown operations all at one end.
+#[derive(Clone)]
+pub(crate) struct Case {
     /// The value over all repeats together. A count is the mean per trial.
     pub(crate) pooled: f64,
     pub(crate) by_repeat: BTreeMap<u32, f64>,
+    /// The confidence interval of `pooled`, or `None` with too few repeats.
+    pub(crate) bounds: Option<[f64; 2]>,
     /// How much the harness's lateness could have added to it at worst, and how much it probably
     /// did.
     pub(crate) lateness: f64,
@@ -63,82 +54,113 @@ pub(crate) struct Estimate {
 }
 
 impl Estimate {
-    pub(crate) fn of(
-        cell: &Cell,
-        metric: &'static Metric,
-        missing: Missing,
-        looks: Looks,
-    ) -> Result<Self, Caveat> {
-        Self::over(cell, &cell.valid, metric, missing, looks, false)
+    pub(crate) fn of(part: &Part, treatment: Treatment, looks: Looks) -> Result<Self, Caveat> {
+        Self::over(part, &part.repeats, treatment, looks, false)
     }
 
-    /// The sample to compare with `other`. If repeats are paired, only those that both cells have
+    /// The estimate to compare with `other`. If repeats are paired, only those that both cells have
     /// are used.
     pub(crate) fn paired_with(
-        cell: &Cell,
+        part: &Part,
         other: &Cell,
-        metric: &'static Metric,
-        missing: Missing,
+        treatment: Treatment,
         looks: Looks,
     ) -> Result<Self, Caveat> {
-        let shared = shared_repeats(cell, other);
-        let pairs_up = are_paired(cell, other, looks) && !shared.is_empty();
-        Self::over(cell, if pairs_up { &shared } else { &cell.valid }, metric, missing, looks, true)
+        let theirs = BTreeSet::from_iter(other.valid.iter().map(|row| row.repeat()));
+        let shared = Vec::from_iter(
+            part.repeats.iter().filter(|it| theirs.contains(&it.trial.repeat())).cloned(),
+        );
+        let pairs_up = are_paired(part.cell, other, looks) && !shared.is_empty();
+        Self::over(part, if pairs_up { &shared } else { &part.repeats }, treatment, looks, true)
+    }
+
+    /// The best case for a limit on this side, and then the worst.
+    pub(crate) fn cases(&self, is_ceiling: bool) -> [&Case; 2] {
+        if is_ceiling { [&self.low, &self.high] } else { [&self.high, &self.low] }
     }
 
     /// With `each_repeat`, every repeat on its own must have enough samples for the percentile.
     fn over(
-        cell: &Cell,
-        trials: &[&Row],
-        metric: &'static Metric,
-        missing: Missing,
+        part: &Part,
+        repeats: &[Repeat],
+        treatment: Treatment,
         looks: Looks,
         each_repeat: bool,
     ) -> Result<Self, Caveat> {
-        if trials.is_empty() {
-            return Err(Caveat::NoValidTrial);
-        }
-        let absent = || Caveat::NoMetric(metric.name());
-        let (pooled, mut fewest) = value(cell, metric, trials, missing).ok_or_else(absent)?;
-        let mut by_repeat = BTreeMap::new();
-        for row in trials {
-            let (value, samples) = value(cell, metric, &[row], missing).ok_or_else(absent)?;
-            by_repeat.insert(row.repeat(), value);
-            fewest = if each_repeat { fewest.min(samples) } else { fewest };
-        }
-        let (series, statistic) = metric.statistic().unzip();
-        // A custom metric often has one sample in a trial, which is a fair median but no tail.
-        let custom_tail = metric.custom_percentile().filter(|(_, share)| *share > 500);
-        let percentile = statistic.or(custom_tail.map(|(_, share)| Statistic::PerMille(share)));
-        if let Some(Statistic::PerMille(share @ ..1000)) = percentile {
-            let needed = MIN_SAMPLES.max(1000 / u64::from(1000 - share));
-            if fewest < needed {
-                return Err(Caveat::TooFewSamples { metric, samples: fewest, needed });
+        let case = |side| {
+            Case::of(part, repeats, treatment, side, looks)
+                .ok_or(Caveat::NoMetric(part.metric.name()))
+        };
+        let (low, is_exact) =
+            (case(Side::Low)?, repeats.iter().all(|it| treatment.apply(it.tally).1 == 0));
+        let high = if is_exact { low.clone() } else { case(Side::High)? };
+        let too_few = match (&part.basis, part.basis.statistic()) {
+            // A custom metric often has one sample in a trial, which is a fair median but no tail.
+            (Basis::Statistic(Kind::Custom(_), Statistic::PerMille(500)), _) => None,
+            (_, Some(which @ Statistic::PerMille(share @ ..1000))) => {
+                let mut ranked = part.ranked(repeats, treatment, Side::Low);
+                let counts = ranked.iter().map(Ranked::count);
+                let (total, needed) =
+                    (counts.clone().sum::<u64>(), MIN_SAMPLES.max(1000 / u64::from(1000 - share)));
+                let samples = if each_repeat { counts.min().unwrap_or(0) } else { total };
+                ranked[0].at_floor += needed.saturating_sub(total);
+                (samples < needed).then(|| {
+                    (
+                        Caveat::TooFewSamples { metric: part.metric, samples, needed },
+                        statistic(&ranked, which).unwrap_or_default(),
+                    )
+                })
             }
-        }
+            _ => None,
+        };
+        Ok(Self { low, high, too_few })
+    }
+}
 
+impl Case {
+    fn of(
+        part: &Part,
+        repeats: &[Repeat],
+        treatment: Treatment,
+        side: Side,
+        looks: Looks,
+    ) -> Option<Self> {
+        let (metric, trials) = (part.metric, Vec::from_iter(repeats.iter().map(|it| it.trial)));
+        let value = |repeats| part.value(repeats, treatment, side);
+        let by_repeat = repeats.chunks(1).map(|one| Some((one[0].trial.repeat(), value(one)?)));
+        let (series, statistic) = metric.statistic().unzip();
         let worst = |column| trials.iter().filter_map(|row| row.get(column)).fold(0.0, f64::max);
         let is_extreme = LONGEST_WAITS.contains(&metric.column)
             || matches!(statistic, Some(Statistic::PerMille(991..)));
         let is_one_way = series == Some(Series::Latency) || ONE_WAY_MEANS.contains(&metric.column);
-        let is_timed =
-            series.is_some() || is_one_way || is_extreme || LOCAL_MEANS.contains(&metric.column);
+        let is_mean = part.basis == Basis::PartOfLatency && !is_extreme;
+        let is_timed = series.is_some() || is_mean || is_extreme;
         let when = |applies: bool, amount: f64| if applies { amount } else { 0.0 };
-        let is_mean =
-            ONE_WAY_MEANS.contains(&metric.column) || LOCAL_MEANS.contains(&metric.column);
         let allowance =
-            lateness::allowance(trials, statistic.or(is_mean.then_some(Statistic::Mean)));
-        Ok(Self {
-            pooled: if metric.merge == Merge::Sum { pooled / trials.len() as f64 } else { pooled },
-            by_repeat,
+            lateness::allowance(&trials, statistic.or(is_mean.then_some(Statistic::Mean)));
+        let mut case = Self {
+            pooled: value(repeats)?,
+            by_repeat: by_repeat.collect::<Option<_>>()?,
+            bounds: None,
             lateness: when(is_timed, allowance).max(when(is_extreme, worst(column::LATE_MAX_MS))),
             usual_lateness: when(is_timed, worst(column::TICK_LATE_MEAN_MS)),
             clock_error: when(is_one_way, worst(column::CLOCK_ERROR_MS)),
-            trial_time: cell.trial_time(),
+            trial_time: part.cell.trial_time(),
             looks,
-            seed: cell.folder.scenario.seed,
+            seed: part.cell.folder.scenario.seed,
             unit: metric.unit,
-        })
+        };
+        let of_values =
+            case.interval().map(|it| [case.pooled - it.radius, case.pooled + it.radius]);
+        let of_shares = match part.basis.statistic() {
+            Some(Statistic::PerMille(share @ 900..1000)) => {
+                tail_bounds(&part.ranked(repeats, treatment, side), share, looks)
+            }
+            _ => None,
+        };
+        case.bounds =
+            of_values.into_iter().chain(of_shares).reduce(|a, b| [a[0].min(b[0]), a[1].max(b[1])]);
+        Some(case)
     }
 
     pub(crate) fn values(&self) -> Vec<f64> {
@@ -150,7 +172,7 @@ impl Estimate {
         Interval::of_mean(&self.values(), 0.0, self.looks)
     }
 
-    /// The confidence interval of this sample minus `factor` times `other`, or `None` with too few
+    /// The confidence interval of this case minus `factor` times `other`, or `None` with too few
     /// repeats. Runs with the same seed have the same tick phases, so their repeats are paired,
     /// which removes the variation between phases.
     pub(crate) fn difference_interval(&self, factor: f64, other: &Self) -> Option<Interval> {
@@ -171,94 +193,48 @@ impl Estimate {
     }
 }
 
+/// The values that a tail percentile can have: those for which the share of operations above them
+/// is not clearly on either side of the tail's. A repeat's own percentile would hide its rare events.
+fn tail_bounds(repeats: &[Ranked], per_mille: u32, looks: Looks) -> Option<[f64; 2]> {
+    let (count, total) =
+        (repeats.len() as f64, repeats.iter().map(Ranked::count).sum::<u64>() as f64);
+    let radius = looks.radius(count).filter(|_| count > 1.0 && total > 0.0)?;
+    let bound = |sign: f64| {
+        lowest_where(|limit| {
+            let within = Vec::from_iter(repeats.iter().map(|it| it.count_up_to(limit) as f64));
+            let share = within.iter().sum::<f64>() / total;
+            // The deviation of a ratio of sums, as for a cluster sample.
+            let squares: f64 = repeats
+                .iter()
+                .zip(within)
+                .map(|(it, within)| ((within - share * it.count() as f64) * count / total).powi(2))
+                .sum();
+            share > 0.0
+                && 1e3 * (share + sign * radius * (squares / (count - 1.0)).sqrt()) + 1e-9
+                    >= f64::from(per_mille)
+        })
+    };
+    Some([bound(1.0), bound(-1.0)])
+}
+
 /// Whether repeats of the same number are compared with each other. A confidence sequence needs
 /// that whatever the seeds: the differences are independent either way.
-pub(super) fn are_paired(cell: &Cell, other: &Cell, looks: Looks) -> bool {
+fn are_paired(cell: &Cell, other: &Cell, looks: Looks) -> bool {
     cell.folder.scenario.seed == other.folder.scenario.seed || looks == Looks::Many
 }
 
-/// The valid repeats of `cell` that are valid in `other` too.
-pub(super) fn shared_repeats<'a>(cell: &Cell<'a>, other: &Cell) -> Vec<&'a Row> {
-    let theirs: BTreeSet<u32> = other.valid.iter().map(|row| row.repeat()).collect();
-    cell.valid.iter().copied().filter(|row| theirs.contains(&row.repeat())).collect()
-}
-
-/// The metric over these trials, and how many samples it rests on.
-fn value(cell: &Cell, metric: &Metric, trials: &[&Row], missing: Missing) -> Option<(f64, u64)> {
-    if metric.custom_percentile().is_some() {
-        return cell.folder.custom_percentile(metric, trials);
-    }
-    let Some((series, statistic)) = metric.statistic() else {
-        let value = crate::cell::merge_column(metric, trials)?;
-        // These metrics cover only the inputs that arrived. Inputs that a queue discarded are lost,
-        // not late.
-        let is_part_of_latency = [&ONE_WAY_MEANS[..], &LOCAL_MEANS, &[column::STALL_MAX_MS.name]]
-            .concat()
-            .contains(&metric.column);
-        let lacks_inputs = |row: &&Row| {
-            row.float(column::UNDELIVERED) > row.float(column::DISCARDED).or(Some(0.0))
-        };
-        let is_unbounded = ![Missing::AsLost, Missing::AsPairMedian].contains(&missing)
-            && is_part_of_latency
-            && trials.iter().any(lacks_inputs);
-        return Some((if is_unbounded { f64::INFINITY } else { value }, u64::MAX));
-    };
-    let is_by_player = matches!(metric.merge, Merge::WorstPlayer(_));
-    let histograms =
-        cell.folder.histograms_where(trials, |id| is_by_player || id == HistogramId::All(series));
-    let late: u64 = trials.iter().map(|row| count_late(cell, row, series, missing)).sum();
-    let pairs = cell.folder.pairs.of(trials);
-    if is_by_player {
-        let mut undelivered_at: BTreeMap<&str, u64> = BTreeMap::new();
-        for pair in pairs.iter().filter(|_| late > 0) {
-            *undelivered_at.entry(pair.cell(column::TO)).or_default() +=
-                pair.float(column::UNDELIVERED).unwrap_or(0.0) as u64;
-        }
-        let each = histograms.players().filter_map(|(host, seen)| {
-            let name = &cell.folder.scenario.hosts.all().get(host)?.name;
-            let late = undelivered_at.get(&name[..]).map_or(0, |count| late.min(*count));
-            with_missing(seen, seen.count() + late, statistic)
-        });
-        return each.reduce(|a, b| (a.0.max(b.0), a.1.min(b.1)));
-    }
-    let mut seen = histograms.series(series)?.clone();
-    if missing == Missing::AsPairMedian && series == Series::Latency && late == 0 {
-        for pair in pairs {
-            if let Some((ms, count)) =
-                pair.get(column::LATENCY_P50_MS).zip(pair.float(column::UNDELIVERED))
-            {
-                seen.record_many(
-                    Duration::try_from_secs_f64(ms / 1e3).unwrap_or_default(),
-                    count as u32,
-                );
-            }
-        }
-    }
-    with_missing(&seen, seen.count() + late, statistic)
-}
-
-/// How many of one trial's missing samples are to be taken as infinitely late.
-fn count_late(cell: &Cell, trial: &Row, series: Series, missing: Missing) -> u64 {
-    let count = Shortfall::of(trial, series).missing as u64;
-    match missing {
-        _ if shortfall::counts_as_late(cell.point, series) => count,
-        Missing::AsLost | Missing::AsPairMedian => 0,
-        Missing::UnexplainedAsLate => trial
-            .get(shortfall::columns(series).explained)
-            .map_or(0, |lost| count.saturating_sub(lost)),
-        Missing::AllAsLate => count,
-    }
-}
-
-fn with_missing(seen: &Distribution, due: u64, statistic: Statistic) -> Option<(f64, u64)> {
-    let total = due.max(seen.count());
-    let value = match statistic {
-        _ if total == seen.count() => seen.get(statistic)?,
-        Statistic::Min => seen.get(statistic).unwrap_or(f64::INFINITY),
-        Statistic::Mean => f64::INFINITY,
-        Statistic::PerMille(share) => {
-            seen.at_rank((total * u64::from(share)).div_ceil(1000)).unwrap_or(f64::INFINITY)
-        }
-    };
-    Some((value, total))
+/// The repeats that `other`, called `name`, needs for a comparison with all of `cell`, and lacks.
+pub(super) fn missing_repeats(
+    cell: &Cell,
+    other: &Cell,
+    name: &str,
+    looks: Looks,
+) -> Option<Caveat> {
+    let [ours, theirs] =
+        [cell, other].map(|it| BTreeSet::from_iter(it.valid.iter().copied().map(Row::repeat)));
+    // With `repeats: auto`, later repeats replace invalid ones, as long as half of all pair up.
+    let are_replaced = looks == Looks::Many && 2 * (&ours & &theirs).len() >= cell.planned as usize;
+    let needed = if are_paired(cell, other, looks) { ours } else { (1..=other.planned).collect() };
+    let missing = Vec::from_iter(&needed - if are_replaced { &other.finished } else { &theirs });
+    (!missing.is_empty()).then(|| Caveat::MissingRepeats(name.to_owned(), missing))
 }

@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 
 use paddlebench_scenario::{Budget, Reference};
 
-use super::estimate::{Estimate, Missing};
+use super::evidence::Hearing;
 use super::interval::Looks;
-use super::judge::{self, Judgement};
-use super::{BudgetCheck, Caveat, missing_data};
+use super::judge::Judgement;
+use super::{BudgetCheck, Caveat};
 use crate::{Cell, Folder};
 
 pub(super) struct BudgetEvaluator<'a> {
     folder: &'a Folder,
+    budgets: &'a [Budget],
     cells: &'a [Cell<'a>],
     /// The position in `cells`, by network and point.
     positions: BTreeMap<(String, &'a str), usize>,
@@ -21,11 +22,12 @@ pub(super) struct BudgetEvaluator<'a> {
 impl<'a> BudgetEvaluator<'a> {
     pub(super) fn new(
         folder: &'a Folder,
+        budgets: &'a [Budget],
         cells: &'a [Cell<'a>],
         baseline: Option<&'a [Cell<'a>]>,
     ) -> Self {
         let names = cells.iter().map(|cell| (cell.network.label(), &cell.point.name[..]));
-        Self { folder, cells, positions: names.zip(0..).collect(), baseline }
+        Self { folder, budgets, cells, positions: names.zip(0..).collect(), baseline }
     }
 
     pub(super) fn check_budget<'b>(&self, budget: &'b Budget) -> Vec<BudgetCheck<'b>> {
@@ -59,18 +61,12 @@ impl<'a> BudgetEvaluator<'a> {
     }
 
     pub(super) fn judge(&self, budget: &Budget, cell: &Cell) -> Judgement {
-        let (requirement, metric) = (&budget.requirement, budget.requirement.metric);
+        let requirement = &budget.requirement;
         let looks = if self.folder.scenario.has_auto_repeats() { Looks::Many } else { Looks::One };
+        let hear =
+            |reference| Hearing { budget, budgets: self.budgets, cell, reference, looks }.judge();
         let (name, other) = match &requirement.reference {
-            None => {
-                let judge = |missing| match Estimate::of(cell, metric, missing, looks) {
-                    Ok(sample) => judge::absolute(requirement, &sample),
-                    // The repeats' samples are pooled, so more repeats give more.
-                    Err(few @ Caveat::TooFewSamples { .. }) => Judgement::for_more_repeats(few),
-                    Err(why) => Judgement::no_verdict(why),
-                };
-                return missing_data::judge_with_missing(requirement, cell, None, looks, judge);
-            }
+            None => return hear(None),
             Some(Reference::Baseline) if self.baseline.is_none() => {
                 return Judgement::no_verdict(Caveat::NoBaseline);
             }
@@ -82,20 +78,7 @@ impl<'a> BudgetEvaluator<'a> {
         let Some(other) = other else {
             return Judgement::no_verdict(Caveat::NoReference(name.to_owned()));
         };
-        let judge = |missing| {
-            let sample = Estimate::paired_with(cell, other, metric, missing, looks);
-            match (sample, Estimate::paired_with(other, cell, metric, Missing::AsLost, looks)) {
-                (Ok(sample), Ok(reference)) => {
-                    judge::relative(requirement, &sample, &reference, name)
-                }
-                (Err(why), _) => Judgement::no_verdict(why),
-                (_, Err(why)) => {
-                    Judgement::no_verdict(Caveat::OfReference(name.to_owned(), why.into()))
-                }
-            }
-        };
-        let mut judgement =
-            missing_data::judge_with_missing(requirement, cell, Some((name, other)), looks, judge);
+        let mut judgement = hear(Some((name, other)));
         if requirement.reference == Some(Reference::Baseline) && other.point.name != cell.point.name
         {
             judgement.caveats.push(Caveat::BaselineRan(other.point.name.clone()));

@@ -19,7 +19,7 @@ pub(crate) enum Looks {
 
 impl Looks {
     /// The radius for so many repeats with a standard deviation of 1, or `None` if it is unbounded.
-    fn radius(self, repeats: f64) -> Option<f64> {
+    pub(super) fn radius(self, repeats: f64) -> Option<f64> {
         match self {
             Self::One => Some(t_quantile(repeats - 1.0, 0.975)? / repeats.sqrt()),
             Self::Many => sequence_radius(repeats),

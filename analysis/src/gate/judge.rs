@@ -6,7 +6,7 @@ use paddlebench_model::{Merge, Statistic, Unit};
 use paddlebench_scenario::Requirement;
 
 use super::Outcome;
-use super::estimate::Estimate;
+use super::estimate::Case;
 use super::interval::{Interval, Looks, MAX_ESTIMATED_REPEATS};
 use crate::{Caveat, column};
 
@@ -17,6 +17,8 @@ pub struct Judgement {
     pub outcome: Outcome,
     /// The value that was judged, if there is one.
     pub seen: Option<Seen>,
+    /// The edge that it is of, if there could be others.
+    pub edge: Option<crate::EdgeKey>,
     /// What to know beside it, and the reasons if there is no verdict.
     pub caveats: Vec<Caveat>,
     /// Whether there is no verdict, and more repeats could give one.
@@ -30,8 +32,10 @@ pub struct Seen {
     pub value: f64,
     /// The metric's unit.
     pub unit: Unit,
-    /// The radius of its confidence interval.
-    pub radius: Option<f64>,
+    /// Its confidence interval.
+    pub bounds: Option<[f64; 2]>,
+    /// By how much the repeats exceed a relative limit on average, and the radius of that interval.
+    pub excess: Option<(f64, f64)>,
     /// The reference's name and value, and the limit that follows from that.
     pub reference: Option<(String, f64, f64)>,
 }
@@ -39,20 +43,26 @@ pub struct Seen {
 impl Judgement {
     /// No verdict, for a reason that more repeats would not remove.
     pub(super) fn no_verdict(why: Caveat) -> Self {
-        Self { outcome: Outcome::NoVerdict, seen: None, caveats: vec![why], needs_repeats: false }
+        Self {
+            outcome: Outcome::NoVerdict,
+            seen: None,
+            edge: None,
+            caveats: vec![why],
+            needs_repeats: false,
+        }
     }
 
     pub(super) fn for_more_repeats(why: Caveat) -> Self {
         Self { needs_repeats: true, ..Self::no_verdict(why) }
     }
 
-    fn decided(outcome: Outcome, sample: &Estimate) -> Self {
+    fn decided(outcome: Outcome, sample: &Case) -> Self {
         let caveats = Vec::from_iter((sample.by_repeat.len() == 1).then_some(Caveat::OneRepeat));
-        Self { outcome, seen: None, caveats, needs_repeats: false }
+        Self { outcome, seen: None, edge: None, caveats, needs_repeats: false }
     }
 }
 
-pub(super) fn absolute(requirement: &Requirement, sample: &Estimate) -> Judgement {
+pub(super) fn absolute(requirement: &Requirement, sample: &Case) -> Judgement {
     let metric = requirement.metric;
     let values = sample.values();
     let excess = |value: f64| sign(requirement) * (value - requirement.offset);
@@ -63,6 +73,7 @@ pub(super) fn absolute(requirement: &Requirement, sample: &Estimate) -> Judgemen
             | Merge::Min
             | Merge::Max
             | Merge::Histogram(_, Statistic::Min | Statistic::PerMille(1000))
+            | Merge::Custom(Statistic::Min | Statistic::PerMille(1000))
     );
     let worst = values
         .iter()
@@ -70,26 +81,32 @@ pub(super) fn absolute(requirement: &Requirement, sample: &Estimate) -> Judgemen
         .max_by(|a, b| excess(*a).total_cmp(&excess(*b)))
         .unwrap_or(sample.pooled);
     let seen = if each_counts { worst } else { sample.pooled };
-    let interval = sample.interval().filter(|_| !each_counts);
+    let (interval, bounds) = (
+        sample.interval().filter(|_| !each_counts),
+        sample.bounds.filter(|_| !each_counts && seen.is_finite()),
+    );
 
     let mut range = (excess(seen), excess(seen));
     if !each_counts && seen.is_finite() {
         let best = values.iter().map(|value| excess(*value)).fold(f64::INFINITY, f64::min);
-        let bounds =
-            interval.map(|it| (excess(it.centre) - it.radius, excess(it.centre) + it.radius));
-        let (mut low, mut high) = bounds.unwrap_or((best, excess(worst)));
+        let ends = bounds.map(|it| it.map(excess)).map(|[a, b]| (a.min(b), a.max(b)));
+        let (mut low, mut high) = ends.unwrap_or((best, excess(worst)));
         // With a fixed number of repeats, it is also enough that all are on one side of the limit.
         if sample.looks == Looks::One {
             (low, high) = (low.max(best), high.min(excess(worst)));
         }
         range = (range.0.min(low), range.1.max(high));
     }
-    let awaits_interval = sample.looks == Looks::Many && !each_counts && sample.is_finite();
-    let mut judgement = if awaits_interval && interval.is_none() {
+    let awaits_interval = sample.looks == Looks::Many && !each_counts && seen.is_finite();
+    let mut judgement = if awaits_interval && bounds.is_none() {
         Judgement::for_more_repeats(Caveat::TooFewRepeats)
     } else {
-        let noise = interval.map(|interval| (interval, excess(interval.centre)));
-        decide(requirement, range, noise, sample, None)
+        let noise = interval.map(|interval| (interval, excess(seen)));
+        let judgement = decide(requirement, range, noise, sample, None);
+        // A tail with infinite repeats has only the interval of its shares, which narrows too.
+        let may_narrow =
+            judgement.outcome == Outcome::NoVerdict && interval.is_none() && bounds.is_some();
+        Judgement { needs_repeats: judgement.needs_repeats || may_narrow, ..judgement }
     };
     let endless = [
         (column::RECOVERY_MS, Caveat::NeverRecovered),
@@ -98,19 +115,14 @@ pub(super) fn absolute(requirement: &Requirement, sample: &Estimate) -> Judgemen
     let never =
         endless.into_iter().filter(|(time, _)| time.name == metric.column && seen.is_infinite());
     judgement.caveats.splice(..0, never.map(|(_, why)| why));
-    let seen = Seen {
-        value: seen,
-        unit: metric.unit,
-        radius: interval.map(|it| it.radius),
-        reference: None,
-    };
+    let seen = Seen { value: seen, unit: metric.unit, bounds, excess: None, reference: None };
     Judgement { seen: Some(seen), ..judgement }
 }
 
 pub(super) fn relative(
     requirement: &Requirement,
-    sample: &Estimate,
-    reference: &Estimate,
+    sample: &Case,
+    reference: &Case,
     name: &str,
 ) -> Judgement {
     let unit = requirement.metric.unit;
@@ -134,7 +146,13 @@ pub(super) fn relative(
     };
     let reference = Some((name.to_owned(), that, requirement.limit(that)));
     Judgement {
-        seen: Some(Seen { value: this, unit, radius: interval.map(|it| it.radius), reference }),
+        seen: Some(Seen {
+            value: this,
+            unit,
+            bounds: None,
+            excess: interval.map(|it| (it.centre - requirement.offset, it.radius)),
+            reference,
+        }),
         ..judgement
     }
 }
@@ -145,13 +163,12 @@ fn decide(
     requirement: &Requirement,
     (low, high): (f64, f64),
     noise: Option<(Interval, f64)>,
-    sample: &Estimate,
-    reference: Option<&Estimate>,
+    sample: &Case,
+    reference: Option<&Case>,
 ) -> Judgement {
     let breaks = |excess: f64| excess > 0.0 || (excess == 0.0 && !requirement.allows_equal);
-    let of_reference = |part: fn(&Estimate) -> f64| {
-        reference.map_or(0.0, |it| requirement.factor.abs() * part(it))
-    };
+    let of_reference =
+        |part: fn(&Case) -> f64| reference.map_or(0.0, |it| requirement.factor.abs() * part(it));
     let clocks = sample.clock_error + of_reference(|it| it.clock_error);
     // Lateness only increases times. It can inflate the measured value, or the reference and
     // therefore the limit.
@@ -196,6 +213,6 @@ fn decide(
     Judgement { needs_repeats: may_leave_band, ..judgement }
 }
 
-fn sign(requirement: &Requirement) -> f64 {
+pub(super) fn sign(requirement: &Requirement) -> f64 {
     if requirement.is_ceiling { 1.0 } else { -1.0 }
 }

@@ -1,15 +1,19 @@
 //! Judging budgets. A budget passes or fails only where the data can tell; else it has no verdict.
 
+mod allowance;
 mod auto_repeats;
 mod caveat;
 mod contrast;
 mod differences;
-pub(crate) mod estimate;
+mod estimate;
 mod evaluator;
+mod evidence;
 pub(crate) mod interval;
 mod judge;
 mod lateness;
-pub(crate) mod missing_data;
+pub(crate) mod part;
+mod rare_losses;
+mod reading;
 mod standing;
 
 use paddlebench_scenario::Budget;
@@ -22,6 +26,7 @@ pub use self::differences::{Difference, Setting};
 use self::evaluator::BudgetEvaluator;
 pub use self::interval::MAX_ESTIMATED_REPEATS;
 pub use self::judge::{Judgement, Seen};
+pub use self::reading::{Reading, Span};
 pub use self::standing::Standing;
 use crate::{Cell, Folder, Row, column};
 
@@ -51,7 +56,7 @@ pub struct BudgetCheck<'a> {
 pub struct Assessment<'a> {
     /// The worst outcome of any check. It is never `Passed` if a trial is invalid or missing.
     pub outcome: Outcome,
-    /// The trials in which a program failed, which fails any run.
+    /// The trials in which a program failed or nothing arrived, which fails any run.
     pub crashes: Vec<&'a Row>,
     /// One entry for each budget, point and network.
     pub checks: Vec<BudgetCheck<'a>>,
@@ -65,9 +70,10 @@ impl<'a> Assessment<'a> {
     /// Judges `folder` against `budgets`. `baseline` is the run that the word `baseline` stands for.
     pub fn of(folder: &'a Folder, budgets: &'a [Budget], baseline: Option<&Folder>) -> Self {
         let (cells, baseline_cells) = (folder.cells(), baseline.map(Folder::cells));
-        let evaluator = BudgetEvaluator::new(folder, &cells, baseline_cells.as_deref());
-        let crashes =
-            Vec::from_iter(folder.summary.iter().filter(|row| row.is_true(column::PROGRAM_FAILED)));
+        let evaluator = BudgetEvaluator::new(folder, budgets, &cells, baseline_cells.as_deref());
+        let crashes = Vec::from_iter(folder.summary.iter().filter(|row| {
+            row.is_true(column::PROGRAM_FAILED) || row.is_true(column::NOTHING_ARRIVED)
+        }));
         let checks =
             Vec::from_iter(budgets.iter().flat_map(|budget| evaluator.check_budget(budget)));
         let valid: usize = cells.iter().map(|cell| cell.valid.len()).sum();

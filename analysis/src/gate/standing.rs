@@ -4,13 +4,13 @@ use paddlebench_scenario::Budget;
 
 use super::evaluator::BudgetEvaluator;
 use super::{Judgement, Outcome};
-use crate::{Cell, Folder, InvalidKind, Row, column};
+use crate::{Cell, Folder, Row, column};
 
 /// The worst that is known of one cell.
 pub enum Standing<'a> {
     /// A program failed in this trial, which is past the breaking point.
     Crashed(&'a Row),
-    /// No trial is valid, and in this one nothing got through. That is past it too.
+    /// In this trial nothing got through. That is past it too.
     Silent(&'a Row),
     /// Its budgets were judged.
     Judged {
@@ -31,7 +31,7 @@ impl Folder {
         cells: &'a [Cell<'a>],
         wanted: &[(String, String)],
     ) -> Vec<Option<(&'a Cell<'a>, Standing<'a>)>> {
-        let evaluator = BudgetEvaluator::new(self, cells, None);
+        let evaluator = BudgetEvaluator::new(self, self.budgets(), cells, None);
         let standing = |(network, point): &(String, String)| {
             let cell = &cells[evaluator.position(network, point)?];
             let own = || {
@@ -42,8 +42,7 @@ impl Folder {
             let invalid = || own().filter(|_| cell.valid.is_empty());
             let crash =
                 own().find(|row| row.is_true(column::PROGRAM_FAILED)).map(Standing::Crashed);
-            let silence =
-                invalid().find(|row| self.invalid_kinds(row) == [InvalidKind::NothingArrived]);
+            let silence = own().find(|row| row.is_true(column::NOTHING_ARRIVED));
             if let Some(breakdown) = crash.or(silence.map(Standing::Silent)) {
                 return Some((cell, breakdown));
             }

@@ -1,12 +1,14 @@
 //! Finds the places at which a series moves to another level: binary segmentation proposes them,
 //! and t-tests remove those that noise explains.
 
-use statrs::statistics::Statistics;
+use statrs::statistics::{Data, Median, Statistics};
 
 use crate::gate::interval::t_quantile;
 
 /// The chance of a false step in one flat series with normal noise.
 const ERROR_RATE: f64 = 0.001;
+/// A value this many robust standard deviations beyond both its neighbours is an outlier.
+const OUTLIER: f64 = 6.0;
 /// Smaller steps are not reported, however steady the series is.
 const MIN_CHANGE: f64 = 0.02;
 
@@ -28,6 +30,7 @@ pub(super) fn find(values: &[f64], last_radius: Option<f64>) -> Vec<Step> {
     let [.., before_last, last] = values else { return Vec::new() };
     let last_may_step = last_radius.is_some_and(|radius| radius < (last - before_last).abs());
 
+    let values = &without_outliers(values, last_may_step)[..];
     // Level k covers the positions from bounds[k] up to bounds[k + 1].
     let mut bounds = vec![0, count];
     for _ in 0..count / 3 {
@@ -58,6 +61,25 @@ pub(super) fn find(values: &[f64], last_radius: Option<f64>) -> Vec<Step> {
             _ => return steps.into_iter().map(|(step, _)| step).collect(),
         }
     }
+}
+
+/// Puts each lone outlier at the median of three, so that it cannot inflate the noise. The scale is the
+/// median change between runs, which neither outliers nor steps move.
+fn without_outliers(values: &[f64], keeps_last: bool) -> Vec<f64> {
+    /// That median, for normal noise with a standard deviation of 1.
+    const MEDIAN_CHANGE: f64 = 0.954;
+    let deviation = Data::new(Vec::from_iter(values.windows(2).map(|it| (it[1] - it[0]).abs())))
+        .median()
+        / MEDIAN_CHANGE;
+    let tame = |(at, &value): (usize, &f64)| {
+        let first = at.saturating_sub(1).min(values.len().saturating_sub(3));
+        let usual =
+            values.get(first..first + 3).map_or(value, |three| Data::new(three.to_vec()).median());
+        let is_kept =
+            (value - usual).abs() <= OUTLIER * deviation || (keeps_last && at + 1 == values.len());
+        if is_kept { value } else { usual }
+    };
+    values.iter().enumerate().map(tame).collect()
 }
 
 /// The further bound that removes the most squared error.
@@ -118,6 +140,22 @@ mod tests {
         };
         let found = (0..900).filter(is_found).count();
         assert!(found >= 890, "{found}");
+    }
+
+    #[test]
+    fn an_outlier_hides_no_step() {
+        for outlier in [0, 4, 8, 15] {
+            let values = noisy(2, |at| {
+                if at == outlier {
+                    190.0
+                } else if at < 10 {
+                    100.0
+                } else {
+                    120.0
+                }
+            });
+            assert_eq!(positions(&values, None), [10], "{outlier}");
+        }
     }
 
     #[test]

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use paddlebench_model::Metric;
+use paddlebench_model::{Metric, Scale};
 
+use super::followed_metrics;
 use super::steps::{self, Step};
-use super::{Reading, followed_metrics};
 use crate::folder::Origin;
-use crate::{Cell, Difference, Error, Folder};
+use crate::{Cell, Difference, Error, Folder, Reading};
 
 /// Metrics over runs, with the commits at which they stepped.
 pub struct Trend {
@@ -40,6 +40,8 @@ pub struct TrendSeries {
     pub network: String,
     /// The metric.
     pub metric: &'static Metric,
+    /// A custom metric's unit in the first run that gives one.
+    pub unit: Option<String>,
     /// One for each run that has the point and the network.
     pub entries: Vec<Entry>,
 }
@@ -114,7 +116,10 @@ impl Trend {
         });
         for cell in &folder.cells() {
             for metric in metrics {
-                self.series_of(cell, metric).entries.push(Entry::of(run, cell, metric));
+                let series = self.series_of(cell, metric);
+                series.unit =
+                    series.unit.take().or(folder.scenario.unit_of(metric).map(str::to_owned));
+                series.entries.push(Entry::of(run, cell, metric, series.unit.as_deref()));
             }
         }
     }
@@ -127,7 +132,14 @@ impl Trend {
             .position(|it| (&it.scenario, &it.point, &it.network, it.metric) == key);
         let position = known.unwrap_or_else(|| {
             let [scenario, point, network] = [key.0, key.1, key.2].map(String::clone);
-            self.series.push(TrendSeries { scenario, point, network, metric, entries: Vec::new() });
+            self.series.push(TrendSeries {
+                scenario,
+                point,
+                network,
+                metric,
+                unit: None,
+                entries: Vec::new(),
+            });
             self.series.len() - 1
         });
         &mut self.series[position]
@@ -135,7 +147,7 @@ impl Trend {
 }
 
 impl Entry {
-    fn of(run: usize, cell: &Cell, metric: &'static Metric) -> Self {
+    fn of(run: usize, cell: &Cell, metric: &'static Metric, unit: Option<&str>) -> Self {
         let scenario = &cell.folder.scenario;
         let (mut budgets, mut limit) = (Vec::new(), None);
         for budget in &scenario.budgets {
@@ -151,7 +163,15 @@ impl Entry {
                 limit = Some(tighter(limit.unwrap_or(requirement.offset), requirement.offset));
             }
         }
-        Self { run, reading: Reading::of(cell, metric), budgets, limit, step: None }
+        let scale =
+            Scale::factor(scenario.unit_of(metric).unwrap_or_default(), unit.unwrap_or_default());
+        Self {
+            run,
+            reading: Reading::of(cell, metric, unit),
+            budgets,
+            limit: limit.zip(scale).map(|(limit, scale)| limit * scale),
+            step: None,
+        }
     }
 }
 
@@ -165,7 +185,7 @@ impl TrendSeries {
         let mut measured = Vec::from_iter(self.entries.iter_mut());
         measured.retain(|entry| entry.reading.finite_value().is_some());
         let values = Vec::from_iter(measured.iter().filter_map(|entry| entry.reading.value));
-        for step in steps::find(&values, measured.last().and_then(|entry| entry.reading.radius)) {
+        for step in steps::find(&values, measured.last().and_then(|entry| entry.reading.radius())) {
             measured[step.at].step = Some(step);
         }
     }

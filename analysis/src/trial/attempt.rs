@@ -18,6 +18,7 @@ pub struct Attempt {
     pub(crate) replay: Vec<Row>,
     pub(crate) flows: Vec<Row>,
     pub(crate) custom: Vec<Row>,
+    pub(crate) edges: Vec<Row>,
     /// The arrivals for `tune`, compressed in a temporary file.
     pub(crate) arrivals: Option<std::fs::File>,
     /// The raw samples, likewise.

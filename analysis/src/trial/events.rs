@@ -5,79 +5,115 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use paddlebench_control::{Failover, Outcomes, Recovery, ScheduledEvents};
-use paddlebench_model::Series;
+use paddlebench_model::{Kind, Series};
 use paddlebench_netcode::{HostId, Time};
-use paddlebench_scenario::{Program, Trial, units};
+use paddlebench_scenario::{EdgeSelector, Trial, units};
 use statrs::statistics::{Data, Median};
 
 use super::TrialAggregator;
-use crate::{Row, column};
+use crate::{EdgeKey, Row, column};
 
 const LAST_STRETCH: Duration = Duration::from_millis(250);
 /// Latency has settled if its medians over the last seconds differ by no more than this share.
 const STEADY_WITHIN: f64 = 0.1;
 const STEADY_SECONDS: std::ops::RangeInclusive<usize> = 2..=3;
 
+/// How one client or one pair came through the events.
+struct Passage {
+    /// By the start of its event.
+    failovers: Vec<(Duration, Failover)>,
+    /// With its number of samples.
+    recovery: (Recovery, u64),
+}
+
 impl TrialAggregator {
-    /// The figures rest on calls if there are any, else on deliveries, and else on responses.
-    pub(super) fn set_event_metrics(&self, summary: &mut Row, timeline: &mut [Row], trial: &Trial) {
+    /// Judges each edge of calls and of deliveries, and the responses of the roles that have neither.
+    pub(super) fn set_event_metrics(
+        &mut self,
+        summary: &mut Row,
+        timeline: &mut [Row],
+        trial: &Trial,
+    ) {
         if trial.disturbances().is_empty() {
             return;
         }
-        let (timing, clients) = match (&self.calls, &self.responses) {
-            (calls, _) if !calls.is_empty() => (Series::Call, &calls.clients),
-            (_, responses) if self.pairs.is_empty() => (Series::Response, &responses.clients),
-            _ => (Series::Latency, &BTreeMap::new()),
-        };
         // Nobody waits for a host that stays dead.
         let instances = trial.point.instances(&trial.scenario.hosts);
-        let is_dead = |host: &HostId| {
-            let counts = |program: &Program| timing == Series::Response || !program.is_plain();
-            let mut own =
-                instances.iter().filter(|(its_host, it)| its_host == host && counts(it)).peekable();
-            timing != Series::Call
-                && own.peek().is_some()
-                && own.all(|(_, it)| trial.is_killed_for_good(*host, it.role.as_deref()))
+        let is_dead = |host: HostId, key: &EdgeKey| {
+            let mut own = instances
+                .iter()
+                .filter(|(its_host, it)| {
+                    *its_host == host && (key.starts_at(it.role_name()) || key.to == it.role_name())
+                })
+                .peekable();
+            own.peek().is_some()
+                && own.all(|(_, it)| trial.is_killed_for_good(host, it.role.as_deref()))
         };
-        let clients = Vec::from_iter(clients.iter().filter(|it| !is_dead(it.0)).map(|it| it.1));
-        let pairs = self
-            .recoveries
-            .iter()
-            .filter(|((from, to), _)| timing == Series::Latency && !is_dead(from) && !is_dead(to));
-
-        let mut failovers: BTreeMap<Duration, Failover> = BTreeMap::new();
-        let mut add = |starts: &[Duration], each: &[Failover]| {
-            for (start, failover) in
-                starts.iter().zip(each).filter(|it| *it.0 < trial.scenario.duration)
-            {
-                failovers
-                    .entry(*start)
-                    .and_modify(|it| *it = *failover.max(it))
-                    .or_insert(*failover);
-            }
-        };
-        let mut recoveries = Vec::new();
+        let mut passages: BTreeMap<EdgeKey, Vec<Passage>> = BTreeMap::new();
         let starts = Vec::from_iter(trial.disturbances().iter().map(|span| span.start));
-        for (&(from, to), (recovery, its_failovers)) in pairs {
-            add(&starts, its_failovers);
-            recoveries.push((*recovery, self.expected(from, to)));
+        for (&(from, to), (recovery, failovers)) in &self.recoveries {
+            let key = self.latency_edge(from, to);
+            if !is_dead(from, &key) && !is_dead(to, &key) {
+                let failovers = starts.iter().copied().zip(failovers.iter().copied()).collect();
+                passages
+                    .entry(key)
+                    .or_default()
+                    .push(Passage { failovers, recovery: (*recovery, self.expected(from, to)) });
+            }
         }
         let mut starts = trial.network.event_starts();
         starts.retain(|start| *start < trial.scenario.duration);
-        for outcomes in clients {
-            add(
-                &starts,
-                &outcomes.failovers(&Vec::from_iter(starts.iter().map(|it| Time(0) + *it))),
-            );
-            recoveries.push(recovery_of(outcomes, trial));
+        for ((key, host), outcomes) in &self.requests.clients {
+            let counts = || {
+                key.is_covered(&EdgeSelector::default(), trial.point)
+                    && !key.has_better_series(trial.point)
+                    && !is_dead(*host, key)
+            };
+            if key.kind == Kind::Time(Series::Call) || counts() {
+                let failovers =
+                    outcomes.failovers(&Vec::from_iter(starts.iter().map(|it| Time(0) + *it)));
+                passages.entry(key.clone()).or_default().push(Passage {
+                    failovers: starts.iter().copied().zip(failovers).collect(),
+                    recovery: recovery_of(outcomes, trial),
+                });
+            }
         }
-        set_failover(summary, timeline, &failovers);
-        set_recovery(summary, trial, &recoveries);
-        let is_back = summary.get(column::FAILOVERS_UNFINISHED) == Some(0);
-        if is_back && summary.get(column::UNRECOVERED) > Some(0) {
-            summary.set(column::SETTLED_LATENCY_MS, settled_level(timeline, timing, trial));
+        for (key, edge) in &mut self.edges.0 {
+            let Some(passages) = passages.get(key) else { continue };
+            // Such an edge is still judged, and cannot pass.
+            edge.row.set(column::FAILOVERS_UNFINISHED, (edge.tally.unknown > 0).then_some(0));
+            set_passage(&mut edge.row, &mut [], passages.iter(), trial);
+        }
+        set_passage(summary, timeline, passages.values().flatten(), trial);
+        let timing = [Series::Call, Series::Latency, Series::Response]
+            .into_iter()
+            .find(|it| passages.keys().any(|key| key.kind == Kind::Time(*it)));
+        if summary.get(column::FAILOVERS_UNFINISHED) == Some(0)
+            && summary.get(column::UNRECOVERED) > Some(0)
+        {
+            summary.set(
+                column::SETTLED_LATENCY_MS,
+                timing.and_then(|timing| settled_level(timeline, timing, trial)),
+            );
         }
     }
+}
+
+/// Sets the figures of the slowest of these.
+fn set_passage<'a>(
+    row: &mut Row,
+    timeline: &mut [Row],
+    passages: impl Iterator<Item = &'a Passage> + Clone,
+    trial: &Trial,
+) {
+    let mut worst: BTreeMap<Duration, Failover> = BTreeMap::new();
+    for &(start, failover) in
+        passages.clone().flat_map(|it| &it.failovers).filter(|it| it.0 < trial.scenario.duration)
+    {
+        worst.entry(start).and_modify(|it| *it = failover.max(*it)).or_insert(failover);
+    }
+    set_failover(row, timeline, &worst);
+    set_recovery(row, trial, &Vec::from_iter(passages.map(|it| it.recovery)));
 }
 
 fn set_failover(summary: &mut Row, timeline: &mut [Row], failovers: &BTreeMap<Duration, Failover>) {

@@ -36,6 +36,17 @@ impl PacketRecords {
         self.hosts.values().map(|flows| flows.missed).sum()
     }
 
+    /// What a host sent and received in the window.
+    pub(super) fn kbps_of(&self, host: HostId, trial: &Trial) -> Option<[f64; 2]> {
+        let flows = self.hosts.get(&host).filter(|_| self.are_complete())?;
+        Some([&flows.sent, &flows.received].map(|side| {
+            kbps(
+                side.iter().map(|(_, counts)| counts.bytes_in_window).sum(),
+                trial.scenario.duration.as_secs_f64(),
+            )
+        }))
+    }
+
     /// Sets the summary's columns, and returns the rows of `flows.csv`.
     pub(super) fn finish(
         &self,
@@ -53,16 +64,6 @@ impl PacketRecords {
         let sent = self.merge(|flows| &flows.sent);
         let received = self.merge(|flows| &flows.received);
         let seconds = trial.scenario.duration.as_secs_f64();
-        let with_programs = trial.point.assignments(&trial.scenario.hosts);
-        let mut bytes = [0, 0];
-        for (_, flows) in self.hosts.iter().filter(|(host, _)| with_programs.contains_key(host)) {
-            for (total, side) in bytes.iter_mut().zip([&flows.sent, &flows.received]) {
-                *total += side.iter().map(|(_, counts)| counts.bytes_in_window).sum::<u64>();
-            }
-        }
-        for (column, bytes) in [column::UP_KBPS, column::DOWN_KBPS].into_iter().zip(bytes) {
-            summary.set(column, kbps(bytes, seconds) / with_programs.len() as f64);
-        }
 
         // With duplicates, what arrived no longer tells what was dropped.
         // A NAT or an MTU changes packets on their way, so those sent and received cannot be matched.

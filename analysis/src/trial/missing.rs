@@ -1,25 +1,19 @@
 //! What a trial's series lack, and how much of that the links' own losses account for.
 
-use paddlebench_model::Series;
+use paddlebench_model::{Doubt, Kind, Series};
 use paddlebench_netcode::HostId;
 use paddlebench_scenario::Trial;
 
 use super::drops::Drops;
 use super::{TrialAggregator, TrialContext};
-use crate::{Row, column};
+use crate::{EdgeKey, Row, column};
 
 impl TrialAggregator {
     /// The summary must already hold the counts of deliveries.
-    pub(super) fn set_missing(&self, row: &mut Row, trial: &Trial, context: &TrialContext) {
+    pub(super) fn set_missing(&mut self, row: &mut Row, trial: &Trial, context: &TrialContext) {
         let names = |hosts: Vec<HostId>| {
             Vec::from_iter(hosts.iter().map(|host| trial.scenario.hosts.name(*host))).join(", ")
         };
-        let count = |row: &Row, column| row.get(column).unwrap_or(0);
-        row.set_share(
-            column::UNDELIVERED_SHARE,
-            count(row, column::UNDELIVERED),
-            count(row, column::EXPECTED),
-        );
         for series in [Series::Own, Series::RoundTrip] {
             let (mut expected, mut missing, mut with_none) = (0, 0, Vec::new());
             for (&host, &sent) in &self.sent {
@@ -27,9 +21,13 @@ impl TrialAggregator {
                 let seen = self.samples.get(&(host, series)).copied().unwrap_or(0);
                 (expected, missing) = (expected + due, missing + due.saturating_sub(seen));
                 with_none.extend((due > 0 && seen == 0).then_some(host));
+                self.edges
+                    .get(EdgeKey::of_role(Kind::Time(series), self.roles.reporter(host)))
+                    .tally
+                    .failed += due.saturating_sub(seen);
             }
             if expected > 0 {
-                let columns = crate::shortfall::columns(series);
+                let columns = series.counts();
                 row.set(columns.expected, expected);
                 row.set(columns.missing, missing);
             }
@@ -37,7 +35,10 @@ impl TrialAggregator {
                 row.set_text(column::UNCONFIRMED_SENDERS, names(with_none));
             }
         }
-        let unfinished = self.programs.iter().filter(|(_, program)| program.is_unfinished);
+        let unfinished = self
+            .programs
+            .iter()
+            .filter(|(_, program)| matches!(program.owed, Some((Doubt::StoppedEarly, _))));
         row.set_text(
             column::UNFINISHED_SENDERS,
             names(unfinished.map(|(host, _)| *host).collect()),
@@ -73,7 +74,7 @@ impl TrialAggregator {
         own_count.or(self.sent.get(&from).copied()).unwrap_or(0)
     }
 
-    fn samples_per_send(
+    pub(super) fn samples_per_send(
         &self,
         host: HostId,
         series: Series,

@@ -2,17 +2,21 @@
 
 mod attempt;
 mod context;
+mod custom_edges;
 mod delay_check;
 mod drops;
+mod edges;
 mod events;
 mod floor;
 mod flows;
 mod games;
 mod link;
 mod missing;
+mod pace;
 mod pairs;
 mod reason;
 mod requests;
+mod roles;
 mod samples;
 mod slice_spool;
 mod stage;
@@ -25,7 +29,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use paddlebench_control::{Failover, GaugeStats, HostRecord, PairRecord, Recovery, Slice};
-use paddlebench_model::Series;
+use paddlebench_model::{Doubt, Kind, Series, Statistic};
 use paddlebench_netcode::HostId;
 use paddlebench_scenario::{Hosts, Trial};
 
@@ -35,15 +39,17 @@ pub use self::delay_check::DelayCheck;
 pub use self::floor::Lowest;
 pub use self::flows::PacketRecords;
 pub use self::link::LinkRecord;
-pub use self::reason::{InvalidKind, InvalidReason, StageFault};
+pub use self::pace::Pace;
+pub use self::reason::{InvalidReason, StageFault};
 use self::requests::Requests;
 pub use self::requests::Window;
+pub use self::roles::Roles;
 use self::samples::SampleFile;
 use self::slice_spool::SliceSpool;
 use crate::custom::CustomMetrics;
 use crate::folder::columns;
 use crate::histograms::{HistogramId, Histograms};
-use crate::{Row, column};
+use crate::{EdgeKey, Row, column};
 
 /// A replay for every trial of a grid would be most of its results folder.
 const REPLAYS_OF_A_GRID: u32 = 8;
@@ -69,17 +75,17 @@ pub struct TrialAggregator {
     has_shared_network: bool,
     /// A sender and a receiver with more deliveries than sends.
     overdelivered: Option<(HostId, HostId)>,
-    /// The samples of the programs' custom metrics.
-    pub custom_metrics: CustomMetrics,
-    calls: Requests,
+    roles: Roles,
+    edges: edges::Edges,
+    /// With each one's host and role.
+    custom: Vec<(HostId, String, CustomMetrics)>,
+    requests: Requests,
     /// What starting each call took.
     spawn_ms: GaugeStats,
-    responses: Requests,
-    failed_connections: u64,
     packets: PacketRecords,
     run_time: Option<Duration>,
-    /// For the rows of single messages, if they were asked for.
-    message_samples: Option<SampleFile>,
+    /// For the rows of single operations, if they were asked for.
+    sample_file: Option<SampleFile>,
     hosts: BTreeMap<HostId, HostRecord>,
     histograms: Histograms,
 }
@@ -88,8 +94,12 @@ pub struct TrialAggregator {
 pub struct ProgramFacts {
     /// The series besides latency that expect a sample for each of its sends.
     pub series: Vec<Series>,
-    /// Whether it failed to send all the window's messages.
-    pub is_unfinished: bool,
+    /// Those that it should have as well, judged by other roles, and has no sample of.
+    pub unreported: Vec<Series>,
+    /// Whether its messages are to be delivered, and not only confirmed.
+    pub awaits_deliveries: bool,
+    /// About how many of the window's messages it did not send, and why.
+    pub owed: Option<(Doubt, u64)>,
     /// Whether its sends say when they were due.
     pub gives_due_times: bool,
     /// The low end of its round trips.
@@ -99,7 +109,7 @@ pub struct ProgramFacts {
 impl TrialAggregator {
     /// Creates an aggregator. Slices are spooled to a temporary file in `scratch`, so that memory
     /// does not grow with the trial's length.
-    pub fn new(scratch: &Path) -> io::Result<Self> {
+    pub fn new(scratch: &Path, roles: Roles) -> io::Result<Self> {
         Ok(Self {
             scratch: scratch.to_owned(),
             seconds: SliceSpool::new(tempfile::tempfile_in(scratch)?),
@@ -113,14 +123,14 @@ impl TrialAggregator {
             other_faults: Vec::new(),
             has_shared_network: false,
             overdelivered: None,
-            custom_metrics: CustomMetrics::default(),
-            calls: Requests::default(),
+            roles,
+            edges: Default::default(),
+            custom: Vec::new(),
+            requests: Requests::default(),
             spawn_ms: GaugeStats::default(),
-            responses: Requests::default(),
-            failed_connections: 0,
             packets: PacketRecords::default(),
             run_time: None,
-            message_samples: None,
+            sample_file: None,
             hosts: BTreeMap::new(),
             histograms: Histograms::default(),
         })
@@ -133,11 +143,7 @@ impl TrialAggregator {
 
     /// Keeps each message, call or request as a row. The slices must then carry their samples.
     pub fn record_samples(&mut self, hosts: &Hosts) -> io::Result<()> {
-        for file in
-            [&mut self.message_samples, &mut self.calls.samples, &mut self.responses.samples]
-        {
-            *file = Some(SampleFile::create(&self.scratch, hosts)?);
-        }
+        self.sample_file = Some(SampleFile::create(&self.scratch, hosts)?);
         Ok(())
     }
 
@@ -151,6 +157,10 @@ impl TrialAggregator {
     pub fn add_pair(&mut self, to: HostId, pair: &PairRecord) {
         self.histograms.add(HistogramId::All(Series::Latency), &pair.latency);
         self.histograms.add(HistogramId::Player(to.index()), &pair.latency);
+        // A built-in protocol has one edge, which is filled at the end.
+        if pair.expected.is_some() {
+            self.edges.get(self.latency_edge(pair.from, to)).times.merge(&pair.latency);
+        }
         self.pairs
             .insert((pair.from, to), (pair.expected, pair.latency.count(), pairs::pair_row(pair)));
         self.recoveries.insert((pair.from, to), (pair.recovery, pair.failovers.clone()));
@@ -164,6 +174,10 @@ impl TrialAggregator {
             [(Series::Own, &mut record.own_latency), (Series::RoundTrip, &mut record.round_trip)]
         {
             *self.samples.entry((host, series)).or_default() += times.count();
+            self.edges
+                .get(EdgeKey::of_role(Kind::Time(series), self.roles.reporter(host)))
+                .times
+                .merge(times);
             self.histograms.add(HistogramId::All(series), &std::mem::take(times));
         }
         self.hosts.insert(host, record);
@@ -229,14 +243,25 @@ impl TrialAggregator {
             Vec<Row>,
             Vec<Row>,
         ) = Default::default();
-        let (mut timeline, mut samples) = (Vec::new(), None);
+        let (mut timeline, mut edges, mut samples) = (Vec::new(), Vec::new(), None);
         if context.failure.is_none() {
             let mut games = games::GameComparison::new(trial, &context.layout);
-            let mut messages = self.message_samples.take().filter(|_| self.has_deliveries(trial));
+            let each_series = self
+                .sent
+                .keys()
+                .flat_map(|host| [Series::Own, Series::RoundTrip].map(|series| (*host, series)));
+            let returns = each_series
+                .map(|it| (it, self.samples_per_send(it.0, it.1, trial, &context)))
+                .collect();
+            let (file, has_deliveries) = (&mut self.sample_file, !self.pairs.is_empty());
             let add_samples = |samples: &[_]| {
-                messages
-                    .as_mut()
-                    .map_or(Ok(()), |file| file.add_second(samples, &context.layout.players))
+                file.as_mut().map_or(Ok(()), |file| {
+                    file.add_second(
+                        samples,
+                        has_deliveries.then_some(&context.layout.players[..]),
+                        &returns,
+                    )
+                })
             };
             timeline = self.seconds.finish(&key, trial, &mut games, add_samples, &mut summary)?;
             let frames = games.finish(&key, &mut summary);
@@ -249,17 +274,23 @@ impl TrialAggregator {
             summary.set(column::PACKET_NOTE, self.packets.note(trial));
             if trial.point.kind.is_programs() {
                 flows = self.packets.finish(&key, trial, &context.network, &mut summary);
-                custom = std::mem::take(&mut self.custom_metrics).finish(&key, &mut summary);
+                self.count_custom(&mut summary, trial)?;
                 self.set_program_metrics(&mut summary, &mut timeline, trial);
             }
-            self.histograms.fill(&mut summary);
-            let requests =
-                if self.calls.is_empty() { &mut self.responses } else { &mut self.calls };
-            samples = messages.or(requests.samples.take()).map(SampleFile::finish).transpose()?;
-            summary::set_bound(&mut summary, trial, &context);
+            self.histograms.set_worst_player(&mut summary);
+            samples = self.sample_file.take().map(SampleFile::finish).transpose()?;
             self.set_host_metrics(&mut summary, trial, &context);
-            self.set_event_metrics(&mut summary, &mut timeline, trial);
+            summary.set(
+                column::LATENCY_MAX_MS,
+                self.histograms
+                    .series(Series::Latency)
+                    .and_then(|it| it.get(Statistic::PerMille(1000))),
+            );
+            summary::set_bound(&mut summary, trial, &context);
             self.set_missing(&mut summary, trial, &context);
+            self.count_deliveries(&mut summary, trial, &context);
+            self.set_event_metrics(&mut summary, &mut timeline, trial);
+            [edges, custom] = self.finish_edges(&key, &mut summary, trial);
             let mut counts = self.pairs.iter().map(|(pair, (_, delivered, _))| (*pair, *delivered));
             self.overdelivered = counts
                 .find(|&((from, to), delivered)| delivered > self.expected(from, to))
@@ -286,6 +317,13 @@ impl TrialAggregator {
             None => self.invalid_reasons(trial, &context, links.faults, has_samples),
         };
         summary.set(column::VALID, reasons.is_empty());
+        let has_returns = [Series::Own, Series::RoundTrip]
+            .iter()
+            .any(|it| summary.get(it.percentiles()[0]).is_some());
+        let is_deaf = summary.get(column::EXPECTED) > Some(0)
+            && summary.get(column::DELIVERED) == Some(0)
+            && !has_returns;
+        summary.set(column::NOTHING_ARRIVED, reasons.is_empty().then_some(!has_samples || is_deaf));
         summary.set_text(
             column::INVALID_REASON,
             Vec::from_iter(reasons.iter().map(InvalidReason::to_string)).join("; "),
@@ -307,6 +345,7 @@ impl TrialAggregator {
             replay,
             flows,
             custom,
+            edges,
             samples,
             arrivals,
             histograms: self.histograms,
@@ -326,7 +365,7 @@ impl TrialAggregator {
             return [Series::Latency, Series::Own, Series::RoundTrip, Series::Response]
                 .into_iter()
                 .any(has)
-                || !self.calls.is_empty()
+                || self.histograms.series(Series::Call).is_some()
                 || self.run_time.is_some();
         }
         // A player's own inputs may never cross a link, so they count only for a lone player.

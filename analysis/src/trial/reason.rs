@@ -5,19 +5,11 @@ use std::time::Duration;
 use paddlebench_control::Lateness;
 use paddlebench_model::{Probability, Validity};
 use paddlebench_scenario::units::{millis, show_probability};
-use serde::{Deserialize, Serialize};
 
 use super::DelayCheck;
 
 /// One reason why a trial's figures say more about the harness than about what it ran.
-#[derive(Clone, Debug, thiserror::Error, strum::EnumDiscriminants)]
-#[strum_discriminants(
-    name(InvalidKind),
-    derive(Serialize, Deserialize),
-    serde(rename_all = "snake_case"),
-    allow(missing_docs)
-)]
-#[strum_discriminants(doc = "An [`InvalidReason`] without its details, as `run.json` stores it.")]
+#[derive(Clone, Debug, thiserror::Error)]
 #[allow(missing_docs, reason = "each variant's text says what it is")]
 pub enum InvalidReason {
     #[error("{0}")]
@@ -44,8 +36,6 @@ pub enum InvalidReason {
     TooFast { what: String, least_ms: f64, floor_ms: f64, is_program: bool },
     #[error("{to} delivered more inputs from {from} than the protocol reported as sent")]
     Overdelivered { from: String, to: String },
-    #[error("no samples: {}", if *is_plain { "no packet went from one host to another" } else { "no message sent during the measurement window was delivered" })]
-    NothingArrived { is_plain: bool },
     #[error("no samples: the programs' packets were not all measured, and nothing else was")]
     PacketsMissed,
     #[error("{0} more like it")]

@@ -1,26 +1,29 @@
-//! The calls of a trial, or its TCP requests: things that a client waits for, and that can fail.
+//! The calls and the TCP requests of a trial: things that a client waits for, and that can fail.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
 use paddlebench_control::{Call, Distribution, OutcomeKind, Outcomes, Phase, RequestOutcome};
-use paddlebench_model::Series;
-use paddlebench_netcode::{HostId, Time};
-use paddlebench_scenario::units;
+use paddlebench_model::{Endpoint, HostId, Kind, Series};
+use paddlebench_netcode::Time;
+use paddlebench_scenario::{EdgeSelector, Ready, RunMode, Trial, units};
 
-use super::TrialAggregator;
-use super::samples::SampleFile;
-use crate::histograms::{HistogramId, Histograms};
-use crate::{Row, column, shortfall};
+use super::{Pace, TrialAggregator};
+use crate::edge::{EdgeKey, Tally};
+use crate::histograms::{HistogramId, set_statistics};
+use crate::{Row, column};
 
 #[derive(Default)]
 pub(super) struct Requests {
-    /// By the second of the window in which they were due: the successes' times, and the number of
-    /// failures.
-    seconds: BTreeMap<u32, (Distribution, u64)>,
-    /// By client, from the warm-up on. Times count from the start of the window.
-    pub(super) clients: BTreeMap<HostId, Outcomes>,
-    pub(super) samples: Option<SampleFile>,
+    /// By edge, and by the second of the window in which they were due: the successes' times, and the
+    /// number of failures other than error statuses.
+    seconds: BTreeMap<(EdgeKey, u32), (Distribution, u64)>,
+    /// By edge and client, from the warm-up on. Times count from the start of the window.
+    pub(super) clients: BTreeMap<(EdgeKey, HostId), Outcomes>,
+    /// Of each TCP client.
+    paces: BTreeMap<HostId, Pace>,
+    servers: BTreeSet<HostId>,
+    failed_connections: u64,
 }
 
 /// A part of a trial, given a time on one host's clock.
@@ -54,12 +57,26 @@ impl Window {
 }
 
 impl TrialAggregator {
-    /// Adds a call on `host`.
-    pub fn add_call(&mut self, host: HostId, window: Window, call: &Call) -> io::Result<()> {
+    /// Adds a call of `role` on `host`.
+    pub fn add_call(
+        &mut self,
+        host: HostId,
+        role: &str,
+        window: Window,
+        call: &Call,
+    ) -> io::Result<()> {
         if let (Phase::Window(_), Some(time)) = (window.phase(call.due), call.spawn_time) {
             self.spawn_ms.add(units::millis(time));
         }
-        self.calls.add("call", host, window, (call.due, call.ended), call.error.is_none())
+        let kind =
+            if call.error.is_none() { OutcomeKind::Answered } else { OutcomeKind::Unanswered };
+        self.add_outcome(
+            EdgeKey::of_role(Kind::Time(Series::Call), role),
+            [Some(host), None],
+            window,
+            call.due..call.ended,
+            kind,
+        )
     }
 
     /// Adds a TCP request or connection of a client on `host`.
@@ -69,90 +86,150 @@ impl TrialAggregator {
         window: Window,
         outcome: &RequestOutcome,
     ) -> io::Result<()> {
-        let RequestOutcome { began, ended, kind } = *outcome;
-        if kind != OutcomeKind::NotConnected {
-            self.responses.add(
-                "response",
-                host,
-                window,
-                (began, ended),
-                kind == OutcomeKind::Answered,
-            )?;
-        } else if let Phase::Window(_) = window.phase(began) {
-            self.failed_connections += 1;
-            let client = self.responses.clients.entry(host).or_default();
-            client.add_failure(window.offset(began), window.offset(ended));
+        let RequestOutcome { began, ended, kind, server: (Endpoint::Host(server), port) } =
+            *outcome
+        else {
+            return Ok(());
+        };
+        self.requests.servers.insert(server);
+        if let Phase::Window(_) = window.phase(began) {
+            self.requests.paces.entry(host).or_default().add(window.offset(began));
+            self.requests.failed_connections += u64::from(kind == OutcomeKind::NotConnected);
         }
-        Ok(())
+        let edge = EdgeKey {
+            kind: Kind::Time(Series::Response),
+            from: self.roles.all(host),
+            to: self.roles.server(server, port),
+            port: Some(port),
+        };
+        self.add_outcome(edge, [Some(host), Some(server)], window, began..ended, kind)
     }
-}
 
-impl Requests {
-    fn add(
+    fn add_outcome(
         &mut self,
-        kind: &str,
-        host: HostId,
+        key: EdgeKey,
+        hosts: [Option<HostId>; 2],
         window: Window,
-        (due, ended): (Time, Time),
-        succeeded: bool,
+        span: std::ops::Range<Time>,
+        kind: OutcomeKind,
     ) -> io::Result<()> {
-        let phase = window.phase(due);
+        let (Some(host), Kind::Time(series)) = (hosts[0], key.kind.clone()) else { return Ok(()) };
+        let (phase, [due, ended]) =
+            (window.phase(span.start), [span.start, span.end].map(|it| window.offset(it)));
         if let Phase::Window(second) = phase {
-            let (times, failures) = self.seconds.entry(second).or_default();
-            if succeeded {
-                times.record(ended.since(due))
-            } else {
-                *failures += 1
+            let (edge, (times, missing)) = (
+                self.edges.get(key.clone()),
+                self.requests.seconds.entry((key.clone(), second)).or_default(),
+            );
+            match kind {
+                OutcomeKind::Answered => {
+                    [&mut edge.times, times].into_iter().for_each(|it| it.record(ended.since(due)))
+                }
+                OutcomeKind::Unknown(doubt) => edge.add_unknown(host, (doubt, 1)),
+                OutcomeKind::ErrorStatus => {
+                    (edge.tally.failed, edge.tally.errors) =
+                        (edge.tally.failed + 1, edge.tally.errors + 1)
+                }
+                OutcomeKind::Unanswered | OutcomeKind::NotConnected => {
+                    (edge.tally.failed, *missing) = (edge.tally.failed + 1, *missing + 1)
+                }
             }
-            if let Some(samples) = &mut self.samples {
-                samples.add_request(
-                    kind,
-                    host,
-                    window.offset(due),
-                    succeeded.then(|| window.offset(ended)),
-                )?;
+            if let Some(file) = &mut self.sample_file {
+                file.add_request(series, host, hosts[1], due..ended, kind)?;
             }
         }
         // What comes before the start has no place in time yet.
         if phase != Phase::Drain && window.start != Window::UNSET.start {
-            let add = if succeeded { Outcomes::add_success } else { Outcomes::add_failure };
-            add(self.clients.entry(host).or_default(), window.offset(due), window.offset(ended));
+            let outcomes = self.requests.clients.entry((key, host)).or_default();
+            match kind {
+                OutcomeKind::Answered => outcomes.add_success(due, ended),
+                OutcomeKind::Unknown(_) => {}
+                _ => outcomes.add_failure(due, ended),
+            }
         }
         Ok(())
     }
 
-    pub(super) fn is_empty(&self) -> bool {
-        self.seconds.is_empty()
-    }
-
-    /// Sets the counts in `summary` and the figures in `timeline`, and adds the histogram.
-    pub(super) fn fill(
-        &self,
-        timing: Series,
+    /// Sets the counts in `summary` and the figures in `timeline`.
+    pub(super) fn count_requests(
+        &mut self,
         summary: &mut Row,
         timeline: &mut [Row],
-        histograms: &mut Histograms,
+        trial: &Trial,
     ) {
-        if self.is_empty() {
-            return;
+        if self.packets.are_complete() {
+            summary.set(column::FAILED_CONNECTIONS, self.requests.failed_connections);
+            self.add_owed_requests(trial);
+        } else {
+            self.edges.0.retain(|key, _| key.kind != Kind::Time(Series::Response));
+            self.requests.clients.retain(|(key, _), _| key.kind != Kind::Time(Series::Response));
         }
-        let shortfall::Columns { expected, missing, .. } = shortfall::columns(timing);
-        let set_counts = |row: &mut Row, succeeded: u64, failed: u64| {
-            row.set(expected, succeeded + failed);
-            row.set(missing, failed);
-        };
-        for row in timeline {
-            let second = row.get(column::SECOND).unwrap_or(0) as u32;
-            let (times, failures) = self.seconds.get(&second).cloned().unwrap_or_default();
-            set_counts(row, times.count(), failures);
-            crate::histograms::set_statistics(row, timing, &times);
+        for series in [Series::Response, Series::Call] {
+            let counts = |key: &EdgeKey| {
+                key.kind == Kind::Time(series)
+                    && key.is_covered(&EdgeSelector::default(), trial.point)
+            };
+            let edges = Vec::from_iter(
+                self.edges.0.iter().filter(|(key, _)| counts(key)).map(|(_, edge)| edge),
+            );
+            if edges.is_empty() {
+                continue;
+            }
+            let total: Tally =
+                edges.iter().map(|it| Tally { done: it.times.count(), ..it.tally }).sum();
+            summary.set(series.counts().expected, total.known());
+            summary.set(series.counts().missing, total.failed - total.errors);
+            summary
+                .set(column::RESPONSE_ERRORS, (series == Series::Response).then_some(total.errors));
+            edges
+                .iter()
+                .for_each(|edge| self.histograms.add(HistogramId::All(series), &edge.times));
+            let mut seconds = vec![(Distribution::default(), 0); timeline.len()];
+            for ((_, second), (times, missing)) in
+                self.requests.seconds.iter().filter(|((key, _), _)| counts(key))
+            {
+                if let Some(all) = seconds.get_mut(*second as usize) {
+                    all.0.merge(times);
+                    all.1 += missing;
+                }
+            }
+            for (row, (times, missing)) in timeline.iter_mut().zip(seconds) {
+                row.set(series.counts().expected, times.count() + missing);
+                row.set(series.counts().missing, missing);
+                set_statistics(row, series, &times);
+            }
         }
-        let (mut all, mut failed) = (Distribution::default(), 0);
-        for (times, failures) in self.seconds.values() {
-            all.merge(times);
-            failed += failures;
+    }
+
+    /// A server makes requests only when it is asked to, so only the other hosts owe any.
+    fn add_owed_requests(&mut self, trial: &Trial) {
+        let Self { roles, requests: Requests { paces, servers, .. }, edges, .. } = self;
+        let listens =
+            |mode: &RunMode| matches!(mode, RunMode::Service(Ready::Tcp(_) | Ready::Udp(_)));
+        for host in
+            roles.hosts().filter(|host| !servers.contains(host) && !roles.has(*host, listens))
+        {
+            let role = roles.all(host);
+            let alike = Vec::from_iter(
+                paces.iter().filter(|(other, _)| roles.all(**other) == role).map(|(_, pace)| pace),
+            );
+            let end = (!roles.has(host, |mode| *mode == RunMode::UntilExit))
+                .then_some(Time(0) + trial.scenario.duration);
+            let owed = paces
+                .get(&host)
+                .copied()
+                .unwrap_or_default()
+                .owed(&Pace::busiest(alike.iter().copied()), end);
+            if let Some(owed) =
+                owed.filter(|_| !alike.is_empty() && !trial.is_killed_for_good(host, Some(&role)))
+            {
+                edges.add_owed(
+                    EdgeKey::of_role(Kind::Time(Series::Response), &role),
+                    host,
+                    owed,
+                    alike.iter().map(|it| it.count()).sum(),
+                );
+            }
         }
-        set_counts(summary, all.count(), failed);
-        histograms.add(HistogramId::All(timing), &all);
     }
 }

@@ -1,12 +1,14 @@
 //! The summary's columns that come from whole hosts and links, rather than from their seconds.
 
+use std::collections::BTreeMap;
+
 use paddlebench_control::{Distribution, HostRecord, Traffic};
-use paddlebench_model::{Series, Statistic};
+use paddlebench_model::{Kind, Statistic};
 use paddlebench_netcode::HostId;
-use paddlebench_scenario::Trial;
+use paddlebench_scenario::{Point, Trial};
 
 use super::{TrialAggregator, TrialContext};
-use crate::{Row, column};
+use crate::{EdgeKey, Row, column};
 
 impl TrialAggregator {
     /// Sets the columns that only users' programs have, and clears those that do not apply to them.
@@ -16,13 +18,20 @@ impl TrialAggregator {
         timeline: &mut [Row],
         trial: &Trial,
     ) {
-        if self.packets.are_complete() {
-            self.responses.fill(Series::Response, summary, timeline, &mut self.histograms);
-            summary.set(column::FAILED_CONNECTIONS, self.failed_connections);
-        } else {
-            self.responses = Default::default();
+        self.count_requests(summary, timeline, trial);
+        let mut by_role: BTreeMap<String, Vec<[f64; 2]>> = BTreeMap::new();
+        for (host, kbps) in
+            self.roles.hosts().filter_map(|host| Some((host, self.packets.kbps_of(host, trial)?)))
+        {
+            by_role.entry(self.roles.all(host)).or_default().push(kbps);
         }
-        self.calls.fill(Series::Call, summary, timeline, &mut self.histograms);
+        for (role, hosts) in by_role {
+            self.set_traffic(
+                summary,
+                &role,
+                [0, 1].map(|way| hosts.iter().map(|it| it[way]).sum::<f64>() / hosts.len() as f64),
+            );
+        }
         summary.set(column::CALL_SPAWN_MS, self.spawn_ms.mean());
         summary.set_time(column::RUN_TIME_MS, self.run_time);
         if !self.has_deliveries(trial) {
@@ -36,7 +45,20 @@ impl TrialAggregator {
         }
     }
 
-    pub(super) fn set_host_metrics(&self, row: &mut Row, trial: &Trial, context: &TrialContext) {
+    /// The summary has the highest of any role.
+    fn set_traffic(&mut self, summary: &mut Row, role: &str, kbps: [f64; 2]) {
+        for (column, kbps) in [column::UP_KBPS, column::DOWN_KBPS].into_iter().zip(kbps) {
+            self.edges.get(EdgeKey::of_role(Kind::Traffic, role)).row.set(column, kbps);
+            summary.set(column, summary.get(column).unwrap_or(0.0).max(kbps));
+        }
+    }
+
+    pub(super) fn set_host_metrics(
+        &mut self,
+        row: &mut Row,
+        trial: &Trial,
+        context: &TrialContext,
+    ) {
         let all = || self.hosts.values();
         let players = || context.layout.players.iter().filter_map(|host| self.hosts.get(host));
         let worst_p99 = |lateness: fn(&HostRecord) -> &Distribution| {
@@ -55,9 +77,6 @@ impl TrialAggregator {
             releases.merge(&host.release_lateness);
         }
 
-        if players().count() > 1 && self.has_deliveries(trial) {
-            row.set_time(column::MAX_GAP_MS, players().map(|host| host.max_gap).max());
-        }
         row.set_time(column::TMAX_MS, context.layout.tmax);
         row.set(
             column::PACKETS_LOST,
@@ -72,8 +91,8 @@ impl TrialAggregator {
         row.set(column::NEGATIVE_LATENCIES, all().map(|host| host.negative_latencies).sum::<u64>());
         row.set(column::REJECTED, all().map(|host| host.rejected).sum::<u64>());
         if !trial.point.kind.is_programs() {
-            row.set(column::UP_KBPS, kbps(|traffic| traffic.sent));
-            row.set(column::DOWN_KBPS, kbps(|traffic| traffic.received));
+            let kbps = [kbps(|traffic| traffic.sent), kbps(|traffic| traffic.received)];
+            self.set_traffic(row, Point::PLAYER, kbps);
         }
     }
 }

@@ -27,13 +27,12 @@ impl TrialAggregator {
             reasons.extend(self.impossible_latencies(trial, context).into_iter().take(1));
         }
         reasons.extend(self.unreported_sends(trial, context));
-        if !has_samples && context.failure.is_none() {
-            let is_plain = trial.point.is_plain();
-            reasons.push(if is_plain && !self.packets.are_complete() {
-                InvalidReason::PacketsMissed
-            } else {
-                InvalidReason::NothingArrived { is_plain }
-            });
+        if !has_samples
+            && context.failure.is_none()
+            && trial.point.is_plain()
+            && !self.packets.are_complete()
+        {
+            reasons.push(InvalidReason::PacketsMissed);
         }
         reasons
     }

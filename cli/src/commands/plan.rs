@@ -37,6 +37,14 @@ impl Plan {
         } else {
             terminal::print(&as_text(&scenario, &trials))?
         }
+        for (budget, series, network) in scenario.budgets_without_allowance() {
+            terminal::warn(&format!(
+                "`{}` loses packets, and what never arrives is infinitely late for `{}`. To judge only what arrives, add a budget such as `{} < 2%`.",
+                network.label(),
+                budget.text,
+                series.counts().failed_share.name
+            ));
+        }
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         if let Some(warning) = super::capacity::warning(&trials, cores) {
             terminal::warn(&warning);

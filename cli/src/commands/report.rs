@@ -39,8 +39,12 @@ pub(super) fn print_overview(folder: &Folder, verdict: &Verdict) -> anyhow::Resu
     }
     let others = cells.into_iter().zip(is_in_grid).filter(|(_, is_in_grid)| !is_in_grid);
     let cells = Vec::from_iter(others.map(|(cell, _)| cell));
-    let tables =
-        [overview::table(&cells), overview::extras(&cells), overview::leading_flows(&cells)];
+    let tables = [
+        overview::table(&cells),
+        overview::edges(&cells),
+        overview::extras(&cells),
+        overview::leading_flows(&cells),
+    ];
     for table in tables.iter().filter(|table| !table.rows.is_empty()) {
         terminal::print(&format!("\n{}", terminal::table(table)))?;
     }

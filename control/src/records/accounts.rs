@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use paddlebench_model::Series;
-use paddlebench_netcode::{HostId, InputId, Time};
+use paddlebench_netcode::{HostId, InputId, Tick, Time};
 use strum::EnumCount;
 
 use super::failover::DeliveryOutcomes;
@@ -182,6 +182,11 @@ impl Accounts {
         slice.forced += u64::from(forced);
         slice.order.push(id, std::mem::replace(logged, moment) == moment);
         if is_own {
+            self.log_sample(phase, || Sample::Returned {
+                series: Series::Own,
+                tick: id.tick,
+                latency_ns: at.0 - due.0,
+            });
             return self.record.own_latency.record(latency);
         }
         slice.latency.record(latency);
@@ -203,7 +208,12 @@ impl Accounts {
     }
 
     /// An echo or a server confirmed one of this host's own messages.
-    pub fn confirm(&mut self, phase: Phase, due: Time, at: Time) {
+    pub fn confirm(&mut self, tick: Tick, phase: Phase, due: Time, at: Time) {
+        self.log_sample(phase, || Sample::Returned {
+            series: Series::RoundTrip,
+            tick,
+            latency_ns: at.0 - due.0,
+        });
         if let Phase::Window(_) = phase {
             self.record.round_trip.record(at.since(due));
             self.decrement_awaited(Series::RoundTrip);

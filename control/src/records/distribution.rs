@@ -92,6 +92,12 @@ impl Distribution {
         Some((lowest + width - 1) as f64 / 1e6)
     }
 
+    /// The highest value, in milliseconds, and the count of each bucket that has samples.
+    pub fn tops_ms(&self) -> impl Iterator<Item = (f64, u64)> {
+        let top = |(lowest, width)| (lowest + width - 1) as f64 / 1e6;
+        self.buckets().map(move |(bucket, count)| (top(span_of(bucket)), count.into()))
+    }
+
     /// The lowest value, in nanoseconds, and the count of each bucket that has samples.
     pub fn recorded(&self) -> impl Iterator<Item = (u64, u32)> {
         self.buckets().map(|(bucket, count)| (span_of(bucket).0, count))

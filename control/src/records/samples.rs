@@ -1,6 +1,7 @@
 //! Single messages, for `--samples`. Senders and receivers each log their part, and the controller
 //! joins them.
 
+use paddlebench_model::Series;
 use paddlebench_netcode::{HostId, InputId, Tick};
 use serde::{Deserialize, Serialize};
 
@@ -24,6 +25,15 @@ pub enum Sample {
         latency_ns: i64,
         /// How many such deliveries came before it.
         place: u64,
+    },
+    /// This host delivered one of its own messages, or had it confirmed.
+    Returned {
+        /// Which of the two.
+        series: Series,
+        /// The message's position among this host's.
+        tick: Tick,
+        /// The time since it was due.
+        latency_ns: i64,
     },
     /// A delivery counts as reordered.
     Reordered(InputId),

@@ -164,7 +164,7 @@ metrics! {
         and did not come from one of its data ports.";
     UP_KBPS: f64 = "up_kbps", Kbps, Mean,
         "The IP traffic that a player sent, including acknowledgements and retransmissions. For \
-         your own programs it is the mean over their hosts.";
+         your own programs it is the mean over a role's hosts, for the highest role.";
     DOWN_KBPS: f64 = "down_kbps", Kbps, Mean,
         "The IP traffic that a player received, counted in the same way.";
     UNDELIVERED_SHARE: f64 = "undelivered_share", Share, WeightedBy(EXPECTED.name),
@@ -187,12 +187,13 @@ metrics! {
     RETURNS_EXPLAINED_BY_LOSS: u64 = "returns_explained_by_loss", Count, Sum,
         "The same for `unconfirmed` and `self_undelivered`, from the drops on all links.";
     RESPONSE_EXPECTED: u64 = "response_expected", Count, Sum,
-        "TCP requests that your programs began in the window.";
+        "TCP requests that your programs began in the window, on the edges that budgets cover by \
+         default. A connection that failed counts as one.";
     RESPONSE_UNANSWERED: u64 = "response_unanswered", Count, Sum,
-        "Those of them that got no reply. A budget treats them as infinitely late.";
+        "Those of them that got no whole reply, or whose connection failed.";
     RESPONSE_MIN_MS: f64 = "response_min_ms", Millis, Histogram(Response, Statistic::Min),
         "The lowest response time. That is the time at the client from a TCP request's first byte \
-         to its reply's first byte.";
+         to its reply's last byte.";
     RESPONSE_MEAN_MS: f64 = "response_mean_ms", Millis, Histogram(Response, Statistic::Mean),
         "The mean response time.";
     RESPONSE_P50_MS: f64 = "response_p50_ms", Millis, Histogram(Response, PerMille(500)),
@@ -214,8 +215,7 @@ metrics! {
     CALL_COUNT: u64 = "call_count", Count, Sum,
         "Calls of a role with `every` that were due in the window.";
     CALL_ERRORS: u64 = "call_errors", Count, Sum,
-        "Those of them that exited with an error, timed out or could not be started. A budget \
-         treats them as infinitely late.";
+        "Those of them that exited with an error, timed out or could not be started.";
     CALL_MIN_MS: f64 = "call_min_ms", Millis, Histogram(Call, Statistic::Min),
         "The lowest call time. That is the time from when a call was due until it exited with \
          success.";
@@ -246,4 +246,44 @@ metrics! {
     SETTLED_LATENCY_MS: f64 = "settled_latency_ms", Millis, Max,
         "If latency never returned to normal but held steady at a higher level over the window's \
          last seconds, the median at that level. It is of the times that `failover_ms` rests on.";
+    LATENCY_P95_MS: f64 = "latency_p95_ms", Millis, Histogram(Latency, PerMille(950)),
+        "The 95th percentile of latency.";
+    RESPONSE_P95_MS: f64 = "response_p95_ms", Millis, Histogram(Response, PerMille(950)),
+        "The 95th percentile of response time.";
+    CALL_P95_MS: f64 = "call_p95_ms", Millis, Histogram(Call, PerMille(950)),
+        "The 95th percentile of call time.";
+    SELF_LATENCY_MIN_MS: f64 = "self_latency_min_ms", Millis, Histogram(Own, Statistic::Min),
+        "The lowest own latency.";
+    SELF_LATENCY_MEAN_MS: f64 = "self_latency_mean_ms", Millis, Histogram(Own, Statistic::Mean),
+        "The mean own latency.";
+    SELF_LATENCY_P90_MS: f64 = "self_latency_p90_ms", Millis, Histogram(Own, PerMille(900)),
+        "The 90th percentile of own latency.";
+    SELF_LATENCY_P95_MS: f64 = "self_latency_p95_ms", Millis, Histogram(Own, PerMille(950)),
+        "The 95th percentile of own latency.";
+    SELF_LATENCY_P999_MS: f64 = "self_latency_p999_ms", Millis, Histogram(Own, PerMille(999)),
+        "The 99.9th percentile of own latency.";
+    SELF_LATENCY_MAX_MS: f64 = "self_latency_max_ms", Millis, Histogram(Own, PerMille(1000)),
+        "The highest own latency.";
+    ROUND_TRIP_MIN_MS: f64 = "round_trip_min_ms", Millis, Histogram(RoundTrip, Statistic::Min),
+        "The lowest round-trip time.";
+    ROUND_TRIP_MEAN_MS: f64 = "round_trip_mean_ms", Millis, Histogram(RoundTrip, Statistic::Mean),
+        "The mean round-trip time.";
+    ROUND_TRIP_P90_MS: f64 = "round_trip_p90_ms", Millis, Histogram(RoundTrip, PerMille(900)),
+        "The 90th percentile of round-trip time.";
+    ROUND_TRIP_P95_MS: f64 = "round_trip_p95_ms", Millis, Histogram(RoundTrip, PerMille(950)),
+        "The 95th percentile of round-trip time.";
+    ROUND_TRIP_P999_MS: f64 = "round_trip_p999_ms", Millis, Histogram(RoundTrip, PerMille(999)),
+        "The 99.9th percentile of round-trip time.";
+    ROUND_TRIP_MAX_MS: f64 = "round_trip_max_ms", Millis, Histogram(RoundTrip, PerMille(1000)),
+        "The highest round-trip time.";
+    RESPONSE_ERRORS: u64 = "response_errors", Count, Sum,
+        "HTTP requests that were answered with a status of 400 or more.";
+    SELF_UNDELIVERED_SHARE: f64 = "self_undelivered_share", Share, WeightedBy(SELF_EXPECTED.name),
+        "`self_undelivered` divided by `self_expected`.";
+    UNCONFIRMED_SHARE: f64 = "unconfirmed_share", Share, WeightedBy(ROUND_TRIP_EXPECTED.name),
+        "`unconfirmed` divided by `round_trip_expected`.";
+    RESPONSE_FAILED_SHARE: f64 = "response_failed_share", Share, WeightedBy(RESPONSE_EXPECTED.name),
+        "`response_unanswered` and `response_errors`, divided by `response_expected`.";
+    CALL_ERROR_SHARE: f64 = "call_error_share", Share, WeightedBy(CALL_COUNT.name),
+        "`call_errors` divided by `call_count`.";
 }

@@ -1,16 +1,17 @@
 //! Metrics: the measured columns of `summary.csv`, which budgets name.
 
+mod basis;
 mod built_in;
 mod column;
+mod series;
 
 use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
 
-use Merge::{Max, Min, Sum, WeightedBy};
-use Unit::Count;
-
+pub use self::basis::{Basis, Counted, Kind};
 pub use self::built_in::{METRIC_COLUMNS, METRICS, constants as metric_columns};
 pub use self::column::Column;
+pub use self::series::{Counts, Doubt, Series};
 
 const CUSTOM: &str = "custom_";
 
@@ -77,37 +78,8 @@ pub enum Merge {
     Histogram(Series, Statistic),
     /// The statistic of each receiver's merged histogram, and then the highest of those.
     WorstPlayer(Statistic),
-    /// This percentile, in thousandths, of a custom metric's merged samples.
-    CustomPercentile(u32),
-}
-
-/// A kind of time. Each has a histogram of its own.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::EnumCount)]
-pub enum Series {
-    /// Until another player delivers an input.
-    Latency,
-    /// Until an input's own player delivers it.
-    Own,
-    /// Until an input's echo or confirmation is back at its sender.
-    RoundTrip,
-    /// From a TCP request to its reply.
-    Response,
-    /// From when a call was due until it exited.
-    Call,
-}
-
-impl Series {
-    /// The columns of its median and its p99.
-    pub fn percentiles(self) -> [Column<f64>; 2] {
-        use metric_columns::*;
-        match self {
-            Self::Latency => [LATENCY_P50_MS, LATENCY_P99_MS],
-            Self::Own => [SELF_LATENCY_P50_MS, SELF_LATENCY_P99_MS],
-            Self::RoundTrip => [ROUND_TRIP_P50_MS, ROUND_TRIP_P99_MS],
-            Self::Response => [RESPONSE_P50_MS, RESPONSE_P99_MS],
-            Self::Call => [CALL_P50_MS, CALL_P99_MS],
-        }
-    }
+    /// A statistic of a custom metric's merged samples.
+    Custom(Statistic),
 }
 
 /// One figure that is taken from a histogram.
@@ -121,8 +93,18 @@ pub enum Statistic {
     PerMille(u32),
 }
 
-const fn metric(column: &'static str, unit: Unit, merge: Merge) -> Metric {
-    Metric { column, unit, merge }
+impl Statistic {
+    /// Those that every series and custom metric has, each with the end of its columns' names.
+    pub const ALL: [(&str, Self); 8] = [
+        ("mean", Self::Mean),
+        ("min", Self::Min),
+        ("max", Self::PerMille(1000)),
+        ("p50", Self::PerMille(500)),
+        ("p90", Self::PerMille(900)),
+        ("p99", Self::PerMille(990)),
+        ("p95", Self::PerMille(950)),
+        ("p999", Self::PerMille(999)),
+    ];
 }
 
 impl Metric {
@@ -146,35 +128,30 @@ impl Metric {
         self.statistic().map(|(series, _)| series)
     }
 
-    /// The metrics of a custom value that a program reports: its count, mean, minimum and maximum,
-    /// and then its percentiles.
-    pub fn of_custom(name: &str) -> [&'static Self; 7] {
-        static KNOWN: Mutex<BTreeMap<String, &[Metric; 7]>> = Mutex::new(BTreeMap::new());
-        let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
-        let metrics = *known.entry(name.to_owned()).or_insert_with(|| {
-            let column = |suffix: &str| &*format!("{CUSTOM}{name}_{suffix}").leak();
-            let count = column("count");
-            let mean = metric(column("mean"), Unit::Number, WeightedBy(count));
-            let [p50, p90, p99] = [50, 90, 99].map(|percent| {
-                metric(
-                    column(&format!("p{percent}")),
-                    Unit::Number,
-                    Merge::CustomPercentile(10 * percent),
-                )
-            });
-            let (min, max) = (
-                metric(column("min"), Unit::Number, Min),
-                metric(column("max"), Unit::Number, Max),
-            );
-            Box::leak(Box::new([metric(count, Count, Sum), mean, min, max, p50, p90, p99]))
-        });
-        metrics.each_ref()
+    /// The metric that is this statistic of a series.
+    pub fn of_series(series: Series, statistic: Statistic) -> &'static Self {
+        METRICS
+            .iter()
+            .find(|it| it.merge == Merge::Histogram(series, statistic))
+            .expect("a series has every statistic")
     }
 
-    /// For a percentile of a custom metric: that metric's name, and the percentile in thousandths.
-    pub fn custom_percentile(&self) -> Option<(&'static str, u32)> {
-        let Merge::CustomPercentile(share) = self.merge else { return None };
-        Some((Self::custom_name(self.column)?, share))
+    /// The metrics of a custom value that a program reports: its count, and then [`Statistic::ALL`].
+    pub fn of_custom(name: &str) -> [&'static Self; 9] {
+        static KNOWN: Mutex<BTreeMap<String, &[Metric]>> = Mutex::new(BTreeMap::new());
+        let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+        let metrics = *known.entry(name.to_owned()).or_insert_with(|| {
+            let metric = |suffix: &str, unit, merge| Self {
+                column: format!("{CUSTOM}{name}_{suffix}").leak(),
+                unit,
+                merge,
+            };
+            let statistics =
+                Statistic::ALL.map(|(suffix, it)| metric(suffix, Unit::Number, Merge::Custom(it)));
+            Vec::from_iter([metric("count", Unit::Count, Merge::Sum)].into_iter().chain(statistics))
+                .leak()
+        });
+        std::array::from_fn(|at| &metrics[at])
     }
 
     /// The name of the custom metric that a column belongs to, if it belongs to one.

@@ -20,6 +20,8 @@ const TPACKET_V2: u32 = 1;
 /// A slot's status while the kernel owns it, and the flag that hands it to the reader.
 const STATUS_KERNEL: u32 = 0;
 const STATUS_USER: u32 = 1;
+/// The flags of a frame whose checksum is left to the device, or is known to be right.
+const STATUS_TRUSTED: u32 = 1 << 3 | 1 << 7;
 /// It is a multiple of every page size.
 const BLOCK: usize = 64 << 10;
 /// The size of `struct virtio_net_hdr`, which comes just before the frame.
@@ -47,6 +49,8 @@ pub(super) struct Frame<'a> {
     pub(super) length: usize,
     /// For a GSO or GRO batch, the payload of each packet in it. Otherwise it is 0.
     pub(super) segment_size: usize,
+    /// Whether the kernel will not check its checksum.
+    pub(super) is_trusted: bool,
 }
 
 impl PacketRing {
@@ -114,6 +118,7 @@ fn parse(slot: &[u8]) -> Option<Frame<'_>> {
     let (link_header, network_header) = (half(12)?, half(14)?);
     Some(Frame {
         interface: word(36)?,
+        is_trusted: word(0)? & STATUS_TRUSTED != 0,
         since_epoch: Duration::new(word(16)?.into(), word(20)?),
         bytes: slot.get(network_header..link_header + stored)?,
         length: (link_header + length).checked_sub(network_header)?,

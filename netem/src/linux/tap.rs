@@ -5,6 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::{IpAddr, Ipv4Addr};
 use std::time::Duration;
 
+use etherparse::IpNumber;
+use etherparse::checksum::Sum16BitWords;
 use paddlebench_model::{Endpoint, HostAddresses, HostId, StageId};
 use socket2::SockFilter;
 
@@ -12,9 +14,11 @@ use super::packet_ring::PacketRing;
 use super::tc::Direction;
 use crate::{Error, IpHeader, LocalHost, Netlink, Shaper};
 
-/// The size of the ring's slots and their number, for headers alone and for whole packets.
-const HEADER_RING: (usize, usize) = (256, 16_384);
-const PACKET_RING: (usize, usize) = (2048, 8192);
+/// A slot holds a whole packet, and the start of a batch.
+const SLOT_SIZE: usize = 2048;
+/// The rings of all hosts may be on one machine, so those of a large run have fewer slots.
+const SLOTS: [usize; 2] = [8192, 2048];
+const SMALL_RUN: usize = 16;
 
 /// Where a shaper's packets can be seen on the programs' side of it.
 #[derive(Default)]
@@ -48,16 +52,16 @@ pub struct TappedPacket<'a> {
     pub length: usize,
     /// For a batch, the payload of each of its packets. Otherwise it is 0.
     pub segment_size: usize,
+    /// Whether the kernel drops it for its checksum.
+    pub is_damaged: bool,
 }
 
 impl PacketTap {
-    /// On a private network, the hosts' broadcasts and multicasts are read too. Without
-    /// `whole_packets`, only about the first 160 bytes of each packet are.
+    /// On a private network, the hosts' broadcasts and multicasts are read too.
     pub async fn open(
         netlink: &Netlink,
         shaper: Option<&Shaper>,
         host: &LocalHost,
-        whole_packets: bool,
     ) -> Result<Self, Error> {
         let LocalHost { me, ref addresses, has_private_network } = *host;
         let points = shaper.map(Shaper::tap_points).transpose()?.unwrap_or_default();
@@ -80,9 +84,9 @@ impl PacketTap {
                 devices.push((interface, Direction::In));
             }
         }
-        let (slot_size, slots) = if whole_packets { PACKET_RING } else { HEADER_RING };
+        let slots = SLOTS[usize::from(addresses.ids().count() > SMALL_RUN)];
         Ok(Self {
-            ring: PacketRing::open(&ip_on(&devices), slot_size, slots)?,
+            ring: PacketRing::open(&ip_on(&devices), SLOT_SIZE, slots)?,
             me,
             hosts,
             interfaces,
@@ -130,11 +134,40 @@ impl PacketTap {
                     ends: [Endpoint::Host(from), to],
                     length: frame.length,
                     segment_size: frame.segment_size,
+                    is_damaged: from != self.me
+                        && !frame.is_trusted
+                        && frame.segment_size == 0
+                        && has_bad_checksum(frame.bytes),
                 });
             }
         });
         self.ring.take_dropped()
     }
+}
+
+/// False for a packet that was not captured whole.
+fn has_bad_checksum(packet: &[u8]) -> bool {
+    let Some(ip) = IpHeader::read(packet) else { return false };
+    let sum = |bytes: &[u8]| Sum16BitWords::new().add_slice(bytes).ones_complement();
+    if ip.addresses[0].is_ipv4() && sum(&packet[..ip.length]) != 0 {
+        return true;
+    }
+    let Some(body) = packet
+        .get(ip.length..ip.packet_length)
+        .filter(|_| !ip.is_later_fragment && !ip.has_more_fragments)
+    else {
+        return false;
+    };
+    let has_checksum = ip.protocol == IpNumber::TCP.0
+        || (ip.protocol == IpNumber::UDP.0 && body.get(6..8) != Some(&[0, 0]));
+    let pseudo_header =
+        ip.addresses.iter().fold(Sum16BitWords::new(), |mut sum, address| match address {
+            IpAddr::V4(it) => sum.add_4bytes(it.octets()),
+            IpAddr::V6(it) => sum.add_16bytes(it.octets()),
+        });
+    let pseudo_header =
+        pseudo_header.add_2bytes([0, ip.protocol]).add_2bytes((body.len() as u16).to_be_bytes());
+    has_checksum && pseudo_header.add_slice(body).ones_complement() != 0
 }
 
 /// For an address that no host has. A private network's broadcast address ends in 255.

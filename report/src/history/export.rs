@@ -18,11 +18,16 @@ pub fn bencher_json(folder: &Folder, version: u8) -> Export {
         let mut measures = Map::new();
         for (metric, value, reading) in finite_readings(cell, &mut warnings) {
             let mut measure = json!({ "value": value });
-            if let Some(radius) = reading.radius {
-                measure["lower_value"] = json!(value - radius);
-                measure["upper_value"] = json!(value + radius);
+            if let Some([low, high]) = reading.bounds {
+                (measure["lower_value"], measure["upper_value"]) = (json!(low), json!(high));
             }
-            measures.insert(metric.column.replace('_', "-"), measure);
+            // The format has no place for a unit but the measure's name.
+            let unit = folder
+                .scenario
+                .unit_of(metric)
+                .map(|unit| format!("-{}", unit.replace('/', "-per-")))
+                .unwrap_or_default();
+            measures.insert(metric.column.replace('_', "-") + &unit, measure);
         }
         if !measures.is_empty() {
             let entry =
@@ -33,26 +38,23 @@ pub fn bencher_json(folder: &Folder, version: u8) -> Export {
     (benchmarks.into(), warnings)
 }
 
-/// The run for github-action-benchmark's tool `customSmallerIsBetter`. A metric that a budget bounds
-/// from below is better when larger, and is left out.
+/// The run for github-action-benchmark's tool `customSmallerIsBetter`. A metric that is better when
+/// larger is left out.
 pub fn github_benchmark_json(folder: &Folder) -> Export {
-    let mut floors =
-        folder.scenario.budgets.iter().map(|budget| &budget.requirement).collect::<Vec<_>>();
-    floors.retain(|requirement| !requirement.is_ceiling);
     let (mut entries, mut warnings) = (Vec::new(), Vec::new());
     for cell in &folder.cells() {
         for (metric, value, reading) in finite_readings(cell, &mut warnings) {
-            if floors.iter().any(|floor| floor.metric == metric) {
+            if cell.is_better_when_larger(metric) {
                 continue;
             }
             let repeats = format!("valid repeats: {}", reading.valid_repeats);
             let mut entry = json!({
                 "name": format!("{}: {}", benchmark_name(cell), metric.name()),
-                "unit": metric.unit.name(),
+                "unit": folder.scenario.unit_of(metric).unwrap_or(metric.unit.name()),
                 "value": value,
                 "extra": ([vec![repeats], reading.caveats.iter().map(Caveat::describe).collect()].concat().join("\n")),
             });
-            if let Some(radius) = reading.radius {
+            if let Some(radius) = reading.radius() {
                 entry["range"] = json!(format!("± {}", units::decimal(radius, 6)));
             }
             entries.push(entry);
@@ -68,7 +70,7 @@ fn finite_readings(
 ) -> Vec<(&'static Metric, f64, Reading)> {
     let mut readings = Vec::new();
     for metric in followed_metrics(cell.folder) {
-        let reading = Reading::of(cell, metric);
+        let reading = Reading::of(cell, metric, cell.folder.scenario.unit_of(metric));
         match reading.finite_value() {
             Some(value) => readings.push((metric, value, reading)),
             None => warnings.push(format!(

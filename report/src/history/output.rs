@@ -135,7 +135,7 @@ impl TrendReport {
                 show(entry.reading.value),
                 entry
                     .reading
-                    .radius
+                    .radius()
                     .map_or(show(None), |radius| format!("± {}", show(Some(radius)))),
                 bounds.collect::<Vec<_>>().join(", "),
                 notes.join("; "),
@@ -176,7 +176,7 @@ impl TrendReport {
         }
         for (name, number) in [
             ("value", reading.value),
-            ("ci95", reading.radius),
+            ("ci95", reading.radius()),
             ("valid_repeats", Some(reading.valid_repeats as f64)),
             ("limit", entry.limit),
             ("step_from", entry.step.map(|step| step.from)),
@@ -209,7 +209,7 @@ impl TrendReport {
             Trace { name: name.to_owned(), colour, stroke, points: points.collect() }
         };
         let end = |entry: &Entry, sign: f64| {
-            Some(entry.reading.finite_value()? + sign * entry.reading.radius?)
+            Some(entry.reading.finite_value()? + sign * entry.reading.radius()?)
         };
         let is_comparable = |entry: &Entry| self.runs[entry.run].differences.is_empty();
         let commit = |entry: &Entry| match &self.runs[entry.run].origin.commit {

@@ -13,7 +13,7 @@ use crate::{Table, figure};
 /// Links with the same settings share a row.
 pub(super) fn links_table(folder: &Folder) -> Table {
     let mut alike: BTreeMap<[&str; 3], Vec<&Row>> = BTreeMap::new();
-    for link in &folder.links {
+    for link in folder.links.iter() {
         alike
             .entry([
                 link.cell(column::NETWORK),
@@ -89,7 +89,7 @@ fn name_hosts(links: &[&Row]) -> String {
 /// Each access link, over all trials.
 pub(super) fn access_table(folder: &Folder) -> Table {
     let mut alike: BTreeMap<[&str; 3], Vec<&Row>> = BTreeMap::new();
-    for row in &folder.access {
+    for row in folder.access.iter() {
         alike
             .entry([column::NETWORK, column::HOST, column::WAY].map(|column| row.cell(column)))
             .or_default()

@@ -20,7 +20,7 @@ const MAX_LABELS: usize = 8;
 
 pub(super) struct HeatMap<'a> {
     axes: [&'a Axis; 2],
-    metric: &'a Metric,
+    metric: &'static Metric,
     /// The lowest and the highest value of all the maps that share these colours.
     range: [f64; 2],
     checks: &'a WorstChecks<'a>,
@@ -29,7 +29,7 @@ pub(super) struct HeatMap<'a> {
 impl<'a> HeatMap<'a> {
     pub(super) fn new(
         axes: [&'a Axis; 2],
-        metric: &'a Metric,
+        metric: &'static Metric,
         values: impl Iterator<Item = f64> + Clone,
         checks: &'a WorstChecks<'a>,
     ) -> Self {
@@ -39,7 +39,7 @@ impl<'a> HeatMap<'a> {
 
     /// `None` if no cell has the metric.
     pub(super) fn render(&self, title: &str, cells: &[&Cell]) -> Option<Markup> {
-        cells.iter().find_map(|cell| cell.merged.number(self.metric.column))?;
+        cells.iter().find_map(|cell| cell.span(self.metric))?;
         let [x, y] = self.axes;
         let squares: BTreeMap<(usize, usize), &Cell> = cells
             .iter()
@@ -77,7 +77,7 @@ impl<'a> HeatMap<'a> {
     }
 
     fn square(&self, (column, row): (usize, usize), cell: &Cell) -> Markup {
-        let (value, check) = (cell.merged.number(self.metric.column), self.checks.get(cell));
+        let (value, check) = (cell.value(self.metric), self.checks.get(cell));
         let (fill, ink) = match value.map(|value| self.heat(value)) {
             Some(heat) => {
                 let colour = ViridisRGB::get_color(heat);
@@ -101,7 +101,7 @@ impl<'a> HeatMap<'a> {
         html! {
             g {
                 title {
-                    (cell.title()) ": " (figure(value, self.metric.unit)) (missing.unwrap_or_default())
+                    (cell.title()) ": " (crate::text::span(cell.span(self.metric), self.metric.unit)) (missing.unwrap_or_default())
                     @if let Some(check) = check { "\n" (crate::verdict::mark(check.outcome)) " " (check.budget) ": " (check.seen) }
                 }
                 rect x=(left) y=(top) width=(right - left) height=(bottom - top) fill=(fill) shape-rendering="crispEdges" {}

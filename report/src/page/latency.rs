@@ -24,7 +24,7 @@ pub(super) fn meanings(cells: &[Cell]) -> BTreeSet<&'static str> {
                 "A round trip runs from when a message was due until it was confirmed"
             }
             Series::Response => {
-                "A response time runs from a TCP request's first byte to its reply's first byte, at the client"
+                "A response time runs from a TCP request's first byte to its reply's last byte, at the client"
             }
             Series::Call => "A call time runs from when the command was due until it exited",
         })
@@ -38,15 +38,12 @@ pub(super) fn by_percentile(cells: &[Cell]) -> Vec<Markup> {
     const PER_NINE: u32 = 16;
     const MAX_CHARTS: usize = 100;
     let trace = |cell: &Cell, timing: Series, colour: usize| {
-        let histograms = cell.folder.histograms(&cell.valid);
-        let latency = histograms.series(timing)?;
-        let count = latency.count() as f64;
+        let (count, at_rank) = cell.percentiles(timing)?;
+        let count = count as f64;
         let nines = (0..=6 * PER_NINE).map(|step| f64::from(step) / f64::from(PER_NINE));
         let at = |nines: f64| {
-            Some((
-                nines,
-                latency.at_rank((count * (1.0 - 0.1f64.powf(nines))).ceil().max(1.0) as u64)?,
-            ))
+            Some((nines, at_rank((count * (1.0 - 0.1f64.powf(nines))).ceil().max(1.0) as u64)))
+                .filter(|(_, ms)| ms.is_finite())
         };
         let points = nines.take_while(|nines| *nines <= count.log10()).filter_map(at).collect();
         Some(Trace {

@@ -19,7 +19,10 @@ const LOWEST: f64 = 0.001;
 
 pub(super) fn charts(cells: &[&Cell]) -> Vec<Markup> {
     fn row<'a>(cell: &&'a Cell<'a>) -> Option<(&'a Cell<'a>, [f64; 2])> {
-        let [p50, p99] = cell.leading_series()?.percentiles().map(|column| cell.merged.get(column));
+        let [p50, p99] = cell
+            .leading_series()?
+            .percentiles()
+            .map(|column| cell.value(paddlebench_model::Metric::of_column(column.name)?));
         Some((cell, [p50?, p99?]))
     }
     let rows = Vec::from_iter(cells.iter().filter_map(row));

@@ -1,8 +1,8 @@
 //! Metrics along what is swept: a line for one number, a heat map for two, and several of those for more.
 
 use maud::Markup;
-use paddlebench_model::{Metric, Unit};
-use paddlebench_results::{Cell, Limit, Outcome};
+use paddlebench_model::{Merge, Metric, Unit};
+use paddlebench_results::{Cell, Limit, Outcome, Reading};
 use paddlebench_scenario::SweepKey;
 
 use super::chart::{self, Plot, Stroke, Trace};
@@ -17,7 +17,7 @@ const MAX_FACETS: usize = 48;
 /// `all` share their colours.
 pub(super) fn charts(sweep: &Sweep, all: &[Sweep], checks: &WorstChecks) -> Vec<Vec<Markup>> {
     let of_metric = |metric: &'static Metric| -> Vec<Markup> {
-        let mut values = sweep.cells.iter().filter_map(|cell| cell.merged.number(metric.column));
+        let mut values = sweep.cells.iter().filter_map(|cell| cell.value(metric));
         if metric.column == paddlebench_results::column::UNDELIVERED_SHARE.name
             && values.all(|it| it == 0.0)
         {
@@ -26,7 +26,7 @@ pub(super) fn charts(sweep: &Sweep, all: &[Sweep], checks: &WorstChecks) -> Vec<
         match (&sweep.numeric[..], &sweep.others[..]) {
             ([x, y, ..], _) => {
                 let mapped = all.iter().filter(|it| it.numeric.len() >= 2).flat_map(|it| &it.cells);
-                let values = mapped.filter_map(|cell| cell.merged.number(metric.column));
+                let values = mapped.filter_map(|cell| cell.value(metric));
                 let map = HeatMap::new([x, y], metric, values, checks);
                 sweep
                     .facets(&[x, y])
@@ -42,7 +42,7 @@ pub(super) fn charts(sweep: &Sweep, all: &[Sweep], checks: &WorstChecks) -> Vec<
     sweep.metrics().into_iter().map(of_metric).filter(|charts| !charts.is_empty()).collect()
 }
 
-fn lines(sweep: &Sweep, axis: &Axis, metric: &Metric) -> Vec<Markup> {
+fn lines(sweep: &Sweep, axis: &Axis, metric: &'static Metric) -> Vec<Markup> {
     let (workload, is_numeric) = (&sweep.cells[0].point.workload, axis.is_numeric());
     let scale = if metric.unit == Unit::Share { 100.0 } else { 1.0 };
     let x_of = |cell: &Cell| {
@@ -58,12 +58,18 @@ fn lines(sweep: &Sweep, axis: &Axis, metric: &Metric) -> Vec<Markup> {
             let mut cells =
                 Vec::from_iter(cells.iter().filter_map(|cell| Some((x_of(cell)?, *cell))));
             cells.sort_by(|a, b| a.0.total_cmp(&b.0));
-            let value =
-                |cell: &Cell| cell.merged.number(metric.column).map_or(f64::NAN, |it| scale * it);
+            let value = |cell: &Cell| cell.value(metric).map_or(f64::NAN, |it| scale * it);
+            let unit = sweep.cells[0].folder.scenario.unit_of(metric);
+            let bounds = Vec::from_iter(cells.iter().filter_map(|(x, cell)| {
+                Some((
+                    *x,
+                    Reading::of(cell, metric, unit).bounds.filter(|_| {
+                        !matches!(metric.merge, Merge::Sum | Merge::Min | Merge::Max)
+                    })?,
+                ))
+            }));
             let edge = |sign: f64| {
-                cells.iter().filter_map(move |(x, cell)| {
-                    Some((*x, value(cell) + sign * scale * cell.interval_of(metric)?))
-                })
+                bounds.iter().map(move |(x, ends)| (*x, scale * ends[usize::from(sign > 0.0)]))
             };
             let shown = Vec::from_iter(cells.iter().map(|(_, cell)| *cell));
             let missing =

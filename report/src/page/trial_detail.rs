@@ -109,8 +109,8 @@ fn section(cell: &Cell) -> (String, Vec<Markup>) {
         Series::Response => ("Response time over time", "Requests"),
         _ => ("Latency over time", ""),
     };
-    let ([expected, missing], word) =
-        (Shortfall::columns(timing), crate::text::shortfall::word(timing));
+    let (paddlebench_model::Counts { expected, missing, .. }, word) =
+        (timing.counts(), crate::text::shortfall::word(timing));
     let outcomes = vec![
         trace("all", expected.name, 1.0, 0, Stroke::Dashed),
         trace(word, missing.name, 1.0, 3, Stroke::Line),

@@ -133,9 +133,8 @@ fn bound(axis: &Axis, passing: &[&Cell]) -> Option<String> {
 }
 
 fn extremes(sweep: &Sweep, cells: &[&Cell]) -> String {
-    let describe = |metric: &Metric| {
-        let values =
-            || cells.iter().filter_map(|cell| Some((cell.merged.number(metric.column)?, *cell)));
+    let describe = |metric: &'static Metric| {
+        let values = || cells.iter().filter_map(|cell| Some((cell.span(metric)?.high, *cell)));
         let ends = [
             values().min_by(|a, b| a.0.total_cmp(&b.0))?,
             values().max_by(|a, b| a.0.total_cmp(&b.0))?,
@@ -213,7 +212,7 @@ impl SweepText {
 fn grid(
     cells: &[&Cell],
     [across, down]: [&Axis; 2],
-    metric: &Metric,
+    metric: &'static Metric,
     checks: &WorstChecks,
 ) -> Table {
     let corner = format!("{} \\ {}", down.key.short_name(), across.key.short_name());
@@ -230,7 +229,7 @@ fn grid(
         if let Some((column, row)) = across.position(cell).zip(down.position(cell)) {
             let mark =
                 checks.get(cell).map(|check| format!(" {}", crate::verdict::mark(check.outcome)));
-            table.rows[row][column + 1] = figure(cell.merged.number(metric.column), metric.unit)
+            table.rows[row][column + 1] = super::span(cell.span(metric), metric.unit)
                 + if cell.has_few_losses() { "*" } else { "" }
                 + shortfall_mark(cell)
                 + &mark.unwrap_or_default();

@@ -46,8 +46,9 @@ pub(super) fn sentence(cells: &[&Cell]) -> String {
     let Some(timing) = cells.iter().find_map(|cell| cell.leading_series()) else {
         return without_times(cells);
     };
-    let [p50, p99] = timing.percentiles();
-    let mut measured = cells.iter().filter_map(|cell| Some((cell.merged.get(p50)?, *cell)));
+    let mut measured = cells.iter().filter_map(|cell| {
+        Some((super::percentile(cell, timing, 500).filter(|it| it.low.is_finite())?, *cell))
+    });
     let Some((median, first)) = measured.next() else { return without_times(cells) };
     let what = match timing {
         _ if !first.point.kind.is_programs() => "an input reaches the other players in",
@@ -56,13 +57,17 @@ pub(super) fn sentence(cells: &[&Cell]) -> String {
         Series::Response => "a request is answered in",
         Series::Call => "a call takes",
     };
-    let time = |ms| figure(ms, Unit::Millis);
+    let time = |ms| super::span(ms, Unit::Millis);
     let tail = |cell: &Cell| {
-        format!("p99 {}{}", time(cell.merged.get(p99)), cell.shortfall(timing).as_suffix())
+        format!(
+            "p99 {}{}",
+            time(super::percentile(cell, timing, 990)),
+            cell.shortfall(timing).as_suffix()
+        )
     };
     let opening =
         format!("On {}, {what} a median of {}", first.network.label(), time(Some(median)));
-    match measured.max_by(|a, b| a.0.total_cmp(&b.0)) {
+    match measured.max_by(|a, b| a.0.high.total_cmp(&b.0.high)) {
         None => format!("{opening} ({}).", tail(first)),
         Some((median, slowest)) => {
             let missing = first.shortfall(timing).as_suffix();
@@ -80,7 +85,7 @@ fn without_times(cells: &[&Cell]) -> String {
     let describe = |cell: &&Cell| {
         let missing =
             cell.leading_series().and_then(|it| cell.shortfall(it).describe_with_counts());
-        let missing = missing.map(|counts| format!("nothing succeeded: {counts}"));
+        let missing = missing.map(|counts| format!("most failed: {counts}"));
         let result = missing.or_else(|| describe_without_times(cell));
         format!(
             "{}, {}",
@@ -97,6 +102,7 @@ fn without_times(cells: &[&Cell]) -> String {
 pub fn trial_in_brief(row: &Row) -> String {
     let time = |column| figure(row.get(column), Unit::Millis);
     match (leading_series(row), row.get(column::RUN_TIME_MS), row.get(column::UP_KBPS)) {
+        _ if row.is_true(column::NOTHING_ARRIVED) => crate::verdict::NOTHING_ARRIVED.to_owned(),
         (Some(timing), ..) => {
             let name = if timing == Series::Latency {
                 String::new()

@@ -1,16 +1,17 @@
 //! Judgements and their caveats as phrases.
 
-use paddlebench_model::Unit;
+use paddlebench_model::{Doubt, Unit};
 use paddlebench_results::{Caveat, Judgement, MAX_ESTIMATED_REPEATS, Seen};
 
-use super::shortfall::ShortfallText;
+use super::shortfall::word;
 use super::{Describe, figure, rough_time};
 
 impl Describe for Judgement {
     fn describe(&self) -> String {
         let phrases =
             self.seen.iter().map(Seen::describe).chain(self.caveats.iter().map(Caveat::describe));
-        Vec::from_iter(phrases).join("; ")
+        self.edge.as_ref().map(|edge| format!("{edge}: ")).unwrap_or_default()
+            + &Vec::from_iter(phrases).join("; ")
     }
 }
 
@@ -23,12 +24,39 @@ impl Describe for [Caveat] {
 impl Describe for Seen {
     fn describe(&self) -> String {
         let show = |value| figure(Some(value), self.unit);
-        let spread = self.radius.map(|radius| format!(" ± {}", show(radius)));
+        let spread = self
+            .bounds
+            .map(|ends| super::range(ends.into_iter(), self.unit))
+            .filter(|it| it.contains(" to "))
+            .map(|it| format!(" ({it})"));
+        let excess = self.excess.map(|(by, radius)| {
+            format!(", {} in the repeats", super::change(by, Some(radius), self.unit))
+        });
         let limit = self.reference.as_ref().map(|(name, value, limit)| {
             format!(", limit {} ({name} {})", show(*limit), show(*value))
         });
-        show(self.value) + &spread.unwrap_or_default() + &limit.unwrap_or_default()
+        show(self.value)
+            + &spread.unwrap_or_default()
+            + &limit.unwrap_or_default()
+            + &excess.unwrap_or_default()
     }
+}
+
+fn describe_doubt(doubt: Doubt, host: &str) -> String {
+    let why = match doubt {
+        Doubt::Silent => {
+            return format!(
+                "{host} gave nothing (if it should not, give it a role of its own, or the `extract` a `default`)"
+            );
+        }
+        Doubt::StoppedEarly => return format!("{host} stopped before the window's end"),
+        Doubt::CallFailed => return format!("calls on {host} failed"),
+        Doubt::Overlap => "had requests that overlap",
+        Doubt::Push => "got data that it had not asked for",
+        Doubt::Http2 => "used or offered HTTP/2",
+        Doubt::TlsTickets => "got what may be only TLS session tickets",
+    };
+    format!("{host} {why}, so time it with `every`, or `extract` its own figures")
 }
 
 impl Describe for Caveat {
@@ -45,7 +73,13 @@ impl Describe for Caveat {
             Self::NoBaseline => "there is no baseline; give one with `--baseline DIR`".to_owned(),
             Self::NoReference(name) => format!("{name} has no such trials"),
             Self::OfReference(name, why) => format!("{name}: {}", why.describe()),
-            Self::GapInReference(name, gap) => format!("in {name}, {}", gap.describe()),
+            Self::NoSuchEdge(name) => format!("{name} has no such edge"),
+            Self::OtherUnit(units) => {
+                let [has, wanted] = units
+                    .each_ref()
+                    .map(|it| if it.is_empty() { "no unit".to_owned() } else { format!("`{it}`") });
+                format!("its samples have {has}, which does not convert to {wanted}")
+            }
             Self::BaselineRan(point) => format!("the baseline ran {point}"),
             Self::OneRepeat => "this rests on one repeat".to_owned(),
             Self::TooFewRepeats => "too few repeats to tell a change from noise".to_owned(),
@@ -76,29 +110,39 @@ impl Describe for Caveat {
             Self::Undecidable => {
                 "no number of repeats would decide a value so near the limit".to_owned()
             }
-            Self::Missing { shortfall, are_late } => {
-                shortfall.describe_with_counts().unwrap_or_default()
+            Self::Failed { series, tally, are_late } => {
+                let share = tally.failed_share();
+                let what = if tally.errors == tally.failed {
+                    "got an error status"
+                } else {
+                    word(*series)
+                };
+                let counts = format!(
+                    "{} of {} {what} ({})",
+                    tally.failed,
+                    tally.known(),
+                    show(&share, &Unit::Share)
+                );
+                let allowance = format!(
+                    "; to allow that, add the budget `{} < {}%`",
+                    series.counts().failed_share.name,
+                    (150.0 * share).ceil().min(100.0)
+                );
+                counts
                     + if *are_late { ", which count as infinitely late" } else { "" }
+                    + if *are_late && share < 1.0 { &allowance } else { "" }
             }
-            Self::FailedConnections(count) => {
-                format!("{count} connection{} failed", plural(*count as usize))
+            Self::Unknown { count, doubt, host } => {
+                format!("{count} unknown: {}", describe_doubt(*doubt, host))
             }
-            Self::UnfinishedSenders(hosts) => format!(
-                "{hosts} had not finished sending the window's messages when the drain ended"
+            Self::AtWorst(value, unit) => format!("{} at worst", show(value, unit)),
+            Self::FailsMore(name, share) => {
+                format!("clearly more failed than in {name} ({})", show(share, &Unit::Share))
+            }
+            Self::TooFewLosses { seen, needed, are_bursts } => format!(
+                "a tail needs {needed} {} to rest on, and the repeats saw {seen}, so run longer",
+                if *are_bursts { "bursts of loss" } else { "lost packets" }
             ),
-            Self::NothingReached(from, to) => format!("nothing from {from} reached {to}"),
-            Self::NothingConfirmed(hosts) => format!("nothing from {hosts} was confirmed"),
-            Self::MayBeLate => {
-                "more are missing than the shapers dropped, so they may be late rather than lost"
-                    .to_owned()
-            }
-            Self::DeliversLess(name) => {
-                format!("it delivers less than {name}, which can make it look faster")
-            }
-            Self::SlowPairsLostMore => {
-                "slow pairs lost more than others, and with their usual latency it would not pass"
-                    .to_owned()
-            }
             Self::InvalidRepeats { valid, planned } => {
                 format!("only {valid} of {planned} repeats are valid")
             }

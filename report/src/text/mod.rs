@@ -8,7 +8,8 @@ pub mod overview;
 pub(crate) mod shortfall;
 mod warnings;
 
-use paddlebench_model::{Series, Unit};
+use paddlebench_model::{Metric, Series, Statistic, Unit};
+use paddlebench_results::{Cell, Span};
 use paddlebench_scenario::units;
 
 /// What can be said as a phrase.
@@ -61,6 +62,23 @@ pub fn figure(value: Option<f64>, unit: Unit) -> String {
         (Some(value), Unit::Pixels) => digits(value) + " px",
         (Some(value), Unit::Kbps) => digits(value) + " kbit/s",
     }
+}
+
+/// A value that may be known only within bounds, or not at all.
+pub(crate) fn span(span: Option<Span>, unit: Unit) -> String {
+    match span {
+        Some(Span { low, high }) if low == high || high.is_finite() => {
+            range([low, high].into_iter(), unit)
+        }
+        Some(Span { low, .. }) if low > 0.0 => format!("≥ {}", figure(Some(low), unit)),
+        Some(_) => "?".to_owned(),
+        None => figure(None, unit),
+    }
+}
+
+/// A percentile of a cell's series, on its worst edge.
+pub(crate) fn percentile(cell: &Cell, series: Series, per_mille: u32) -> Option<Span> {
+    cell.span(Metric::of_series(series, Statistic::PerMille(per_mille)))
 }
 
 pub(crate) fn series_name(series: Series) -> &'static str {

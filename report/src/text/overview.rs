@@ -1,13 +1,15 @@
 //! A run at a glance: the networks side by side, the harness's health, and what to be wary of.
 
-use paddlebench_model::{Column, Metric, Series, Unit};
-use paddlebench_results::{Cell, Folder, Row, column};
+use std::collections::BTreeMap;
+
+use paddlebench_model::{Column, Kind, Metric, Series, Statistic, Unit};
+use paddlebench_results::{Caveat, Cell, Edge, Folder, Row, Tally, column};
 use paddlebench_scenario::FEW_LOSSES;
 use statrs::statistics::Statistics;
+use strum::VariantArray;
 
 pub use super::warnings::warnings;
-use crate::text::headline::{custom_figure, flows_of};
-use crate::text::shortfall::ShortfallText;
+use crate::text::headline::flows_of;
 use crate::text::{Describe, series_name};
 use crate::{Table, figure};
 
@@ -59,23 +61,21 @@ pub fn table(cells: &[Cell]) -> Table {
 
 /// A cell's p50, p99 and maximum, its change from the `first` network, and what is missing.
 fn figures(cell: &Cell, timing: Series, first: Option<&Cell>) -> [String; 5] {
-    let ([p50, p99], missing) = (timing.percentiles(), cell.shortfall(timing));
-    let change = first.and_then(|first| Some(cell.merged.get(p50)? - first.merged.get(p50)?));
-    // The slowest messages may be the ones that are missing.
-    let may_be_biased = change.is_some_and(|ms| ms < 0.0)
-        && first.is_some_and(|first| missing.is_clearly_more_than(first.shortfall(timing)));
-    let max = cell.highest(timing);
+    let ([p50, _], missing) = (timing.percentiles(), cell.shortfall(timing));
+    let median = |cell: &Cell| cell.value(Metric::of_series(timing, Statistic::PerMille(500)));
+    let change = first.and_then(|first| Some(median(cell)? - median(first)?));
+    let [median, tail, max] = [500, 990, 1000]
+        .map(|share| super::span(super::percentile(cell, timing, share), Unit::Millis));
     [
-        figure(cell.merged.get(p50), Unit::Millis),
-        figure(cell.merged.get(p99), Unit::Millis),
-        figure(max, Unit::Millis) + if cell.has_few_losses() { "*" } else { "" },
-        if may_be_biased {
-            "delivers less".to_owned()
-        } else {
-            let radius = cell.uncertainty(p50, first.or(Some(cell)));
-            super::change(change.unwrap_or(f64::NAN), radius, Unit::Millis)
-        },
-        match cell.merged.float(missing.column()) {
+        median,
+        tail,
+        max + if cell.has_few_losses() { "*" } else { "" },
+        super::change(
+            change.unwrap_or(f64::NAN),
+            cell.uncertainty(p50, first.or(Some(cell))),
+            Unit::Millis,
+        ),
+        match cell.merged.get(timing.counts().missing).map(|_| missing.missing) {
             Some(count @ 1.0..) => {
                 format!("{count} ({})", figure(Some(missing.share()), Unit::Share))
             }
@@ -108,10 +108,15 @@ pub fn extras(cells: &[Cell]) -> Table {
         }
         add("starting a call", over_repeats(cell, column::CALL_SPAWN_MS, None));
         for name in &cell.folder.custom_metrics {
-            let [_, mean, min, max, ..] =
-                Metric::of_custom(name).map(|it| cell.merged.number(it.column));
-            let values = [mean, min, max];
-            add(name, values[0].map(|_| values.map(|value| custom_figure(cell, name, value))));
+            let [_, mean, min, max, ..] = Metric::of_custom(name);
+            let unit = cell
+                .folder
+                .scenario
+                .custom_unit(name)
+                .map(|unit| format!(" {unit}"))
+                .unwrap_or_default();
+            let show = |metric| super::span(cell.span(metric), Unit::Number) + &unit;
+            add(name, cell.merged.number(mean.column).map(|_| [mean, min, max].map(show)));
         }
     }
     table
@@ -216,10 +221,7 @@ pub fn cautions(folder: &Folder, cells: &[Cell]) -> Vec<String> {
     let gaps: Vec<String> = cells.iter().filter_map(what_is_missing).collect();
     cautions.extend(gaps.iter().take(LISTED).cloned());
     if gaps.len() > LISTED {
-        cautions.push(format!(
-            "{} more lack samples; see summary.csv and pairs.csv.",
-            gaps.len() - LISTED
-        ));
+        cautions.push(format!("{} more lack samples; see edges.csv.", gaps.len() - LISTED));
     }
     // A program that failed is reported by the verdict instead.
     let invalid: Vec<&Row> = folder
@@ -249,23 +251,70 @@ pub fn cautions(folder: &Folder, cells: &[Cell]) -> Vec<String> {
 /// What a cell lacks beyond the undelivered messages that the table shows.
 fn what_is_missing(cell: &Cell) -> Option<String> {
     // Beside another time, packets show servers talking to each other as much as any client.
-    let leads_with_responses = cell.leading_series() == Some(Series::Response);
-    let gaps = [
-        cell.unfinished_sender().map(|it| it.describe()),
-        cell.absent_from(Series::RoundTrip).map(|it| it.describe()),
-        cell.shortfall(Series::Own).describe_with_counts(),
-        cell.shortfall(Series::RoundTrip).describe_with_counts(),
-        cell.shortfall(Series::Call)
-            .describe_with_counts()
-            .map(|it| format!("of the calls, {it}, as the logs tell")),
-        cell.shortfall(Series::Response)
-            .describe_with_counts()
-            .filter(|_| leads_with_responses)
-            .map(|it| format!("of the requests, {it}")),
-        cell.failed_connections()
-            .map(|it| it.describe())
-            .filter(|_| leads_with_responses || cell.leading_series().is_none()),
-    ];
-    let gaps: Vec<String> = gaps.into_iter().flatten().collect();
+    let is_shown = |series: &&Series| {
+        **series != Series::Response || cell.leading_series() == Some(Series::Response)
+    };
+    let times = Series::VARIANTS
+        .iter()
+        .filter(is_shown)
+        .map(|it| (series_name(*it), Metric::of_series(*it, Statistic::Mean)));
+    let custom =
+        cell.folder.custom_metrics.iter().map(|name| (&name[..], Metric::of_custom(name)[1]));
+    let mut gaps = Vec::new();
+    for (name, metric) in times.chain(custom) {
+        for (edge, gap) in cell.gaps(metric) {
+            let edge = edge
+                .filter(|_| cell.point.role_names().len() > 1)
+                .map(|edge| format!(" of {edge}"))
+                .unwrap_or_default();
+            let is_in_table =
+                matches!(gap, Caveat::Failed { series: Series::Latency, are_late: false, .. });
+            gaps.extend((!is_in_table).then(|| format!("{name}{edge}: {}", gap.describe())));
+        }
+    }
     (!gaps.is_empty()).then(|| format!("{}: {}.", cell.title(), gaps.join("; ")))
+}
+
+/// Each edge that has times, of the cells that have several or have responses.
+pub fn edges(cells: &[Cell]) -> Table {
+    let mut table =
+        Table::new(&["workload", "network", "edge", "measured", "done/s", "failed", "unknown"], 4);
+    for cell in cells.iter().filter(|cell| {
+        cell.point.role_names().len() > 1 || cell.leading_series() == Some(Series::Response)
+    }) {
+        let mut by_key: BTreeMap<_, Vec<&Edge>> = BTreeMap::new();
+        for edge in cell.valid.iter().flat_map(|trial| cell.folder.edges_of(trial)) {
+            by_key.entry(&edge.key).or_default().push(edge);
+        }
+        for (key, edges) in by_key {
+            let (Kind::Time(series), tally) =
+                (&key.kind, edges.iter().map(|it| it.tally).sum::<Tally>())
+            else {
+                continue;
+            };
+            let rate = edges
+                .iter()
+                .filter_map(|it| it.row.get(column::RATE_PER_S))
+                .reduce(|a, b| a + b)
+                .map(|sum| sum / cell.valid.len() as f64);
+            let names = [
+                cell.point.label.clone(),
+                cell.network.label(),
+                key.to_string(),
+                series_name(*series).to_owned(),
+            ];
+            table.rows.push(
+                [
+                    &names[..],
+                    &[
+                        figure(rate, Unit::Number),
+                        tally.failed.to_string(),
+                        tally.unknown.to_string(),
+                    ],
+                ]
+                .concat(),
+            );
+        }
+    }
+    table
 }

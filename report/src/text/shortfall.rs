@@ -32,7 +32,7 @@ pub(crate) fn word(series: Series) -> &'static str {
         Series::Latency => "undelivered",
         Series::Own => "undelivered to their sender",
         Series::RoundTrip => "unconfirmed",
-        Series::Response => "unanswered",
+        Series::Response => "failed or unanswered",
         Series::Call => "failed",
     }
 }

@@ -36,7 +36,7 @@ pub fn warnings(folder: &Folder) -> Vec<String> {
 fn misnamed_networks(folder: &Folder) -> Vec<String> {
     let path = |link: &Row| link.get(column::PATH_DELAY_MS).unwrap_or(0.0);
     let mut worst: BTreeMap<&str, &Row> = BTreeMap::new();
-    for link in &folder.links {
+    for link in folder.links.iter() {
         let (network, asked) =
             (link.cell(column::NETWORK), link.get(column::DELAY_MS).unwrap_or(0.0));
         let mut words = network.split(|c: char| !c.is_alphabetic()).map(str::to_lowercase);

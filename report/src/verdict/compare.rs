@@ -141,7 +141,7 @@ impl Comparison {
     }
 
     fn new([a, b]: [&str; 2]) -> Self {
-        let note = "± is the 95% interval over repeats, around their own mean difference. A side is named as lower only if the overall difference and that whole interval exceed the harness's lateness and the clock error.";
+        let note = "A difference is the mean over repeats, with its 95% interval. A side is named as lower only if the overall difference and that whole interval exceed the harness's lateness and the clock error.";
         Self {
             table: Table::new(&["workload", "metric", a, b, "difference", "lower"], 2),
             notes: vec![note.to_owned()],
@@ -158,23 +158,24 @@ impl Comparison {
         let metrics = if metrics.is_empty() { &usual[..] } else { metrics };
         let (rows_before, subject) = (self.table.rows.len(), title.clone());
         for metric in metrics {
-            let Some(Contrast { values, radius, lower }) = Contrast::of([a, b], metric) else {
+            let Some(Contrast { values, difference, lower }) = Contrast::of([a, b], metric) else {
                 continue;
             };
             let names = [a_name, b_name];
-            let change = values[0]
-                .zip(values[1])
-                .filter(|_| lower != Lower::TooFewSamples)
-                .map_or(f64::NAN, |(a, b)| b - a);
+            // The interval is that of the repeats' own mean difference.
+            let (change, radius) = match difference {
+                _ if lower == Lower::TooFewSamples => (f64::NAN, None),
+                Some((mean, radius)) => (mean, Some(radius)),
+                None => (values[1].high - values[0].high, None),
+            };
             let lower = match lower {
                 Lower::Side(at) => names[at].to_owned(),
                 Lower::DeliversLess(at) => format!("{} delivers less", names[at]),
-                Lower::LacksSamples(at) => format!("{} lacks samples", names[at]),
                 Lower::CannotTell => "cannot tell".to_owned(),
                 Lower::TooFewRepeats => "too few repeats".to_owned(),
                 Lower::TooFewSamples => "too few samples".to_owned(),
             };
-            let [first, second] = values.map(|value| figure(value, metric.unit));
+            let [first, second] = values.map(|value| crate::text::span(Some(value), metric.unit));
             let difference = crate::text::change(change, radius, metric.unit);
             self.table.rows.push(vec![
                 std::mem::take(&mut title),
@@ -191,7 +192,7 @@ impl Comparison {
         let timed = metrics.iter().filter(|metric| metric.unit == Unit::Millis);
         let all_series = timed.map(|metric| metric.series().unwrap_or(Series::Latency));
         for series in BTreeSet::from_iter(all_series) {
-            let column = a.shortfall(series).column();
+            let column = series.counts().missing;
             let [a, b] = [a, b].map(|cell| cell.shortfall(series).share());
             if a > 0.0 || b > 0.0 {
                 let name = format!("{} share", column.name);

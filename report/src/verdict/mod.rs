@@ -17,6 +17,10 @@ use crate::text::network::describe_difference;
 /// The budget that every scenario has.
 pub(crate) const NO_CRASH: &str = "every program runs to its end";
 
+/// Its second, and what is said of a trial that breaks it.
+pub(crate) const NO_SILENCE: &str = "something gets through";
+pub(crate) const NOTHING_ARRIVED: &str = "nothing arrived in the window";
+
 /// The symbol that stands for an outcome: ✓, ? or ✗.
 pub fn mark(outcome: Outcome) -> &'static str {
     ["✓", "?", "✗"][outcome as usize]
@@ -84,8 +88,13 @@ impl Verdict {
                 [column::POINT, column::NETWORK_POINT, column::INVALID_REASON]
                     .map(|it| row.cell(it));
             let subject = format!("trial {} ({point} on {network})", row.cell(column::TRIAL));
+            let (budget, why) = if row.is_true(column::NOTHING_ARRIVED) {
+                (NO_SILENCE, NOTHING_ARRIVED)
+            } else {
+                (NO_CRASH, why)
+            };
             Check {
-                budget: NO_CRASH.to_owned(),
+                budget: budget.to_owned(),
                 subject,
                 outcome: Outcome::Failed,
                 seen: why.to_owned(),

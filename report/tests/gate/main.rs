@@ -5,3 +5,4 @@ mod outputs;
 mod programs;
 mod synthetic;
 mod verdicts;
+mod worsening;

@@ -74,7 +74,8 @@ fn play(faults: Faults) -> Truth {
 /// Reads the lines as the controller does: a batch every 100 ms, until all is in or the drain ends.
 fn attempt(trial: &Trial, truth: &Truth, scratch: &std::path::Path) -> Attempt {
     let mut recorder = ProgramRecorder::new(trial, scratch, Box::new(|_, _, time| time));
-    let mut aggregator = TrialAggregator::new(scratch).unwrap();
+    let mut aggregator =
+        TrialAggregator::new(scratch, paddlebench_results::Roles::of(trial)).unwrap();
     for host in HostId::all(HOSTS.into()) {
         recorder.start(host, Time(0), ScheduledEvents::default());
     }

@@ -83,7 +83,7 @@ pub(crate) fn attempt(trial: &Trial, seen: Seen, scratch: &std::path::Path) -> A
     };
     let links = trial.network.spec(&trial.scenario.hosts);
     let layout = trial.layout(&links, |_, _| Duration::ZERO);
-    let mut aggregator = TrialAggregator::new(scratch).unwrap();
+    let mut aggregator = TrialAggregator::new(scratch, Roles::of(trial)).unwrap();
     let delivered = seen.sent - seen.undelivered;
     for &to in &layout.players {
         let latency = repeated(seen.latency_ms, delivered);

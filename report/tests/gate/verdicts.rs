@@ -39,7 +39,11 @@ fn a_regression_must_be_beyond_both_the_allowance_and_the_noise() {
     let baseline = run(&[80.0, 100.0, 120.0]);
     let against = |medians: &[f64]| run(medians).judge(WITHIN_5, Some(&baseline));
     assert_is(against(&[82.0, 102.0, 123.0]), Passed, "limit 105 ms (baseline 100 ms)");
-    assert_is(against(&[92.0, 115.0, 138.0]), Failed, "115 ms ±");
+    assert_is(
+        against(&[92.0, 115.0, 138.0]),
+        Failed,
+        "115 ms, limit 105 ms (baseline 100 ms), +10.0 ms ±",
+    );
     assert_is(against(&[120.0, 90.0, 135.0]), NoVerdict, "within the noise");
     assert_is(against(&[500.0]), NoVerdict, "too few repeats");
     // With another seed the same figures are not paired, and the spread between repeats hides them.
@@ -85,17 +89,32 @@ fn nothing_passes_without_data() {
 }
 
 #[test]
-fn the_undelivered_are_infinitely_late_only_on_a_reliable_transport() {
+fn the_undelivered_are_infinitely_late_beyond_what_a_budget_allows() {
     let judge = |transport, budget| {
         let workloads = format!("workloads: [{{ protocol: probe, transport: {transport} }}]");
         Run::repeats(&workloads, &[Seen { undelivered: 2, ..ms(10.0) }]).judge(budget, None)
     };
     for budget in ["latency_p99 < 1s", "latency_mean < 1s", "latency_max < 1s"] {
-        assert_is(judge("tcp", budget), Failed, "∞; this rests on one repeat; 4 of 200");
-        assert_is(judge("udp", budget), Passed, "10.0 ms; this rests on one repeat; 4 of 200");
+        for transport in ["tcp", "udp"] {
+            assert_is(judge(transport, budget), Failed, "add the budget `undelivered_share < 3%`");
+        }
     }
+    assert_is(judge("udp", "latency_max < 1s\n- undelivered_share < 3%"), Passed, "10.0 ms");
+    assert_is(judge("udp", "latency_max < 1s\n- undelivered <= 4"), Passed, "10.0 ms");
+    assert_is(judge("udp", "latency_max < 1s\n- undelivered_share < 1%"), Failed, "∞");
+    assert_is(judge("udp", "latency_max < 1s\n- unconfirmed_share < 100%"), Failed, "∞");
     assert_is(judge("tcp", "worst_player_p99 < 1s"), Failed, "∞");
     assert_is(judge("tcp", "latency_p90 < 1s"), Passed, "10.0 ms");
+}
+
+#[test]
+fn beside_a_reference_its_failures_are_allowed_for_and_clearly_more_fail() {
+    let losing = |undelivered| Run::repeats("", &[Seen { sent: 1000, undelivered, ..ms(10.0) }; 3]);
+    let judge =
+        |ours, theirs| losing(ours).judge("latency_max < baseline + 5%", Some(&losing(theirs)));
+    assert_is(judge(52, 50), Passed, "10.0 ms");
+    assert_is(judge(90, 50), Failed, "clearly more failed than in baseline");
+    assert_is(judge(1, 0), NoVerdict, "∞ at worst");
 }
 
 #[test]
@@ -136,24 +155,21 @@ fn lateness_and_clock_error_are_allowed_for_in_every_time_that_they_can_lengthen
 
 #[test]
 fn only_silence_and_not_a_gap_in_the_measurement_is_a_breaking_point() {
-    for (reason, is_breakdown) in [
-        (InvalidReason::NothingArrived { is_plain: true }, true),
-        (InvalidReason::PacketsMissed, false),
-    ] {
-        let text = "hosts: 2\nnetworks: { n: {} }\nworkloads: { protocol: probe }\nbudgets: [latency_p50 < 9ms]";
-        let run = Run::of_attempts(text, |trial, scratch| {
-            let mut attempt = crate::synthetic::attempt(trial, ms(1.0), scratch);
-            attempt.summary.set(column::VALID, false);
-            attempt.summary.set(column::INVALID_REASON, reason.to_string());
-            attempt.reasons = vec![reason.clone()];
-            attempt
-        });
+    let text = "hosts: 2\nnetworks: { n: {} }\nworkloads: { protocol: probe }\nbudgets: [latency_p50 < 9ms]";
+    let silent = Run::of(text, |_| Seen { undelivered: 100, ..ms(1.0) });
+    let unmeasured = Run::of_attempts(text, |trial, scratch| {
+        let mut attempt = crate::synthetic::attempt(trial, ms(1.0), scratch);
+        attempt.summary.set(column::VALID, false);
+        attempt.summary.set(column::INVALID_REASON, InvalidReason::PacketsMissed.to_string());
+        attempt
+    });
+    for (run, is_breakdown) in [(silent, true), (unmeasured, false)] {
         let cells = run.folder.cells();
         let (_, standing) = run
             .folder
             .standings(&cells, &[("n".to_owned(), cells[0].point.name.clone())])
             .remove(0)
             .unwrap();
-        assert_eq!(matches!(standing, Standing::Silent(_)), is_breakdown, "{reason}");
+        assert_eq!(matches!(standing, Standing::Silent(_)), is_breakdown);
     }
 }

@@ -93,6 +93,8 @@ impl<'a> Instance<'a> {
                     group: testbed.launched,
                     scratch,
                     ready,
+                    is_line_buffered: matches!(program.mode, RunMode::Service(_))
+                        && !program.extract.is_empty(),
                     ..Job::default()
                 },
                 state: State::NotLaunched,

@@ -109,7 +109,7 @@ impl ProgramSupervisor<'_> {
             FromProgram::Ready => instance.is_ready = true,
             FromProgram::Exited(at) => instance.exited = Some(at),
             FromProgram::Call(call) if instance.makes_calls() => {
-                records.aggregator.add_call(host, window, &call)?;
+                records.aggregator.add_call(host, instance.program.role_name(), window, &call)?;
                 // What the warm-up's last calls print is no total of the trial's.
                 let phase = Some(window.phase(call.due)).filter(|it| *it != Phase::Drain);
                 self.recorder.readers[index].read_call(

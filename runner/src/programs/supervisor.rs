@@ -120,6 +120,9 @@ impl<'a> ProgramSupervisor<'a> {
                 .windows
                 .insert(host, Window { start, end: start + self.trial.longest_window() });
         }
+        for (instance, reader) in self.instances.iter_mut().zip(&mut self.recorder.readers) {
+            reader.samples.start(records.window(instance.host).start);
+        }
         for instance in &mut self.instances {
             let (host, schedule) = (instance.host, &schedules[&instance.host]);
             let first_tick = schedule.origins[host.index()].first_tick;

@@ -53,7 +53,9 @@ impl LabSession<'_> {
             )
         };
         let writer = Writer::create(path, info)?;
-        let aggregator = TrialAggregator::new(path).map_err(Error::storing_in(path))?;
+        let aggregator =
+            TrialAggregator::new(path, paddlebench_results::Roles::of_lab(&scenario.hosts))
+                .map_err(Error::storing_in(path))?;
         let mut records = Records::new(context, aggregator);
         for (&host, &start) in &self.opened {
             records.windows.insert(host, Window { start, end: Time(i64::MAX) });

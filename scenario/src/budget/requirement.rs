@@ -1,6 +1,6 @@
 //! `latency_p99 < 400ms`, `latency_p50 <= baseline + 10% + 1ms`, `up < 2 * workload main`.
 
-use paddlebench_model::{Metric, Unit};
+use paddlebench_model::{Metric, Scale, Unit};
 
 use crate::{Diagnostic, Scenario, metric_named, units};
 
@@ -172,9 +172,19 @@ fn find_reference<'a>(
 /// `custom_unit` is the one that an `extract` gives.
 fn amount(text: &str, unit: Unit, custom_unit: Option<&str>) -> Result<f64, Diagnostic> {
     if let Some(own) = custom_unit.filter(|_| unit == Unit::Number && factor_of(text).is_err()) {
-        return match units::time(&format!("1{own}")) {
-            Ok(one) => Ok(units::time(text)?.div_duration_f64(one)),
-            Err(_) => factor_of(text.strip_suffix(own).unwrap_or(text)),
+        let unit =
+            text.trim().trim_start_matches(|c: char| c.is_ascii_digit() || "+-., _".contains(c));
+        let other = || {
+            Diagnostic::new(
+                format!("this metric is in `{own}`, not in `{unit}`"),
+                format!("write the limit in `{own}`"),
+            )
+        };
+        return match (text.trim().strip_suffix(own).map(factor_of), Scale::factor("ms", own)) {
+            (Some(Ok(number)), _) => Ok(number),
+            (_, Some(factor)) => Ok(units::millis(units::time(text)?) * factor),
+            _ => Ok(factor_of(text.trim().trim_end_matches(unit))?
+                * Scale::factor(unit, own).or(Scale::of_prefix(unit)).ok_or_else(other)?),
         };
     }
     match unit {

@@ -12,7 +12,7 @@ use crate::yaml::{Content, Node};
 use crate::{Diagnostic, check_custom_name, limits, units};
 
 pub(crate) const READY_KEYS: &[&str] = &["tcp", "udp", "log", "command"];
-pub(crate) const EXTRACT_KEYS: &[&str] = &["regex", "unit"];
+pub(crate) const EXTRACT_KEYS: &[&str] = &["regex", "unit", "default"];
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Starting a process takes about this long.
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(1);
@@ -52,13 +52,18 @@ pub enum Ready {
 }
 
 /// How to find a custom metric's samples in a program's output.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Extract {
     /// A sample is its first group, or the whole match if it has none.
     pub regex: String,
     /// What the samples are in.
     pub unit: Option<String>,
+    /// The sample of a program or a call that prints none.
+    pub default: Option<f64>,
 }
+
+// A default is never NaN.
+impl Eq for Extract {}
 
 impl RunMode {
     /// Whether it starts with the trial's clock, and not while the programs get ready.
@@ -172,18 +177,37 @@ impl Extract {
 
     fn read(node: &Node, problems: &mut Problems) -> Option<Self> {
         if !matches!(node.content, Content::Map(_)) {
-            return Some(Self { regex: problems.record(read_regex(node))?, unit: None });
+            return Some(Self {
+                regex: problems.record(read_regex(node))?,
+                unit: None,
+                default: None,
+            });
         }
         let fields = Fields::read(node, EXTRACT_KEYS, problems)?;
         let regex =
             problems.record(fields.require("regex", "'([0-9.]+) ms'").and_then(read_regex))?;
-        Some(Self { regex, unit: fields.value("unit", problems, units::name) })
+        let default = fields.value("default", problems, |text| {
+            match units::quantity(text, "a plain number")? {
+                (number, unit) if unit.is_empty() => Ok(number),
+                _ => Err(Diagnostic::new(
+                    "a default is in its `extract`'s unit",
+                    "write a plain number",
+                )),
+            }
+        });
+        Some(Self { regex, unit: fields.value("unit", problems, units::name), default })
     }
 
     pub(super) fn write(&self) -> Value {
-        match &self.unit {
-            Some(unit) => json!({ "regex": self.regex, "unit": unit }),
-            None => json!(self.regex),
+        let more = [
+            ("unit", self.unit.as_deref().map(Value::from)),
+            ("default", self.default.map(Value::from)),
+        ];
+        let more = Vec::from_iter(more.into_iter().filter_map(|(key, value)| Some((key, value?))));
+        if more.is_empty() {
+            json!(self.regex)
+        } else {
+            [("regex", json!(self.regex))].into_iter().chain(more).collect()
         }
     }
 }

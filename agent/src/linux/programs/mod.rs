@@ -177,7 +177,14 @@ impl Programs {
             }
         }
         let (command, env) = (job.command.clone(), job.env.clone());
-        Ok(ProcessSpec { command, env, folder, group: job.group, terminal: job.terminal })
+        Ok(ProcessSpec {
+            command,
+            env,
+            folder,
+            group: job.group,
+            terminal: job.terminal,
+            is_line_buffered: job.is_line_buffered,
+        })
     }
 
     fn files(&mut self) -> io::Result<&Files> {

@@ -31,6 +31,7 @@ pub(super) struct ProcessSpec {
     pub(super) folder: Option<PathBuf>,
     pub(super) group: u32,
     pub(super) terminal: Option<TerminalSize>,
+    pub(super) is_line_buffered: bool,
 }
 
 pub(super) struct Process {
@@ -96,6 +97,8 @@ impl Spawner {
             command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
             command.process_group(0);
         }
+        let output =
+            spec.is_line_buffered.then(|| terminal::attach_output(&mut command)).transpose()?;
         if let Some(login) = &mut state.login {
             login.apply_to(&mut command)?;
         }
@@ -106,6 +109,7 @@ impl Spawner {
         }
         // `reap` waits for it.
         let mut child = command.spawn()?;
+        child.stdout = output.map(Into::into).or(child.stdout.take());
         if let Some(terminal) = &terminal {
             child.stdin = Some(terminal.try_clone()?.into());
             child.stdout = Some(terminal.try_clone()?.into());

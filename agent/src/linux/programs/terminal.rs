@@ -1,4 +1,4 @@
-//! A pseudo-terminal for a program that a person works with.
+//! A pseudo-terminal for a program that a person works with, or whose lines are timed.
 
 #![allow(unsafe_code)]
 
@@ -10,7 +10,7 @@ use std::process::Command;
 use paddlebench_control::TerminalSize;
 use rustix::process::{ioctl_tiocsctty, setsid};
 use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
-use rustix::termios::{Winsize, tcsetwinsize};
+use rustix::termios::{OptionalActions, Winsize, tcgetattr, tcsetattr, tcsetwinsize};
 
 /// Makes a new terminal the command's stdio and its controlling terminal, and returns our end of it.
 pub(super) fn attach(command: &mut Command, size: TerminalSize) -> io::Result<OwnedFd> {
@@ -23,6 +23,18 @@ pub(super) fn attach(command: &mut Command, size: TerminalSize) -> io::Result<Ow
     };
     // SAFETY: the closure only makes system calls.
     unsafe { command.pre_exec(take_control) };
+    Ok(ours)
+}
+
+/// Makes a terminal that changes no byte the command's stdout, and returns our end of it.
+pub(super) fn attach_output(command: &mut Command) -> io::Result<OwnedFd> {
+    let (ours, theirs) =
+        open().map_err(|error| io::Error::other(format!("`extract` needs a terminal: {error}")))?;
+    let mut settings = tcgetattr(&theirs)?;
+    settings.make_raw();
+    tcsetattr(&theirs, OptionalActions::Now, &settings)?;
+    resize(&ours, TerminalSize { rows: 1000, columns: 1000 })?;
+    command.stdout(theirs).envs([("TERM", "dumb"), ("NO_COLOR", "1"), ("PAGER", "cat")]);
     Ok(ours)
 }
 

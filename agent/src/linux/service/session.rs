@@ -281,7 +281,7 @@ impl Session {
         match order {
             ToMonitor::Start { control_ports, captures } => {
                 let shaper = self.shaping.as_ref().map(|shaping| &shaping.shaper);
-                let tap = match PacketTap::open(&self.netlink, shaper, &self.host, captures).await {
+                let tap = match PacketTap::open(&self.netlink, shaper, &self.host).await {
                     Ok(tap) => tap,
                     Err(error) => return Ok(Reply::Warnings(vec![PacketTap::explain(&error)])),
                 };

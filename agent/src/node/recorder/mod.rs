@@ -106,7 +106,7 @@ impl Recorder {
                 self.update_order(|order| order.handle_departure(id, false));
             }
             Event::Confirmed(tick) => {
-                accounts.confirm(tick_schedule.phase(tick), tick_schedule.own_due(tick), now)
+                accounts.confirm(tick, tick_schedule.phase(tick), tick_schedule.own_due(tick), now)
             }
             Event::Skipped(id) if tick_schedule.window.contains(&id.tick) => {
                 accounts.stop_awaiting(id.origin)

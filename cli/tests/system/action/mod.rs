@@ -32,7 +32,7 @@ fn timed_a_slower_pull_request_fails_and_one_comment_shows_the_latest_verdict() 
     let script = r#"pull_request unchanged may-write
         sed -i 's/"WORK_MS", "0"/"WORK_MS", "2"/' game/udp_game.py
         pull_request slower may-write"#;
-    with_workflow(&dir, &["max-time: 1min", "fail-on-no-verdict: true"], script)
+    with_workflow(&dir, &["max-time: 1min"], script)
         .assert_output_contains("unchanged: success")
         .assert_output_contains("slower: failure");
     let [unchanged, slower] = ["unchanged", "slower"].map(|name| only_comment(&dir, name));
@@ -52,9 +52,9 @@ fn forks_errors_and_no_verdict_end_the_job_as_documented() {
     // One repeat cannot decide a relative budget.
     let inputs =
         ["build: test ! -s broken", "arguments: --repeats 1 --label '$(touch ~/injected) x'"];
-    let script = r#"pull_request fork read-only
-        echo '          fail-on-no-verdict: true' >>game/.github/workflows/latency.yml
-        pull_request strict may-write
+    let script = r#"pull_request strict may-write
+        echo '          fail-on-no-verdict: false' >>game/.github/workflows/latency.yml
+        pull_request fork read-only
         echo yes >game/broken; git -C game add broken
         pull_request unbuilt may-write
         echo >>"$release/$archive"
@@ -66,7 +66,7 @@ fn forks_errors_and_no_verdict_end_the_job_as_documented() {
         .assert_output_contains("unbuilt: failure")
         .assert_output_contains("The archive does not match its checksum")
         .assert_output_contains("tampered: failure");
-    assert_eq!(dir.read("fork.json"), "[]");
+    assert_eq!(dir.read("fork.json"), dir.read("strict.json"));
     assert!(only_comment(&dir, "strict").contains("Verdict: no verdict"));
     assert!(only_comment(&dir, "unbuilt").contains("the build of the change"));
     assert_eq!(dir.read("tampered.json"), dir.read("unbuilt.json"));

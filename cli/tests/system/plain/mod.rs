@@ -4,6 +4,7 @@ mod examples;
 mod faults;
 mod packets;
 mod roles;
+mod verdicts;
 
 use crate::rig::{Row, TestDir};
 

@@ -72,8 +72,10 @@ pub(super) fn budgeted_series(trial: &Trial) -> BTreeSet<Series> {
     let mut series = BTreeSet::new();
     for budget in &trial.scenario.budgets {
         let metric = budget.requirement.metric;
-        if let Merge::Histogram(bounded, statistic) = metric.merge
-            && metric.statistic() == Some((bounded.into(), statistic))
+        if let Some(bounded) = metric
+            .series()
+            .or(metric.basis().failed_series())
+            .filter(|_| !matches!(metric.merge, Merge::WorstPlayer(_)))
             && budget.selector.matches(trial.network, trial.point, trial.scenario)
         {
             series.insert(bounded);

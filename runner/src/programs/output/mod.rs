@@ -2,9 +2,11 @@
 //! message was due, so sends and deliveries are matched here, on the controller.
 
 mod drain;
+mod gaps;
 mod line;
 mod log;
 mod messages;
+mod number;
 mod patterns;
 mod progress;
 mod reader;
@@ -16,7 +18,7 @@ use std::time::Duration;
 use paddlebench_control::{Accounts, Chunk, Delivery, Phase, Sample, ScheduledEvents};
 use paddlebench_model::Series;
 use paddlebench_netcode::{HostId, InputId, Time};
-use paddlebench_results::{CustomMetrics, Lowest, ProgramFacts, TrialAggregator};
+use paddlebench_results::{Lowest, Pace, ProgramFacts, TrialAggregator};
 use paddlebench_scenario::Trial;
 
 pub(crate) use self::drain::waits_for_responses;
@@ -41,7 +43,6 @@ pub struct ProgramRecorder<'a> {
     /// Those that report in JSON lines.
     programs: BTreeMap<HostId, Program<'a>>,
     messages: Messages<'a>,
-    custom_metrics: CustomMetrics,
     /// Whether any program has reported a delivery.
     has_delivered: bool,
     /// The roles that deliver their own messages, and those that confirm them. A sample is then
@@ -58,6 +59,10 @@ struct Program<'a> {
     reader: usize,
     accounts: Accounts,
     progress: SendProgress,
+    pace: Pace,
+    /// How many messages it has sent, and whether another host has delivered any.
+    sent: u64,
+    is_heard: bool,
     /// The time on its host up to which its output has been read.
     read_until: Time,
     least_round_trip_ns: Option<i64>,
@@ -83,6 +88,9 @@ impl<'a> ProgramRecorder<'a> {
                     accounts: Accounts::new(host, true),
                     progress: SendProgress::new(trial.tick_rate().period()),
                     read_until: Time(0),
+                    pace: Pace::default(),
+                    sent: 0,
+                    is_heard: false,
                     least_round_trip_ns: None,
                     is_ready: false,
                     has_reported: false,
@@ -106,7 +114,6 @@ impl<'a> ProgramRecorder<'a> {
                 .collect(),
             has_delivered: false,
             messages: Messages::new(trial),
-            custom_metrics: Default::default(),
             reported_series: BTreeSet::new(),
             budgeted_series: drain::budgeted_series(trial),
         }
@@ -115,6 +122,7 @@ impl<'a> ProgramRecorder<'a> {
     /// Makes the slices carry single messages too.
     pub fn record_samples(&mut self) {
         self.programs.values_mut().for_each(|program| program.accounts.record_samples());
+        self.readers.iter_mut().for_each(|reader| reader.samples.keep_each());
     }
 
     /// Sets when the window starts on the host's own clock.
@@ -196,13 +204,14 @@ impl<'a> ProgramRecorder<'a> {
             while self.match_next(host)? || self.skip_unmatched(host)? {}
         }
         let expects_deliveries = self.expects_deliveries();
+        let gaps = Vec::from_iter(
+            self.programs.values().map(|it| (self.owed_by(it), self.unreported_by(it))),
+        );
         for mut reader in self.readers {
             reader.close(None)?;
-            aggregator.custom_metrics.merge(reader.samples);
+            aggregator.add_custom(reader.host, reader.program.role_name(), reader.samples);
         }
-        for (host, program) in self.programs {
-            let is_unfinished =
-                !program.is_dead && program.progress.is_unfinished(program.accounts.window().end);
+        for ((host, program), (owed, unreported)) in self.programs.into_iter().zip(gaps) {
             let (slices, mut pairs, mut record) = program.accounts.finish();
             pairs.retain(|pair| pair.expected.is_some() && expects_deliveries);
             // A host that nothing was sent to has no gap between arrivals.
@@ -216,13 +225,14 @@ impl<'a> ProgramRecorder<'a> {
             let reported = self.reported_series.iter().filter(|(role, _)| *role == program.role);
             let facts = ProgramFacts {
                 series: reported.map(|(_, series)| (*series).into()).collect(),
-                is_unfinished,
+                unreported,
+                awaits_deliveries: expects_deliveries,
+                owed,
                 gives_due_times: program.progress.gives_due_times,
                 lowest_round_trip: Lowest::of(&record.round_trip, program.least_round_trip_ns),
             };
             aggregator.add_program(host, record, facts);
         }
-        aggregator.custom_metrics.merge(self.custom_metrics);
         Ok(())
     }
 
@@ -242,9 +252,11 @@ impl<'a> ProgramRecorder<'a> {
                 else {
                     return Ok(());
                 };
-                let Program { accounts, progress, .. } = self.program(host);
+                let Program { accounts, progress, pace, sent, .. } = self.program(host);
+                *sent += 1;
                 progress.note_send(receivers.clone(), due, is_due_given);
                 let Phase::Window(_) = phase else { return Ok(()) };
+                pace.add(due);
                 accounts.send(phase, receivers.len() as u64);
                 let due_ns = due.0 - accounts.window().start.0;
                 accounts.log_sample(phase, || Sample::Sent {
@@ -270,19 +282,19 @@ impl<'a> ProgramRecorder<'a> {
                     .messages
                     .find(&id, Some(host))?
                     .ok_or("confirms an id that it has not sent")?;
-                let (due, phase) = (message.due, message.phase);
+                let (number, due, phase) = (message.number, message.due, message.phase);
                 if !std::mem::replace(&mut message.is_confirmed, true) {
                     self.reported_series.insert((self.programs[&host].role, Series::RoundTrip));
                     let Program { accounts, least_round_trip_ns: least, .. } = self.program(host);
-                    accounts.confirm(phase, due, at);
+                    accounts.confirm(number, phase, due, at);
                     if let Phase::Window(_) = phase {
                         *least = Some(least.unwrap_or(i64::MAX).min(at.0 - due.0));
                     }
                 }
             }
             ReportLine::Number { name, value, at } => {
-                let phase = self.programs[&host].accounts.phase(at);
-                self.custom_metrics.add(name, value, phase)?;
+                let Program { accounts, reader, .. } = &self.programs[&host];
+                self.readers[*reader].samples.add(&name, value, accounts.phase(at), at)?;
             }
         }
         Ok(())
@@ -308,6 +320,7 @@ impl<'a> ProgramRecorder<'a> {
             if id.origin == host {
                 self.reported_series.insert((self.programs[&host].role, Series::Own));
             }
+            self.program(id.origin).is_heard |= id.origin != host;
             let due = (self.to_clock)(id.origin, host, due);
             self.program(host).accounts.deliver(Delivery {
                 id,

@@ -3,6 +3,7 @@
 
 use std::io;
 use std::path::Path;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use paddlebench_control::{Call, Chunk, Phase};
@@ -11,6 +12,7 @@ use paddlebench_netcode::Time;
 use paddlebench_results::CustomMetrics;
 use paddlebench_results::folder::unique_file_name;
 use paddlebench_scenario::{Program, Trial};
+use regex::bytes::Regex;
 
 use super::line::ReportLine;
 use super::log::Log;
@@ -43,19 +45,26 @@ pub(crate) struct OutputReader<'a> {
     is_plain: bool,
     log: Log,
     patterns: Patterns<'a>,
-    pub(super) samples: CustomMetrics,
+    pub(crate) samples: CustomMetrics,
+    pub(super) program: &'a Program,
     /// Of stdout and of stderr: the unfinished last line, and the last one that was not blank.
     unfinished: [Vec<u8>; 2],
     last_lines: [Vec<u8>; 2],
     /// The number of complete lines on stdout.
     lines: u64,
     first_read: Option<Time>,
+    last_read: Time,
     reported: u64,
 }
 
 impl<'a> OutputReader<'a> {
     /// The log goes into the results `folder`.
-    pub(super) fn new(trial: &Trial, host: HostId, program: &'a Program, folder: &Path) -> Self {
+    pub(super) fn new(
+        trial: &Trial<'a>,
+        host: HostId,
+        program: &'a Program,
+        folder: &Path,
+    ) -> Self {
         let (host_name, is_plain) = (trial.scenario.hosts.name(host), program.is_plain());
         let mut file = unique_file_name(host_name, host.index());
         let mut title = format!("the program on {host_name}");
@@ -64,10 +73,10 @@ impl<'a> OutputReader<'a> {
             file = format!("{file}.{}", unique_file_name(role, position.unwrap_or(0)));
             title = format!("`{role}` on {host_name}");
         }
-        let mut samples = CustomMetrics::default();
-        program.extract.keys().for_each(|name| samples.expect(name));
-        let (log, patterns) = (Log::new(folder, trial, &file), Patterns::new(program));
-        let (unfinished, last_lines, lines, first_read, reported) = Default::default();
+        let samples = CustomMetrics::default();
+        let (log, patterns) =
+            (Log::new(folder, trial, &file), Patterns::new(program, trial.scenario));
+        let (unfinished, last_lines, lines, first_read, last_read, reported) = Default::default();
         Self {
             host,
             title,
@@ -75,10 +84,12 @@ impl<'a> OutputReader<'a> {
             log,
             patterns,
             samples,
+            program,
             unfinished,
             last_lines,
             lines,
             first_read,
+            last_read,
             reported,
         }
     }
@@ -99,6 +110,8 @@ impl<'a> OutputReader<'a> {
             usize::from(chunk.is_error),
             self.is_plain,
         );
+        self.last_read = chunk.read;
+        self.samples.note_time(phase, chunk.read);
         // A carriage return ends a plain program's line too, since progress meters use it.
         let is_end = |byte: &u8| *byte == b'\n' || (is_plain && *byte == b'\r');
         let mut text = std::mem::take(&mut self.unfinished[stream]);
@@ -158,14 +171,19 @@ impl<'a> OutputReader<'a> {
         call: &Call,
         due_s: f64,
     ) -> Result<(), ProgramError> {
-        let Some(error) = &call.error else {
+        if let Some(error) = &call.error {
+            self.write(&call.output.concat())?;
+            self.note(&format!("the call that was due at {due_s:.3} s {error}"))?;
+        } else {
             for (bytes, is_error) in call.output.iter().cloned().zip([false, true]) {
                 self.read(phase, &Chunk { read: call.ended, is_error, bytes })?;
             }
-            return self.close(Some(phase));
-        };
-        self.write(&call.output.concat())?;
-        Ok(self.note(&format!("the call that was due at {due_s:.3} s {error}"))?)
+            self.close(Some(phase))?;
+        }
+        if let Phase::Window(_) = phase {
+            self.samples.end_call(self.patterns.defaults(), call.error.is_some());
+        }
+        Ok(())
     }
 
     /// Adds a line of the harness's own to a plain program's log.
@@ -200,14 +218,19 @@ impl<'a> OutputReader<'a> {
     }
 
     fn end_line(&mut self, stream: usize, line: &[u8], phase: Option<Phase>) -> Result<(), String> {
+        static ESCAPE: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"\x1b\[[0-9;?]*[A-Za-z]").expect("it is valid"));
+        // A program that sees a terminal may colour its output.
+        let line = if line.contains(&0x1b) { ESCAPE.replace_all(line, b"") } else { line.into() };
         for piece in
             line.split(|byte| b"\r\n".contains(byte)).filter(|it| !it.trim_ascii().is_empty())
         {
             piece.clone_into(&mut self.last_lines[stream]);
             self.patterns.look_for_ready(piece);
             if let Some(phase) = phase {
+                // A scenario has no more names than the limit.
                 self.patterns.extract(piece, |name, value| {
-                    self.samples.add(name.to_owned(), value, phase)
+                    drop(self.samples.add(name, value, phase, self.last_read))
                 })?;
             }
         }

@@ -1,7 +1,7 @@
 use std::time::{Duration, SystemTime};
 
 use paddlebench_control::Chunk;
-use paddlebench_results::{Row, TrialContext};
+use paddlebench_results::{Roles, Row, TrialContext};
 use paddlebench_scenario::{Scenario, Selector, Source};
 
 use super::*;
@@ -19,7 +19,7 @@ workloads: [{ protocol: command, command: x, roles: { server: { hosts: h1 }, bot
     let to_clock = Box::new(move |from, to, time: Time| Time(time.0 - zero(from) + zero(to)));
     let (mut recorder, mut aggregator) = (
         ProgramRecorder::new(&trial, folder.path(), to_clock),
-        TrialAggregator::new(folder.path()).unwrap(),
+        TrialAggregator::new(folder.path(), Roles::of(&trial)).unwrap(),
     );
     for host in HostId::all(3) {
         recorder.start(host, Time(zero(host)), ScheduledEvents::default());
@@ -125,8 +125,10 @@ fn extracted(output: &[u8], size: usize, last_phase: Option<Phase>) -> Result<(R
         }
     }
     recorder.readers[0].close(last_phase).unwrap();
-    let (is_ready, mut aggregator) =
-        (recorder.readers[0].has_seen_ready(), TrialAggregator::new(folder.path()).unwrap());
+    let (is_ready, mut aggregator) = (
+        recorder.readers[0].has_seen_ready(),
+        TrialAggregator::new(folder.path(), Roles::of(&trial)).unwrap(),
+    );
     recorder.finish(&mut aggregator).unwrap();
     let spec = trial.network.spec(&scenario.hosts);
     let context = TrialContext::new(

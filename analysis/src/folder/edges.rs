@@ -1,0 +1,84 @@
+//! A results folder's edges, and their samples.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use paddlebench_model::Kind;
+
+use super::{Folder, upgrade};
+use crate::custom::Values;
+use crate::edge::{Edge, EdgeKey, Samples};
+use crate::histograms::HistogramId;
+use crate::{Row, column};
+
+#[derive(Debug, Default)]
+pub(super) struct EdgeIndex {
+    by_trial: BTreeMap<String, Vec<Edge>>,
+    /// By point, each edge that any valid trial has.
+    by_point: BTreeMap<String, BTreeSet<EdgeKey>>,
+}
+
+impl EdgeIndex {
+    pub(super) fn of(folder: &Folder) -> Self {
+        let mut index = Self::default();
+        for trial in folder.summary.iter().filter(|row| row.is_true(column::VALID)) {
+            let stored = Vec::from_iter(folder.edges.of(&[trial]).into_iter().cloned());
+            let rows = if stored.is_empty() { upgrade::edges(folder, trial) } else { stored };
+            let edges = Vec::from_iter(rows.into_iter().filter_map(Edge::of));
+            index
+                .by_point
+                .entry(trial.cell(column::POINT).to_owned())
+                .or_default()
+                .extend(edges.iter().map(|it| it.key.clone()));
+            index.by_trial.insert(trial.cell(column::TRIAL).to_owned(), edges);
+        }
+        index
+    }
+}
+
+impl Folder {
+    /// The edges of a valid row of `summary.csv`.
+    pub fn edges_of(&self, trial: &Row) -> &[Edge] {
+        self.edge_index.by_trial.get(trial.cell(column::TRIAL)).map_or(&[], Vec::as_slice)
+    }
+
+    /// Each edge that the point with this name has on any network.
+    pub(crate) fn edges_of_point(&self, name: &str) -> impl Iterator<Item = &EdgeKey> + use<'_> {
+        self.edge_index.by_point.get(name).into_iter().flatten()
+    }
+
+    pub(crate) fn samples_of<'a>(&self, edge: &'a Edge) -> &'a Samples {
+        edge.samples.get_or_init(|| self.unpack(edge).unwrap_or_default())
+    }
+
+    fn unpack(&self, Edge { key, row, .. }: &Edge) -> Option<Samples> {
+        match &key.kind {
+            Kind::Time(series) => {
+                // A series' only edge has no histogram of its own.
+                let ids = [
+                    HistogramId::Edge(row.get(column::EDGE).unwrap_or(0)),
+                    HistogramId::All(*series),
+                ];
+                ids.into_iter()
+                    .find_map(|id| self.histograms_where(&[row], |it| it == id).0.remove(&id))
+                    .map(|times| Samples::of_times(&times))
+            }
+            Kind::Custom(name) => {
+                let is_it = |it: &&Row| {
+                    it.cell(column::NAME) == name
+                        && it.get(column::ROLE).is_none_or(|role| role == key.from)
+                };
+                let [min, mean, max] =
+                    [column::MIN, column::MEAN, column::MAX].map(|it| row.get(it));
+                let exact = [min?, mean?, max?];
+                // The oldest folders have only these three figures.
+                let counts =
+                    self.custom.of(&[row]).into_iter().find(is_it).and_then(Values::counts_in);
+                Some(counts.map_or_else(
+                    || Samples::of_extremes(row.get(column::DONE).unwrap_or(0), exact),
+                    |counts| Samples::of_values(counts, exact),
+                ))
+            }
+            Kind::Traffic => None,
+        }
+    }
+}

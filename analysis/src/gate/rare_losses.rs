@@ -1,0 +1,66 @@
+//! A tail is made by rare events, so it cannot pass before the repeats have seen enough of them.
+
+use std::collections::BTreeMap;
+
+use paddlebench_model::{Basis, Statistic};
+use paddlebench_scenario::{FEW_LOSSES, Requirement, units};
+
+use crate::{Caveat, Cell, Row, column};
+
+/// Single losses are much alike, so fewer of them are needed than of bursts.
+const SINGLE_LOSSES: f64 = 10.0;
+/// About how long a repair takes, in milliseconds.
+const REPAIR_MS: f64 = 250.0;
+/// A maximum is taken to be as rare as p99.9.
+const RAREST: f64 = 0.001;
+
+fn lossy_links<'a>(cell: &Cell<'a>) -> impl Iterator<Item = (&'a Row, f64, f64)> {
+    let rows = [&cell.folder.links, &cell.folder.access]
+        .map(|it| it.of(&cell.valid))
+        .into_iter()
+        .flatten();
+    let settings = rows.filter_map(|row| {
+        Some((row, row.get(column::LOSS)?, row.get(column::LOSS_BURST).unwrap_or(1.0).max(1.0)))
+    });
+    settings
+        .filter(|(row, loss, _)| *loss > 0.0 && *loss < 1.0 && row.get(column::PACKETS) > Some(0))
+}
+
+pub(super) fn longest_burst(cell: &Cell) -> f64 {
+    lossy_links(cell).map(|(.., burst)| burst).fold(1.0, f64::max)
+}
+
+/// Says so if losses could decide this requirement, and the cell has seen too few.
+pub(super) fn too_few(cell: &Cell, requirement: &Requirement) -> Option<Caveat> {
+    let tail = match requirement.metric.basis() {
+        _ if !requirement.is_ceiling => return None,
+        Basis::FailedShare(_) if requirement.reference.is_none() => requirement.offset,
+        basis
+            if basis.failed_series().is_some()
+                || requirement.metric.column == column::MAX_GAP_MS.name =>
+        {
+            RAREST
+        }
+        basis => match basis.statistic()? {
+            Statistic::PerMille(share @ 900..) => f64::from(1000 - share) / 1e3,
+            _ => return None,
+        },
+    };
+    let window_ms = cell
+        .merged
+        .get(column::RUN_TIME_MS)
+        .unwrap_or(units::millis(cell.folder.scenario.duration));
+    // By the length of a burst: how many were seen, and the share of the time that they disturb.
+    let mut kinds: BTreeMap<u64, (f64, f64)> = BTreeMap::new();
+    for (row, loss, burst) in lossy_links(cell) {
+        let (bursts, (seen, disturbed)) =
+            (row.float(column::PACKETS)? / burst, kinds.entry(burst.round() as u64).or_default());
+        *seen += bursts * row.get(column::MEASURED_LOSS).unwrap_or(0.0);
+        *disturbed += (loss + bursts * loss * REPAIR_MS / window_ms) / cell.valid.len() as f64;
+    }
+    kinds.into_iter().find_map(|(burst, (seen, disturbed))| {
+        let needed = if burst > 1 { FEW_LOSSES } else { SINGLE_LOSSES };
+        (seen.round() < needed && disturbed >= tail.max(RAREST) / 2.0)
+            .then_some(Caveat::TooFewLosses { seen: seen.round(), needed, are_bursts: burst > 1 })
+    })
+}

@@ -1,0 +1,196 @@
+//! Gathers one trial's operations by edge, and makes the rows of `edges.csv`.
+
+use std::collections::BTreeMap;
+
+use paddlebench_control::Distribution;
+use paddlebench_model::{Doubt, HostId, Kind, Series, Statistic, Unit};
+use paddlebench_scenario::Trial;
+
+use super::{TrialAggregator, TrialContext};
+use crate::custom::Values;
+use crate::edge::{EdgeKey, Pooled, Ranked, Samples, Tally, set_worst, statistic};
+use crate::histograms::HistogramId;
+use crate::{Row, column};
+
+/// One edge's operations so far.
+#[derive(Default)]
+pub(super) struct Operations {
+    pub(super) times: Distribution,
+    pub(super) values: Values,
+    /// `done` is set at the end, from the samples.
+    pub(super) tally: Tally,
+    /// The first reason why some are unknown, and whose they are.
+    doubt: Option<(Doubt, HostId)>,
+    pub(super) row: Row,
+}
+
+impl Operations {
+    pub(super) fn add_unknown(&mut self, host: HostId, (doubt, count): (Doubt, u64)) {
+        self.tally.unknown += count;
+        self.doubt = self.doubt.or((count > 0).then_some((doubt, host)));
+    }
+
+    /// Those that were seen to begin.
+    fn count(&self) -> u64 {
+        self.times.count() + self.tally.failed
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Edges(pub(super) BTreeMap<EdgeKey, Operations>);
+
+impl Edges {
+    pub(super) fn get(&mut self, key: EdgeKey) -> &mut Operations {
+        self.0.entry(key).or_default()
+    }
+
+    /// Adds what a source still owed to each edge that starts at its role. The role's sources began
+    /// `begun` operations, each of which makes some on each edge.
+    pub(super) fn add_owed(
+        &mut self,
+        role: EdgeKey,
+        host: HostId,
+        (doubt, owed): (Doubt, u64),
+        begun: u64,
+    ) {
+        let mut own = self
+            .0
+            .iter_mut()
+            .filter(|(key, _)| (&key.kind, &key.from) == (&role.kind, &role.from))
+            .peekable();
+        if own.peek().is_none() {
+            return self.get(role).add_unknown(host, (doubt, owed));
+        }
+        for (_, edge) in own {
+            edge.add_unknown(
+                host,
+                (doubt, owed.saturating_mul(edge.count()).div_ceil(begun.max(1)).max(1)),
+            );
+        }
+    }
+}
+
+impl TrialAggregator {
+    pub(super) fn latency_edge(&self, from: HostId, to: HostId) -> EdgeKey {
+        EdgeKey {
+            to: self.roles.reporter(to).to_owned(),
+            ..EdgeKey::of_role(Kind::Time(Series::Latency), self.roles.reporter(from))
+        }
+    }
+
+    /// Adds the deliveries that were due to their edges. The summary must already count them.
+    pub(super) fn count_deliveries(
+        &mut self,
+        summary: &mut Row,
+        trial: &Trial,
+        context: &TrialContext,
+    ) {
+        let (players, is_built_in) = (&context.layout.players, !trial.point.kind.is_programs());
+        let mut receivers = Vec::new();
+        if is_built_in && players.len() > 1 {
+            let key = self.latency_edge(players[0], players[1]);
+            receivers.extend(players.iter().map(|to| (key.clone(), *to)));
+            let edge = self.edges.get(key);
+            edge.times = self.histograms.series(Series::Latency).cloned().unwrap_or_default();
+            edge.tally.failed = summary.get(column::UNDELIVERED).unwrap_or(0);
+        }
+        for (&(from, to), (_, delivered, _)) in self.pairs.iter().filter(|_| !is_built_in) {
+            let (key, failed) =
+                (self.latency_edge(from, to), self.expected(from, to).saturating_sub(*delivered));
+            self.edges.get(key.clone()).tally.failed += failed;
+            receivers.push((key, to));
+        }
+        for (key, to) in receivers {
+            let gap =
+                self.hosts.get(&to).map(|host| paddlebench_scenario::units::millis(host.max_gap));
+            for row in [&mut self.edges.get(key).row, summary] {
+                row.set(
+                    column::MAX_GAP_MS,
+                    gap.map(|gap| row.get(column::MAX_GAP_MS).unwrap_or(0.0).max(gap)),
+                );
+            }
+        }
+        for (&host, program) in &self.programs {
+            let role = self.roles.reporter(host);
+            let sent = self
+                .sent
+                .iter()
+                .filter(|(other, _)| self.roles.reporter(**other) == role)
+                .map(|(_, sent)| sent)
+                .sum();
+            let series = program
+                .series
+                .iter()
+                .copied()
+                .chain(program.awaits_deliveries.then_some(Series::Latency));
+            for (series, owed) in series.zip(program.owed.into_iter().cycle()) {
+                self.edges.add_owed(EdgeKey::of_role(Kind::Time(series), role), host, owed, sent);
+            }
+            for (&series, &own) in
+                program.unreported.iter().zip(self.sent.get(&host).into_iter().cycle())
+            {
+                self.edges
+                    .get(EdgeKey::of_role(Kind::Time(series), role))
+                    .add_unknown(host, (Doubt::Silent, own));
+            }
+        }
+    }
+
+    /// Sets the summary's statistics, and returns the rows of `edges.csv` and of `custom.csv`.
+    pub(super) fn finish_edges(
+        &mut self,
+        key: &Row,
+        summary: &mut Row,
+        trial: &Trial,
+    ) -> [Vec<Row>; 2] {
+        let mut edges = std::mem::take(&mut self.edges).0;
+        edges.retain(|key, it| {
+            !matches!(key.kind, Kind::Time(_)) || it.count() + it.tally.unknown > 0
+        });
+        let samples = Vec::from_iter(edges.iter().map(|(key, it)| {
+            if matches!(key.kind, Kind::Time(_)) {
+                Samples::of_times(&it.times)
+            } else {
+                it.values.samples()
+            }
+        }));
+        let (mut pooled, mut rows, mut custom) = (Pooled::new(), Vec::new(), Vec::new());
+        for (number, ((edge, operations), samples)) in (1..).zip(edges.iter().zip(&samples)) {
+            let (mut row, tally) =
+                (operations.row.clone(), Tally { done: samples.count(), ..operations.tally });
+            row.extend(key);
+            row.set(column::EDGE, number);
+            edge.write(&mut row);
+            match &edge.kind {
+                Kind::Time(_) => {
+                    row.set_text(column::UNIT, Unit::Millis.name());
+                    if edges.keys().filter(|other| other.kind == edge.kind).count() > 1 {
+                        self.histograms.add(HistogramId::Edge(number), &operations.times);
+                    }
+                }
+                Kind::Custom(name) => custom.extend(operations.values.row(key, name, &edge.from)),
+                Kind::Traffic => {
+                    rows.push(row);
+                    continue;
+                }
+            }
+            tally.write(&mut row);
+            row.set(column::RATE_PER_S, tally.done as f64 / trial.scenario.duration.as_secs_f64());
+            row.set(
+                column::UNKNOWN_REASON,
+                operations.doubt.map(|(doubt, _)| <&str>::from(doubt).to_owned()),
+            );
+            row.set(
+                column::UNKNOWN_HOST,
+                operations.doubt.map(|(_, host)| trial.scenario.hosts.name(host).to_owned()),
+            );
+            for (name, which) in Statistic::ALL {
+                row.set_exactly(name, statistic(&[Ranked::of(samples)], which));
+            }
+            pooled.insert(edge, vec![(Ranked::of(samples), tally)]);
+            rows.push(row);
+        }
+        set_worst(summary, pooled, trial.point, trial.scenario);
+        [rows, custom]
+    }
+}

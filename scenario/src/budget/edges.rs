@@ -1,0 +1,83 @@
+//! The keys of a budget's `where` that select edges.
+
+use std::collections::BTreeMap;
+
+use crate::{Diagnostic, Point, Scenario, units};
+
+pub(crate) const KEYS: &[&str] = &["from", "to", "role", "port"];
+
+/// Joins the roles of a host that has several, where packets cannot tell them apart.
+pub const ROLE_SEPARATOR: &str = " + ";
+
+/// Picks edges by their roles and their port. Values of one key are alternatives; all keys must
+/// match.
+#[derive(Clone, Debug, Default)]
+pub struct EdgeSelector(pub(super) BTreeMap<&'static str, Vec<String>>);
+
+impl EdgeSelector {
+    /// Whether it leaves the choice to the defaults.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Whether it selects the edge between these roles. `role` stands for either end.
+    pub fn matches(&self, from: &str, to: &str, port: Option<u16>) -> bool {
+        let has =
+            |end: &str, role: &str| end == role || end.split(ROLE_SEPARATOR).any(|it| it == role);
+        self.0.iter().all(|(key, values)| {
+            values.iter().any(|value| match *key {
+                "from" => has(from, value),
+                "to" => has(to, value),
+                "role" => has(from, value) || has(to, value),
+                _ => value.parse().ok() == port,
+            })
+        })
+    }
+
+    /// Whether the point has the roles that it names.
+    pub(super) fn applies_to(&self, point: &Point) -> bool {
+        let has = |role: &String| point.role_names().contains(&&role[..]);
+        self.0.iter().all(|(key, values)| {
+            if *key == "port" { point.kind.is_programs() } else { values.iter().any(has) }
+        })
+    }
+
+    pub(super) fn add(
+        &mut self,
+        key: &'static str,
+        text: &str,
+        scenario: &Scenario,
+    ) -> Result<(), Diagnostic> {
+        let roles = std::collections::BTreeSet::from_iter(
+            scenario.points.iter().flat_map(Point::role_names),
+        );
+        let value = match key {
+            "port" => units::count(text, 1..=65_535)?.to_string(),
+            _ if roles.contains(text) => text.to_owned(),
+            _ => return Err(Diagnostic::unknown("role", text, roles)),
+        };
+        self.0.entry(key).or_default().push(value);
+        Ok(())
+    }
+}
+
+impl Point {
+    /// The one role of a built-in protocol.
+    pub const PLAYER: &str = "player";
+
+    /// The names of its roles, as edges have them.
+    pub fn role_names(&self) -> Vec<&str> {
+        if self.kind.is_programs() {
+            self.programs().iter().map(crate::Program::role_name).collect()
+        } else {
+            vec![Self::PLAYER]
+        }
+    }
+}
+
+impl crate::Program {
+    /// Its role's name. A workload with no roles has one, called `program`.
+    pub fn role_name(&self) -> &str {
+        self.role.as_deref().unwrap_or("program")
+    }
+}
