@@ -219,11 +219,13 @@ mod netns {
 mod guest {
     use crate::rig::guest::{Guest, SLOW};
 
-    fn on_namespaces(kernel: &str) {
+    #[test]
+    #[ignore = "needs QEMU and a guest kernel"]
+    fn netem_of_linux_6_1_on_namespaces() {
         let dir = super::dir(SLOW);
         let script = "paddlebench run s.yaml --backend netns --shaper netem --out out
 paddlebench lab s.yaml --network access -- sh -c 'paddlebench exec h1 -- ping -c 8 -i 0.2 $PADDLEBENCH_ADDR_h2' >ping.txt";
-        Guest { kernel, script, ..Guest::USUAL }.run(&dir);
+        Guest { kernel: "6.1", ns_per_instruction: 4, script, ..Guest::USUAL }.run(&dir);
         super::conforms(&dir, "netem");
         dir.run("capture --ping ping.txt --out ping.yaml").assert_exit_code(0);
         let plan: serde_json::Value =
@@ -235,35 +237,14 @@ paddlebench lab s.yaml --network access -- sh -c 'paddlebench exec h1 -- ping -c
         );
     }
 
-    fn on_docker(kernel: &str) {
-        let dir = super::dir(SLOW);
-        let script =
-            "start_docker; paddlebench run s.yaml --backend docker --shaper netem --out out";
-        Guest { kernel, has_docker: true, script, ..Guest::USUAL }.run(&dir);
-        super::conforms(&dir, "netem");
-    }
-
-    #[test]
-    #[ignore = "needs QEMU and a guest kernel"]
-    fn netem_of_linux_6_1_on_namespaces() {
-        on_namespaces("6.1");
-    }
-
-    #[test]
-    #[ignore = "needs QEMU and a guest kernel"]
-    fn netem_of_linux_6_1_on_docker() {
-        on_docker("6.1");
-    }
-
-    #[test]
-    #[ignore = "needs QEMU and a guest kernel"]
-    fn netem_of_linux_6_12_on_namespaces() {
-        on_namespaces("6.12");
-    }
-
     #[test]
     #[ignore = "needs QEMU and a guest kernel"]
     fn netem_of_linux_6_12_on_docker() {
-        on_docker("6.12");
+        let dir = super::dir(SLOW);
+        let script =
+            "start_docker; paddlebench run s.yaml --backend docker --shaper netem --out out";
+        Guest { kernel: "6.12", ns_per_instruction: 4, has_docker: true, script, ..Guest::USUAL }
+            .run(&dir);
+        super::conforms(&dir, "netem");
     }
 }

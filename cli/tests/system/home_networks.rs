@@ -210,7 +210,7 @@ on home irtt client -Q -i 17ms -d 2s -l 60 -o irtt.json $PADDLEBENCH_ADDR_server
                 - 20.0;
             let by_game = pair.number("latency_mean_ms") - simulated.number("latency_mean_ms");
             assert!(
-                added_ms.contains(&by_irtt) && added_ms.contains(&by_game),
+                by_irtt >= 0.0 && added_ms.contains(&by_irtt) && added_ms.contains(&by_game),
                 "{}: {by_irtt} ms by irtt, {by_game} ms by the game",
                 pair.text("network")
             );

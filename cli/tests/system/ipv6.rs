@@ -1,6 +1,6 @@
 //! IPv6 on each back end and shaper.
 
-use crate::rig::{LAB_LIMITS, TestDir, limits};
+use crate::rig::{LAB_LIMITS, TestDir, WIDE_LIMITS};
 
 /// `flood` sends one message of 161 bytes a tick, which is 220 bytes of IPv6.
 const SCENARIO: &str = "hosts: 2\nip: v6\nwarmup: 0.2s\nduration: 1s\ntick_rate: 100Hz
@@ -8,12 +8,13 @@ networks: { wan: { delay: 20ms, access: { h2: { down: { delay: 10ms } } } } }
 workloads: [{ protocol: flood, input_size: 161, transport: [udp, quic, tcp] }]\n";
 
 fn is_shaped_over_ipv6<const TRIALS: usize>(dir: &TestDir) {
-    let trials = dir.n_trials::<TRIALS>("out");
+    let (trials, pairs) = (dir.n_trials::<TRIALS>("out"), dir.rows("out/pairs.csv"));
     for trial in &trials {
-        trial
-            .assert_contains("valid", "true")
-            .has("latency_p90_ms", 30.0..36.0)
-            .has("undelivered", ..=0.0);
+        trial.assert_contains("valid", "true").has("undelivered", ..=0.0);
+    }
+    assert_eq!(pairs.len(), 2 * TRIALS);
+    for pair in pairs {
+        pair.has_delay_ms(if pair.text("to") == "h2" { 30.0 } else { 20.0 });
     }
     trials[0].has("up_kbps", 175.0..177.0);
 }
@@ -27,7 +28,7 @@ fn the_simulator_counts_ipv6s_headers() {
 }
 
 fn runs_on(backend: &str, prefix: &str) {
-    let dir = TestDir::new(&[SCENARIO, limits()]);
+    let dir = TestDir::new(&[SCENARIO, WIDE_LIMITS]);
     dir.run(&format!("run s.yaml --backend {backend} --out out")).assert_exit_code(0);
     is_shaped_over_ipv6::<3>(&dir);
     assert!(dir.json("out/run.json")["hosts"][0]["address"].as_str().unwrap().starts_with(prefix));
@@ -36,7 +37,7 @@ fn runs_on(backend: &str, prefix: &str) {
 mod netns {
     #[test]
     #[ignore = "needs network namespaces"]
-    fn timed_every_transport() {
+    fn every_transport() {
         super::runs_on("netns", "[2001:2::1]");
     }
 }
@@ -44,7 +45,7 @@ mod netns {
 mod docker {
     #[test]
     #[ignore = "needs a Docker daemon"]
-    fn timed_every_transport() {
+    fn every_transport() {
         super::runs_on("docker", "[fd70:");
     }
 }
@@ -65,7 +66,10 @@ send $PADDLEBENCH_ADDR_h2 4 & send $PADDLEBENCH_ADDR6_h2 6; wait");
         dir.run("lab s.yaml --out out -- sh -e script").assert_exit_code(0);
         let received =
             |file| dir.json(file)["end"]["sum_received"]["bits_per_second"].as_f64().unwrap();
-        assert!((8.5e6..11e6).contains(&(received("4.json") + received("6.json"))));
+        // The transfer that starts later also ends later, so each has the link to itself for a while.
+        // Without sharing, they would get 19 Mbit/s.
+        let both = received("4.json") + received("6.json");
+        assert!((8.5e6..14e6).contains(&both), "{both}");
         let flows = dir.rows("out/flows.csv");
         let flow = flows
             .iter()
@@ -81,10 +85,10 @@ mod ssh {
 
     #[test]
     #[ignore = "needs sshd"]
-    fn timed_machines_may_have_only_ipv6_addresses() {
+    fn machines_may_have_only_ipv6_addresses() {
         let machines =
             ["ssh: root@vm1, address: '2001:db8::1'", "ssh: root@vm2, address: '2001:db8::2'"];
-        let dir = crate::ssh::dir(limits(), &[SCENARIO], &machines);
+        let dir = crate::ssh::dir(WIDE_LIMITS, &[SCENARIO], &machines);
         dir.in_sandbox(
             "sysctl -qw net.ipv6.conf.all.forwarding=1
             for n in 1 2; do

@@ -16,7 +16,15 @@ workloads: [{ protocol: flood, transport: [udp, tcp, quic] }]\n";
         paddlebench run presets.yaml --out presets";
     // With the user-space shaper at hand too, `auto` has to choose netem.
     let modules = &format!("{NETEM} tun");
-    Guest { kernel: "6.12", modules, has_docker: true, script, ..Guest::USUAL }.run(&dir);
+    Guest {
+        kernel: "6.12",
+        ns_per_instruction: 4,
+        modules,
+        has_docker: true,
+        script,
+        ..Guest::USUAL
+    }
+    .run(&dir);
     for (folder, count) in [("default", 8), ("presets", 3)] {
         let trials = dir.trials(folder);
         assert_eq!(trials.len(), count);

@@ -45,7 +45,7 @@ duration: 3s\nworkloads: [{ protocol: probe, transport: udp }]\n";
         until tc_on h1 qdisc show 2>/dev/null | grep -q loss; do sleep 0.3; done
         tc_on h1 qdisc del root
         wait $!";
-    Guest { script, ..Guest::USUAL }
+    Guest { ns_per_instruction: 4, script, ..Guest::USUAL }
         .run(&dir)
         .assert_output_contains("limit 100000 delay 30ms loss 10%")
         .assert_output_contains("limit 100000 delay 10ms 2ms")

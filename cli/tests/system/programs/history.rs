@@ -30,7 +30,8 @@ fn history(edit: &str) -> TestDir {
 fn trend_finds_the_commit_of_a_step_and_none_in_a_flat_series() {
     let flat = history(":");
     flat.run("trend runs").assert_exit_code(0).assert_output_contains("No step was found in 20");
-    for row in flat.n_rows::<20>("results/trend/trend.csv") {
+    // Three metrics of each run.
+    for row in flat.n_rows::<60>("results/trend/trend.csv") {
         assert_eq!((row.text("comparable"), row.text("step_to")), ("true", ""));
     }
 

@@ -61,8 +61,10 @@ send() { on $1 iperf3 -J -t 3 -c $PADDLEBENCH_ADDR_h2 -p $2 >$3.json; }";
     let share =
         |file| json(&dir, file, "/end/sum_received/bits_per_second") * 1500.0 / 1448.0 / 10e6;
     assert!((0.95..1.05).contains(&share("alone.json")), "{}", share("alone.json"));
+    // The transfer that starts later also ends later, so each has the link to itself for a while.
+    // Without sharing, the sum would be 2.
     assert!(
-        (0.9..1.1).contains(&(share("a.json") + share("b.json"))),
+        (0.9..1.4).contains(&(share("a.json") + share("b.json"))),
         "{} {}",
         share("a.json"),
         share("b.json")

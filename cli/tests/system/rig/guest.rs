@@ -51,6 +51,8 @@ pub(crate) struct Guest<'a> {
     /// Whether the script may call `start_docker`.
     pub(crate) has_docker: bool,
     pub(crate) has_python: bool,
+    /// A power of two. A slower CPU has less to emulate while its agents spin, but adds latency.
+    pub(crate) ns_per_instruction: u32,
     /// Runs in a copy of the test's folder.
     pub(crate) script: &'a str,
 }
@@ -63,6 +65,7 @@ impl Guest<'_> {
         programs: "$PB",
         has_docker: false,
         has_python: false,
+        ns_per_instruction: 1,
         script: "",
     };
 
@@ -117,9 +120,9 @@ impl Guest<'_> {
         let boot = self.build(dir);
         // Its clock counts instructions and skips idle time, so the emulator's speed does not show
         // in it. Other tests may therefore run meanwhile, and get the CPU first.
-        let clock = "-icount shift=0,sleep=off";
+        let clock = format!("-icount shift={},sleep=off", self.ns_per_instruction.ilog2());
         let outcome =
-            Running::finish(dir.shell(&format!("exec nice -n 19 {boot} -nic none {clock}")));
+            Running::finish(dir.shell(&format!("exec nice -n 5 {boot} -nic none {clock}")));
         let outcome = outcome.assert_output_contains("guest exit 0");
         dir.shell("tar -xf .work.tar").finish().assert_exit_code(0);
         outcome

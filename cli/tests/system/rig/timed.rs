@@ -86,9 +86,12 @@ impl Timed {
 /// A busy hypervisor takes milliseconds to wake a virtual CPU that has halted. This loop keeps one
 /// running, gives way to any other process, and ends with the test however that ends.
 fn spinner() -> Running {
-    let mut command = Command::new("chrt");
-    command.args(["--idle", "0", "sh", "-c"]);
-    command.arg(format!("while kill -0 {}; do :; done", std::process::id()));
+    // The kernel may share CPUs out between sessions and containers before it looks at a process's
+    // priority, so the loop gets a session of its own, with the least share.
+    let script =
+        format!("echo 19 >/proc/self/autogroup; while kill -0 {}; do :; done", std::process::id());
+    let mut command = Command::new("setsid");
+    command.args(["chrt", "--idle", "0", "sh", "-c", &script]);
     Running::start(command)
 }
 

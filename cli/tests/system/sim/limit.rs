@@ -37,7 +37,7 @@ fn a_range_with_no_boundary_and_a_bad_request_are_named() {
         ("loss=0%..1%", 0, "fewer than 30 lost packets"),
         ("rtt=10ms..500ms --vary delay=1ms..20ms", 2, "the same setting"),
         ("rt=10ms..50ms", 2, "rtt"),
-        ("rtt=10..50", 2, "10"),
+        ("rtt=10..50", 2, "`10ms` or `10s`"),
         ("rtt=10ms", 2, "is not a range"),
         ("players=2..9", 2, "hosts"),
     ] {
