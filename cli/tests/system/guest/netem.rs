@@ -141,7 +141,8 @@ fn auto_takes_netem_only_where_the_kernel_has_all_that_the_scenario_needs() {
 fn the_library_changes_a_link_on_netem() {
     let dir = TestDir::new(&[]);
     crate::rig::copy_test_program(&dir);
-    // The guest has no TUN device, so netem is the only shaper.
-    let script = format!("./tests {}", crate::rig::LAB_EXAMPLE);
+    // The guest has no TUN device, so netem is the only shaper. The program is removed, since the
+    // folder comes back over a slow serial port.
+    let script = format!("./tests {}; rm tests", crate::rig::LAB_EXAMPLE);
     Guest { script: &script, ..Guest::USUAL }.run(&dir).assert_output_contains("1 passed");
 }
