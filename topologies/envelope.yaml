@@ -16,3 +16,5 @@ duration: 20s
 repeats: 3
 budgets:
   - latency_p99 < 250ms
+  # These two repair nothing, so they are judged on what arrives.
+  - { require: undelivered_share < 15%, where: { protocol: [flood, probe] } }

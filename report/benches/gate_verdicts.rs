@@ -67,7 +67,9 @@ fn main() -> Result<(), Box<dyn Error>> {
             (runs, vec![Side::open(pool, Some(factor.parse()?))?])
         }
         _ => {
-            return Err("usage: gate_verdicts RUNS (BASE_POOL CHANGE_POOL | p99 FACTOR POOL)".into());
+            return Err(
+                "usage: gate_verdicts RUNS (BASE_POOL CHANGE_POOL | p99 FACTOR POOL)".into()
+            );
         }
     };
     let scenario = sides[0].folder.scenario.clone();

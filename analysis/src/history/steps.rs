@@ -71,15 +71,23 @@ fn without_outliers(values: &[f64], keeps_last: bool) -> Vec<f64> {
     let deviation = Data::new(Vec::from_iter(values.windows(2).map(|it| (it[1] - it[0]).abs())))
         .median()
         / MEDIAN_CHANGE;
-    let tame = |(at, &value): (usize, &f64)| {
-        let first = at.saturating_sub(1).min(values.len().saturating_sub(3));
-        let usual =
-            values.get(first..first + 3).map_or(value, |three| Data::new(three.to_vec()).median());
-        let is_kept =
-            (value - usual).abs() <= OUTLIER * deviation || (keeps_last && at + 1 == values.len());
-        if is_kept { value } else { usual }
-    };
-    values.iter().enumerate().map(tame).collect()
+    let mut values = values.to_vec();
+    // The worst goes first, since beside it a good value can look like an outlier too.
+    for _ in 0..values.len() {
+        let usual = |at: usize| {
+            let first = at.saturating_sub(1).min(values.len().saturating_sub(3));
+            values
+                .get(first..first + 3)
+                .map_or(values[at], |three| Data::new(three.to_vec()).median())
+        };
+        let distances = (0..values.len() - usize::from(keeps_last))
+            .map(|at| (at, (values[at] - usual(at)).abs()));
+        match distances.max_by(|a, b| a.1.total_cmp(&b.1)) {
+            Some((at, distance)) if distance > OUTLIER * deviation => values[at] = usual(at),
+            _ => break,
+        }
+    }
+    values
 }
 
 /// The further bound that removes the most squared error.

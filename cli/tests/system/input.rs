@@ -58,7 +58,7 @@ fn plan_lists_the_links_the_trials_and_the_time() {
 fn plan_streams_the_million_links_of_a_thousand_hosts() {
     let dir = TestDir::new(&["hosts: 1024\nnetworks: { wan: { delay: 5ms } }", PROBE]);
     let outcome =
-        dir.shell("ulimit -d 200000; $PB plan s.yaml --json | grep -m 1 delay_ms").finish();
+        dir.shell("ulimit -d 200000; $PB plan s.yaml --json | grep -m 1 -w delay_ms").finish();
     let outcome = outcome.assert_exit_code(0);
     assert_eq!(outcome.stdout.trim(), r#""delay_ms": 5.0,"#);
     assert!(!outcome.stderr.contains("error") && !outcome.stderr.contains("panic"));
@@ -124,11 +124,8 @@ fn init_writes_a_scenario_that_passes_and_never_overwrites_one() {
 fn every_command_has_examples_in_its_help_and_is_completed() {
     let dir = TestDir::new(&[]);
     let help = dir.run("--help").assert_exit_code(0).stdout;
-    let listed = help
-        .lines()
-        .skip_while(|line| *line != "Commands:")
-        .skip(1)
-        .take_while(|line| !line.is_empty());
+    let listed =
+        help.lines().take_while(|line| *line != "Options:").filter(|line| line.starts_with("  "));
     let commands: Vec<&str> = listed
         .filter_map(|line| line.split_whitespace().next())
         .filter(|it| *it != "help")

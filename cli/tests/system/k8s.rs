@@ -101,7 +101,9 @@ fn every_fault_gets_the_clusters_own_message_and_leaves_nothing() {
 k run s.yaml --image 127.0.0.1:1/none:1
 k run s.yaml --namespace strict
 k run s.yaml --namespace default
-sed 's/+control\.[0-9]/+control.x/' "$(dirname "$PB")/paddlebench-agent" >other && chmod +x other
+agent=$(dirname "$PB")/paddlebench-agent
+hash=$("$agent" </dev/null 2>/dev/null | grep -aom 1 '+[0-9a-f]\{8\}')
+sed "s/$hash/+deadbeef/g" "$agent" >other && chmod +x other
 "$PB" image --agent-binary other --tag other:1 --out other.tar && import other.tar
 k doctor --image other:1 --namespace strict
 k lab busybox.yaml --inventory small.yaml -- paddlebench exec h1 -- \
@@ -147,7 +149,7 @@ k run s.yaml"#,
     .assert_output_contains("load what `paddlebench image` writes")
     .assert_output_contains("violates PodSecurity")
     .assert_output_contains("deploy/rbac.yaml")
-    .assert_output_contains("+control.x")
+    .assert_output_contains("+deadbeef")
     .assert_output_contains("the agent on h1 died: pod")
     .assert_output_contains("-1: OOMKilled")
     .assert_output_contains("-2: it was deleted; trying once more")

@@ -45,7 +45,9 @@ impl Traffic {
         plan: &Plan,
     ) -> Result<Vec<Self>, Error> {
         match &plan.scope {
-            Scope::AllBut(_) if host.has_private_network => Self::by_mac(netlink, host, plan).await,
+            Scope::AllBut(_) if !host.neighbours().is_empty() => {
+                Self::by_mac(netlink, host, plan).await
+            }
             _ => Self::by_address(netlink, host, plan).await,
         }
     }

@@ -42,7 +42,7 @@ fn a_regression_must_be_beyond_both_the_allowance_and_the_noise() {
     assert_is(
         against(&[92.0, 115.0, 138.0]),
         Failed,
-        "115 ms, limit 105 ms (baseline 100 ms), +10.0 ms ±",
+        "115 ms, limit 105 ms (baseline 100 ms), +9.98 ms ±",
     );
     assert_is(against(&[120.0, 90.0, 135.0]), NoVerdict, "within the noise");
     assert_is(against(&[500.0]), NoVerdict, "too few repeats");

@@ -181,8 +181,10 @@ fn report(
     }
     lines.sort();
     let mut recorder = ProgramRecorder::new(trial, scratch, Box::new(|_, _, time| time));
-    HostId::all(4).for_each(|host| recorder.start(host, WINDOW.start, ScheduledEvents::default()));
     let instances = trial.point.instances(&trial.scenario.hosts);
+    for (host, _) in instances.iter().filter(|(_, program)| !program.is_plain()) {
+        recorder.start(*host, WINDOW.start, ScheduledEvents::default());
+    }
     for (at, host, line) in lines {
         let chunk = Chunk { read: Time(at * MS), is_error: false, bytes: (line + "\n").into() };
         recorder

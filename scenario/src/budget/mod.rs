@@ -231,10 +231,12 @@ impl Scenario {
             it.requirement.is_ceiling
                 && Metric::custom_name(it.requirement.metric.column) == Some(name)
         };
-        let is_rate = ["per_s", "rps", "qps", "tps", "throughput"].iter().any(|end| name.ends_with(end)) || self
-            .custom_unit(name)
-            .and_then(Scale::of)
-            .is_some_and(|it| matches!(it.dimension, Dimension::Rate | Dimension::Bitrate));
+        let is_rate =
+            ["per_s", "rps", "qps", "tps", "throughput"].iter().any(|end| name.ends_with(end))
+                || self
+                    .custom_unit(name)
+                    .and_then(Scale::of)
+                    .is_some_and(|it| matches!(it.dimension, Dimension::Rate | Dimension::Bitrate));
         self.budgets.iter().any(is_floor) || (is_rate && !self.budgets.iter().any(is_ceiling))
     }
 }

@@ -174,8 +174,8 @@ impl DatagramSender for DatagramSink<'_> {
 
 #[test]
 fn bad_checksums_are_not_the_sockets_drops() {
-    let snmp = "Udp: NoPorts InErrors InCsumErrors\nUdp: 9 25 20\nUdpLite: InErrors\nUdpLite: 7\n";
-    let snmp6 = "Udp6InErrors    \t300\nUdp6InCsumErrors\t100\nUdpLite6InErrors\t7\n";
+    let snmp = "Udp: InErrors RcvbufErrors InCsumErrors MemErrors\nUdp: 25 4 20 1\nUdpLite: RcvbufErrors\nUdpLite: 7\n";
+    let snmp6 = "Udp6InErrors    \t300\nUdp6RcvbufErrors \t200\nUdpLite6RcvbufErrors\t7\n";
     assert_eq!(udp_overflows(snmp, snmp6), Some(205));
     assert_eq!(udp_overflows(snmp, ""), Some(5));
     assert_eq!(udp_overflows("", snmp6), None);

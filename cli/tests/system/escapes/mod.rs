@@ -97,9 +97,9 @@ fn check_other_steps(dir: &TestDir) {
 
     let bypassed = |step, host| -> u32 {
         let warning = warnings(dir, step);
-        let count = warning.strip_prefix(&format!("warning: On {host}, "));
+        let count = warning.strip_prefix(&format!("warning: on {host}, "));
         let count =
-            count.and_then(|rest| rest.strip_suffix(" packets between hosts bypassed the shaper."));
+            count.and_then(|rest| rest.strip_suffix(" packets between hosts bypassed the shaper"));
         count.unwrap_or_else(|| panic!("{step}: {warning}")).parse().unwrap()
     };
     assert_eq!(bypassed("raw_frames", "h1"), 3);
@@ -114,7 +114,7 @@ fn check_other_steps(dir: &TestDir) {
 fn warnings(dir: &TestDir, step: &str) -> String {
     let log = dir.read(&format!("{step}.log"));
     let warnings =
-        log.lines().filter(|line| line.starts_with("warning:") && !line.ends_with(" ms late."));
+        log.lines().filter(|line| line.starts_with("warning:") && !line.ends_with(" ms late"));
     warnings.collect::<Vec<_>>().join("\n")
 }
 

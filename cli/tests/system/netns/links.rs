@@ -82,15 +82,15 @@ workloads: [{ protocol: probe, transport: udp, input_size: 161 }]",
 
 #[test]
 #[ignore = "needs network namespaces"]
-fn a_trial_with_no_samples_is_tried_twice_and_gives_no_verdict() {
+fn a_trial_in_which_nothing_arrives_fails_and_is_not_tried_again() {
     let dir = TestDir::new(&[
         "hosts: 2\nnetworks: { cut: { loss: 100% } }\nwarmup: 0s\nduration: 0.3s",
         "workloads: [{ protocol: probe, transport: udp }]",
     ]);
-    dir.run(RUN).assert_exit_code(4).assert_output_contains("no samples");
-    assert_eq!(dir.rows("out/summary.csv").len(), 2);
+    dir.run(RUN).assert_exit_code(1).assert_output_contains("nothing arrived in the window");
+    assert_eq!(dir.rows("out/summary.csv").len(), 1);
     let merged = &dir.rows("out/comparison.csv")[0];
-    assert_eq!([merged.text("valid_repeats"), merged.text("latency_p50_ms")], ["0", ""]);
+    assert_eq!([merged.text("valid_repeats"), merged.text("latency_p50_ms")], ["1", ""]);
 }
 
 #[test]

@@ -112,6 +112,9 @@ fn the_table_has_every_setting_of_the_schema() {
 #[ignore = "needs network namespaces"]
 fn every_setting_reaches_run_lab_capture_plan_and_the_baseline_notes() {
     let cases = PLACES.iter().flat_map(|(place, table)| table.iter().map(move |it| (*place, it)));
+    // An access link is one way, so it has no round trip.
+    let cases =
+        cases.filter(|(place, it)| !(place.contains("access") && it.given.starts_with("rtt")));
     let cases = Mutex::new(cases);
     std::thread::scope(|scope| {
         for _ in 0..4 {
@@ -153,9 +156,9 @@ fn check(place: &str, Setting { given, beside, seen, captured }: &Setting) {
     );
 
     let output = dir.run("run s.yaml --backend netns --out out");
-    output.assert_exit_code(
-        if *seen == ALL_LOST && dir.trials("out")[0].text("valid") == "false" { 4 } else { 0 },
-    );
+    output.assert_exit_code(i32::from(
+        dir.trials("out")[0].text("nothing_arrived") == "true" && *seen == ALL_LOST,
+    ));
     assert_in("run", &dir.json("seen.json"), seen);
 
     dir.sh(&format!("rm seen.json; $PB lab s.yaml --backend netns -- sh -ec 'sleep 1; $PB exec h1 {send} & $PB exec h2 {receive}'"));
@@ -223,7 +226,9 @@ fn a_corrupted_packet_counts_as_lost() {
     let [trial] = dir.n_trials("out");
     let corrupted: f64 =
         dir.rows("out/links.csv").iter().map(|link| link.number("corrupted")).sum();
-    trial.has("packets_lost", corrupted..=corrupted).has("packets_lost", 80.0..160.0);
+    // `corrupted` also covers the warm-up.
+    let undelivered = trial.number("undelivered");
+    trial.has("packets_lost", undelivered..=undelivered).has("packets_lost", 40.0..=corrupted);
 }
 
 #[test]

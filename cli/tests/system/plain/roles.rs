@@ -181,9 +181,9 @@ for id in $(seq 99); do for key in "$@"; do
 done; done"#,
     );
     dir.run("run s.yaml --backend netns --out out")
-        .assert_exit_code(4)
+        .assert_exit_code(1)
         .assert_output_contains("confirms  lan      round trip")
-        .assert_output_contains("no samples: no packet went from one host to another");
+        .assert_output_contains("(idle on lan): nothing arrived in the window");
     let trials = dir.trials("out");
     for trial in &trials[..2] {
         trial.assert_contains("valid", "true").has("round_trip_p50_ms", 15.0..);

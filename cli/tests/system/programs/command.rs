@@ -106,7 +106,7 @@ fn each_fault_of_a_program_is_named_fails_the_run_and_is_not_tried_again() {
 #[ignore = "needs Python"]
 fn roles_have_their_own_command_and_environment() {
     let dir = dir(&[
-        "hosts: 5\nwarmup: 0.1s\nduration: 1s\nbudgets: [latency_max < 1s]
+        "hosts: 5\nwarmup: 0.1s\nduration: 1s\nbudgets: [{ require: latency_max < 1s, where: { network: wan } }]
 networks: { wan: { delay: 10ms }, lossy: { delay: 10ms, access: { h1: { up: { loss: 20% } } } } }
 workloads:
   - protocol: command

@@ -9,7 +9,7 @@ networks: { wan: { delay: 40ms, jitter: 4ms, loss: 1% } }
 workloads: [{ protocol: probe, transport: udp }]
 duration: 1s
 repeats: 3
-budgets: [latency_p50 < 50ms]";
+budgets: [latency_p50 < 50ms, undelivered_share < 10%]";
 
 /// Twenty commits, each run with a seed of its own. `edit` may use `$n`, which counts from 1.
 fn history(edit: &str) -> TestDir {

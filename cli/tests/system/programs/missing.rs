@@ -6,13 +6,13 @@ use crate::rig::{TestDir, WIDE_LIMITS, signal, sleep_ms};
 
 const LAN: &str = "hosts: 2\nnetworks: { lan: { delay: 0.2ms } }\nwarmup: 0s";
 
+const ROLES: &str = "roles: { sender: { hosts: h1, command: python3 sender.py }, sink: { hosts: h2, command: python3 sender.py } }";
+
 /// Each entry is a workload's name and its further keys.
 fn dir(scenario: &[&str], workloads: &[(&str, &str)]) -> TestDir {
     let mut lines = vec![scenario.join("\n"), "workloads:".to_owned()];
     for (name, keys) in workloads {
-        lines.push(format!(
-            "  - {{ protocol: command, name: {name}, command: python3 sender.py, {keys} }}"
-        ));
+        lines.push(format!("  - {{ protocol: command, name: {name}, {keys}, {ROLES} }}"));
     }
     let dir = TestDir::new(&[&lines.join("\n")]);
     dir.write("sender.py", include_str!("sender.py"));
@@ -34,9 +34,9 @@ fn the_drain_waits_for_a_sender_that_is_behind_and_none_passes_that_stays_behind
             ("frozen", "hang_timeout: 60s, env: { STALL_S: 60 }"),
         ],
     );
-    dir.run("run s.yaml --out out").assert_exit_code(1).assert_output_contains(
-        "slower on lan: h1 had not finished sending the window's messages when the drain ended",
-    );
+    dir.run("run s.yaml --out out")
+        .assert_exit_code(1)
+        .assert_output_contains("h1 stopped before the window's end");
     let [slow, slower, frozen] = &dir.trials("out")[..] else { panic!() };
     // The last of 120 ticks of 50 ms is due at 2 s, and sent at 6 s.
     slow.has("expected", 120.0..=120.0).has("latency_max_ms", 4000.0..5000.0);
@@ -65,30 +65,31 @@ fn late_confirmations_and_own_deliveries_are_waited_for_and_counted_if_they_neve
     );
     dir.run("run s.yaml --out out")
         .assert_exit_code(1)
-        .assert_output_contains("never on lan: 12 of 120 undelivered to their sender (10.0%); 12 of 120 unconfirmed (10.0%)");
+        .assert_output_contains("12 of 120 undelivered to their sender (10.0%)")
+        .assert_output_contains("12 of 120 unconfirmed (10.0%)");
     let [late, never, _] = &dir.trials("out")[..] else { panic!() };
     late.has("round_trip_p99_ms", 3000.0..3400.0).has("self_latency_p99_ms", 2000.0..2400.0);
     late.has("unconfirmed", ..=0.0).has("self_undelivered", ..=0.0);
     never.has("unconfirmed", 12.0..=12.0).has("self_undelivered", 12.0..=12.0);
-    assert_eq!(dir.outcomes("out"), ["failed", "failed", "no_verdict"].repeat(2));
+    assert_eq!(dir.outcomes("out"), ["failed"; 6]);
 }
 
 #[test]
 #[ignore = "needs Python"]
-fn what_a_lossy_link_drops_is_stated_and_passes_but_other_missing_messages_do_not() {
+fn what_a_lossy_link_drops_passes_only_within_an_allowance() {
     let dir = dir(
         &[
             "hosts: 2\nnetworks: { lossy: { delay: 5ms, loss: 10% } }\nwarmup: 2s\nduration: 3s",
-            "budgets: [latency_max < 1s, round_trip_p99 < 1s]",
+            "budgets: [latency_max < 1s, round_trip_p99 < 1s, undelivered_share < 25%]",
             WIDE_LIMITS,
         ],
-        &[("prompt", "reliable: false"), ("late", "env: { ACK_MS: 30000 }")],
+        &[("prompt", "reliable: false")],
     );
-    let run = dir.run("run s.yaml --out out").assert_exit_code(4);
+    let run = dir.run("run s.yaml --out out").assert_exit_code(1);
     let trial = &dir.trials("out")[0];
     trial.has("undelivered", 5.0..35.0).has("unconfirmed", 15.0..60.0);
     run.assert_output_contains(&format!("{} of 180 unconfirmed", trial.text("unconfirmed")));
-    assert_eq!(dir.outcomes("out"), ["passed", "passed", "passed", "no_verdict"]);
+    assert_eq!(dir.outcomes("out"), ["passed", "failed", "passed"]);
 }
 
 #[test]

@@ -8,6 +8,11 @@ folder = sys.argv[1]
 summary = pandas.read_csv(f"{folder}/summary.csv").drop_duplicates("trial", keep="last")
 for trial in summary.itertuples():
     samples = pandas.read_csv(f"{folder}/samples/trial-{trial.trial}.csv.gz")
+    returns = samples.query("kind == 'round_trip' and outcome == 'done'")
+    if trial.protocol == "probe":
+        exact = (returns.delivered_ns - returns.due_ns).max() / 1e6
+        assert abs(trial.round_trip_max_ms - exact) <= exact / 1000, (trial.point, exact)
+    samples = samples.query("kind == 'message'")
     delivered = samples.dropna(subset="delivered_ns").sort_values("order")
     lost = len(samples) - len(delivered)
     assert (len(samples), lost) == (trial.expected, trial.undelivered), trial.point

@@ -16,7 +16,7 @@ repeats: 3";
 fn exports_hold_the_runs_values_and_name_those_that_are_missing() {
     let dir = TestDir::new(&[SCENARIO]);
     dir.run(&format!("{RUN} --bencher bmf.json --github-benchmark gh.json"))
-        .assert_exit_code(4)
+        .assert_exit_code(1)
         .assert_output_contains("gh.json: latency_p50 of probe/udp on cut is not exported");
     let median = dir.rows("out/comparison.csv")[0].number("latency_p50_ms");
     let medians = Vec::from_iter(
@@ -34,7 +34,8 @@ fn exports_hold_the_runs_values_and_name_those_that_are_missing() {
     {
         assert!((measure[key].as_f64().unwrap() - expected).abs() < 0.005, "{measure:?}");
     }
-    assert_eq!(bmf.get("game: probe/udp on cut"), None);
+    let of_cut = bmf["game: probe/udp on cut"].as_object().unwrap();
+    assert!(of_cut.keys().all(|measure| !measure.contains("-ms")), "{of_cut:?}");
 
     dir.run("report out --bencher one.json --bmf-version 1").assert_exit_code(0);
     let name = "game: probe/udp on wan";

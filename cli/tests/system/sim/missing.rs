@@ -18,21 +18,19 @@ fn cutting_the_far_player_off_is_stated_beside_each_latency_and_passes_nothing()
   - { require: latency_p50 < 50ms, where: { network: cut-later } }",
     ]);
     dir.run(RUN)
-        .assert_exit_code(4)
-        .assert_output_contains("cut 10.1 ms 10.1 ms 10.1 ms delivers less 1440 (66.7%)")
-        .assert_output_contains("p50 10.1 ms, p99 10.1 ms, 66.7% undelivered")
-        .assert_output_contains("1440 of 2160 undelivered (66.7%); nothing from h1 reached h3")
-        .assert_output_contains("it delivers less than good")
-        .assert_output_contains("slow pairs lost more than others");
-    assert_eq!(dir.outcomes("out"), ["no_verdict"; 4]);
+        .assert_exit_code(1)
+        .assert_output_contains("cut ∞ ∞ ∞ - 1440 (66.7%)")
+        .assert_output_contains("1440 of 2160 undelivered (66.7%), which count as infinitely late")
+        .assert_output_contains("clearly more failed than in good (0%)");
+    assert_eq!(dir.outcomes("out"), ["failed"; 4]);
     dir.rows("out/comparison.csv")[1].has("undelivered_share", 0.666..0.667);
     dir.run("compare out:good out:cut --metric latency_p99")
         .assert_exit_code(0)
-        .assert_output_contains("B delivers less undelivered share 0% 66.7%");
+        .assert_output_contains("latency_p99 150 ms ∞ +∞ A undelivered share 0% 66.7%");
 
     dir.run("run s.yaml --backend sim --out two --only network=good --only network=cut");
     let report = dir.read("two/report.html");
-    assert!(report.contains("on cut, 10.1 ms (p99 10.1 ms, 66.7% undelivered)."));
+    assert!(!report.contains("on cut, 10.1 ms"));
     assert!(report.contains("cut, 66.7% undelivered"));
 }
 

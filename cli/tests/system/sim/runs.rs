@@ -80,7 +80,7 @@ fn a_players_own_inputs_neither_validate_a_trial_nor_dilute_reordering() {
     let dir = TestDir::new(&["hosts: 2
 networks: { cut: { loss: 100% }, shuffled: { delay: 60ms, jitter: 15ms, reorder: true } }
 workloads: [{ protocol: flood, transport: udp }]"]);
-    dir.run(super::RUN).assert_exit_code(4).assert_output_contains("no samples");
+    dir.run(super::RUN).assert_exit_code(1).assert_output_contains("nothing arrived in the window");
     let of_pairs = dir.n_rows::<4>("out/pairs.csv")[2..]
         .iter()
         .map(|pair| pair.number("reordered"))

@@ -79,7 +79,8 @@ fn sends_and_deliveries_give_the_usual_figures() {
         ("round_trip_p50_ms", 60.0),
         ("reordered", 0.25),
         ("disagreement", 0.5),
-        ("custom_depth_mean", -2.5),
+        // That of the worse of the two roles.
+        ("custom_depth_mean", -1.0),
         ("custom_depth_max", -1.0),
         ("custom_total_max", 7.0),
     ] {
