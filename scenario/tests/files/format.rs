@@ -69,6 +69,7 @@ fn a_point_has_one_name_however_it_was_reached() {
 fn phases_depend_on_the_seed_and_the_repeat_alone() {
     let scenario = parse(EXAMPLE);
     let trials = scenario.trials(&Selector::default());
+    assert!(trials.iter().any(|it| it.repeat == 2));
     for trial in &trials {
         let same = trial.phase(HostId(1)) == trials[0].phase(HostId(1));
         assert_eq!(same, trial.repeat == 1);
