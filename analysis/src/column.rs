@@ -197,7 +197,7 @@ columns! {
     UNKNOWN: u64 = "unknown", Some(Count),
         "Those whose outcome cannot be told. For a source that fell silent it is an estimate.";
     UNKNOWN_REASON: String = "unknown_reason", None,
-        "`silent`, `stopped_early`, `call_failed`, `overlap`, `push`, `http2` or `tls_tickets`.";
+        "`silent`, `stopped_early`, `call_failed`, `overlap`, `push`, `http2`, `tls_tickets` or `framing`.";
     UNKNOWN_HOST: String = "unknown_host", None, "A host that the reason applies to.";
     RATE_PER_S: f64 = "rate_per_s", None, "The achieved rate: `done` over the window's length.";
     MIN: f64 = "min", None, "The lowest time or value of those that are done, in `unit`.";

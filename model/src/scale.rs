@@ -29,6 +29,10 @@ impl Scale {
             return Some(Self { dimension: Dimension::Time, size });
         }
         let (what, time) = match unit.split_once('/') {
+            // A time for each thing, as in `ns/op`.
+            Some((what, each)) if seconds(each).is_none() => {
+                return seconds(what).map(|size| Self { dimension: Dimension::Time, size });
+            }
             Some((what, time)) => (what, Some(seconds(time)?)),
             None => unit.strip_suffix("ps").map_or((unit, None), |what| (what, Some(1.0))),
         };
@@ -91,9 +95,9 @@ fn seconds(unit: &str) -> Option<f64> {
             "ns" | "nsec" | "nano" | "nanosecond" => 1e-9,
             "us" | "µs" | "μs" | "usec" | "µsec" | "micro" | "microsecond" => 1e-6,
             "ms" | "msec" | "milli" | "millisecond" => 1e-3,
-            "s" | "sec" | "second" => 1.0,
+            "s" | "S" | "sec" | "second" => 1.0,
             "m" | "min" | "minute" => 60.0,
-            "h" | "hr" | "hour" => 3600.0,
+            "h" | "hr" | "hrs" | "hour" => 3600.0,
             _ => return None,
         },
     )
@@ -108,6 +112,8 @@ fn units_convert_within_a_dimension_only() {
         ("MB/s", "Mbps", Some(8.0)),
         ("KiB", "B", Some(1024.0)),
         ("req/s", "req/min", Some(60.0)),
+        ("s/it", "ms", Some(1000.0)),
+        ("s/it", "/s", None),
         ("frames", "frames", Some(1.0)),
         ("ms", "MB", None),
         ("frames", "ms", None),

@@ -16,6 +16,8 @@ use crate::clock;
 use crate::traffic::FlowTable;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
+/// A capture keeps a whole packet, and the start of a batch.
+const SNAPSHOT_LENGTH: usize = 1950;
 const REPORT_INTERVAL: Duration = Duration::from_millis(100);
 /// A larger change between the wall clock and the monotonic clock means that the first was stepped.
 const CLOCK_STEP_NS: i64 = 200_000;
@@ -99,11 +101,12 @@ impl State {
                 ))
                 && let Some(room) = &mut self.capture_room
             {
-                *room = room.saturating_sub(packet.bytes.len() + BLOCK_OVERHEAD);
+                let bytes = &packet.bytes[..packet.bytes.len().min(SNAPSHOT_LENGTH)];
+                *room = room.saturating_sub(bytes.len() + BLOCK_OVERHEAD);
                 packets.extend((*room > 0).then(|| CapturedPacket {
                     since_epoch: packet.since_epoch,
                     length: packet.length as u32,
-                    bytes: packet.bytes.to_vec(),
+                    bytes: bytes.to_vec(),
                 }));
             }
         });

@@ -54,9 +54,7 @@ impl Exchanges {
     pub(super) fn outcomes_if_ended(&self, now: Time) -> Vec<Ended> {
         let has_gap = self.from_server.has_gap();
         match &self.protocol {
-            Protocol::Http(http) => {
-                http.outcomes_if_ended(now, self.from_server.has_ended(), has_gap)
-            }
+            Protocol::Http(http) => http.outcomes_if_ended(now, self.from_server.has_ended()),
             Protocol::Turns(turns) => Vec::from_iter(turns.outcome_if_ended(now, has_gap)),
             Protocol::Undecided | Protocol::Unknown(_) => Vec::new(),
         }
@@ -67,10 +65,10 @@ impl Exchanges {
         from_client.add(segment, |piece| {
             protocol.handle_client(segment.time, piece, acknowledged.1, ended)
         });
-        if let Protocol::Turns(turns) = protocol
-            && segment.fin
-        {
-            turns.handle_client_close(segment.time);
+        match protocol {
+            Protocol::Http(http) if segment.fin => http.handle_client_close(segment.time, ended),
+            Protocol::Turns(turns) if segment.fin => turns.handle_client_close(segment.time),
+            _ => {}
         }
     }
 
@@ -132,6 +130,9 @@ impl Protocol {
                 if http.has_switched {
                     *self = Self::Undecided;
                 }
+            }
+            Self::Turns(_) if http::is_response(piece.bytes) => {
+                self.give_up(now, Doubt::Framing, ended)
             }
             Self::Turns(turns) => {
                 if let Err(doubt) = turns.handle_server(now, piece, has_crossed) {

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use httparse::{EMPTY_HEADER, Header, Status};
 use paddlebench_control::OutcomeKind;
+use paddlebench_model::Doubt;
 use paddlebench_netcode::Time;
 
 use super::exchange::Ended;
@@ -34,6 +35,11 @@ pub(super) fn is_request(bytes: &[u8]) -> bool {
     request.version.is_some() || has_long_target
 }
 
+/// Whether the bytes start with a status line.
+pub(super) fn is_response(bytes: &[u8]) -> bool {
+    bytes.starts_with(b"HTTP/1.")
+}
+
 impl Http {
     pub(super) fn oldest(&self) -> Option<Time> {
         self.open.front().map(|(began, _)| *began)
@@ -44,7 +50,12 @@ impl Http {
             self.requests = Framer::default();
         }
         while piece.length > 0 {
-            if self.requests.is_between_messages() && !piece.bytes.starts_with(b"\r\n") {
+            if self.requests.is_between_messages() {
+                // Some clients add an empty line after a body, and servers ignore it.
+                if matches!(piece.bytes, [b'\r' | b'\n', ..]) {
+                    piece.skip(1);
+                    continue;
+                }
                 if self.responses.part == Part::Lost {
                     self.end_response(ended);
                 }
@@ -66,9 +77,14 @@ impl Http {
     }
 
     pub(super) fn handle_server(&mut self, now: Time, mut piece: Piece, ended: &mut Vec<Ended>) {
-        if self.responses.part == Part::Lost && piece.bytes.starts_with(b"HTTP/1.") {
+        if self.responses.part == Part::Lost && is_response(piece.bytes) {
             self.end_response(ended);
         }
+        if self.open.is_empty() && self.requests.part == Part::Lost && is_response(piece.bytes) {
+            ended.push((now, now, OutcomeKind::Unknown(Doubt::Framing)));
+        }
+        let has_last_chunk =
+            piece.bytes.len() == piece.length && piece.bytes.ends_with(b"\r\n0\r\n\r\n");
         while piece.length > 0 && !self.has_switched {
             let Self { responses, open, arriving, has_switched, .. } = self;
             let Some((_, method)) = open.front() else { return };
@@ -98,22 +114,32 @@ impl Http {
             });
             if let Some((_, latest)) = arriving {
                 *latest = now;
-                if responses.is_between_messages() {
+                if responses.is_between_messages()
+                    || (responses.part == Part::Lost && has_last_chunk)
+                {
                     self.end_response(ended);
                 }
             }
         }
     }
 
+    /// A client that closes during a reply which only the server's close can end has given up.
+    pub(super) fn handle_client_close(&mut self, now: Time, ended: &mut Vec<Ended>) {
+        if self.responses.part == Part::UntilClose {
+            ended.extend(self.outcomes_if_ended(now, false));
+            self.forget_requests();
+        }
+    }
+
     /// The outcomes of the open requests, if nothing more comes. `is_whole` says whether the server
-    /// has closed its side with nothing lost.
-    pub(super) fn outcomes_if_ended(&self, now: Time, is_whole: bool, has_gap: bool) -> Vec<Ended> {
-        let is_done = (self.responses.part == Part::UntilClose && is_whole)
-            || (self.responses.part == Part::Lost && !has_gap);
-        let mut arriving = self.arriving.filter(|(status, _)| is_done || *status >= 400);
-        let outcome = |&(began, _): &(Time, String)| match arriving.take() {
-            Some((status, latest)) => (began, latest, outcome_of(status)),
-            None => (began, now, OutcomeKind::Unanswered),
+    /// has just closed its side with nothing lost.
+    pub(super) fn outcomes_if_ended(&self, now: Time, is_whole: bool) -> Vec<Ended> {
+        let mut arriving = self.arriving;
+        let outcome = |&(began, _): &(Time, String)| match (arriving.take(), self.responses.part) {
+            (Some((400.., latest)), _) => (began, latest, OutcomeKind::ErrorStatus),
+            (Some(_), Part::UntilClose) if is_whole => (began, now, OutcomeKind::Answered),
+            (Some(_), Part::Lost) => (began, now, OutcomeKind::Unknown(Doubt::Framing)),
+            _ => (began, now, OutcomeKind::Unanswered),
         };
         self.open.iter().map(outcome).collect()
     }

@@ -220,6 +220,19 @@ fn an_http_response_ends_with_its_last_byte_and_its_status_counts() {
         ("HTTP/1.1 503 Busy\r\nContent-Length: 2\r\n\r\n", "no", "A", ErrorStatus),
         (&chunked, "0\r\n\r\n", "A", Answered),
         (&chunked, "", "AF", Unanswered),
+        ("HTTP/1.0 200 OK\r\n\r\nit ends with the close", "", "AF", Answered),
+        (
+            &format!("HTTP/1.1 200 OK\r\nX: {}\r\n\r\n", "x".repeat(3000)),
+            "",
+            "AF",
+            Unknown(Doubt::Framing),
+        ),
+        (
+            &chunked.replace("400", "800").replace('x', "xx").repeat(2),
+            "x\r\n0\r\n\r\n",
+            "A",
+            Answered,
+        ),
     ] {
         let mut talk = Conversation::new();
         talk.client(100, "A", GET);
@@ -227,6 +240,29 @@ fn an_http_response_ends_with_its_last_byte_and_its_status_counts() {
         talk.server(400, flags, rest.as_bytes());
         assert_eq!(talk.outcomes(), [(100, 400, kind)], "{first}");
     }
+}
+
+#[test]
+fn odd_http_hides_no_failure() {
+    let busy = b"HTTP/1.1 503 Busy\r\nContent-Length: 0\r\n\r\n";
+    let mut talk = Conversation::new();
+    for at in [100, 300] {
+        talk.client(at, "A", &[b"\r\n", GET, b"\r\n"].concat());
+        talk.server(at + 80, "A", busy);
+    }
+    assert_eq!(talk.outcomes(), [(100, 180, ErrorStatus), (300, 380, ErrorStatus)]);
+
+    let mut talk = Conversation::new();
+    talk.client(100, "A", &[b"PROXY UNKNOWN\r\n", GET].concat());
+    talk.server(180, "A", busy);
+    assert_eq!(talk.outcomes(), [(100, 180, Unknown(Doubt::Framing))]);
+
+    let mut talk = Conversation::new();
+    talk.client(100, "A", GET);
+    talk.server(180, "A", b"HTTP/1.0 200 OK\r\n\r\nhalf");
+    talk.client(600, "AF", b"");
+    talk.server(680, "AF", b"");
+    assert_eq!(talk.outcomes(), [(100, 600, Unanswered)]);
 }
 
 #[test]

@@ -26,6 +26,8 @@ pub enum Caveat {
     OfReference(String, Box<Caveat>),
     /// The reference with this name has no edge like this one.
     NoSuchEdge(String),
+    /// These roles share a host, so their requests cannot be told apart.
+    SharedHost(String),
     /// A custom metric is in the first unit, which does not convert to the second.
     OtherUnit([String; 2]),
     /// The baseline has this point in place of the cell's.

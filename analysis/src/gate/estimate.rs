@@ -91,8 +91,10 @@ impl Estimate {
             Case::of(part, repeats, treatment, side, looks)
                 .ok_or(Caveat::NoMetric(part.metric.name()))
         };
-        let (low, is_exact) =
-            (case(Side::Low)?, repeats.iter().all(|it| treatment.apply(it.tally).1 == 0));
+        let (low, is_exact) = (
+            case(Side::Low)?,
+            !part.is_shared() && repeats.iter().all(|it| treatment.apply(it.tally).1 == 0),
+        );
         let high = if is_exact { low.clone() } else { case(Side::High)? };
         let too_few = match (&part.basis, part.basis.statistic()) {
             // A custom metric often has one sample in a trial, which is a fair median but no tail.

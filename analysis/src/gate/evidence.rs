@@ -199,7 +199,12 @@ impl Part<'_> {
             .doubt
             .clone()
             .filter(|_| tally.unknown > 0 && self.basis != paddlebench_model::Basis::OfEdges);
-        failed.into_iter().chain(unknown.map(|(doubt, host)| Caveat::Unknown {
+        let shared = self
+            .edge
+            .as_ref()
+            .filter(|_| self.is_shared())
+            .map(|it| Caveat::SharedHost(it.from.clone()));
+        failed.into_iter().chain(shared).chain(unknown.map(|(doubt, host)| Caveat::Unknown {
             count: tally.unknown,
             doubt,
             host,

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use paddlebench_model::{Basis, Counted, Doubt, Kind, Merge, Metric, Scale, Series, Statistic};
-use paddlebench_scenario::EdgeSelector;
+use paddlebench_scenario::{EdgeSelector, Program};
 
 use super::allowance::Treatment;
 use crate::cell::merge_column;
@@ -111,9 +111,16 @@ impl<'a> Part<'a> {
             self.basis.late_series().is_some_and(|it| edge.key.kind == Kind::Time(it))
         };
         let edges = |trial| self.cell.folder.edges_of(trial).iter().filter(is_wanted);
-        let repeats = self.cell.valid.iter().map(|trial| {
-            Repeat::of_counts(trial, Some(trial), edges(trial).map(|it| it.tally).sum())
-        });
+        let tally = |edge: &Edge| match self.basis {
+            // A program that exits well may have left a message of its own protocol unanswered.
+            Basis::RunTime => Tally { failed: edge.tally.errors, unknown: 0, ..edge.tally },
+            _ => edge.tally,
+        };
+        let repeats = self
+            .cell
+            .valid
+            .iter()
+            .map(|trial| Repeat::of_counts(trial, Some(trial), edges(trial).map(tally).sum()));
         self.with(
             None,
             repeats.collect(),
@@ -281,6 +288,8 @@ impl<'a> Part<'a> {
         match &self.basis {
             Basis::Statistic(_, which) | Basis::WorstPlayer(which) => {
                 let ranked = self.ranked(repeats, treatment, side);
+                let which =
+                    if is_high && self.is_shared() { &Statistic::PerMille(1000) } else { which };
                 // The oldest folders have no custom samples to take a percentile of.
                 let is_known = repeats.iter().all(|it| it.samples.has_percentiles())
                     || !matches!(which, Statistic::PerMille(..1000));
@@ -303,6 +312,7 @@ impl<'a> Part<'a> {
                 );
                 Some(per_repeat((count + if is_exact { 0 } else { unknown }) as f64))
             }
+            Basis::FailedShare(_) if is_high && tally.failed > 0 && self.is_shared() => Some(1.0),
             Basis::FailedShare(_) => Some(
                 (tally.failed + unknown) as f64 / (tally.known() + tally.unknown).max(1) as f64,
             ),
@@ -317,15 +327,25 @@ impl<'a> Part<'a> {
                         / (done + missing),
                 )
             }
-            Basis::PartOfLatency if late > 0 || (open > 0 && is_high) => {
+            Basis::PartOfLatency | Basis::RunTime if late > 0 || (open > 0 && is_high) => {
                 figure().map(|_| f64::INFINITY)
             }
             Basis::OfEdges
             | Basis::OfOutcomes
             | Basis::ShareOfDelivered
             | Basis::PartOfLatency
+            | Basis::RunTime
             | Basis::Trial => figure(),
         }
+    }
+
+    /// Whether it pools the requests of several clients on one host, any of which may have had the worst.
+    pub(crate) fn is_shared(&self) -> bool {
+        self.edge.as_ref().is_some_and(|edge| {
+            let is_client = |it: &&Program| edge.starts_at(it.role_name()) && !it.mode.listens();
+            edge.kind == Kind::Time(Series::Response)
+                && self.cell.point.programs().iter().filter(is_client).count() > 1
+        })
     }
 
     /// The series that its failures and unknown operations are of.

@@ -43,6 +43,8 @@ pub(super) fn too_few(cell: &Cell, requirement: &Requirement) -> Option<Caveat> 
         }
         basis => match basis.statistic()? {
             Statistic::PerMille(share @ 900..) => f64::from(1000 - share) / 1e3,
+            // One loss that is never repaired decides a mean.
+            Statistic::Mean => RAREST,
             _ => return None,
         },
     };

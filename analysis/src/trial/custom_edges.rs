@@ -55,6 +55,12 @@ impl TrialAggregator {
                         (None, mode) => source
                             .pace
                             .owed(&busiest, (!mode.is_timed()).then_some(*end))
+                            .or_else(|| {
+                                source
+                                    .pace
+                                    .owed_earlier(&busiest)
+                                    .filter(|_| trial.network.event_starts().is_empty())
+                            })
                             .into_iter()
                             .for_each(|owed| edge.add_unknown(*host, owed)),
                     }

@@ -45,13 +45,37 @@ impl Pace {
         let usual = [self, busiest].into_iter().find(|it| it.count >= ENOUGH)?;
         let silence =
             Some(end?.since(self.last)).filter(|it| *it > GAPS * usual.longest_gap + SLACK)?;
-        let mean_gap =
-            usual.last.since(usual.first).div_f64(usual.count as f64).max(Duration::from_micros(1));
-        Some((Doubt::StoppedEarly, silence.div_duration_f64(mean_gap).ceil() as u64))
+        Some((Doubt::StoppedEarly, usual.count_in(silence)))
+    }
+
+    /// The same for a silence before its last operation, in which `busiest` went on as usual.
+    pub fn owed_earlier(&self, busiest: &Self) -> Option<(Doubt, u64)> {
+        let silence = self.longest_gap.max(self.first.since(busiest.first));
+        let is_long = busiest.count >= ENOUGH && silence > GAPS * busiest.longest_gap + SLACK;
+        let missing = busiest.count.saturating_sub(self.count).min(busiest.count_in(silence));
+        (is_long && missing > 0).then_some((Doubt::StoppedEarly, missing))
+    }
+
+    fn count_in(&self, time: Duration) -> u64 {
+        let mean_gap = self.last.since(self.first).div_f64(self.count.max(1) as f64);
+        time.div_duration_f64(mean_gap.max(Duration::from_micros(1))).ceil() as u64
     }
 
     /// The one with the most operations.
     pub fn busiest<'a>(all: impl Iterator<Item = &'a Self>) -> Self {
         all.copied().max_by_key(Self::count).unwrap_or_default()
     }
+}
+
+#[test]
+fn a_source_owes_what_its_like_did_while_it_was_silent() {
+    let pace = |is_on: fn(i64) -> bool| {
+        let mut pace = Pace::default();
+        (0..100).filter(|tick| is_on(*tick)).for_each(|tick| pace.add(Time(tick * 20_000_000)));
+        pace
+    };
+    let owed = |is_on| pace(is_on).owed_earlier(&pace(|_| true)).map(|(_, count)| count);
+    assert_eq!(owed(|tick| tick >= 80), Some(80));
+    assert_eq!(owed(|tick| !(5..90).contains(&tick)), Some(85));
+    assert_eq!(owed(|tick| tick % 4 == 0), None);
 }

@@ -6,7 +6,7 @@ use std::io;
 use paddlebench_control::{Call, Distribution, OutcomeKind, Outcomes, Phase, RequestOutcome};
 use paddlebench_model::{Endpoint, HostId, Kind, Series};
 use paddlebench_netcode::Time;
-use paddlebench_scenario::{EdgeSelector, Ready, RunMode, Trial, units};
+use paddlebench_scenario::{EdgeSelector, RunMode, Trial, units};
 
 use super::{Pace, TrialAggregator};
 use crate::edge::{EdgeKey, Tally};
@@ -204,10 +204,9 @@ impl TrialAggregator {
     /// A server makes requests only when it is asked to, so only the other hosts owe any.
     fn add_owed_requests(&mut self, trial: &Trial) {
         let Self { roles, requests: Requests { paces, servers, .. }, edges, .. } = self;
-        let listens =
-            |mode: &RunMode| matches!(mode, RunMode::Service(Ready::Tcp(_) | Ready::Udp(_)));
-        for host in
-            roles.hosts().filter(|host| !servers.contains(host) && !roles.has(*host, listens))
+        for host in roles
+            .hosts()
+            .filter(|host| !servers.contains(host) && !roles.has(*host, RunMode::listens))
         {
             let role = roles.all(host);
             let alike = Vec::from_iter(

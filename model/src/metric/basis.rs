@@ -35,6 +35,8 @@ pub enum Basis {
     ShareOfDelivered,
     /// A part of the latency of the messages that arrived.
     PartOfLatency,
+    /// How long the work took. It was not all done if requests got an error status.
+    RunTime,
     /// A figure of the whole trial.
     Trial,
 }
@@ -107,6 +109,7 @@ impl Metric {
             {
                 Basis::PartOfLatency
             }
+            _ if is(&[RUN_TIME_MS.name]) => Basis::RunTime,
             _ => Basis::Trial,
         }
     }
@@ -117,7 +120,11 @@ impl Basis {
     pub fn is_by_edge(&self) -> bool {
         !matches!(
             self,
-            Self::WorstPlayer(_) | Self::ShareOfDelivered | Self::PartOfLatency | Self::Trial
+            Self::WorstPlayer(_)
+                | Self::ShareOfDelivered
+                | Self::PartOfLatency
+                | Self::RunTime
+                | Self::Trial
         )
     }
 
@@ -125,6 +132,7 @@ impl Basis {
     pub fn late_series(&self) -> Option<Series> {
         match self {
             Self::Statistic(Kind::Time(series), _) => Some(*series),
+            Self::RunTime => Some(Series::Response),
             Self::WorstPlayer(_) | Self::ShareOfDelivered | Self::PartOfLatency => {
                 Some(Series::Latency)
             }

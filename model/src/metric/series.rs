@@ -91,4 +91,6 @@ pub enum Doubt {
     Http2,
     /// What a TLS server sent may be only session tickets.
     TlsTickets,
+    /// Where an HTTP message starts or ends could not be seen.
+    Framing,
 }

@@ -44,7 +44,7 @@ pub struct PacketTap {
 pub struct TappedPacket<'a> {
     /// When the kernel saw it, on the wall clock.
     pub since_epoch: Duration,
-    /// Its start, from the IP header on.
+    /// From the IP header on. Under load, only the start of a batch.
     pub bytes: &'a [u8],
     /// Its sender and its receiver.
     pub ends: [Endpoint; 2],

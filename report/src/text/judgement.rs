@@ -49,10 +49,13 @@ fn describe_doubt(doubt: Doubt, host: &str) -> String {
                 "{host} gave nothing (if it should not, give it a role of its own, or the `extract` a `default`)"
             );
         }
-        Doubt::StoppedEarly => return format!("{host} stopped before the window's end"),
+        Doubt::StoppedEarly => {
+            return format!("{host} stopped early, or fell silent for a part of the window");
+        }
         Doubt::CallFailed => return format!("calls on {host} failed"),
         Doubt::Overlap => "had requests that overlap",
         Doubt::Push => "got data that it had not asked for",
+        Doubt::Framing => "exchanged HTTP whose start or end could not be seen",
         Doubt::Http2 => "used or offered HTTP/2",
         Doubt::TlsTickets => "got what may be only TLS session tickets",
     };
@@ -74,6 +77,9 @@ impl Describe for Caveat {
             Self::NoReference(name) => format!("{name} has no such trials"),
             Self::OfReference(name, why) => format!("{name}: {}", why.describe()),
             Self::NoSuchEdge(name) => format!("{name} has no such edge"),
+            Self::SharedHost(roles) => format!(
+                "packets do not tell {roles} apart, so each may have had the worst; give them hosts of their own"
+            ),
             Self::OtherUnit(units) => {
                 let [has, wanted] = units
                     .each_ref()

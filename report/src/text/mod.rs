@@ -54,7 +54,7 @@ pub fn figure(value: Option<f64>, unit: Unit) -> String {
     };
     match (value, unit) {
         (None, _) => "-".to_owned(),
-        (Some(value), _) if value.is_infinite() => "∞".to_owned(),
+        (Some(value), _) if value.is_infinite() => if value < 0.0 { "-∞" } else { "∞" }.to_owned(),
         (Some(value), Unit::Millis) => digits(value) + " ms",
         (Some(value), Unit::Share) => digits(value * 100.0) + "%",
         (Some(value), Unit::Count) => units::decimal(value, 1),

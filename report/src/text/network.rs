@@ -149,7 +149,7 @@ pub(crate) fn describe_difference(name: &str, difference: &Difference) -> String
             let phrase = |gateway| {
                 Some(describe_gateway(gateway).join(" and "))
                     .filter(|it| !it.is_empty())
-                    .unwrap_or("no NAT, firewall or cross traffic".to_owned())
+                    .unwrap_or("a plain link".to_owned())
             };
             format!(
                 "other access on {network}: for {host}, {}",

@@ -192,10 +192,9 @@ impl Comparison {
         let timed = metrics.iter().filter(|metric| metric.unit == Unit::Millis);
         let all_series = timed.map(|metric| metric.series().unwrap_or(Series::Latency));
         for series in BTreeSet::from_iter(all_series) {
-            let column = series.counts().missing;
             let [a, b] = [a, b].map(|cell| cell.shortfall(series).share());
             if a > 0.0 || b > 0.0 {
-                let name = format!("{} share", column.name);
+                let name = series.counts().failed_share.name.to_owned();
                 let [first, second] = [a, b].map(|share| figure(Some(share), Unit::Share));
                 let difference = crate::text::change(b - a, None, Unit::Share);
                 self.table.rows.push(vec![

@@ -66,6 +66,10 @@ pub struct Extract {
 impl Eq for Extract {}
 
 impl RunMode {
+    /// Whether it is a server that is ready once its port is open.
+    pub fn listens(&self) -> bool {
+        matches!(self, Self::Service(Ready::Tcp(_) | Ready::Udp(_)))
+    }
     /// Whether it starts with the trial's clock, and not while the programs get ready.
     pub fn is_timed(&self) -> bool {
         matches!(self, Self::UntilExit | Self::Calls { .. })

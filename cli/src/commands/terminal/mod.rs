@@ -40,7 +40,10 @@ pub(crate) fn print_with(
 pub(crate) fn is_foreground() -> bool {
     let group =
         std::fs::File::open("/dev/tty").ok().and_then(|tty| rustix::termios::tcgetpgrp(tty).ok());
-    group == Some(rustix::process::getpgrp())
+    // SAFETY: it cannot fail. rustix's own cannot return group 0, which a bare `init` gives its children.
+    #[allow(unsafe_code)]
+    let own = unsafe { libc::getpgrp() };
+    group.is_some_and(|it| it.as_raw_pid() == own)
 }
 
 pub(crate) fn note(text: &str) {

@@ -237,7 +237,7 @@ mod guest {
             sh labs.sh '--backend docker --shaper netem' 'ipv6 nat' ways",
             super::IN_IMAGE
         );
-        let programs = "$PB docker";
+        let programs = "$PB $PB-agent-native docker";
         Guest {
             kernel: "6.12",
             programs,

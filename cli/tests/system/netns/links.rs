@@ -86,6 +86,7 @@ fn a_trial_in_which_nothing_arrives_fails_and_is_not_tried_again() {
     let dir = TestDir::new(&[
         "hosts: 2\nnetworks: { cut: { loss: 100% } }\nwarmup: 0s\nduration: 0.3s",
         "workloads: [{ protocol: probe, transport: udp }]",
+        crate::rig::WIDE_LIMITS,
     ]);
     dir.run(RUN).assert_exit_code(1).assert_output_contains("nothing arrived in the window");
     assert_eq!(dir.rows("out/summary.csv").len(), 1);

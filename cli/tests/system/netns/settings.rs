@@ -144,7 +144,12 @@ fn check(place: &str, Setting { given, beside, seen, captured }: &Setting) {
     dir.write("see_link.py", include_str!("see_link.py"));
     dir.write("t.csv", "time_s,delay_ms\n0,40\n60,40\n");
     dir.write("s.yaml", &format!("{network}\n{rest}"));
-    dir.write("without.yaml", &format!("{}\n{rest}", place.replace('@', beside)));
+    // A NAT must have some kind.
+    let instead = if given.starts_with("kind:") { "kind: symmetric" } else { "" };
+    dir.write(
+        "without.yaml",
+        &format!("{}\n{rest}", place.replace('@', &format!("{beside} {instead}"))),
+    );
 
     let plan = |file: &str| -> Value {
         serde_json::from_str(&dir.sh(&format!("$PB plan {file} --json"))).unwrap()

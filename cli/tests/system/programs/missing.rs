@@ -34,9 +34,7 @@ fn the_drain_waits_for_a_sender_that_is_behind_and_none_passes_that_stays_behind
             ("frozen", "hang_timeout: 60s, env: { STALL_S: 60 }"),
         ],
     );
-    dir.run("run s.yaml --out out")
-        .assert_exit_code(1)
-        .assert_output_contains("h1 stopped before the window's end");
+    dir.run("run s.yaml --out out").assert_exit_code(1).assert_output_contains("h1 stopped early");
     let [slow, slower, frozen] = &dir.trials("out")[..] else { panic!() };
     // The last of 120 ticks of 50 ms is due at 2 s, and sent at 6 s.
     slow.has("expected", 120.0..=120.0).has("latency_max_ms", 4000.0..5000.0);

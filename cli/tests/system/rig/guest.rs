@@ -62,7 +62,7 @@ impl Guest<'_> {
     pub(crate) const USUAL: Self = Self {
         kernel: "6.1",
         modules: NETEM,
-        programs: "$PB",
+        programs: "$PB $PB-agent-native",
         has_docker: false,
         has_python: false,
         ns_per_instruction: 1,

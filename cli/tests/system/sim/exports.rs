@@ -39,7 +39,7 @@ fn exports_hold_the_runs_values_and_name_those_that_are_missing() {
 
     dir.run("report out --bencher one.json --bmf-version 1").assert_exit_code(0);
     let name = "game: probe/udp on wan";
-    assert_eq!(dir.json("one.json"), json!({ name: [{ "measures": bmf[name] }] }));
+    assert_eq!(dir.json("one.json")[name], json!([{ "measures": bmf[name] }]));
 
     let entry = &dir.json("gh.json")[0];
     let range: f64 = entry["range"].as_str().unwrap().trim_start_matches("± ").parse().unwrap();

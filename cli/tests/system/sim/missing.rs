@@ -26,7 +26,7 @@ fn cutting_the_far_player_off_is_stated_beside_each_latency_and_passes_nothing()
     dir.rows("out/comparison.csv")[1].has("undelivered_share", 0.666..0.667);
     dir.run("compare out:good out:cut --metric latency_p99")
         .assert_exit_code(0)
-        .assert_output_contains("latency_p99 150 ms ∞ +∞ A undelivered share 0% 66.7%");
+        .assert_output_contains("latency_p99 150 ms ∞ +∞ A undelivered_share 0% 66.7%");
 
     dir.run("run s.yaml --backend sim --out two --only network=good --only network=cut");
     let report = dir.read("two/report.html");

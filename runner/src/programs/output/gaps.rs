@@ -24,6 +24,8 @@ impl ProgramRecorder<'_> {
             Some((Doubt::Silent, _)) if busiest.count() == 0 => None,
             // Those that are behind are the slowest, and how many there are is not known.
             None if progress.is_unfinished(window.end) => Some((Doubt::StoppedEarly, pace.count())),
+            // A scheduled event may rightly silence it for a while.
+            None if self.trial.network.event_starts().is_empty() => pace.owed_earlier(&busiest),
             owed => owed,
         }
     }
