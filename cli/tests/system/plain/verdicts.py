@@ -19,7 +19,10 @@ class Web(http.server.BaseHTTPRequestHandler):
                 store.getresponse().read()
             time.sleep(0.4)
         self.send_response(503 if self.path == "/busy" else 200)
-        self.send_header("Content-Length", "4")
+        if self.path == "/cut":
+            self.send_header("Policy", "x" * 9000)
+            self.close_connection = True
+        self.send_header("Content-Length", "9" if self.path == "/cut" else "4")
         self.end_headers()
         time.sleep(0.4 if self.path == "/dawdle" else 0)
         self.wfile.write(b"done")

@@ -108,6 +108,31 @@ fn a_reply_with_a_bad_checksum_has_not_arrived() {
 }
 
 #[test]
+#[ignore = "needs network namespaces and curl"]
+fn a_cut_reply_fails_however_long_its_headers_are() {
+    let (dir, outcome) = run("", &curl("load", "api/cut"), "response_p50 < 1s");
+    outcome.assert_exit_code(1);
+    dir.trials("out")[0].has("response_failed_share", 1.0..=1.0);
+}
+
+#[test]
+#[ignore = "needs network namespaces and curl"]
+fn a_quick_client_hides_no_slow_one_on_its_host() {
+    let roles = [curl("quick", "api/ api/ api/"), curl("slow", "api/dawdle")].join(", ");
+    let (dir, _) = run("", &roles, "response_p50 < 300ms, response_p50 < 2s");
+    assert_eq!(dir.outcomes("out"), ["no_verdict", "passed"]);
+}
+
+#[test]
+#[ignore = "needs network namespaces and curl"]
+fn errors_do_not_shorten_a_run() {
+    let role =
+        "load: { hosts: user, after: web, until: exit, command: 'curl -s --noproxy * api/busy' }";
+    run("", role, "run_time < 9s").1.assert_exit_code(1);
+    run("", &role.replace("busy", ""), "run_time < 9s").1.assert_exit_code(0);
+}
+
+#[test]
 fn a_tail_waits_for_enough_bursts_and_plan_warns_of_losses_that_nothing_allows() {
     let scenario = |loss| {
         format!(
@@ -116,11 +141,12 @@ fn a_tail_waits_for_enough_bursts_and_plan_warns_of_losses_that_nothing_allows()
     };
     let dir = TestDir::new(&[
         &scenario("{ rate: 1%, burst: 30 }"),
-        "budgets: [latency_p99 < 1s, undelivered_share < 50%]",
+        "budgets: [latency_p99 < 1s, latency_mean < 1s, undelivered_share < 50%]",
     ]);
     dir.run("run s.yaml --backend sim --out few")
         .assert_exit_code(4)
         .assert_output_contains("30 bursts of loss");
+    assert_eq!(dir.outcomes("few")[..2], ["no_verdict"; 2]);
     dir.run("run s.yaml --backend sim --repeats 40 --out many").assert_exit_code(0);
     assert!(!dir.run("plan s.yaml").stderr.contains("infinitely late"));
     let dir = TestDir::new(&[&scenario("5%"), "budgets: [latency_p99 < 1s]"]);
