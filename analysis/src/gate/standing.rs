@@ -7,6 +7,7 @@ use super::{Judgement, Outcome};
 use crate::{Cell, Folder, Row, column};
 
 /// The worst that is known of one cell.
+#[allow(clippy::large_enum_variant, reason = "nearly every standing is the large one")]
 pub enum Standing<'a> {
     /// A program failed in this trial, which is past the breaking point.
     Crashed(&'a Row),

@@ -13,6 +13,8 @@ use super::server::{Answer, Answers, Call, Connection, Connector, Server};
 use crate::host_options::log_notice;
 use crate::{Error, HostOptions, runtime};
 
+type Thread = JoinHandle<Result<(), Error>>;
+
 pub(super) struct Opened {
     pub(super) addresses: RunAddresses,
     pub(super) is_on_this_machine: bool,
@@ -23,7 +25,7 @@ pub(super) struct Worker {
     /// Why the lab ended by itself, if it did.
     failure: Arc<OnceLock<String>>,
     /// Dropping the sender ends the thread.
-    thread: Option<(oneshot::Sender<()>, JoinHandle<Result<(), Error>>)>,
+    thread: Option<(oneshot::Sender<()>, Thread)>,
 }
 
 /// One call, and its answers.

@@ -79,7 +79,7 @@ impl Series {
 pub enum Doubt {
     /// A source gave nothing, although its like do.
     Silent,
-    /// A source stopped before the window's end.
+    /// A source stopped early, or was silent for a part of the window.
     StoppedEarly,
     /// A call failed, so what it would have printed is not known.
     CallFailed,

@@ -55,7 +55,7 @@ impl PackedHosts {
     pub(super) fn handle(&mut self, request: Request) {
         match request {
             Request::NextIsFor(position) => self.next = position.into(),
-            request => _ = self.requests.get(self.next).map(|host| host.send(request)),
+            request => _ = self.requests.get(self.next).map(|host| host.send(request).is_ok()),
         }
     }
 

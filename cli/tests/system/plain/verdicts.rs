@@ -71,7 +71,7 @@ fn a_client_that_gives_up_or_overlaps_its_requests_carries_no_pass() {
     };
     let (_, stopped) =
         run("schedule: [{ at: 0.7s, kill: api }]", &client("ask"), "response_p90 < 1s");
-    stopped.assert_exit_code(4).assert_output_contains("user stopped before the window's end");
+    stopped.assert_exit_code(4).assert_output_contains("user stopped early");
     let (_, overlapping) = run("", &client("flood"), "response_p50 < 1s");
     overlapping.assert_exit_code(4).assert_output_contains("requests that overlap");
 }

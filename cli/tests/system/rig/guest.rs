@@ -16,6 +16,7 @@ const INIT: &str = "#!/bin/busybox sh
 mount -t proc proc /proc
 mount -t sysfs sys /sys
 mount -t devtmpfs dev /dev
+mkdir /dev/pts && mount -t devpts pts /dev/pts
 mkdir -p /etc && echo 127.0.0.1 localhost >/etc/hosts
 for module in $(cat /modules.order); do insmod /modules/$module 2>/dev/null; done
 export PATH=/opt:/bin NO_COLOR=1

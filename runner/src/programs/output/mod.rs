@@ -224,7 +224,7 @@ impl<'a> ProgramRecorder<'a> {
             }
             let reported = self.reported_series.iter().filter(|(role, _)| *role == program.role);
             let facts = ProgramFacts {
-                series: reported.map(|(_, series)| (*series).into()).collect(),
+                series: reported.map(|(_, series)| *series).collect(),
                 unreported,
                 awaits_deliveries: expects_deliveries,
                 owed,
