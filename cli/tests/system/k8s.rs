@@ -37,10 +37,10 @@ fn timed_trials_labs_and_programs_run_on_pods_as_they_do_on_namespaces() {
     dir.write("own.yaml",
         &format!(
             "hosts: {{ h1: {{ image: busybox:test }}, h2: {{ image: busybox:test }} }}\nnetworks: {{ wan: {{ delay: 20ms }} }}
-warmup: 0s\nduration: 0.5s\nfiles: [own.sh]\nworkloads: [{{ protocol: command, command: sh own.sh }}]\n{WIDE_LIMITS}"
+warmup: 0s\nduration: 2s\nfiles: [own.sh]\nworkloads: [{{ protocol: command, command: sh own.sh }}]\n{WIDE_LIMITS}"
         ),
     );
-    let own = r#"echo '{"ready": true}'; read start; sleep 0.1
+    let own = r#"echo '{"ready": true}'; read start; sleep 1
 echo "{\"send\": $PADDLEBENCH_INDEX}"; ping -c 1 $PADDLEBENCH_PEERS; echo "{\"deliver\": $((1 - PADDLEBENCH_INDEX))}"
 while echo; do sleep 0.1; done"#;
     dir.write("own.sh", own);

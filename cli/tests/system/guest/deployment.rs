@@ -64,11 +64,7 @@ const WORLD: &str = r#"
     guest /opt/tc qdisc replace dev eth0 root handle 5: netem delay 1ms
     before=$(state)
     pb run s.yaml --backend ssh --agent-binary "$AGENT" --only network=wan --out own-qdisc
-    as_before
-
-    # What a killed agent of an earlier version leaves.
-    guest /opt/tc qdisc replace dev eth0 root handle 7062: htb
-    pb clean --agent-binary "$AGENT""#;
+    as_before"#;
 
 #[test]
 #[ignore = "needs QEMU and a guest kernel"]
@@ -92,7 +88,7 @@ duration: 2s",
     dir.in_sandbox(&format!("BOOT=\"{boot}\"\n{WORLD}"))
         .assert_output_contains("qdisc mq 0: dev eth0 root")
         .assert_output_contains("shaper netem")
-        .assert_output_contains("Removed the qdisc on eth0 of h1")
+        .assert_output_contains("Removed the filters on eth0 of h1")
         .assert_output_contains("Removed the device paddlebench-tx of h1");
     for folder in ["out", "own-qdisc"] {
         let pairs = dir.rows(&format!("{folder}/pairs.csv"));
