@@ -81,7 +81,7 @@ on us python3 peer.py ask eu 80 0 5"#,
         .assert_exit_code(0)
         .assert_output_contains("server exit 137");
     dir.trials("out")[0]
-        .has("response_expected", 4.0..=4.0)
+        .has("response_expected", 5.0..=5.0)
         .has("response_min_ms", 25.0..)
         .has("response_max_ms", 100.0..)
         .has("failed_connections", 1.0..=1.0)

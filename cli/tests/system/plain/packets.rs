@@ -56,7 +56,7 @@ fn timed_responses_drops_and_silences_are_the_known_ones() {
     let dir = dir(&[KNOWN, limits()]);
     dir.run("run s.yaml --backend netns --shaper userspace --pcap --out out")
         .assert_exit_code(1)
-        .assert_output_contains("1 of 11 unanswered");
+        .assert_output_contains("1 of 11 failed or unanswered");
     check_known(&dir, "out", "userspace");
 }
 
