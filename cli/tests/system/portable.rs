@@ -2,14 +2,15 @@
 
 use crate::rig::{ASYMMETRIC, ROOT, TestDir, WIDE_LIMITS};
 
-/// A folder laid out as the macOS archive is. Of /proc, only the link by which a Linux program
-/// finds its own file is left.
+/// A folder laid out as the macOS archive is. Of /proc, only the links by which a Linux program
+/// finds its own file, and names a temporary one, are left.
 const INSTALL: &str = r#"
-    mkdir archive
+    mkdir archive proc
     cp "$ROOT/target/portable/release/paddlebench" archive
     cp "$PB-agent-native" "archive/paddlebench-agent-$(uname -m)"
     portable() {
-        unshare --mount sh -ec 'mount -t tmpfs none /proc; mkdir /proc/self; ln -s "$0" /proc/self/exe
+        unshare --mount sh -ec 'mount --rbind /proc proc; mount -t tmpfs none /proc; mkdir /proc/self
+            ln -s "$0" /proc/self/exe; ln -s "$PWD/proc/self/fd" /proc/self/fd
             exec "$0" "$@"' "$PWD/archive/paddlebench" "$@"
     }"#;
 

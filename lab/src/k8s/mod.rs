@@ -172,6 +172,8 @@ async fn attach(cluster: &Cluster, host: &str, pod: Pod) -> Result<AgentProcess,
         tokio::spawn(agent_log::read_stderr(host.to_owned(), stderr));
     }
     // Output from before the attach would be lost, so the agent waits for this byte.
+    // A runtime may connect stdin a moment before stdout.
+    sleep(std::time::Duration::from_millis(250)).await;
     stdin.write_all(b"\n").await.map_err(|error| error.to_string())?;
     let ending = Box::pin(async move {
         let _process = process;
