@@ -36,7 +36,7 @@ def ask():
             client.request("GET", "/")
             client.getresponse().read()
             time.sleep(0.02)
-    except OSError:
+    except (OSError, http.client.IncompleteRead):
         time.sleep(60)
 
 
