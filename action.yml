@@ -10,7 +10,7 @@ inputs:
     description: A shell command that builds your programs. It runs once for each side
     default: ""
   base:
-    description: The commit to compare with. By default, the pull request's base, or the commit before a push
+    description: The commit to compare with. By default, the commit that a pull request is merged into, or the commit before a push
     default: ""
   max-time:
     description: When to stop adding repeats, such as 5min
@@ -60,7 +60,11 @@ runs:
       env:
         GATE_SCENARIO: ${{ inputs.scenario }}
         GATE_BUILD: ${{ inputs.build }}
-        GATE_BASE: ${{ inputs.base || github.event.pull_request.base.sha || github.event.merge_group.base_sha || github.event.before }}
+        GATE_BASE: ${{ inputs.base }}
+        PULL_REQUEST: ${{ github.event.pull_request.number }}
+        TARGET_BRANCH: ${{ github.event.pull_request.base.ref }}
+        PROPOSED_COMMIT: ${{ github.event.pull_request.head.sha }}
+        EARLIER_COMMIT: ${{ github.event.pull_request.base.sha || github.event.merge_group.base_sha || github.event.before }}
         GATE_MAX_TIME: ${{ inputs.max-time }}
         GATE_ARGUMENTS: ${{ inputs.arguments }}
       run: '"$GITHUB_ACTION_PATH/action/gate.sh"'
@@ -72,7 +76,7 @@ runs:
         TOKEN: ${{ inputs.token }}
         PULL_REQUEST: ${{ github.event.pull_request.number }}
         SUMMARY: ${{ steps.gate.outputs.summary }}
-        GATE_KEY: ${{ github.workflow }} ${{ github.job }} ${{ inputs.scenario }} ${{ inputs.arguments }}
+        GATE_KEY: ${{ github.workflow }} ${{ github.job }} ${{ toJSON(matrix) }} ${{ inputs.base }} ${{ inputs.build }} ${{ inputs.scenario }} ${{ inputs.arguments }}
       run: python3 "$GITHUB_ACTION_PATH/action/comment.py"
 
     - name: Verdict

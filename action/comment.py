@@ -9,7 +9,8 @@ from urllib.request import Request, urlopen
 
 ISSUES = f"{os.environ['GITHUB_API_URL']}/repos/{os.environ['GITHUB_REPOSITORY']}/issues"
 COMMENTS = f"{ISSUES}/{os.environ['PULL_REQUEST']}/comments"
-# Each gate of a repository has a comment of its own.
+JOB = "{GITHUB_SERVER_URL}/{GITHUB_REPOSITORY}/actions/runs/{GITHUB_RUN_ID}".format(**os.environ)
+# Each gate of a repository, and each leg of a matrix, has a comment of its own.
 KEY = hashlib.sha256(os.environ["GATE_KEY"].encode()).hexdigest()[:16]
 MARKER = f"<!-- paddlebench {KEY} -->\n"
 PAGE_SIZE = 100
@@ -37,8 +38,7 @@ def find_own_comment() -> int | None:
 
 def main() -> None:
     text = MARKER + Path(os.environ["SUMMARY"]).read_text(encoding="utf-8", errors="replace")
-    if len(text) > MAX_CHARACTERS:
-        text = text[:MAX_CHARACTERS] + "\n\nThe rest is in the job's summary."
+    text = f"{text[:MAX_CHARACTERS]}\n\n[The job]({JOB}) has the whole summary and the log.\n"
     try:
         if (comment := find_own_comment()) is None:
             call("POST", COMMENTS, text)

@@ -11,19 +11,7 @@ if [ "${RUNNER_ENVIRONMENT:-}" = github-hosted ] && [ -z "${ACT:-}" ] && grep -q
     echo 0 | sudo tee $restriction >/dev/null
 fi
 
-# The push that creates a branch names a commit of zeros as the one before it.
-base=$GATE_BASE
-[[ ! $base =~ ^0*$ ]] || base=HEAD~1
-# actions/checkout fetches one commit by default. If this fails too, `gate` says what is missing.
-if ! git rev-parse --quiet --verify --end-of-options "$base^{commit}" >/dev/null; then
-    if [[ $base == HEAD[~^]* ]]; then
-        git fetch --quiet --no-tags --deepen 1 origin "$(git rev-parse HEAD)" || true
-    elif git fetch --quiet --no-tags --depth 1 -- origin "${base#origin/}"; then
-        base=$(git rev-parse FETCH_HEAD)
-    fi
-fi
-
-flags=("--base=$base" --out "$folder/results" --junit "$folder/junit.xml" --markdown "$summary")
+flags=(--out "$folder/results" --junit "$folder/junit.xml" --markdown "$summary")
 [ -z "$GATE_BUILD" ] || flags+=("--build=$GATE_BUILD")
 [ -z "$GATE_MAX_TIME" ] || flags+=("--max-time=$GATE_MAX_TIME")
 # xargs splits words and removes quotes, and expands nothing.
@@ -31,16 +19,19 @@ xargs --no-run-if-empty printf '%s\0' <<<"$GATE_ARGUMENTS" >"$folder/arguments"
 mapfile -d '' -O ${#flags[@]} flags <"$folder/arguments"
 
 status=0
-paddlebench gate "${flags[@]}" -- "$GATE_SCENARIO" 2>&1 | tee "$folder/log" || status=$?
+{ base=$("$(dirname "$0")/base.sh") && paddlebench gate "--base=$base" "${flags[@]}" -- "$GATE_SCENARIO"; } 2>&1 |
+    tee "$folder/log" || status=$?
 case $status in
 0) verdict=passed ;;
 1) verdict=failed ;;
 4) verdict=no-verdict ;;
-*)
-    verdict=error
-    # Indented, so that Markdown shows it as it is.
-    { printf '## paddlebench could not finish (exit code %s)\n\n' $status && tail -n 20 "$folder/log" | sed 's/^/    /'; } >"$summary"
-    ;;
+*) verdict=error ;;
 esac
-cat "$summary" >>"$GITHUB_STEP_SUMMARY"
+if [ $verdict != error ] && [ -s "$summary" ]; then
+    cat "$summary" >>"$GITHUB_STEP_SUMMARY"
+else
+    echo "## paddlebench could not finish (exit code $status)" >"$summary"
+    # Secrets are masked in the job's summary, but not in the comment. Indented text is shown as it is.
+    { cat "$summary" && echo && tail -n 20 "$folder/log" | sed 's/^/    /'; } >>"$GITHUB_STEP_SUMMARY"
+fi
 printf '%s\n' "verdict=$verdict" "results=$folder/results" "junit=$folder/junit.xml" "summary=$summary" >>"$GITHUB_OUTPUT"

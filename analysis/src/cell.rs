@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use paddlebench_model::{Column, Merge, Metric, Series, Statistic};
-use paddlebench_scenario::{FEW_LOSSES, Network, Point, Selector, SweepKey, Trial, metric_named};
+use paddlebench_scenario::{Network, Point, Selector, SweepKey, Trial, metric_named};
 
 use crate::edge::{Pooled, Ranked, lowest_where, set_worst};
 use crate::folder::columns;
@@ -55,14 +55,6 @@ impl Cell<'_> {
         }
         names.extend(self.point.runs_until_exit().then_some(column::RUN_TIME_MS.name));
         names.into_iter().flat_map(|name| metric_named(name)).collect()
-    }
-
-    /// Whether its tail rests on so few lost packets that it is noisy.
-    pub fn has_few_losses(&self) -> bool {
-        let lost = self.merged.float(column::PACKETS_LOST);
-        let is_lossy = !self.network.default_link().loss.is_zero();
-        self.leading_series().is_some()
-            && lost.is_some_and(|lost| lost < FEW_LOSSES && (is_lossy || lost > 0.0))
     }
 
     /// The samples of a series on its worst edge, as their number and as the time at each rank.

@@ -29,11 +29,11 @@ pub use cell::{Cell, leading_series};
 pub use custom::CustomMetrics;
 pub use edge::{Edge, EdgeKey, Tally};
 pub use error::Error;
-pub use folder::{Folder, HostInfo, Origin, RunInfo, Writer, file_name};
+pub use folder::{Code, Folder, HostInfo, Origin, RunInfo, RunOptions, Writer, file_name};
 pub use gate::{
     Assessment, Baseline, BudgetCheck, Caveat, Contrast, Difference, Judgement, Lower,
-    MAX_ESTIMATED_REPEATS, Outcome, Reading, Seen, Setting, Span, Standing, further_repeats,
-    missing_repeats,
+    MAX_ESTIMATED_REPEATS, Outcome, Reading, Seen, Setting, SlowLink, Span, Standing,
+    further_repeats, missing_repeats,
 };
 pub use histograms::Histograms;
 pub use history::{Entry, Step, Trend, TrendSeries, followed_metrics};

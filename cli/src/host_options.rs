@@ -6,7 +6,6 @@ use std::time::Duration;
 use paddlebench_agent::BUILD_ID;
 use paddlebench_lab::{ClusterOptions, HostLocation, LabSpec, StartOptions};
 use paddlebench_model::ShaperKind;
-use paddlebench_results::RunInfo;
 use paddlebench_runner::{Notice, Requirements, RunTarget, SMALL_RUN, fallback_warning};
 use paddlebench_scenario::{Diagnostic, Inventory, Scenario, Source};
 
@@ -104,7 +103,7 @@ impl From<Backend> for HostOptions {
 }
 
 impl HostOptions {
-    /// Chooses the back end, and says what will be ignored or unusual there.
+    /// Chooses the back end, and refuses what it would ignore.
     pub(crate) async fn target(
         &self,
         scenario: &Scenario,
@@ -114,7 +113,7 @@ impl HostOptions {
         let hosts: Vec<String> =
             scenario.hosts.all().iter().map(|host| host.name.clone()).collect();
         if self.backend == Backend::Sim {
-            self.warn_of_unused_options(RunInfo::SIMULATED, notify);
+            self.check_flags(Backend::Sim)?;
             return Ok(RunTarget::simulated(
                 Self::default().bare_spec(hosts, requirements.shaping),
                 requirements.ip,
@@ -137,15 +136,7 @@ impl HostOptions {
         if let Some(description) = backend.resolve_defaults(&mut spec).await? {
             notify(Notice::Info(&description));
         }
-        if requirements.images && !backend.has_images {
-            notify(Notice::Warning(&format!(
-                "`image` has no effect on {}: the hosts' own programs run.",
-                backend.name
-            )));
-        }
-        if !backend.has_real_paths() {
-            self.warn_of_unused_options(backend.name, notify);
-        }
+
         let netns = paddlebench_lab::Backend::named(Backend::Netns.name());
         // Outside Linux, this program cannot be the agent.
         if spec.agent_binary.is_none()
@@ -235,7 +226,27 @@ impl HostOptions {
         }
     }
 
-    async fn choose_backend(
+    /// The back end for hosts with these requirements.
+    pub(crate) async fn choose_backend(
+        &self,
+        requirements: &Requirements,
+        notify: fn(Notice),
+    ) -> Result<&'static paddlebench_lab::Backend, Diagnostic> {
+        let backend = self.find_backend(requirements, notify).await?;
+        self.check_flags(backend.name.parse().unwrap_or_default())?;
+        if requirements.images && !backend.has_images {
+            return Err(Diagnostic::new(
+                format!(
+                    "{} cannot run an `image`, and would run the hosts' own programs",
+                    backend.name
+                ),
+                "use Docker, Podman or `--backend k8s`, or remove `image`",
+            ));
+        }
+        Ok(backend)
+    }
+
+    async fn find_backend(
         &self,
         requirements: &Requirements,
         notify: fn(Notice),
@@ -273,11 +284,44 @@ impl HostOptions {
             .ok_or_else(|| Diagnostic::new(format!("this build has no back end {name}"), help))
     }
 
-    fn warn_of_unused_options(&self, backend: &str, notify: fn(Notice)) {
-        if self.inventory.is_some() || self.names_a_cluster() {
-            notify(Notice::Warning(&format!(
-                "an inventory or a cluster's flags have no effect on {backend}."
-            )));
+    fn check_flags(&self, backend: Backend) -> Result<(), Diagnostic> {
+        use Backend::{Docker, K8s, Netns, Ssh};
+        const REAL: &[Backend] = &[Netns, Docker, Ssh, K8s];
+        let Self {
+            backend: _,
+            shaper,
+            pack,
+            inventory,
+            ssh_config,
+            ssh_wait,
+            agent_binary,
+            ports,
+            context,
+            namespace,
+            image,
+            pod_timeout,
+        } = self;
+        let usual = Self::default();
+        let flags: [(&str, bool, &[Backend]); 11] = [
+            ("shaper", shaper.is_some(), REAL),
+            ("pack", pack.is_some(), REAL),
+            ("agent-binary", agent_binary.is_some(), REAL),
+            ("ports", *ports != usual.ports, REAL),
+            ("inventory", inventory.is_some(), &[Ssh, K8s]),
+            ("ssh-config", ssh_config.is_some(), &[Ssh]),
+            ("ssh-wait", *ssh_wait != usual.ssh_wait, &[Ssh]),
+            ("context", context.is_some(), &[K8s]),
+            ("namespace", namespace.is_some(), &[K8s]),
+            ("image", image.is_some(), &[K8s]),
+            ("pod-timeout", *pod_timeout != usual.pod_timeout, &[K8s]),
+        ];
+        match flags.into_iter().find(|(_, is_given, users)| *is_given && !users.contains(&backend))
+        {
+            Some((flag, _, users)) => Err(Diagnostic::new(
+                format!("`--{flag}` has no effect on {}", backend.name()),
+                format!("remove it, or use `--backend {}`", users[0].name()),
+            )),
+            None => Ok(()),
         }
     }
 }

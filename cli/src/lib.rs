@@ -42,6 +42,7 @@ mod results;
 mod run;
 mod run_folder;
 mod runtime;
+mod side;
 mod trial_queue;
 
 pub use commands::main;

@@ -3,13 +3,14 @@ use std::time::Duration;
 
 use paddlebench_netcode::PROTOCOLS;
 use paddlebench_report::Verdict;
-use paddlebench_results::{Folder, Origin, RunInfo, Writer};
+use paddlebench_results::{Folder, Origin, RunInfo, RunOptions, Writer};
 use paddlebench_runner::{Notice, Observer, Requirements, Runner};
 use paddlebench_scenario::{Diagnostic, Scenario, Selector, Trial};
 
 use crate::host_options::log_notice;
-use crate::trial_queue::{Side, TrialQueue};
-use crate::{Backend, Error, HostOptions, Results, git, reentry, run_folder, runtime};
+use crate::side::Side;
+use crate::trial_queue::TrialQueue;
+use crate::{Backend, Error, HostOptions, Results, reentry, run_folder, runtime};
 
 /// Runs every trial of a scenario, as `paddlebench run` does.
 #[derive(Debug)]
@@ -20,11 +21,7 @@ pub struct Run {
     pub(crate) hosts: HostOptions,
     out: Option<PathBuf>,
     baseline: Option<PathBuf>,
-    pub(crate) skips_budgets: bool,
-    /// Whether each host's packets are written to the results folder.
-    pub(crate) captures: bool,
-    /// Whether each single message is.
-    pub(crate) samples: bool,
+    pub(crate) options: RunOptions,
     pub(crate) label: Option<String>,
     /// When `repeats: auto` stops adding repeats.
     pub(crate) max_time: Duration,
@@ -71,9 +68,7 @@ impl Run {
             hosts: HostOptions::default(),
             out: None,
             baseline: None,
-            skips_budgets: false,
-            captures: false,
-            samples: false,
+            options: RunOptions::default(),
             label: None,
             max_time: Duration::from_secs(600),
             sides: Vec::new(),
@@ -151,12 +146,12 @@ impl Run {
         }
         let (scenario, sides) = (&self.scenario, self.sides_or_own());
         let only = Selector::parse(&self.conditions, scenario)?;
-        let trials = Vec::from_iter(sides.iter().flat_map(|side| side.scenario.trials(&only)));
+        let trials = Vec::from_iter(sides.iter().flat_map(|_| scenario.trials(&only)));
         let mut requirements = Requirements::of_trials(scenario, &trials);
         if scenario.has_auto_repeats() {
             requirements.expected_duration += self.max_time;
         }
-        if self.captures {
+        if self.options.pcap {
             if self.hosts.backend == Backend::Sim {
                 return Err(Diagnostic::new(
                     "the simulator has no packets for `--pcap`",
@@ -168,21 +163,24 @@ impl Run {
             (requirements.captures, requirements.shaping) = (true, true);
         }
         let target = self.hosts.target(scenario, requirements, notify).await?;
-        let mut runner = Runner::new(if self.samples { target.with_samples() } else { target });
+        let mut runner =
+            Runner::new(if self.options.samples { target.with_samples() } else { target });
         runner.check(&trials)?;
         if sides.iter().any(|side| side.agent.is_some()) && !runner.can_select_agent() {
             let cause = "these hosts cannot run each side's own build of the built-in protocols";
             let help = "use netns, Docker, or an inventory with no `agent_binary`";
             return Err(Diagnostic::new(cause, help).into());
         }
+        for (side, earlier) in sides.iter().zip(&earlier) {
+            side.check_resumable(earlier, &runner).await?;
+        }
         observer.planned(scenario, &trials)?;
 
         let work = async {
-            let mut queue = TrialQueue::new(&sides, &only, baseline, &earlier);
+            let mut queue = TrialQueue::new(scenario, &sides, &only, baseline, &earlier);
             let Some(first) = queue.first_trial() else { return Ok(()) };
-            let mut info = runner.set_up(&only, &first).await?;
-            // A side's own scenario names a temporary folder.
-            info.scenario = scenario.to_json();
+            runner.select_checkout(&sides[0].checkout);
+            let info = runner.set_up(&only, &first).await?;
             observer.hosts_ready(scenario, &info)?;
             match earlier.first() {
                 Some(earlier) => runner.check_resumable(earlier, &info)?,
@@ -203,11 +201,10 @@ impl Run {
     }
 
     fn sides_or_own(&self) -> Vec<Side> {
-        if !self.sides.is_empty() {
-            return self.sides.clone();
+        match &self.sides[..] {
+            [] => vec![Side::of_run(&self.scenario, &self.hosts)],
+            sides => sides.to_vec(),
         }
-        let origin = git::origin(self.scenario.directory());
-        vec![Side { name: None, scenario: self.scenario.clone(), agent: None, origin }]
     }
 
     fn create_folders(
@@ -226,9 +223,8 @@ impl Run {
                     run_folder::create(&self.scenario, run_folder::OF_RUN, info.clone())?
                 }
             };
-            if self.skips_budgets || !writers.is_empty() {
-                writer.skip_budgets()?;
-            }
+            let no_budgets = self.options.no_budgets || !writers.is_empty();
+            writer.record_options(RunOptions { no_budgets, ..self.options.clone() })?;
             writer.record_origin(Origin { label: self.label.clone(), ..side.origin.clone() })?;
             writers.push(writer);
         }

@@ -2,29 +2,18 @@
 //! `repeats: auto` adds.
 
 use std::ops::RangeInclusive;
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use paddlebench_results::{Baseline, Folder, Origin, Writer, further_repeats};
+use paddlebench_results::{Baseline, Folder, Writer, further_repeats};
 use paddlebench_runner::{PendingTrial, Runner, pending_trials};
 use paddlebench_scenario::{Scenario, Selector, Trial};
 
 use crate::Error;
 use crate::run::RunObserver;
-
-/// One version of the code under test. A gate has two, and any other run has one.
-#[derive(Clone, Debug)]
-pub(crate) struct Side {
-    /// `None` outside a gate.
-    pub(crate) name: Option<&'static str>,
-    /// The sides' scenarios differ only in the folder that programs and files come from.
-    pub(crate) scenario: Scenario,
-    /// This side's own build of the built-in protocols.
-    pub(crate) agent: Option<PathBuf>,
-    pub(crate) origin: Origin,
-}
+use crate::side::Side;
 
 pub(crate) struct TrialQueue<'a> {
+    scenario: &'a Scenario,
     sides: &'a [Side],
     only: &'a Selector,
     /// The stored run that budgets are compared with, outside a gate.
@@ -36,14 +25,15 @@ pub(crate) struct TrialQueue<'a> {
 impl<'a> TrialQueue<'a> {
     /// `earlier` has each side's folder if the run is being resumed, and is empty otherwise.
     pub(crate) fn new(
+        scenario: &'a Scenario,
         sides: &'a [Side],
         only: &'a Selector,
         baseline: Option<&'a Folder>,
         earlier: &[Folder],
     ) -> Self {
-        let mut queue = Self { sides, only, baseline, batch: Vec::new() };
+        let mut queue = Self { scenario, sides, only, baseline, batch: Vec::new() };
         let Some(first) = earlier.first() else {
-            queue.enqueue(|scenario| scenario.trials(only), earlier);
+            queue.enqueue(&scenario.trials(only), earlier);
             return queue;
         };
         let planned = Vec::from_iter(first.planned_repeats().into_iter().map(|last| 1..=last));
@@ -96,6 +86,7 @@ impl<'a> TrialQueue<'a> {
                     if let Some(agent) = &self.sides[owner].agent {
                         runner.select_agent(agent).await;
                     }
+                    runner.select_checkout(&self.sides[*side].checkout);
                     observer.side_selected(self.sides[*side].name);
                     let outcome =
                         runner.run(std::slice::from_ref(pending), &mut writers[*side], observer);
@@ -103,7 +94,7 @@ impl<'a> TrialQueue<'a> {
                 }
                 done += repeat.len();
             }
-            if self.sides[0].scenario.has_auto_repeats() {
+            if self.scenario.has_auto_repeats() {
                 let folders = writers.iter().map(|writer| Folder::open(writer.path()));
                 self.enqueue_further_repeats(&folders.collect::<Result<Vec<_>, _>>()?);
             }
@@ -121,28 +112,15 @@ impl<'a> TrialQueue<'a> {
     }
 
     fn enqueue_repeats(&mut self, repeats: &[RangeInclusive<u32>], folders: &[Folder]) {
-        let only = self.only;
-        self.enqueue(|scenario| scenario.trials_of(only, repeats), folders);
+        self.enqueue(&self.scenario.trials_of(self.only, repeats), folders);
     }
 
     /// Queues those trials of each side that its folder lacks.
-    fn enqueue(&mut self, trials: impl Fn(&'a Scenario) -> Vec<Trial<'a>>, folders: &[Folder]) {
-        for (position, side) in self.sides.iter().enumerate() {
-            let pending = pending_trials(&trials(&side.scenario), folders.get(position));
+    fn enqueue(&mut self, trials: &[Trial<'a>], folders: &[Folder]) {
+        for position in 0..self.sides.len() {
+            let pending = pending_trials(trials, folders.get(position));
             self.batch.extend(pending.into_iter().map(|pending| (position, pending)));
         }
         self.batch.sort_by_key(|(side, pending)| (pending.trial.number, *side));
-    }
-}
-
-impl Side {
-    /// In a gate, says which side's trial an error ended.
-    fn locate(&self, error: Error) -> Error {
-        match self.name {
-            Some(name) if !error.is_input() => {
-                Error::Environment(format!("in a trial of the {name}: {error}"))
-            }
-            _ => error,
-        }
     }
 }

@@ -26,12 +26,12 @@ pub struct Job {
     pub folder: WorkFolder,
     /// Whether the program is being measured. Its output is then sent ten times a second, which
     /// saves the controller wake-ups, and an empty [`crate::Chunk`] reports the time when there is
-    /// no output.
+    /// no output. It also gets a scratch folder.
     pub is_measured: bool,
     /// Faults are addressed to a group: all its jobs, and every process that they started.
     pub group: u32,
-    /// Whether it gets a folder of its own.
-    pub scratch: Scratch,
+    /// Patterns of the files to keep, of those that are written during the trial.
+    pub artifacts: Vec<String>,
     /// `None` starts it at once.
     pub start: Option<Time>,
     /// How to tell that it is ready.
@@ -45,7 +45,7 @@ pub struct Job {
 }
 
 /// Where a program starts.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum WorkFolder {
     /// The agent's own working folder.
     #[default]
@@ -54,18 +54,6 @@ pub enum WorkFolder {
     At(PathBuf),
     /// The upload folder with this number.
     Uploaded(u32),
-}
-
-/// Whether a job gets a folder that lasts until the trial's programs are ended.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Scratch {
-    /// It gets none.
-    #[default]
-    None,
-    /// It is only told the path.
-    Offered,
-    /// It also starts in a second such folder, among links to everything in its working folder.
-    WorkingFolder,
 }
 
 /// What the agent polls until it holds.

@@ -15,6 +15,7 @@ mod message;
 mod program;
 mod records;
 mod traffic;
+mod workspace;
 
 pub use channel::{ChannelError, GREETING, Inbound, Outbound, VERSION, open};
 pub use credentials::{Credentials, TLS_DOMAIN, Token};
@@ -24,8 +25,8 @@ pub use host::{
     is_host_name,
 };
 pub use job::{
-    CallSchedule, Fault, Job, MAX_OVERLAPPING_CALLS, ReadyProbe, SCRATCH_VARIABLE, Scratch,
-    TerminalSize, WorkFolder,
+    CallSchedule, Fault, Job, MAX_OVERLAPPING_CALLS, ReadyProbe, SCRATCH_VARIABLE, TerminalSize,
+    WorkFolder,
 };
 pub use message::{
     Membership, Preparation, ProbeRound, ProbeSample, Reply, Request, Schedule, Spin, TickTimebase,
@@ -44,3 +45,4 @@ pub use traffic::{
     CAPTURE_LIMIT, CapturedPacket, FlowCounts, FlowKey, HostFlows, OutcomeKind, RequestOutcome,
     TCP, ToMonitor, TrafficReport, UDP,
 };
+pub use workspace::{Caches, Layer, OpenedFiles, Watch, Workspace};

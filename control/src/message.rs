@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 use crate::job::Fault;
 use crate::traffic::{HostFlows, ToMonitor, TrafficReport};
 use crate::{
-    Credentials, FilePart, FromProgram, HostFacts, HostKind, HostRecord, PairRecord,
-    ScheduledEvents, Slice, TimeService, ToProgram, Token, TransferEnd,
+    Caches, Credentials, FilePart, FromProgram, HostFacts, HostKind, HostRecord, OpenedFiles,
+    PairRecord, ScheduledEvents, Slice, TimeService, ToProgram, Token, TransferEnd, Workspace,
 };
 
 /// A request from the controller. Each gets one reply: `Done` unless another is named here, or
@@ -47,6 +47,15 @@ pub enum Request {
     ReadShaper,
     /// Stores part of a file for users' programs.
     Upload(FilePart),
+    /// Sets up the files that the next programs see, once all are uploaded.
+    OpenWorkspace(Workspace),
+    /// Asks which watched files programs have opened. The reply is `Opened`.
+    ReadOpened,
+    /// Fetches the next part of the ended programs' artifacts. The reply is `Artifact`, or `Done`
+    /// after the last.
+    NextArtifact,
+    /// Empties these caches. The reply is `Unflushed`.
+    Flush(Caches),
     /// A message for the program with this number. It gets no reply of its own.
     Program(u32, ToProgram),
     /// Kills every program, and all that they started.
@@ -65,7 +74,7 @@ pub enum Request {
     /// Fetches the trial's results: the remaining `Slice`s, the `Pair`s, and then `Record` as the
     /// reply.
     Collect,
-    /// Disconnects and removes the shaping.
+    /// Disconnects, and removes the shaping and the workspace.
     Reset,
     /// Removes what a killed agent left. The reply is `Cleaned`. On one of the user's own machines
     /// that includes a dead run's programs, and later programs run as the user who logged in.
@@ -136,6 +145,12 @@ pub enum Reply {
     Held(BTreeMap<StageId, StageCounters>, Duration),
     /// A message from the program with this number.
     Program(u32, FromProgram),
+    /// The answer to `ReadOpened`.
+    Opened(OpenedFiles),
+    /// The answer to `NextArtifact`.
+    Artifact(FilePart),
+    /// The caches that the agent is not allowed to empty.
+    Unflushed(Caches),
     /// What could not be done, of a request that succeeded otherwise.
     Warnings(Vec<String>),
     /// What the monitor has seen since its last report.

@@ -101,10 +101,10 @@ pub enum Ending {
     },
 }
 
-/// Part of an upload: the next bytes of a file, or a folder to create.
+/// Part of an upload or of an artifact: the next bytes of a file, or a folder to create.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct FilePart {
-    /// The number of the upload folder.
+    /// The number of the upload folder, or of the job whose artifact it is.
     pub folder: u32,
     /// The path inside that folder.
     pub path: PathBuf,
@@ -115,4 +115,9 @@ pub struct FilePart {
     /// The bytes, or `None` for a folder.
     #[serde(with = "serde_bytes")]
     pub bytes: Option<Vec<u8>>,
+}
+
+impl FilePart {
+    /// The most bytes that one holds.
+    pub const BYTES: u64 = 1 << 20;
 }

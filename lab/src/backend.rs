@@ -35,6 +35,7 @@ pub struct Backend {
     pub(crate) is_auto_candidate: fn() -> Pending<'static, bool>,
     pub(crate) resolve_defaults: fn(&mut LabSpec) -> Pending<Option<String>>,
     pub(crate) start: for<'a> fn(&'a LabSpec, &'a StartOptions) -> Pending<'a, ProvisionedHosts>,
+    pub(crate) image_id: fn(&str) -> Pending<Option<String>>,
     /// By its position, if hosts that share an agent have addresses of their own.
     pub(crate) address_of_host: Option<fn(u16) -> HostAddresses>,
     pub(crate) remove_leftovers: fn(&LabSpec) -> Pending<Vec<String>>,
@@ -53,6 +54,7 @@ impl Backend {
         start: |_, _| {
             Box::pin(async { Err(Error::Usage("this back end makes no hosts".to_owned())) })
         },
+        image_id: |_| Box::pin(async { Ok(None) }),
         address_of_host: None,
         remove_leftovers: |_| Box::pin(async { Ok(Vec::new()) }),
         remove_run: |_| Box::pin(async { Ok(()) }),
@@ -68,6 +70,11 @@ impl Backend {
     /// before any host is created.
     pub async fn resolve_defaults(&self, spec: &mut LabSpec) -> Result<Option<String>, Error> {
         (self.resolve_defaults)(spec).await
+    }
+
+    /// The ID of the image that has this name now, if there is one and the back end can tell.
+    pub async fn image_id(&self, name: &str) -> Result<Option<String>, Error> {
+        (self.image_id)(name).await
     }
 
     /// Removes what dead runs left, and says what that was.

@@ -23,6 +23,7 @@ mod image;
 #[cfg(feature = "k8s")]
 mod k8s;
 mod lab;
+mod mounts;
 #[cfg(all(target_os = "linux", not(portable)))]
 mod netns;
 mod own_program;
@@ -38,12 +39,16 @@ mod start_options;
 pub use agent_search::{find_agent, is_build};
 pub use backend::{Backend, HostLocation};
 pub use clocks::{ClockMapping, Clocks};
+#[cfg(feature = "docker")]
+pub use docker::tags::{BuiltImage, ImageKeeper};
 pub use error::Error;
 pub use helper::Helper;
 pub use image::agent_image;
 pub use lab::{Host, Lab};
+pub use mounts::script_with_mounts;
 pub use own_program::{REENTRY_FLAG, use_reentry_flag};
 pub use packing::Packing;
+pub use reaper::CommandGuard;
 pub use registry::BACKENDS;
 pub use spec::{ClusterOptions, LabSpec};
 pub use start_options::StartOptions;

@@ -15,6 +15,10 @@ use crate::provisioned::{AgentProcess, ProvisionedHosts};
 /// The labels by which a run's containers, networks and pods are found.
 pub(crate) const RUN: &str = "paddlebench.run";
 pub(crate) const OWNER: &str = "paddlebench.owner";
+/// The reaper's jobs other than removing a back end's hosts.
+pub(crate) const TAGS_JOB: &str = "tags";
+pub(crate) const COMMAND_JOB: &str = "command";
+
 pub(crate) fn new_run_id() -> Result<String, Error> {
     Ok(format!("{:08x}", getrandom::u32().map_err(Error::cannot("name the run"))?))
 }
@@ -28,13 +32,28 @@ pub(crate) async fn run_all<T>(
     outcomes.into_iter().collect()
 }
 
+/// Ends a command on this machine, and all that it started, if the controller dies first.
+pub struct CommandGuard(Reaper);
+
+impl CommandGuard {
+    /// The command's processes are known by an environment variable, and the first also by its id.
+    pub fn new(pid: u32, variable: &str, value: &str) -> Result<Self, Error> {
+        Reaper::spawn(COMMAND_JOB, &serde_json::json!([pid, variable, value]).to_string()).map(Self)
+    }
+
+    /// Leaves whatever still runs alone.
+    pub async fn dismiss(self) {
+        self.0.finish().await;
+    }
+}
+
 pub(crate) struct Reaper(Child);
 
 impl Reaper {
-    /// Starts a reaper. `run` is passed to the back end's `remove_run`.
-    pub(crate) fn spawn(backend: &str, run: &str) -> Result<Self, Error> {
+    /// Starts a reaper. If `job` is a back end's name, `run` is passed to its `remove_run`.
+    pub(crate) fn spawn(job: &str, run: &str) -> Result<Self, Error> {
         let mut command = helper_command("reaper")?;
-        command.args([backend, run]).process_group(0);
+        command.args([job, run]).process_group(0);
         command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped());
         command.spawn().map(Self).map_err(Error::cannot("start the cleanup process"))
     }

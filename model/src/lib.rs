@@ -3,6 +3,7 @@
 //!
 //! This crate is no public interface, and changes freely. Use the `paddlebench` crate.
 
+mod by_host;
 mod counters;
 mod gateway;
 mod host;
@@ -15,6 +16,7 @@ mod shaper_kind;
 mod trial;
 mod variables;
 
+pub use by_host::ByHost;
 pub use counters::{StageCounters, TrialCounters};
 pub use gateway::{CrossTraffic, Gateway, GatewayPlan, Nat, NatKind, NatSettings};
 pub use host::{Endpoint, HostAddresses, HostId, IpVersions, NatAddresses, RunAddresses};

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use strum::{IntoStaticStr, VariantArray};
 
-use crate::{Gateway, HostId, IpVersions, Link, Mtu, Route, Timeline};
+use crate::{ByHost, Gateway, HostId, IpVersions, Link, Mtu, Route, Timeline};
 
 /// The direction of an access link.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr, VariantArray)]
@@ -100,9 +100,9 @@ pub struct NetworkSpec {
     /// The links between the hosts, without their access links.
     pub paths: Paths,
     /// Each host's uplink and downlink.
-    pub access: Vec<[Timeline; 2]>,
+    pub access: ByHost<[Timeline; 2]>,
     /// Each host's router.
-    pub gateways: Vec<Gateway>,
+    pub gateways: ByHost<Gateway>,
     /// The versions of IP that the hosts use.
     pub ip: IpVersions,
 }
@@ -123,8 +123,8 @@ impl NetworkSpec {
     pub fn stage(&self, id: StageId) -> &Timeline {
         match id {
             StageId::Path(from, to) => self.paths.get(from, to),
-            StageId::Up(host) => &self.access[host.index()][0],
-            StageId::Down(host) => &self.access[host.index()][1],
+            StageId::Up(host) => &self.access[host][0],
+            StageId::Down(host) => &self.access[host][1],
         }
     }
 
@@ -164,7 +164,7 @@ impl NetworkSpec {
 
     /// The host's router.
     pub fn gateway(&self, host: HostId) -> &Gateway {
-        &self.gateways[host.index()]
+        &self.gateways[host]
     }
 
     /// Whether a shaper has to see this stage's packets. A path needs one if any part of its route
@@ -196,12 +196,12 @@ impl NetworkSpec {
 
     /// Whether any host has a NAT or a firewall.
     pub fn any_filtered(&self) -> bool {
-        self.gateways.iter().any(Gateway::filters)
+        self.gateways.values().any(Gateway::filters)
     }
 
     /// Whether any access link has cross traffic.
     pub fn any_cross_traffic(&self) -> bool {
-        self.gateways.iter().any(|it| !it.cross_traffic.ways().is_empty())
+        self.gateways.values().any(|it| !it.cross_traffic.ways().is_empty())
     }
 
     /// Every link that any stage has at any time.
@@ -217,7 +217,10 @@ impl NetworkSpec {
     /// Every different access link. A thousand hosts may share one long trace.
     pub fn access_timelines(&self) -> impl Iterator<Item = &Timeline> {
         let mut seen = BTreeSet::new();
-        self.access.iter().flatten().filter(move |it| seen.insert((it.first, it.schedule.as_ptr())))
+        self.access
+            .values()
+            .flatten()
+            .filter(move |it| seen.insert((it.first, it.schedule.as_ptr())))
     }
 
     /// The lowest MTU of any link.
@@ -250,13 +253,12 @@ impl NetworkSpec {
         let mut pairs = hosts.clone().flat_map(|from| hosts.clone().map(move |to| (from, to)));
         let path = pairs.find(|&(from, to)| paths.get(from, to) != other.paths.get(from, to));
         let of_host = |host: HostId| {
-            let differs =
-                |way: &&Way| access[host.index()][**way as usize] != *other.stage(way.of(host));
+            let differs = |way: &&Way| access[host][**way as usize] != *other.stage(way.of(host));
             let stage = Way::VARIANTS
                 .iter()
                 .find(differs)
                 .map(|way| NetworkDifference::Stage(way.of(host)));
-            stage.or((gateways[host.index()] != *other.gateway(host))
+            stage.or((gateways[host] != *other.gateway(host))
                 .then_some(NetworkDifference::Gateway(host)))
         };
         path.map(|(from, to)| NetworkDifference::Stage(StageId::Path(from, to)))

@@ -7,7 +7,8 @@ pub mod owner;
 pub mod process;
 
 use std::fs;
-use std::path::PathBuf;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
 
 use rustix::process::{Pid, Signal, kill_process};
 
@@ -29,11 +30,28 @@ pub fn remove_orphans() -> Vec<String> {
     for entry in temporary_folders().flat_map(fs::read_dir).flatten().flatten() {
         let name = entry.file_name();
         if name.to_str().and_then(|name| name.strip_prefix(FOLDER_PREFIX)).is_some_and(is_dead) {
-            removed
-                .extend(fs::remove_dir_all(entry.path()).map(|()| "a dead run's files".to_owned()));
+            removed.extend(remove_folder(&entry.path()).map(|()| "a dead run's files".to_owned()));
         }
     }
     removed
+}
+
+/// Removes a folder, also where a program or an overlay has left parts of it that cannot be entered.
+pub fn remove_folder(path: &Path) -> std::io::Result<()> {
+    fn open_up(folder: &Path) {
+        let _ = fs::set_permissions(folder, PermissionsExt::from_mode(0o700));
+        let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+        entries
+            .filter(|it| it.file_type().is_ok_and(|it| it.is_dir()))
+            .for_each(|it| open_up(&it.path()));
+    }
+    fs::remove_dir_all(path).or_else(|error| {
+        if !path.symlink_metadata()?.is_dir() {
+            return Err(error);
+        }
+        open_up(path);
+        fs::remove_dir_all(path)
+    })
 }
 
 /// Where an agent may keep its files, in order of preference.

@@ -1,7 +1,7 @@
 //! A search for the breaking point, in words.
 
 use paddlebench_results::{Boundary, Cell, Outcome, Row, Standing, Tried, column};
-use paddlebench_scenario::{FEW_LOSSES, SweepKey};
+use paddlebench_scenario::SweepKey;
 
 use crate::text::Describe;
 
@@ -23,9 +23,10 @@ pub fn tried(value: f64, cell: &Cell, standing: &Standing) -> (Tried, bool) {
             judgement.needs_repeats,
         ),
     };
-    let (budget, repeats, has_few_losses) =
-        (budget.to_owned(), cell.planned, cell.has_few_losses());
-    (Tried { value, outcome, budget, seen, repeats, has_few_losses }, needs_repeats)
+    (
+        Tried { value, outcome, budget: budget.to_owned(), seen, repeats: cell.planned },
+        needs_repeats,
+    )
 }
 
 /// A phrase such as "passes up to rtt=119ms, and fails from 120ms, on `latency_p50 < 60ms`".
@@ -48,7 +49,7 @@ pub fn describe_boundary(boundary: &Boundary, key: SweepKey, tried: &[Tried]) ->
         };
         format!("{whole}{}", span(found[0].value, found[found.len() - 1].value))
     };
-    let mut main = match (boundary.passes, boundary.fails) {
+    let main = match (boundary.passes, boundary.fails) {
         _ if !boundary.monotonic => {
             let stretches = tried
                 .chunk_by(|a, b| a.outcome == b.outcome)
@@ -71,11 +72,7 @@ pub fn describe_boundary(boundary: &Boundary, key: SweepKey, tried: &[Tried]) ->
         (None, Some(_)) => format!("fails {}, on `{budget}`", all_with(Outcome::Failed)),
         (None, None) => "is undecided".to_owned(),
     };
-    if tried.iter().any(|it| Some(it.value) == boundary.passes && it.has_few_losses) {
-        main += &format!(
-            "; that pass rests on fewer than {FEW_LOSSES} lost packets, so run longer to trust it"
-        );
-    }
+
     let Some([low, high]) = boundary.undecided else { return main };
     let why = tried.iter().find(|it| it.value == low).map(|it| &it.seen[..]).unwrap_or_default();
     // The value and the reason, without the advice that follows them.

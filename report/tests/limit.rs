@@ -28,7 +28,6 @@ fn search(
                 budget: "b".into(),
                 seen: "noise".into(),
                 repeats: 4,
-                has_few_losses: false,
             });
         }
     }

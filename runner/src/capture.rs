@@ -32,7 +32,7 @@ impl Runner {
         let testbed = self.testbed(scenario, network).await?;
         let (layout, mut spec) =
             (Layout::mesh(scenario.hosts.ids().collect()), network.spec(&scenario.hosts));
-        for gateway in &mut spec.gateways {
+        for gateway in spec.gateways.values_mut() {
             *gateway = Gateway { cross_traffic: gateway.cross_traffic, ..Gateway::default() };
         }
         let hosts = &layout.players;

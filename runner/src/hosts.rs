@@ -26,6 +26,10 @@ pub(crate) trait HostProvider {
         false
     }
 
+    fn image_id<'a>(&'a self, _name: &'a str) -> Pending<'a, Option<String>> {
+        Box::pin(async { Ok(None) })
+    }
+
     fn open<'a>(&'a self, spec: &'a LabSpec, packing: &'a Packing) -> Pending<'a, Box<dyn Hosts>>;
 }
 
@@ -99,6 +103,10 @@ impl HostProvider for RealHosts {
 
     fn has_images(&self) -> bool {
         self.backend.has_images
+    }
+
+    fn image_id<'a>(&'a self, name: &'a str) -> Pending<'a, Option<String>> {
+        Box::pin(self.backend.image_id(name))
     }
 
     fn open<'a>(&'a self, spec: &'a LabSpec, packing: &'a Packing) -> Pending<'a, Box<dyn Hosts>> {

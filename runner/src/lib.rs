@@ -8,6 +8,8 @@
 //! This crate is no public interface, and changes freely. Use the `paddlebench` crate.
 
 mod capture;
+mod checkout;
+mod clean_start;
 mod connect;
 mod error;
 mod gateways;
@@ -33,6 +35,7 @@ mod tests;
 mod traffic;
 mod trial;
 
+pub use checkout::{Checkout, SideCopy};
 pub use error::Error;
 pub use interactive::InteractiveTrial;
 pub use packing::SMALL_RUN;

@@ -114,7 +114,7 @@ impl Requirements {
             requirements.user_space |=
                 links.any_filtered() || links.links().any(Link::needs_user_space);
             requirements.bottlenecks |= links.links().any(|link| link.bottleneck.is_some());
-            for [uplink, downlink] in &links.access {
+            for [uplink, downlink] in links.access.values() {
                 requirements.uplinks |= uplink.is_shaped();
                 requirements.downlinks |= downlink.is_shaped();
             }

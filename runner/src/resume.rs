@@ -6,8 +6,6 @@ use paddlebench_lab::{Backend, HostLocation};
 use paddlebench_results::{Folder, RunInfo, column};
 use paddlebench_scenario::{Diagnostic, Trial};
 
-use crate::target::Notice;
-
 /// A trial that still has to be run.
 pub struct PendingTrial<'a> {
     /// The trial.
@@ -34,11 +32,7 @@ pub fn pending_trials<'a>(trials: &[Trial<'a>], earlier: Option<&Folder>) -> Vec
 }
 
 /// New trials are merged with the earlier ones, so both must be measured on the same hosts.
-pub(crate) fn check_same_hosts(
-    earlier: &Folder,
-    now: &RunInfo,
-    notify: fn(Notice),
-) -> Result<(), Diagnostic> {
+pub(crate) fn check_same_hosts(earlier: &Folder, now: &RunInfo) -> Result<(), Diagnostic> {
     let RunInfo { backend, shaper, hosts, tool_version, .. } = &earlier.run;
     let refuse = |how: String, flags: &str| {
         let cause = format!("{} was run {how}", earlier.path.display());
@@ -66,9 +60,7 @@ pub(crate) fn check_same_hosts(
         }
     }
     if *tool_version != now.tool_version {
-        notify(Notice::Warning(&format!(
-            "version {tool_version} ran the earlier trials, and they will be pooled with this one's."
-        )));
+        return refuse(format!("by version {tool_version}"), "version of paddlebench");
     }
     Ok(())
 }

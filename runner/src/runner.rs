@@ -1,16 +1,17 @@
 //! Runs trials one after another, and retries those that are invalid.
 
-use std::path::Path;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 
 use paddlebench_lab::HostLocation;
-use paddlebench_results::{Attempt, Folder, RunInfo, Writer};
+use paddlebench_results::{Attempt, Code, Folder, RunInfo, Writer};
 use paddlebench_scenario::{Diagnostic, Network, Scenario, Selector, Trial};
 
 use crate::error::Error;
 use crate::resume::{self, PendingTrial};
 use crate::target::{Notice, RunTarget, fallback_warning};
 use crate::testbed::Testbed;
-use crate::{parallel, requirements, simulator, survey, trial};
+use crate::{Checkout, parallel, requirements, simulator, survey, trial};
 
 /// Follows a run, as a progress bar does.
 pub trait Observer {
@@ -28,28 +29,27 @@ impl Observer for () {}
 pub struct Runner {
     pub(crate) target: RunTarget,
     pub(crate) testbed: Option<Testbed>,
+    /// By default it is the one around the scenario.
+    checkout: Option<Checkout>,
+    /// The ID that each image had at its first trial. A tag may move during a run.
+    image_ids: BTreeMap<String, String>,
 }
 
 impl Runner {
     /// Creates no host yet.
     pub fn new(target: RunTarget) -> Self {
-        Self { target, testbed: None }
+        Self { target, testbed: None, checkout: None, image_ids: BTreeMap::new() }
     }
 
     /// Refuses trials that the target cannot run.
     pub fn check(&self, trials: &[Trial]) -> Result<(), Diagnostic> {
-        for Trial { network, point, .. } in trials.iter().filter(|it| it.repeat == 1) {
-            if !point.kind.is_programs() && !network.faults().is_empty() {
-                return Err(Diagnostic::new(
-                    format!(
-                        "the schedule of `{}` kills or pauses programs, and `{}` has none",
-                        network.name, point.label
-                    ),
-                    "cut a host off with `outage: HOST`, or leave these trials out with `--only`",
-                ));
-            }
+        trials.iter().filter(|it| it.repeat == 1).try_for_each(Trial::check)?;
+        if let Some(name) = trials.first().and_then(|it| it.scenario.hidden_variable()) {
+            return Err(Diagnostic::new(
+                format!("a results folder does not hold the value of `{name}`"),
+                "name the scenario's file, with the values that it had",
+            ));
         }
-        trials.iter().filter(|it| it.repeat == 1).try_for_each(Trial::check_reachability)?;
         if self.is_simulated() { simulator::check(trials) } else { Ok(()) }
     }
 
@@ -67,7 +67,27 @@ impl Runner {
 
     /// Refuses to add to `earlier` if its trials ran on other hosts than those of `now`.
     pub fn check_resumable(&self, earlier: &Folder, now: &RunInfo) -> Result<(), Diagnostic> {
-        resume::check_same_hosts(earlier, now, self.target.notify)
+        resume::check_same_hosts(earlier, now)
+    }
+
+    /// The name of a file or an image that has changed since `earlier` ran it.
+    pub async fn find_changed(
+        &self,
+        earlier: &Code,
+        checkout: &Checkout,
+    ) -> Result<Option<String>, Error> {
+        for (name, id) in &earlier.images {
+            let now = match checkout.images.get(name) {
+                Some(built) => Some(built.clone()),
+                None => self.target.provider.image_id(name).await?,
+            };
+            if now.as_ref() != Some(id) {
+                return Ok(Some(format!("the image {name}")));
+            }
+        }
+        let changed =
+            earlier.files.iter().find(|(name, sum)| checkout.digest(name).as_ref() != Some(sum));
+        Ok(changed.map(|(name, _)| name.clone()))
     }
 
     /// Runs the trials and stores each attempt as it ends, so cancelling loses no finished one.
@@ -84,8 +104,16 @@ impl Runner {
             for number in *next_attempt.. {
                 observer.attempt_started(trial);
                 self.select_images(trial.scenario, Some(trial)).await;
-                let testbed = self.testbed(trial.scenario, trial.network).await?;
+                let checkout = self
+                    .checkout
+                    .clone()
+                    .unwrap_or_else(|| Checkout::around(trial.scenario.directory()));
+                let testbed = self.clean_testbed(trial).await?;
+                testbed.checkout = checkout.clone();
                 let outcome = trial::attempt(testbed, trial, number, writer.path()).await?;
+                if trial.point.kind.is_programs() {
+                    self.record_code(trial, &outcome.files, &checkout, writer).await?;
+                }
                 writer.append(std::slice::from_ref(&outcome.attempt))?;
                 observer.attempt_finished(trial, &outcome.attempt);
                 if outcome.ended_early {
@@ -98,6 +126,45 @@ impl Runner {
             }
         }
         Ok(())
+    }
+
+    async fn record_code(
+        &mut self,
+        trial: &Trial<'_>,
+        files: &BTreeSet<PathBuf>,
+        checkout: &Checkout,
+        writer: &mut Writer,
+    ) -> Result<(), Error> {
+        let (known, mut code) = (writer.origin().code.as_ref(), Code::default());
+        for name in files.iter().map(|path| checkout.name(path)) {
+            if known.is_none_or(|known| !known.files.contains_key(&name)) {
+                code.files.extend(checkout.digest(&name).map(|sum| (name, sum)));
+            }
+        }
+        for name in
+            BTreeSet::from_iter(requirements::images(trial.scenario, Some(trial)).into_values())
+        {
+            if self.image_id(&name).is_none() {
+                let id = self.target.provider.image_id(&name).await?;
+                self.image_ids.extend(id.map(|id| (name.clone(), id)));
+            }
+            code.images.extend(self.image_id(&name).map(|id| (name, id)));
+        }
+        writer.add_code(code);
+        Ok(())
+    }
+
+    fn image_id(&self, name: &str) -> Option<String> {
+        self.checkout
+            .as_ref()
+            .and_then(|it| it.images.get(name))
+            .or(self.image_ids.get(name))
+            .cloned()
+    }
+
+    /// Makes the next trials run this side's files and images.
+    pub fn select_checkout(&mut self, checkout: &Checkout) {
+        self.checkout = Some(checkout.clone());
     }
 
     /// Removes the hosts, if there are any.
@@ -130,12 +197,15 @@ impl Runner {
 
     /// A running container's image cannot be changed, so other images need new hosts.
     pub(crate) async fn select_images(&mut self, scenario: &Scenario, trial: Option<&Trial<'_>>) {
-        let RunTarget { provider, spec, .. } = &mut self.target;
+        let RunTarget { provider, spec, .. } = &self.target;
         let runs_programs = trial.is_none_or(|trial| trial.point.kind.is_programs());
         if provider.has_images() && spec.runs_programs && runs_programs {
-            let images = requirements::images(scenario, trial);
+            let mut images = requirements::images(scenario, trial);
+            for image in images.values_mut() {
+                *image = self.image_id(image).unwrap_or(image.clone());
+            }
             if spec.images != images {
-                spec.images = images;
+                self.target.spec.images = images;
                 self.close().await;
             }
         }

@@ -49,9 +49,9 @@ impl Testbed {
         if target.requirements.changes_within_bursts
             && self.shapers.values().any(|kind| *kind == ShaperKind::Netem)
         {
-            (target.notify)(Notice::Warning(
-                "netem ends a burst of loss at every change of its link, so these links will lose too little.",
-            ));
+            let cause = "netem ends a burst of loss at every change of its link, so these links would lose too \
+                little; they need the user-space shaper";
+            return Err(Error::Usage(cause.to_owned()));
         }
         Ok(())
     }

@@ -1,5 +1,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use paddlebench_agent::QUIC_SETTINGS;
@@ -10,6 +11,8 @@ use paddlebench_netcode::HostId;
 use paddlebench_results::{HostInfo, RunInfo};
 use paddlebench_scenario::{Scenario, Selector, Upload};
 
+use crate::Checkout;
+use crate::clean_start::Traces;
 use crate::hosts::Hosts;
 use crate::target::{Notice, RunTarget};
 
@@ -40,8 +43,13 @@ pub(crate) struct Testbed {
     /// earlier one are recognised.
     pub(crate) probe_rounds: u32,
     pub(crate) launched: u32,
-    /// The sets of files that each host holds. A set's position is the number of its folder.
-    pub(crate) uploaded: BTreeMap<HostId, Vec<Vec<Upload>>>,
+    /// The sets of files that each host holds, each with its side's folder. A set's position is the
+    /// number of its folder on the host.
+    pub(crate) uploaded: BTreeMap<HostId, Vec<(PathBuf, Vec<Upload>)>>,
+    /// Where the current trial's files come from.
+    pub(crate) checkout: Checkout,
+    /// `None` until a trial has run here.
+    pub(crate) traces: Option<Traces>,
 }
 
 impl Testbed {
@@ -90,6 +98,8 @@ impl Testbed {
             probe_rounds: 0,
             launched: 0,
             uploaded: BTreeMap::new(),
+            checkout: Checkout::default(),
+            traces: None,
         })
     }
 
@@ -123,7 +133,7 @@ impl Testbed {
             only: only.conditions(),
             hosts: self.describe_hosts(),
             quic: QUIC_SETTINGS.iter().copied().collect(),
-            scenario: scenario.to_json(),
+            scenario: scenario.without_secrets().to_json(),
         }
     }
 

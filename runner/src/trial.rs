@@ -1,7 +1,7 @@
 //! One attempt at one trial, step by step.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
@@ -18,6 +18,7 @@ use crate::connect::connect;
 use crate::error::{Error, TrialError};
 use crate::probing;
 use crate::programs::supervisor::ProgramSupervisor;
+use crate::programs::workspace::TrialFiles;
 use crate::records::Records;
 use crate::shaped_network::{Coverage, ShapedNetwork};
 use crate::testbed::Testbed;
@@ -26,6 +27,8 @@ pub(crate) struct AttemptOutcome {
     pub(crate) attempt: Attempt,
     /// Whether a failure stopped the attempt before the hosts were reset.
     pub(crate) ended_early: bool,
+    /// The user's files that it ran.
+    pub(crate) files: BTreeSet<PathBuf>,
 }
 
 /// Runs attempt `number`. A failure that another attempt could avoid makes this one invalid; any
@@ -42,6 +45,10 @@ pub(crate) async fn attempt(
         TrialRun::new(testbed, trial, number, folder).map_err(Error::storing_in(folder))?;
     let outcome = run.all_steps().instrument(span.clone()).await;
 
+    if matches!(outcome, Err(TrialError::Program(_) | TrialError::Invalid(_))) {
+        // A failed program's files may say why, but are not worth another error.
+        let _ = run.files.collect(run.testbed).await;
+    }
     let Records { mut context, aggregator, .. } = run.records;
     context.failure = match outcome {
         Ok(()) => None,
@@ -65,7 +72,7 @@ pub(crate) async fn attempt(
     let (valid, reason) =
         (attempt.summary.get(column::VALID), attempt.summary.get(column::INVALID_REASON));
     tracing::info!(parent: &span, valid, reason, "finished");
-    Ok(AttemptOutcome { attempt, ended_early })
+    Ok(AttemptOutcome { attempt, ended_early, files: run.files.used })
 }
 
 /// An attempt in progress.
@@ -79,6 +86,7 @@ pub(crate) struct TrialRun<'a> {
     folder: PathBuf,
     /// Only in a trial of the user's own programs.
     supervisor: Option<ProgramSupervisor<'a>>,
+    files: TrialFiles,
     /// How long their window lasted.
     window_length: Option<Duration>,
 }
@@ -122,6 +130,7 @@ impl<'a> TrialRun<'a> {
             records: Records::new(context, aggregator),
             folder: folder.to_owned(),
             supervisor: None,
+            files: TrialFiles::default(),
             window_length: None,
         })
     }
@@ -142,6 +151,7 @@ impl<'a> TrialRun<'a> {
             self.window_length = supervisor.window_length();
             supervisor.finish(&mut self.records)?;
         }
+        self.files.collect(self.testbed).await?;
         self.testbed.hosts.ask_each(&self.participants, Request::Reset).await?;
 
         // Comparing the clocks again shows how far they can have drifted during the trial.
@@ -170,6 +180,7 @@ impl<'a> TrialRun<'a> {
                 self.trial,
                 &self.folder,
                 &mut self.records,
+                &mut self.files,
             );
             self.supervisor = Some(supervisor.await?);
         }

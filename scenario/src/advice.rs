@@ -11,8 +11,8 @@ pub const FEW_LOSSES: f64 = 30.0;
 /// How many inputs of each repeat should lie beyond a percentile for it to be stable.
 const BEYOND_PERCENTILE: f64 = 10.0;
 
-/// With more hosts than this, computing each network's layout is slow, so one rough layout is used
-/// for all.
+/// With more hosts than this, computing each network's layout is slow. One rough layout is then used,
+/// and of a grid only the network that loses least.
 const OWN_LAYOUT_UP_TO: usize = 32;
 
 /// How long and how often to run for stable figures.
@@ -51,18 +51,27 @@ impl Scenario {
         let mut longest =
             (inputs / players as f64 / slowest.unwrap_or(self.tick_rate.hertz()), reason);
 
-        let (mut seen, mut lossy) = (BTreeSet::new(), false);
-        let mut layouts: BTreeMap<&str, Layout> = BTreeMap::new();
-        for trial in trials
-            .iter()
-            .filter(|trial| seen.insert((trial.network.label(), &trial.point.workload)))
+        let (mut least_lossy, mut seen, mut lossy) = (BTreeMap::new(), BTreeSet::new(), false);
+        let is_small = self.hosts.count() <= OWN_LAYOUT_UP_TO;
+        for trial in
+            trials.iter().filter(|it| seen.insert((it.network.label(), &it.point.workload)))
         {
-            let links = trial.network.spec(&self.hosts);
-            if links.links().all(|link| link.loss.is_zero()) {
-                continue;
+            let loss: f64 =
+                trial.network.spec(&self.hosts).links().map(|it| it.loss.fraction()).sum();
+            let network = if is_small { trial.network.label() } else { trial.network.name.clone() };
+            if loss > 0.0 {
+                let least =
+                    least_lossy.entry((network, &trial.point.workload)).or_insert((loss, trial));
+                *least = if loss < least.0 { (loss, trial) } else { *least };
             }
+        }
+        let mut chosen = Vec::from_iter(least_lossy.into_values().map(|(_, trial)| trial));
+        chosen.sort_by_key(|trial| trial.number);
+        let mut layouts: BTreeMap<&str, Layout> = BTreeMap::new();
+        for trial in chosen {
+            let links = trial.network.spec(&self.hosts);
             let own;
-            let layout = if self.hosts.count() <= OWN_LAYOUT_UP_TO {
+            let layout = if is_small {
                 own = trial.layout(&links, |_, _| Duration::ZERO);
                 &own
             } else {
@@ -113,8 +122,7 @@ fn total_loss(links: &NetworkSpec, layout: &Layout) -> f64 {
         let stages = layout.directions().flat_map(|(from, to)| links.route(from, to).stages());
         return stages.map(|link| link.loss.fraction()).sum();
     }
-    let access =
-        layout.players.iter().flat_map(|host| &links.access[host.index()]).map(|it| it.first);
+    let access = layout.players.iter().flat_map(|host| &links.access[*host]).map(|it| it.first);
     let mut total = access.map(|link| link.loss.fraction()).sum::<f64>() * (players - 1) as f64;
     let groups = links.paths.groups(layout.players.iter().copied());
     for senders in &groups {

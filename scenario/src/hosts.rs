@@ -27,6 +27,8 @@ pub struct Host {
 pub struct Hosts {
     hosts: Vec<Host>,
     by_name: BTreeMap<String, HostId>,
+    by_region: Vec<Vec<HostId>>,
+    as_one_group: [Vec<HostId>; 1],
 }
 
 impl Hosts {
@@ -60,6 +62,14 @@ impl Hosts {
     pub fn find(&self, name: &str) -> Result<HostId, Diagnostic> {
         let names = self.hosts.iter().map(|host| &host.name);
         self.by_name.get(name).copied().ok_or_else(|| Diagnostic::unknown("host", name, names))
+    }
+
+    pub(crate) fn by_region(&self) -> &[Vec<HostId>] {
+        &self.by_region
+    }
+
+    pub(crate) fn as_one_group(&self) -> &[Vec<HostId>] {
+        &self.as_one_group
     }
 
     pub(crate) fn find_all(&self, node: &Node) -> Result<Vec<HostId>, Problem> {
@@ -116,6 +126,11 @@ impl Hosts {
         let hosts: Vec<Host> = hosts.into_iter().collect::<Option<_>>()?;
         let by_name =
             hosts.iter().map(|host| host.name.clone()).zip(HostId::all(hosts.len())).collect();
-        Some(Self { hosts, by_name })
+        let mut by_region: BTreeMap<_, Vec<HostId>> = BTreeMap::new();
+        for (id, host) in HostId::all(hosts.len()).zip(&hosts) {
+            by_region.entry(&host.region).or_default().push(id);
+        }
+        let by_region = by_region.into_values().collect();
+        Some(Self { as_one_group: [HostId::all(hosts.len()).collect()], hosts, by_name, by_region })
     }
 }

@@ -1,5 +1,5 @@
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use paddlebench_model::{IpVersions, Validity};
@@ -227,11 +227,6 @@ impl Scenario {
         (document["workloads"], document["budgets"]) = (workload, serde_json::json!([]));
         (document["repeats"], document["warmup"]) = (1.into(), "0s".into());
         Self::from_json(&self.name, &document)
-    }
-
-    /// Makes programs and `files` come from another folder.
-    pub fn set_directory(&mut self, path: PathBuf) {
-        self.directory.path = path;
     }
 
     pub(crate) fn from_node(node: &Node, source: &Source) -> Result<Self, InputError> {

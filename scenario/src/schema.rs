@@ -281,6 +281,9 @@ fn of_program(key: &str) -> Value {
         "env" => described("Its variables", named(swept(name()))),
         "params" => described("Values for `${name}` in its commands", named(swept(name()))),
         "image" => text("Where hosts are containers", &["python:3.12"]),
+        "artifacts" => {
+            described("Files that it writes, to keep in the results folder", some(name()))
+        }
         "files" => {
             described("Files to copy into the programs' working folder on each host", some(name()))
         }

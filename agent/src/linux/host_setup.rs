@@ -18,9 +18,14 @@ const DEVICES: &str = "/sys/class/net";
 /// A host's name in the scenario, and its address.
 pub(super) type NamedHost<'a> = (&'a str, IpAddr);
 
-/// Returns what could not be done. New namespaces apply to the calling thread and the programs that
-/// it starts.
-pub(super) fn set_up_names(kind: HostKind, own_name: &str, hosts: &[NamedHost]) -> Vec<String> {
+/// Returns whether it has entered a mount namespace of its own, and what could not be done. New
+/// namespaces apply to the calling thread and the programs that it starts.
+pub(super) fn set_up_names(
+    kind: HostKind,
+    own_name: &str,
+    hosts: &[NamedHost],
+) -> (bool, Vec<String>) {
+    let mut has_namespace = false;
     let mut lines = String::new();
     for (name, address) in hosts.iter().filter(|(name, _)| is_host_name(name)) {
         lines += &format!("{address} {name}\n");
@@ -35,6 +40,7 @@ pub(super) fn set_up_names(kind: HostKind, own_name: &str, hosts: &[NamedHost]) 
         let file = fs::File::options().append(true).open(HOSTS_FILE);
         check(NO_NAMES, file.and_then(|mut file| file.write_all(lines.as_bytes())));
     } else if check(&format!("{NO_NAMES}. That needs a mount namespace"), enter_namespaces()) {
+        has_namespace = true;
         let existing = fs::read(HOSTS_FILE).unwrap_or_default();
         check(NO_NAMES, replace_file(HOSTS_FILE, &[lines.as_bytes(), &existing].concat()));
         if is_host_name(own_name) {
@@ -47,7 +53,7 @@ pub(super) fn set_up_names(kind: HostKind, own_name: &str, hosts: &[NamedHost]) 
             let _ = replace_file("/etc/resolv.conf", b"");
         }
     }
-    failures
+    (has_namespace, failures)
 }
 
 /// For a private network: adds a default route and a multicast route, which lead only to the

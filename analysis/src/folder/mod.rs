@@ -17,13 +17,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use paddlebench_scenario::{Budget, Scenario, Selector};
+use paddlebench_netcode::HostId;
+use paddlebench_scenario::{Budget, Program, Scenario, Selector, Trial};
 
 pub use self::by_trial::RowsByTrial;
-pub use self::origin::Origin;
+pub use self::origin::{Code, Origin};
 pub use self::replace::replace_file;
 use self::run_info::Manifest;
-pub use self::run_info::{HostInfo, RunInfo};
+pub use self::run_info::{HostInfo, RunInfo, RunOptions};
 pub use self::writer::Writer;
 use crate::column::{
     ATTEMPT, FRAME, FROM, HOST, NAME, NETWORK, OK, POINT, REPEAT, SAMPLES, SECOND, TO, TRIAL,
@@ -87,13 +88,14 @@ pub struct Folder {
     pub flows: RowsByTrial,
     pub(crate) custom: RowsByTrial,
     histograms: BTreeMap<u32, Vec<hlog::Stored>>,
-    skips_budgets: bool,
+    /// What the run was started with, beside its scenario and its hosts.
+    pub options: RunOptions,
 }
 
 impl Folder {
     /// Reads and checks every file of the folder.
     pub fn open(path: &Path) -> Result<Self, Error> {
-        let Manifest { run, origin, rows, no_budgets, search, .. } = Manifest::read(path)?;
+        let Manifest { run, origin, rows, options, search, .. } = Manifest::read(path)?;
         let manifest = path.join(run_info::FILE);
         let scenario = Scenario::from_json("its scenario", &run.scenario);
         let scenario = scenario.map_err(|error| Error::damaged(&manifest, error))?;
@@ -143,7 +145,7 @@ impl Folder {
                     column::UNKNOWN.name,
                 ],
             )?),
-            skips_budgets: no_budgets,
+            options,
             links: RowsByTrial::new(table(LINKS, &[TRIAL.name, FROM.name, TO.name, OK.name])?),
             timeline: table(TIMELINE, &[TRIAL.name, SECOND.name])?,
             replay: table(REPLAY, &[TRIAL.name, FRAME.name])?,
@@ -174,7 +176,7 @@ impl Folder {
 
     /// The scenario's budgets, or none if the run was started with `--no-budgets`.
     pub fn budgets(&self) -> &[Budget] {
-        if self.skips_budgets { &[] } else { &self.scenario.budgets }
+        if self.options.no_budgets { &[] } else { &self.scenario.budgets }
     }
 
     /// Writes `comparison.csv` and `metrics.csv`.
@@ -205,6 +207,14 @@ impl Folder {
         }
         merged
     }
+}
+
+/// What a program's log and its artifacts are named after: its host, and the role of a plain program.
+pub fn program_file_name(trial: &Trial, host: HostId, program: &Program) -> String {
+    let name = unique_file_name(trial.scenario.hosts.name(host), host.index());
+    let Some(role) = program.role.as_ref().filter(|_| program.is_plain()) else { return name };
+    let position = trial.point.programs().iter().position(|it| it == program);
+    format!("{name}.{}", unique_file_name(role, position.unwrap_or(0)))
 }
 
 /// Like [`file_name`], for one of several names. One that had to be changed gets its `position`, so

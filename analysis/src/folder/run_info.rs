@@ -67,6 +67,24 @@ pub struct HostInfo {
     pub tcp_congestion: String,
 }
 
+/// The flags that a resumed run keeps.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RunOptions {
+    /// Whether it only measures.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub no_budgets: bool,
+    /// Whether each single operation is written to the folder.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub samples: bool,
+    /// Whether each host's packets are.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub pcap: bool,
+    /// The scenario's file, if it has `env` values that the folder does not hold.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scenario_file: Option<String>,
+}
+
 /// The contents of `run.json`. Replacing that file commits a trial: the other files are only
 /// appended to, and only as many of their rows count as `rows` says.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -77,8 +95,8 @@ pub(super) struct Manifest {
     #[serde(flatten)]
     pub(super) origin: Origin,
     pub(super) rows: BTreeMap<String, usize>,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub(super) no_budgets: bool,
+    #[serde(flatten)]
+    pub(super) options: RunOptions,
     /// What `limit` was asked for, if it made the folder.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) search: Option<serde_json::Value>,
@@ -91,7 +109,7 @@ impl Manifest {
             run,
             origin: Origin::default(),
             rows: BTreeMap::new(),
-            no_budgets: false,
+            options: RunOptions::default(),
             search: None,
         }
     }
@@ -112,7 +130,7 @@ impl Manifest {
         }
         let mut manifest =
             serde_json::from_value(json).map_err(|error| Error::damaged(&path, error))?;
-        super::upgrade::manifest(&mut manifest);
+        super::upgrade::manifest(&mut manifest, folder);
         Ok(manifest)
     }
 

@@ -14,7 +14,9 @@ use crate::{EdgeKey, Row, Tally, column};
 const LATER_FILES: [&str; 5] =
     [super::EDGES, super::ACCESS, super::REPLAY, super::FLOWS, super::CUSTOM];
 
-pub(super) fn manifest(manifest: &mut Manifest) {
+pub(super) fn manifest(manifest: &mut Manifest, folder: &std::path::Path) {
+    manifest.options.samples |= folder.join("samples").exists();
+    manifest.options.pcap |= folder.join("pcap").exists();
     for file in LATER_FILES {
         manifest.rows.entry(file.to_owned()).or_default();
     }

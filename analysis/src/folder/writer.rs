@@ -92,9 +92,9 @@ impl Writer {
         Ok((writer, folder))
     }
 
-    /// Records that the run only measures, so that resuming it judges no budgets either.
-    pub fn skip_budgets(&mut self) -> Result<(), Error> {
-        self.manifest.no_budgets = true;
+    /// Records the flags that a resumed run keeps.
+    pub fn record_options(&mut self, options: super::RunOptions) -> Result<(), Error> {
+        self.manifest.options = options;
         self.manifest.write(&self.path)
     }
 
@@ -104,12 +104,22 @@ impl Writer {
         self.manifest.write(&self.path)
     }
 
+    /// Which version of the user's code is measured.
+    pub fn origin(&self) -> &super::Origin {
+        &self.manifest.origin
+    }
+
+    /// Adds to what the trials have run. It is stored with the next attempt.
+    pub fn add_code(&mut self, code: super::Code) {
+        self.manifest.origin.add_code(code);
+    }
+
     /// Replaces the stored scenario, for a lab, whose events and length are known only at its end.
     pub fn record_scenario(
         &mut self,
         scenario: &paddlebench_scenario::Scenario,
     ) -> Result<(), Error> {
-        self.manifest.run.scenario = scenario.to_json();
+        self.manifest.run.scenario = scenario.without_secrets().to_json();
         self.manifest.write(&self.path)
     }
 

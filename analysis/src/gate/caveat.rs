@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use paddlebench_model::{Doubt, Metric, Series, Unit};
 
-use crate::Tally;
+use crate::{Difference, SlowLink, Tally};
 
 /// One thing to know beside a value, or one reason why there is no value or no verdict.
 #[derive(Clone, Debug, PartialEq)]
@@ -32,6 +32,14 @@ pub enum Caveat {
     OtherUnit([String; 2]),
     /// The baseline has this point in place of the cell's.
     BaselineRan(String),
+    /// The baseline was set up otherwise, in a way that changes the figures.
+    NotComparable(Box<Difference>),
+    /// This event was due `at` a time after the `window` had ended.
+    EventMissed { name: String, at: Duration, window: Duration },
+    /// The network is slower than configured.
+    SlowLink(SlowLink),
+    /// A gate's programs ran nothing from the checkout, so both sides ran the same.
+    Unreached,
     /// The check was decided with no measure of the noise.
     OneRepeat,
     /// There is no confidence interval yet.

@@ -7,7 +7,7 @@ use paddlebench_scenario::{Budget, Reference};
 use super::evidence::Hearing;
 use super::interval::Looks;
 use super::judge::Judgement;
-use super::{BudgetCheck, Caveat};
+use super::{BudgetCheck, Caveat, Difference};
 use crate::{Cell, Folder};
 
 pub(super) struct BudgetEvaluator<'a> {
@@ -78,6 +78,11 @@ impl<'a> BudgetEvaluator<'a> {
         let Some(other) = other else {
             return Judgement::no_verdict(Caveat::NoReference(name.to_owned()));
         };
+        if requirement.reference == Some(Reference::Baseline)
+            && let Some(difference) = Difference::between_cells(cell, other)
+        {
+            return Judgement::no_verdict(Caveat::NotComparable(difference.into()));
+        }
         let mut judgement = hear(Some((name, other)));
         if requirement.reference == Some(Reference::Baseline) && other.point.name != cell.point.name
         {

@@ -8,7 +8,7 @@ use super::estimate::{Estimate, missing_repeats};
 use super::interval::Looks;
 use super::judge::{self, Judgement};
 use super::part::{Part, Query};
-use super::{Outcome, rare_losses};
+use super::{Outcome, rare_losses, set_up};
 use crate::{Caveat, Cell};
 
 /// What a budget is judged with.
@@ -39,7 +39,9 @@ impl Hearing<'_> {
         let unpaired =
             reference.and_then(|(name, other)| missing_repeats(cell, other, name, looks));
         judgement.needs_repeats |= unpaired.is_some();
-        let mut doubts = Vec::from_iter(unpaired);
+        let mut doubts = set_up::doubts(&budget.requirement, cell, reference);
+        let may_pass = doubts.is_empty();
+        doubts.extend(unpaired);
         if judgement.outcome == Outcome::Passed {
             let unseen = rare_losses::too_few(cell, &budget.requirement);
             judgement.needs_repeats |= unseen.is_some();
@@ -48,7 +50,7 @@ impl Hearing<'_> {
                 if doubts.is_empty() { Outcome::Passed } else { Outcome::NoVerdict };
         }
         judgement.caveats.extend(doubts);
-        judgement.needs_repeats &= judgement.outcome == Outcome::NoVerdict;
+        judgement.needs_repeats &= may_pass && judgement.outcome == Outcome::NoVerdict;
         judgement
     }
 

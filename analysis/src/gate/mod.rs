@@ -14,6 +14,7 @@ mod lateness;
 pub(crate) mod part;
 mod rare_losses;
 mod reading;
+mod set_up;
 mod standing;
 
 use paddlebench_scenario::Budget;
@@ -27,6 +28,7 @@ use self::evaluator::BudgetEvaluator;
 pub use self::interval::MAX_ESTIMATED_REPEATS;
 pub use self::judge::{Judgement, Seen};
 pub use self::reading::{Reading, Span};
+pub use self::set_up::SlowLink;
 pub use self::standing::Standing;
 use crate::{Cell, Folder, Row, column};
 

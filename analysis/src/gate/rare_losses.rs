@@ -48,6 +48,18 @@ pub(super) fn too_few(cell: &Cell, requirement: &Requirement) -> Option<Caveat> 
             _ => return None,
         },
     };
+    too_few_for(cell, tail)
+}
+
+impl Cell<'_> {
+    /// Whether it has seen too few losses for its maximum to pass a budget.
+    pub fn has_few_losses(&self) -> bool {
+        self.leading_series().is_some() && too_few_for(self, RAREST).is_some()
+    }
+}
+
+/// `tail` is the share of the operations that decide the figure.
+fn too_few_for(cell: &Cell, tail: f64) -> Option<Caveat> {
     let window_ms = cell
         .merged
         .get(column::RUN_TIME_MS)

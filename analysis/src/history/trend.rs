@@ -103,7 +103,9 @@ impl Trend {
         let run = self.runs.len();
         let differences = previous.map(|previous| {
             let mut found = Difference::in_conditions(folder, previous);
-            if folder.run.scenario["workloads"] != previous.run.scenario["workloads"] {
+            let workloads =
+                |it: &Folder| it.scenario.without_secrets().to_json()["workloads"].take();
+            if workloads(folder) != workloads(previous) {
                 found.push(Difference::Workloads);
             }
             found

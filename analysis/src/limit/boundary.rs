@@ -18,8 +18,6 @@ pub struct Tried {
     pub seen: String,
     /// How many repeats it rests on.
     pub repeats: u32,
-    /// Whether so few packets were lost that the effect of loss may not show.
-    pub has_few_losses: bool,
 }
 
 /// The values on either side of the breaking point.

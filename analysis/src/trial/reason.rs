@@ -42,6 +42,22 @@ pub enum InvalidReason {
     More(usize),
 }
 
+impl InvalidReason {
+    /// Whether some packets may not have been shaped as configured, other than by being late or too many.
+    pub fn is_bypass(&self) -> bool {
+        match self {
+            Self::HostFailed { .. } | Self::EndedEarly(_) | Self::TooFast { .. } => true,
+            Self::Path { fault, .. } | Self::Access { fault, .. } => {
+                matches!(
+                    fault,
+                    StageFault::Bypassed | StageFault::Unfiltered | StageFault::OverMtu { .. }
+                )
+            }
+            _ => false,
+        }
+    }
+}
+
 const PROGRAMS_CAUSE: &str = "its `send` lines are likely buffered or untimed: flush every line, \
     and give each `due_ns` or `time_ns`";
 const BUILT_IN_CAUSE: &str = "a host's clock was likely stepped, or packets bypassed the shaper";

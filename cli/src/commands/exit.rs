@@ -11,6 +11,18 @@ Exit codes:
   0 success, 1 a budget or your program failed, 2 bad input, 3 the environment failed, 4 no verdict,
   130 interrupted";
 
+/// An error that means that no verdict can be had.
+#[derive(Debug)]
+pub(crate) struct Undecidable(pub(crate) String);
+
+impl std::fmt::Display for Undecidable {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "no verdict: {}", self.0)
+    }
+}
+
+impl std::error::Error for Undecidable {}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Exit {
     Success,
@@ -40,7 +52,11 @@ impl Exit {
             || error.downcast_ref().is_some_and(paddlebench_results::Error::is_input)
             || error.downcast_ref().is_some_and(crate::Error::is_input)
             || matches!(error.downcast_ref(), Some(paddlebench_lab::Error::Usage(_)));
-        if is_input { Self::BadInput } else { Self::Environment }
+        match is_input {
+            _ if error.is::<Undecidable>() => Self::NoVerdict,
+            true => Self::BadInput,
+            false => Self::Environment,
+        }
     }
 }
 

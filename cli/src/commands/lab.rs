@@ -6,6 +6,7 @@ use std::process::ExitStatus;
 use std::time::Duration;
 
 use anyhow::Context;
+use paddlebench_lab::CommandGuard;
 use paddlebench_report::{Verdict, describe_network, overview};
 use paddlebench_results::{Folder, Writer};
 use paddlebench_runner::{LabSession, Requirements, Runner, describe_start_failure};
@@ -32,7 +33,7 @@ const EXIT_TIMEOUT: Duration = Duration::from_secs(3);
   paddlebench lab mine.yaml --network wan
   paddlebench lab mine.yaml --network wan -- sh -c 'paddlebench exec h1 -- ping -c 5 $PADDLEBENCH_ADDR_h2'
 
-The exit code is the command's.")]
+The exit code is the command's, or 4 if that succeeded but packets bypassed the shaper.")]
 pub(crate) struct Lab {
     #[command(flatten)]
     network: NetworkArgs,
@@ -103,7 +104,7 @@ impl Lab {
         command
             .args(&words[1..])
             .envs(session.environment())
-            .env(lab_socket::VARIABLE, socket)
+            .env(lab_socket::VARIABLE, &socket)
             .env("PATH", path_with_this_program()?);
         let mut child = match command.kill_on_drop(true).spawn() {
             Ok(child) => child,
@@ -116,6 +117,10 @@ impl Lab {
                 return Ok(Exit::of_failed_start(error.kind() == io::ErrorKind::NotFound));
             }
         };
+        let guard = child
+            .id()
+            .map(|pid| CommandGuard::new(pid, lab_socket::VARIABLE, &socket))
+            .transpose()?;
         let status = match server
             .serve(
                 &mut session,
@@ -131,10 +136,21 @@ impl Lab {
                 return Err(error.into());
             }
         };
+        if let Some(guard) = guard {
+            guard.dismiss().await;
+        }
         let faults = session.finish().await?;
         match out {
             Some(out) => publish(out)?,
             None => faults.iter().for_each(|fault| terminal::warn(&fault.to_string())),
+        }
+        if let Some(bypass) =
+            faults.iter().find(|fault| fault.is_bypass()).filter(|_| status.success())
+        {
+            terminal::note(&format!(
+                "The command succeeded, but not on the network that was asked for: {bypass}."
+            ));
+            return Ok(Exit::NoVerdict);
         }
         Ok(status.code().map_or(Exit::of_signal(status.signal().unwrap_or(0)), |code| {
             Exit::Program(code as u8)
@@ -146,7 +162,7 @@ impl Lab {
 fn publish(path: &Path) -> anyhow::Result<()> {
     let folder = Folder::open(path)?;
     let report = paddlebench_report::publish(&folder, &Verdict::stored_in(&folder)?)?;
-    overview::warnings(&folder).iter().for_each(|warning| terminal::warn(warning));
+    overview::warnings(&folder, &folder.cells()).iter().for_each(|warning| terminal::warn(warning));
     terminal::note(&format!("Results: {}\nReport:  {}", path.display(), report.display()));
     Ok(())
 }

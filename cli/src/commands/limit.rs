@@ -15,7 +15,8 @@ use super::interruption::Interruption;
 use super::scenario_args::{self, ScenarioArgs};
 use super::terminal;
 use crate::limit::LimitSearch;
-use crate::{Error, git, run_folder};
+use crate::side::Side;
+use crate::{Error, run_folder};
 
 /// Search for the worst value at which the budgets still pass
 #[derive(clap::Args)]
@@ -70,6 +71,10 @@ impl Limit {
         let mut runner = Runner::new(target);
         runner.check(&trials)?;
 
+        let side = Side::of_run(&search.scenario, &self.hosts.options());
+        if let Some((_, folder)) = &earlier {
+            side.check_resumable(folder, &runner).await?;
+        }
         let mut path = None;
         let work = async {
             let everything = Selector::default();
@@ -83,7 +88,7 @@ impl Limit {
                 Some((writer, folder)) => {
                     runner.check_resumable(&folder, &info).map(|()| writer)?
                 }
-                None => self.create_folder(&search.scenario, info, request)?,
+                None => self.create_folder(&search.scenario, info, request, side)?,
             };
             path = Some(writer.path().to_owned());
             search.run(&mut runner, &mut writer, note_value).await
@@ -129,13 +134,14 @@ impl Limit {
         let template = Template::new(source, &scenario, &network)?;
         let ranges = self.ranges(&template).context("--vary")?;
         let request = json!({
-            "scenario": scenario.to_json(), "network": network, "only": only.conditions(),
+            "scenario": scenario.without_secrets().to_json(), "network": network, "only": only.conditions(),
             "vary": Vec::from_iter(ranges.iter().map(|it| json!({ it.key.name(): it.ends }))),
         });
         let mut search = LimitSearch::new(template, scenario, &only, &ranges)?;
         let earlier = self.reopen(&search.scenario, &request)?;
         if let Some((_, folder)) = &earlier {
-            search.scenario = folder.scenario.clone();
+            let original = std::mem::replace(&mut search.scenario, folder.scenario.clone());
+            search.scenario.restore_secrets(&original);
         }
         Ok(Prepared { search, only, network, request, earlier })
     }
@@ -186,13 +192,14 @@ impl Limit {
         scenario: &Scenario,
         info: RunInfo,
         request: Value,
+        side: Side,
     ) -> Result<Writer, Error> {
         let mut writer = match &self.out {
             Some(out) => Writer::create(out, info)?,
             None => run_folder::create(scenario, run_folder::OF_LIMIT, info)?,
         };
         writer.record_search(request)?;
-        writer.record_origin(git::origin(scenario.directory()))?;
+        writer.record_origin(side.origin)?;
         Ok(writer)
     }
 }

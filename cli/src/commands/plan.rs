@@ -31,7 +31,7 @@ impl Plan {
     pub(super) fn execute(self) -> anyhow::Result<Exit> {
         let (scenario, only) = self.scenario.load()?;
         let trials = scenario.trials(&only);
-        trials.iter().filter(|it| it.repeat == 1).try_for_each(Trial::check_reachability)?;
+        trials.iter().filter(|it| it.repeat == 1).try_for_each(Trial::check)?;
         if self.json {
             terminal::print_with(|out| super::plan_json::write(out, &scenario, &trials))?
         } else {

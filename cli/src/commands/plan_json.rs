@@ -83,7 +83,7 @@ fn path(network: &str, hosts: &Hosts, spec: &NetworkSpec, from: HostId, to: Host
 fn access(network: &Network, hosts: &Hosts) -> Vec<Value> {
     let spec = network.spec(hosts);
     let of_host = |host: HostId| {
-        let ([up, down], gateway) = (&spec.access[host.index()], spec.gateway(host));
+        let ([up, down], gateway) = (&spec.access[host], spec.gateway(host));
         let Gateway { nat, rebinds, blocks_udp, cross_traffic } = gateway;
         let nat = nat.as_ref().map(|NatSettings { name, kind, timeout, hairpin }| {
             json!({

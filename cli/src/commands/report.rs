@@ -33,6 +33,7 @@ impl Report {
 pub(super) fn print_overview(folder: &Folder, verdict: &Verdict) -> anyhow::Result<()> {
     let cells = folder.cells();
     let notes = [overview::cautions(folder, &cells), overview::health(folder)].concat();
+    let warnings = overview::warnings(folder, &cells);
     let SweepText { grids, is_in_grid, sentences } = SweepText::of(folder, &cells, verdict);
     for (title, table) in &grids {
         terminal::print(&format!("\n{title}\n{}", terminal::table(table)))?;
@@ -52,7 +53,7 @@ pub(super) fn print_overview(folder: &Folder, verdict: &Verdict) -> anyhow::Resu
         terminal::print(&format!("\n{}", terminal::paragraphs(&sentences)))?;
     }
     terminal::print(&format!("\n{}\n", terminal::paragraphs(&notes)))?;
-    for warning in overview::warnings(folder).iter() {
+    for warning in &warnings {
         terminal::warn(warning);
     }
     Ok(())

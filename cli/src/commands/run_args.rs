@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use paddlebench_report::Verdict;
-use paddlebench_results::{Folder, Origin, Writer};
-use paddlebench_scenario::{Diagnostic, Scenario, Selector, units};
+use paddlebench_results::{Folder, Origin, RunOptions, Writer};
+use paddlebench_scenario::{Diagnostic, Scenario, Selector, Source, units};
 
 use super::exit::Exit;
 use super::export_args::ExportArgs;
@@ -69,8 +69,17 @@ impl RunArgs {
             );
         }
         let mut run = Run::new(scenario).on(hosts);
-        (run.skips_budgets, run.label) = (self.no_budgets, self.label.clone());
-        (run.conditions, run.captures, run.samples) = (only.conditions(), self.pcap, self.samples);
+        (run.conditions, run.label) = (only.conditions(), self.label.clone());
+        let has_secrets = run.scenario.without_secrets().hidden_variable().is_some();
+        let file =
+            self.scenario.scenario.as_deref().filter(|_| has_secrets).map(std::path::absolute);
+        let earlier = resumed.first().map(|(_, folder)| folder.options.clone()).unwrap_or_default();
+        run.options = RunOptions {
+            no_budgets: self.no_budgets,
+            samples: self.samples || earlier.samples,
+            pcap: self.pcap || earlier.pcap,
+            scenario_file: file.transpose()?.map(|path| path.to_string_lossy().into_owned()),
+        };
         run.max_time = self.max_time.unwrap_or(run.max_time);
         if let Some(out) = &self.out {
             run = run.out(out);
@@ -152,9 +161,18 @@ impl RunArgs {
     ) -> anyhow::Result<(Scenario, Selector)> {
         let (scenario, only) = match self.scenario.scenario {
             Some(_) => load(&self.scenario)?,
-            None => self.scenario.adjust(folder.scenario.clone())?,
+            None => {
+                let (mut stored, file) =
+                    (folder.scenario.clone(), folder.options.scenario_file.as_ref());
+                if let Some(Ok(original)) = file.map(|it| {
+                    Source::read(it.as_ref()).and_then(|it| Scenario::parse(&it.before_build()))
+                }) {
+                    stored.restore_secrets(&original);
+                }
+                self.scenario.adjust(stored)?
+            }
         };
-        if scenario.to_json() != folder.scenario.to_json()
+        if scenario.without_secrets().to_json() != folder.scenario.without_secrets().to_json()
             || ![&folder.only, &Selector::default()].contains(&&only)
         {
             let cause =

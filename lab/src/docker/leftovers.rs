@@ -67,7 +67,7 @@ async fn remove(docker: &Docker, run: &str) -> Result<(), Error> {
         if found.labels.is_empty() {
             return Ok(());
         }
-        let forced = || Some(RemoveContainerOptions { force: true, ..Default::default() });
+        let forced = || Some(RemoveContainerOptions { force: true, v: true, ..Default::default() });
         let containers =
             join_all(found.containers.iter().map(|id| docker.remove_container(id, forced()))).await;
         let networks = join_all(found.networks.iter().map(|id| docker.remove_network(id))).await;

@@ -4,6 +4,7 @@ mod container;
 mod daemon;
 mod endpoint;
 mod leftovers;
+pub(crate) mod tags;
 
 use bollard::Docker;
 use bollard::models::{Ipam, IpamConfig, NetworkCreateRequest, SystemInfo};
@@ -27,6 +28,11 @@ pub(crate) static BACKEND: Backend = Backend {
     has_images: true,
     is_auto_candidate: || Box::pin(answers_locally()),
     start: |spec, options| Box::pin(start(spec, options)),
+    image_id: |name| {
+        Box::pin(async {
+            Ok(tags::inspect(&daemon::connect().await?, name).await?.map(|it| it.id))
+        })
+    },
     remove_leftovers: |_| Box::pin(remove_leftovers()),
     remove_run: |run| Box::pin(leftovers::remove_run(run)),
     ..Backend::DEFAULTS

@@ -143,7 +143,7 @@ metrics! {
         "The share of those balls that the bots missed.";
     PACKETS_LOST: u64 = "packets_lost", Count, Sum,
         "Packets that the links took in the window: lost, corrupted, too big, filtered or dropped \
-         at a bottleneck. Results mark a tail as noisy if it rests on fewer than 30.";
+         at a bottleneck.";
     TICK_LATE_MEAN_MS: f64 = "tick_late_mean_ms", Millis, Mean,
         "How late ticks ran on average, over all hosts.";
     TICK_LATE_P99_MS: f64 = "tick_late_p99_ms", Millis, Max,

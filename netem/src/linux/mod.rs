@@ -1,6 +1,7 @@
 //! The two shapers, and the kernel interfaces that they use.
 
 mod audit;
+mod caches;
 pub(crate) mod datagram_shaper;
 pub(crate) mod error;
 pub(crate) mod kernel;

@@ -47,7 +47,7 @@ impl std::ops::Deref for TrendReport {
 
 use crate::text::Describe;
 fn sentences(differences: &[Difference]) -> impl Iterator<Item = String> {
-    differences.iter().map(|it| describe_difference("The run before it", it))
+    differences.iter().map(|it| describe_difference("The run before it", it) + ".")
 }
 
 impl TrendReport {

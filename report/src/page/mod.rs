@@ -153,9 +153,12 @@ fn heading(folder: &Folder, cells: &[Cell]) -> Markup {
 }
 
 fn results(folder: &Folder, cells: &[Cell], verdict: &Verdict) -> Markup {
-    let cautions =
-        [overview::cautions(folder, cells), overview::warnings(folder), verdict.notes.clone()]
-            .concat();
+    let cautions = [
+        overview::cautions(folder, cells),
+        overview::warnings(folder, cells),
+        verdict.notes.clone(),
+    ]
+    .concat();
     html! {
         // A search fails budgets on purpose.
         @if folder.search.is_none() {

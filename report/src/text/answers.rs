@@ -91,7 +91,6 @@ fn of_cells(sweep: &Sweep, cells: &[&Cell], axes: &[Axis], checks: &WorstChecks)
                     budget,
                     seen,
                     repeats: cell.planned,
-                    has_few_losses: cell.has_few_losses(),
                 })
             };
             let mut tried = Vec::from_iter(judged.iter().filter_map(tried));

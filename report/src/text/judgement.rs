@@ -1,8 +1,10 @@
 //! Judgements and their caveats as phrases.
 
 use paddlebench_model::{Doubt, Unit};
-use paddlebench_results::{Caveat, Judgement, MAX_ESTIMATED_REPEATS, Seen};
+use paddlebench_results::{Caveat, Judgement, MAX_ESTIMATED_REPEATS, Seen, SlowLink};
+use paddlebench_scenario::units;
 
+use super::network::describe_difference;
 use super::shortfall::word;
 use super::{Describe, figure, rough_time};
 
@@ -87,6 +89,23 @@ impl Describe for Caveat {
                 format!("its samples have {has}, which does not convert to {wanted}")
             }
             Self::BaselineRan(point) => format!("the baseline ran {point}"),
+            Self::NotComparable(difference) => {
+                describe_difference("not comparable, since the baseline", difference)
+            }
+            Self::EventMissed { name, at, window } => {
+                let [at, window] = [*at, *window].map(units::show_time);
+                format!("\"{name}\" comes at {at}, and the window lasted only {window}")
+            }
+            Self::SlowLink(SlowLink { hosts: [from, to], configured_ms, path_ms }) => format!(
+                "slower than configured: from {from} to {to} it is configured as {}, but the unshaped path already takes {}",
+                show(configured_ms, &Unit::Millis),
+                show(path_ms, &Unit::Millis)
+            ),
+            Self::Unreached => {
+                "the programs used nothing from the checkout, so the sides cannot differ; \
+                run them from it, list them under `files`, or make their image with `--build`"
+                    .to_owned()
+            }
             Self::OneRepeat => "this rests on one repeat".to_owned(),
             Self::TooFewRepeats => "too few repeats to tell a change from noise".to_owned(),
             Self::InfiniteRepeats => "some repeats left too much undelivered".to_owned(),

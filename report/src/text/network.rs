@@ -1,6 +1,6 @@
 //! Links, routers and networks as phrases.
 
-use paddlebench_model::{Aqm, Gateway, Jitter, Link, NatSettings, Probability, StageId};
+use paddlebench_model::{Aqm, Gateway, Jitter, Link, NatSettings, Probability, StageId, Unit};
 use paddlebench_results::{Difference, Setting};
 use paddlebench_scenario::{Coordinates, Network, Scenario, SweepKey, units};
 
@@ -21,27 +21,22 @@ pub fn describe_networks(scenario: &Scenario) -> Vec<(&str, String)> {
 pub fn swept_values<'a>(grid: impl Iterator<Item = &'a Coordinates>) -> Vec<String> {
     const LISTED: usize = 8;
     let mut axes: Vec<(SweepKey, Vec<&str>)> = Vec::new();
-    for (key, value) in grid.flat_map(Coordinates::iter) {
+    let mut seen = std::collections::BTreeSet::new();
+    for (key, value) in grid.flat_map(Coordinates::iter).filter(|it| seen.insert(*it)) {
         match axes.iter_mut().find(|(known, _)| *known == key) {
-            Some((_, values)) if values.contains(&value) => {}
             Some((_, values)) => values.push(value),
             None => axes.push((key, vec![value])),
         }
     }
-    let phrase = |(key, mut values): (SweepKey, Vec<&str>)| {
+    let phrase = |(key, values): (SweepKey, Vec<&str>)| {
         if values.len() <= LISTED {
             return format!("{} {}", key.short_name(), values.join(", "));
         }
-        values.sort_by(|a, b| {
-            key.parse(a).unwrap_or_default().total_cmp(&key.parse(b).unwrap_or_default())
-        });
-        format!(
-            "{} {} to {} ({} values)",
-            key.short_name(),
-            values[0],
-            values[values.len() - 1],
-            values.len()
-        )
+        let mut values =
+            Vec::from_iter(values.into_iter().map(|it| (key.parse(it).unwrap_or_default(), it)));
+        values.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let (least, most) = (values[0].1, values[values.len() - 1].1);
+        format!("{} {least} to {most} ({} values)", key.short_name(), values.len())
     };
     axes.into_iter().map(phrase).collect()
 }
@@ -110,7 +105,7 @@ pub fn describe_gateway(
     nat.into_iter().chain(blocks_udp.then(|| "UDP blocked".to_owned())).chain(transfers).collect()
 }
 
-/// A sentence on how the run called `name` was set up otherwise.
+/// A clause on how the run called `name` was set up otherwise.
 pub(crate) fn describe_difference(name: &str, difference: &Difference) -> String {
     let contrast = |[ours, theirs]: [String; 2]| format!("{theirs}, not {ours}");
     let what = match difference {
@@ -124,6 +119,7 @@ pub(crate) fn describe_difference(name: &str, difference: &Difference) -> String
                 Setting::Machines => "kind of machine",
                 Setting::Ip => "`ip`",
                 Setting::Repeats => "number of repeats",
+                Setting::Players => "number of players",
             };
             format!("another {setting}: {}", contrast(values.clone()))
         }
@@ -156,10 +152,14 @@ pub(crate) fn describe_difference(name: &str, difference: &Difference) -> String
                 contrast(gateways.each_ref().map(phrase))
             )
         }
+        Difference::RealPath { hosts: [from, to], delays_ms } => {
+            let delays = delays_ms.map(|ms| super::figure(Some(ms), Unit::Millis));
+            format!("another real path from {from} to {to}: {}", contrast(delays))
+        }
         Difference::Faults(network) => format!("other faults in the schedule of {network}"),
         Difference::Workloads => "other workloads or commands".to_owned(),
     };
-    format!("{name} has {what}.")
+    format!("{name} has {what}")
 }
 
 /// A network's default link and further features as a phrase.

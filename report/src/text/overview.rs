@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use paddlebench_model::{Column, Kind, Metric, Series, Statistic, Unit};
 use paddlebench_results::{Caveat, Cell, Edge, Folder, Row, Tally, column};
-use paddlebench_scenario::FEW_LOSSES;
 use statrs::statistics::Statistics;
 use strum::VariantArray;
 
@@ -214,9 +213,9 @@ pub fn health(folder: &Folder) -> Vec<String> {
 pub fn cautions(folder: &Folder, cells: &[Cell]) -> Vec<String> {
     let mut cautions = Vec::new();
     if cells.iter().any(Cell::has_few_losses) {
-        cautions.push(format!(
-            "* This tail rests on fewer than {FEW_LOSSES} lost packets, so it is noisy; run longer to trust it."
-        ));
+        cautions.push(
+            "* Too few packets were lost for this tail to be trusted; run longer.".to_owned(),
+        );
     }
     let gaps: Vec<String> = cells.iter().filter_map(what_is_missing).collect();
     cautions.extend(gaps.iter().take(LISTED).cloned());

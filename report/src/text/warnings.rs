@@ -1,29 +1,31 @@
 //! Where a run's figures may not mean what they seem to.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
 
 use paddlebench_model::{Metric, Unit};
-use paddlebench_results::{Folder, Row, column};
-use paddlebench_scenario::units;
+use paddlebench_results::{Caveat, Cell, Folder, column};
 
+use super::Describe;
 use crate::figure;
 
-/// The real network's delay gets a warning if it is above this, and above this share of the
-/// configured delay.
-const NOTABLE_PATH_MS: f64 = 2.0;
+/// The clocks' error gets a warning if it is above this share of the median latency.
 const NOTABLE_SHARE: f64 = 0.1;
 
 /// Sentences about a set-up that makes the results easy to misread.
-pub fn warnings(folder: &Folder) -> Vec<String> {
+pub fn warnings(folder: &Folder, cells: &[Cell]) -> Vec<String> {
     let simulated = folder
         .run
         .is_simulated()
         .then(|| "These results are simulated: no packet crossed a real link.".to_owned());
     simulated
         .into_iter()
-        .chain(misnamed_networks(folder))
-        .chain(events_after_window(folder))
+        .chain(
+            by_network(cells, |cell| cell.slow_link().map(Caveat::SlowLink))
+                .map(|(name, it)| format!("Network `{name}` is {it}.")),
+        )
+        .chain(
+            by_network(cells, Cell::missed_event).map(|(name, it)| format!("On `{name}`, {it}.")),
+        )
         .chain(unmeasured_packets(folder))
         .chain(unmatched_extracts(folder))
         .chain(imprecise_clocks(folder))
@@ -31,66 +33,14 @@ pub fn warnings(folder: &Folder) -> Vec<String> {
         .collect()
 }
 
-/// Warns where the real network adds much to a configured delay. An unshaped network gets the
-/// warning only if its name says `lan` or `local`.
-fn misnamed_networks(folder: &Folder) -> Vec<String> {
-    let path = |link: &Row| link.get(column::PATH_DELAY_MS).unwrap_or(0.0);
-    let mut worst: BTreeMap<&str, &Row> = BTreeMap::new();
-    for link in folder.links.iter() {
-        let (network, asked) =
-            (link.cell(column::NETWORK), link.get(column::DELAY_MS).unwrap_or(0.0));
-        let mut words = network.split(|c: char| !c.is_alphabetic()).map(str::to_lowercase);
-        let claims = asked > 0.0 || words.any(|word| word == "lan" || word == "local");
-        let longest = worst.get(network).map_or(NOTABLE_PATH_MS, |link| path(link));
-        if claims && path(link) > longest.max(NOTABLE_SHARE * asked) {
-            worst.insert(network, link);
-        }
-    }
-    let warn = |(network, link): (&str, &Row)| {
-        let [asked, own] = [column::DELAY_MS, column::PATH_DELAY_MS]
-            .map(|column| figure(link.get(column), Unit::Millis));
-        format!(
-            "Network `{network}` is slower than configured: from {} to {} it is configured as {asked}, but the unshaped path already takes {own}.",
-            link.cell(column::FROM),
-            link.cell(column::TO),
-        )
-    };
-    worst.into_iter().map(warn).collect()
-}
-
-/// At most one for each network.
-fn events_after_window(folder: &Folder) -> impl Iterator<Item = String> {
-    let scenario = &folder.scenario;
-    let window_ms = |row: &Row| {
-        let runs_until_exit = |it: &paddlebench_scenario::Point| {
-            it.name == row.cell(column::POINT) && it.runs_until_exit()
-        };
-        if scenario.points.iter().any(runs_until_exit) {
-            row.get(column::RUN_TIME_MS)
-        } else {
-            Some(units::millis(scenario.duration))
-        }
-    };
-    let mut warned = BTreeSet::new();
-    scenario
-        .networks
-        .iter()
-        .filter(move |it| !it.event_labels().is_empty() && warned.insert(&it.name))
-        .filter_map(move |network| {
-            let trials =
-                folder.summary.iter().filter(|row| row.cell(column::NETWORK) == network.name);
-            let shortest = trials.filter_map(window_ms).reduce(f64::min)?;
-            let (at, what) = network
-                .event_labels()
-                .into_iter()
-                .find(|(at, _)| units::millis(*at) >= shortest)?;
-            let window = Duration::try_from_secs_f64(shortest.round() / 1e3).unwrap_or_default();
-            let [at, window] = [at, window].map(units::show_time);
-            Some(format!(
-                "On `{}`, \"{what}\" comes at {at}, and the window lasts only {window}.",
-                network.name
-            ))
-        })
+/// The first such caveat of each network that has one.
+fn by_network<'a>(
+    cells: &[Cell<'a>],
+    caveat: fn(&Cell<'a>) -> Option<Caveat>,
+) -> impl Iterator<Item = (&'a str, String)> {
+    let found =
+        cells.iter().rev().filter_map(|it| Some((&it.network.name[..], caveat(it)?.describe())));
+    BTreeMap::from_iter(found).into_iter()
 }
 
 fn unmeasured_packets(folder: &Folder) -> Option<String> {

@@ -81,7 +81,9 @@ impl Comparison {
         }
         comparison.notes.extend([format!("A is {}; B is {}.", a.name, b.name)]);
         comparison.notes.extend(
-            Difference::between(a.folder, b.folder).iter().map(|it| describe_difference("B", it)),
+            Difference::between(a.folder, b.folder)
+                .iter()
+                .map(|it| describe_difference("B", it) + "."),
         );
         Ok(comparison)
     }

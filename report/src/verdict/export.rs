@@ -43,16 +43,25 @@ impl Verdict {
             })?;
             Ok(())
         })?;
-        Ok(xml.into_inner())
+        // XML has no way at all to write some characters.
+        let is_forbidden = |c| matches!(c, '\0'..='\u{8}' | '\u{b}' | '\u{c}' | '\u{e}'..='\u{1f}' | '\u{fffe}' | '\u{ffff}');
+        Ok(String::from_utf8_lossy(&xml.into_inner())
+            .replace(is_forbidden, "\u{fffd}")
+            .into_bytes())
     }
 
-    /// The verdict as Markdown, followed by the `overview` table.
+    /// The verdict as Markdown, followed by the `overview` table. It quotes no program, since a
+    /// comment on a pull request is not masked as a job's log is.
     pub fn markdown(&self, overview: &Table) -> String {
+        let mut public = self.clone();
+        for check in public.checks.iter_mut().filter(|check| check.budget == super::NO_CRASH) {
+            check.seen = "a program failed; the job's log says how".to_owned();
+        }
         let mut parts = vec![
             format!("## {}: {}", escape(&self.scenario), crate::verdict::word(self.outcome)),
             escape(&self.sentence()),
         ];
-        parts.extend((!self.checks.is_empty()).then(|| markdown_table(&self.table())));
+        parts.extend((!self.checks.is_empty()).then(|| markdown_table(&public.table())));
         parts.extend(self.notes.iter().map(|note| format!("> {}", escape(note))));
         parts.push(markdown_table(overview));
         parts.join("\n\n") + "\n"

@@ -144,15 +144,17 @@ impl Verdict {
 fn baseline_notes(folder: &Folder, baseline: &Folder) -> Vec<String> {
     let differences = Difference::between(folder, baseline);
     let mut notes =
-        Vec::from_iter(differences.iter().map(|it| describe_difference("The baseline", it)));
+        Vec::from_iter(differences.iter().map(|it| describe_difference("The baseline", it) + "."));
     notes.extend(sides_of_a_gate(&folder.origin, &baseline.origin));
     let mut invalid = baseline.finished().filter(|row| !row.is_true(column::VALID));
     if let Some(first) = invalid.next() {
-        notes.push(format!(
-            "Of the baseline's trials, {} stayed invalid. The first: {}.",
-            1 + invalid.count(),
-            first.cell(column::INVALID_REASON)
-        ));
+        // Notes reach a pull request, where a program's output must not.
+        let why = match first.cell(column::INVALID_REASON) {
+            _ if first.is_true(column::PROGRAM_FAILED) => "a program failed; see its summary.csv",
+            reason => reason,
+        };
+        let count = 1 + invalid.count();
+        notes.push(format!("Of the baseline's trials, {count} stayed invalid. The first: {why}."));
     }
     notes
 }
@@ -165,9 +167,19 @@ fn sides_of_a_gate(change: &Origin, base: &Origin) -> Vec<String> {
         "The change is {commit}, with the checksum {ours:.12}; the base is {base_commit}, with {theirs:.12}."
     )];
     if ours == theirs {
+        const LISTED: usize = 5;
+        // The machine's own programs say least.
+        let (own, others): (Vec<&str>, _) =
+            change.checksum_of.iter().map(String::as_str).partition(|it| !it.starts_with('/'));
+        let names = if own.is_empty() { others } else { own };
+        let more = if names.len() > LISTED {
+            format!(" and {} more", names.len() - LISTED)
+        } else {
+            String::new()
+        };
         notes.push(format!(
-            "Both sides ran the same bytes ({}), so this says nothing about a change elsewhere.",
-            change.checksum_of.join(", ")
+            "Both sides ran the same bytes ({}{more}), so this says nothing about a change elsewhere.",
+            names[..names.len().min(LISTED)].join(", ")
         ));
     }
     notes

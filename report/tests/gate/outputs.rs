@@ -47,15 +47,14 @@ fn a_winner_is_named_only_where_the_data_can() {
 #[test]
 fn a_lan_across_an_ocean_and_loose_clocks_are_warned_of() {
     let scenario = "hosts: 2\nnetworks: { lan: {}, real: {}, wan: { delay: 900ms } }\nworkloads: [{ protocol: probe }]";
-    let warnings = overview::warnings(
-        &Run::of(scenario, |_| Seen { clock_error_ms: 40.0, ..ms(41.0) }).folder,
-    );
+    let warnings_of = |run: Run| overview::warnings(&run.folder, &run.folder.cells());
+    let warnings = warnings_of(Run::of(scenario, |_| Seen { clock_error_ms: 40.0, ..ms(41.0) }));
     assert!(
         warnings.len() == 2
             && warnings[0].contains("`lan` is slower than configured")
             && warnings[1].contains("40.0 ms")
     );
-    assert_eq!(overview::warnings(&Run::of(scenario, |_| ms(41.0)).folder), [""; 0]);
+    assert_eq!(warnings_of(Run::of(scenario, |_| ms(41.0))), [""; 0]);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use paddlebench_control::{Job, ReadyProbe, Request, Scratch, ToProgram};
+use paddlebench_control::{Job, ReadyProbe, Request, ToProgram};
 use paddlebench_lab::Error;
 use paddlebench_netcode::{HostId, Time};
 use paddlebench_scenario::{Program, Ready, RunMode, Trial};
@@ -78,8 +78,7 @@ impl<'a> Instance<'a> {
                 }
                 _ => None,
             };
-            let scratch =
-                if program.is_plain() { Scratch::WorkingFolder } else { Scratch::Offered };
+
             testbed.launched += 1;
             instances.push(Self {
                 host,
@@ -91,7 +90,7 @@ impl<'a> Instance<'a> {
                     folder: work_folder,
                     is_measured: true,
                     group: testbed.launched,
-                    scratch,
+                    artifacts: program.artifacts.iter().map(|it| expand(it)).collect(),
                     ready,
                     is_line_buffered: matches!(program.mode, RunMode::Service(_))
                         && !program.extract.is_empty(),

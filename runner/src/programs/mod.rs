@@ -8,3 +8,4 @@ mod messages;
 pub(crate) mod output;
 pub(crate) mod supervisor;
 mod upload;
+pub(crate) mod workspace;

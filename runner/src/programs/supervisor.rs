@@ -16,6 +16,7 @@ use tokio::time::Instant;
 
 use super::hang::HangRule;
 use super::instance::{Instance, State};
+use super::workspace::TrialFiles;
 use crate::error::TrialError;
 use crate::hosts::Hosts;
 use crate::programs::output::{ProgramRecorder, waits_for_responses};
@@ -49,6 +50,7 @@ impl<'a> ProgramSupervisor<'a> {
         trial: &'a Trial<'a>,
         folder: &Path,
         records: &mut Records,
+        files: &mut TrialFiles,
     ) -> Result<Self, TrialError> {
         let clocks = testbed.clocks.clone();
         let to_clock =
@@ -65,6 +67,7 @@ impl<'a> ProgramSupervisor<'a> {
             waits_for_responses: waits_for_responses(trial),
             is_stopped: false,
         };
+        files.open(testbed, trial, &supervisor.instances, folder).await?;
         if testbed.samples {
             supervisor.recorder.record_samples();
         }

@@ -9,11 +9,8 @@ use paddlebench_control::{FilePart, Request, WorkFolder};
 use paddlebench_lab::{Error, HostLocation};
 use paddlebench_netcode::HostId;
 use paddlebench_scenario::Upload;
-use walkdir::WalkDir;
 
 use crate::testbed::Testbed;
-
-const PART_BYTES: u64 = 1 << 20;
 
 impl Testbed {
     /// Uploads `files` unless the host already has them, and returns the folder that holds them.
@@ -30,10 +27,11 @@ impl Testbed {
                 _ => WorkFolder::Agents,
             });
         }
+        let set = (self.checkout.on_disk(&self.checkout.root), files.clone());
         let sets = self.uploaded.entry(host).or_default();
-        let folder = sets.iter().position(|set| *set == files).unwrap_or(sets.len());
+        let folder = sets.iter().position(|known| *known == set).unwrap_or(sets.len());
         if folder == sets.len() {
-            sets.push(files.clone());
+            sets.push(set);
             for upload in &files {
                 self.upload(host, folder as u32, upload).await?;
             }
@@ -51,24 +49,29 @@ impl Testbed {
         let unreadable = |error: io::Error| {
             Error::Environment(format!("cannot read {}: {error}", source.display()))
         };
-        for entry in WalkDir::new(source).follow_links(true) {
-            let entry = entry.map_err(|error| unreadable(error.into()))?;
-            let below_source = entry.path().components().skip(source.components().count());
-            let path = target.components().chain(below_source).collect();
-            let metadata = entry.metadata().map_err(|error| unreadable(error.into()))?;
+        for (relative, file) in self.checkout.walk(source).map_err(unreadable)? {
+            let (path, file) = (
+                target.components().chain(relative.components()).collect(),
+                self.checkout.on_disk(&file),
+            );
+            let metadata = file.metadata().map_err(|it| {
+                unreadable(io::Error::other(format!("{}: {it}", relative.display())))
+            })?;
             let is_executable = metadata.permissions().mode() & 0o100 != 0;
             let part = FilePart { folder, path, is_executable, offset: 0, bytes: None };
             if metadata.is_dir() {
                 self.hosts.ask_one(host, Request::Upload(part)).await?;
             } else if metadata.is_file() {
-                let file = File::open(entry.path()).map_err(unreadable)?;
-                for offset in (0..).step_by(PART_BYTES as usize) {
+                let file = File::open(file).map_err(unreadable)?;
+                for offset in (0..).step_by(FilePart::BYTES as usize) {
                     let mut bytes = Vec::new();
-                    let size =
-                        (&file).take(PART_BYTES).read_to_end(&mut bytes).map_err(unreadable)?;
+                    let size = (&file)
+                        .take(FilePart::BYTES)
+                        .read_to_end(&mut bytes)
+                        .map_err(unreadable)?;
                     let part = FilePart { offset, bytes: Some(bytes), ..part.clone() };
                     self.hosts.ask_one(host, Request::Upload(part)).await?;
-                    if (size as u64) < PART_BYTES {
+                    if (size as u64) < FilePart::BYTES {
                         break;
                     }
                 }

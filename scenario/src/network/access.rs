@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use paddlebench_model::{Gateway, Timeline};
+use paddlebench_model::{ByHost, Gateway, Timeline};
 use paddlebench_netcode::HostId;
 use serde_json::{Value, json};
 
@@ -16,7 +16,7 @@ use super::trace::{Trace, Way};
 use crate::fields::Fields;
 use crate::problem::Problems;
 use crate::yaml::{Content, Node};
-use crate::{Diagnostic, Host, Hosts, Source, limits, units};
+use crate::{Diagnostic, Hosts, Source, limits, units};
 
 pub(crate) const KEYS: &[&str] = &[
     "hosts",
@@ -110,16 +110,43 @@ impl Access {
         self.traces.iter().any(Option::is_some)
     }
 
-    /// Each host's gateway.
-    pub(super) fn gateways(entries: &[Self], hosts: &Hosts) -> Result<Vec<Gateway>, Diagnostic> {
-        let mut gateways = vec![Gateway::default(); hosts.count()];
-        for entry in entries.iter().filter(|entry| entry.gateway != GatewaySettings::default()) {
-            for host in entry.hosts.clone().unwrap_or_else(|| hosts.ids().collect()) {
-                entry.gateway.apply_to(&mut gateways[host.index()]);
+    /// For each host that an entry names, the positions of all entries that apply to it. Under `None`
+    /// are those for every other host.
+    fn positions_by_host(entries: &[Self]) -> BTreeMap<Option<HostId>, Vec<usize>> {
+        let mut positions = BTreeMap::from([(None, Vec::new())]);
+        for (position, entry) in entries.iter().enumerate() {
+            let Some(named) = &entry.hosts else {
+                positions.values_mut().for_each(|it| it.push(position));
+                continue;
+            };
+            let so_far = positions[&None].clone();
+            for host in named {
+                positions.entry(Some(*host)).or_insert_with(|| so_far.clone()).push(position);
             }
         }
+        positions
+    }
+
+    /// Each host's gateway, with the times at which it `rebinds`.
+    pub(super) fn gateways(
+        entries: &[Self],
+        hosts: &Hosts,
+        rebinds: &BTreeMap<HostId, Vec<Duration>>,
+    ) -> Result<ByHost<Gateway>, Diagnostic> {
+        let positions = Self::positions_by_host(entries);
+        let special = positions.keys().flatten().chain(rebinds.keys()).copied().collect();
+        let gateways = ByHost::new(hosts.count(), &special, |host| {
+            let rebinds = rebinds.get(&host).cloned().unwrap_or_default();
+            let mut gateway = Gateway { rebinds, ..Gateway::default() };
+            for position in positions.get(&Some(host)).unwrap_or(&positions[&None]) {
+                entries[*position].gateway.apply_to(&mut gateway);
+            }
+            Ok(gateway)
+        })?;
+        let has_nat = gateways.values().any(|it| it.nat.is_some());
         let mut shared = BTreeMap::new();
-        for settings in gateways.iter().filter_map(|it| it.nat.as_ref()) {
+        for host in hosts.ids().take_while(|_| has_nat) {
+            let Some(settings) = &gateways[host].nat else { continue };
             let Some(name) = &settings.name else { continue };
             let (first, members) = shared.entry(name).or_insert((settings, 0));
             *members += 1;
@@ -143,41 +170,35 @@ impl Access {
         hosts: &Hosts,
         horizon: Duration,
         work_budget: &mut WorkBudget,
-    ) -> Result<Vec<[Timeline; 2]>, Diagnostic> {
-        // Each link's settings, and the entry and the way of its trace.
-        let mut layers = vec![<[(Settings, Option<(usize, usize)>); 2]>::default(); hosts.count()];
-        for (index, Self { hosts: named, ways, traces, .. }) in entries.iter().enumerate() {
-            work_budget.spend(named.as_ref().map_or(hosts.count(), Vec::len), 0)?;
-            for host in named.clone().unwrap_or_else(|| hosts.ids().collect()) {
-                for (way, (settings, trace)) in layers[host.index()].iter_mut().enumerate() {
-                    *settings = ways[way].over(settings);
-                    *trace = traces[way].as_ref().map(|_| (index, way)).or(*trace);
-                }
+    ) -> Result<ByHost<[Timeline; 2]>, Diagnostic> {
+        let (positions, mut known) = (Self::positions_by_host(entries), BTreeMap::new());
+        work_budget.spend(positions.values().map(Vec::len).sum(), 0)?;
+        let mut link = |host: HostId, way: usize| {
+            // Its settings, and the entry of its trace.
+            let (mut below, mut traced) = (Settings::default(), None);
+            for &position in positions.get(&Some(host)).unwrap_or(&positions[&None]) {
+                below = entries[position].ways[way].over(&below);
+                traced = entries[position].traces[way].as_ref().map(|_| (position, way)).or(traced);
             }
-        }
-        let (mut known, mut links) = (BTreeMap::new(), Vec::new());
-        for (Host { name, .. }, ways) in hosts.all().iter().zip(&layers) {
-            for layer @ (below, trace) in ways {
-                if known.contains_key(layer) {
-                    continue;
-                }
-                let trace = trace.and_then(|(entry, way)| entries[entry].traces[way].as_ref());
-                let recipe = Recipe {
-                    below,
-                    trace,
-                    above: &Settings::default(),
-                    region: Duration::ZERO,
-                    events: Vec::new(),
-                };
-                let resolved = recipe.resolve(horizon, work_budget);
-                known.insert(
-                    layer,
-                    resolved.map_err(|it| it.prefixed(&format!("on {name}'s access link, ")))?,
-                );
+            let layer = (below, traced);
+            if let Some(link) = known.get(&layer) {
+                return Ok(Timeline::clone(link));
             }
-            links.push(ways.each_ref().map(|layer| known[layer].clone()));
-        }
-        Ok(links)
+            let recipe = Recipe {
+                below: &layer.0,
+                trace: traced.and_then(|(position, way)| entries[position].traces[way].as_ref()),
+                above: &Settings::default(),
+                region: Duration::ZERO,
+                events: Vec::new(),
+            };
+            let place =
+                |it: Diagnostic| it.prefixed(&format!("on {}'s access link, ", hosts.name(host)));
+            let link = recipe.resolve(horizon, work_budget).map_err(place)?;
+            known.insert(layer, link.clone());
+            Ok(link)
+        };
+        let special = positions.keys().flatten().copied().collect();
+        ByHost::new(hosts.count(), &special, |host| Ok([link(host, 0)?, link(host, 1)?]))
     }
 
     fn read(node: &Node, context: &mut Context, problems: &mut Problems) -> Option<Self> {

@@ -119,6 +119,11 @@ impl Network {
         self.schedule.event_labels()
     }
 
+    /// The start and the name of the first event that a window of this length does not reach.
+    pub fn event_after(&self, window: Duration) -> Option<(Duration, &str)> {
+        self.schedule.first_event_from(window)
+    }
+
     /// The periods of the scheduled events that have an end, with overlapping ones joined.
     pub fn disturbances(&self) -> Vec<Range<Duration>> {
         self.schedule.disturbances()
@@ -136,7 +141,7 @@ impl Network {
         let (name, Ok(spec)) = (&self.name, self.resolve(hosts, &mut WorkBudget::full())) else {
             return Ok(());
         };
-        if ip == IpVersions::V6 && spec.gateways.iter().any(|it| it.nat.is_some()) {
+        if ip == IpVersions::V6 && spec.gateways.values().any(|it| it.nat.is_some()) {
             return Err(Diagnostic::new(
                 format!("`{name}` has a NAT, which is for IPv4"),
                 "write `ip: dual`, or remove `nat`",

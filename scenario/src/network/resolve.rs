@@ -57,10 +57,8 @@ impl Network {
         work_budget: &mut WorkBudget,
     ) -> Result<NetworkSpec, (Option<usize>, Diagnostic)> {
         let (class, members) = self.classes(hosts);
-        let mut gateways = Access::gateways(&self.access, hosts).map_err(|it| (None, it))?;
-        for (gateway, host) in gateways.iter_mut().zip(hosts.ids()) {
-            gateway.rebinds = self.schedule.rebinds(host);
-        }
+        let gateways = Access::gateways(&self.access, hosts, &self.schedule.rebinds())
+            .map_err(|it| (None, it))?;
         let access = Access::links(&self.access, hosts, self.horizon, work_budget)
             .map_err(|it| (None, it))?;
         let paths = Paths { class, table: Vec::new(), distinct: vec![Default::default()] };
@@ -103,7 +101,8 @@ impl Network {
     }
 
     fn check_gateways(&self, links: &NetworkSpec, hosts: &Hosts) -> Result<(), Diagnostic> {
-        for host in hosts.ids() {
+        let with_own_links = links.access.iter().map(|(host, _)| host);
+        for host in links.gateways.iter().map(|(host, _)| host).chain(with_own_links) {
             let (gateway, name) = (links.gateway(host), hosts.name(host));
             let is_unlimited = |way: &Way| links.stage(way.of(host)).first.bottleneck.is_none();
             if gateway.cross_traffic.ways().iter().any(is_unlimited) {
@@ -123,27 +122,41 @@ impl Network {
         Ok(())
     }
 
-    /// Each host's class, and each class's hosts.
+    /// Each host's class, and enough of each class's hosts to stand for it: two, if it has that many.
     fn classes(&self, hosts: &Hosts) -> (Vec<usize>, Vec<Vec<HostId>>) {
         let groups = self.exceptions.iter().flat_map(|exception| exception.endpoints.groups());
-        let mut marks = vec![Vec::new(); hosts.count()];
+        let mut marks: BTreeMap<HostId, Vec<usize>> = BTreeMap::new();
         for (number, group) in
             groups.chain(self.schedule.0.iter().flat_map(Event::groups)).enumerate()
         {
-            for host in group.iter() {
-                marks[host.index()].push(number);
+            group.iter().for_each(|host| marks.entry(*host).or_default().push(number));
+        }
+        // Only their regions tell the other hosts apart.
+        let alike = if self.regions.is_some() { hosts.by_region() } else { hosts.as_one_group() };
+        let mut sample = BTreeSet::from_iter(marks.keys().copied());
+        let unmarked = |group: &[HostId]| {
+            Vec::from_iter(group.iter().copied().filter(|it| !marks.contains_key(it)).take(2))
+        };
+        sample.extend(alike.iter().flat_map(|group| unmarked(group)));
+
+        let (mut numbers, mut members) = (BTreeMap::new(), Vec::<Vec<HostId>>::new());
+        let mut class = vec![0; hosts.count()];
+        for host in sample {
+            let region = self.regions.as_ref().and(hosts.all()[host.index()].region.as_ref());
+            let number = *numbers.entry((marks.get(&host), region)).or_insert(members.len());
+            members.resize(members.len().max(number + 1), Vec::new());
+            members[number].push(host);
+            class[host.index()] = number;
+        }
+        for group in alike {
+            let Some(number @ 1..) = unmarked(group).first().map(|it| class[it.index()]) else {
+                continue;
+            };
+            for host in group.iter().filter(|it| !marks.contains_key(it)) {
+                class[host.index()] = number;
             }
         }
-        let (mut numbers, mut members) = (BTreeMap::new(), Vec::<Vec<HostId>>::new());
-        let classify = |((id, host), marks): ((HostId, &crate::Host), Vec<usize>)| {
-            let class = *numbers
-                .entry((marks, self.regions.as_ref().and(host.region.clone())))
-                .or_insert(members.len());
-            members.resize(members.len().max(class + 1), Vec::new());
-            members[class].push(id);
-            class
-        };
-        (hosts.ids().zip(hosts.all()).zip(marks).map(classify).collect(), members)
+        (class, members)
     }
 
     fn layers_from(

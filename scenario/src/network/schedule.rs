@@ -1,5 +1,6 @@
 //! What happens to a network at set times, counted from the start of the window.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::time::Duration;
 
@@ -112,10 +113,18 @@ impl Schedule {
         faults
     }
 
-    pub(super) fn rebinds(&self, host: HostId) -> Vec<Duration> {
-        let is_its =
-            |event: &&Event| matches!(&event.kind, Kind::Rebind(hosts) if hosts.contains(&host));
-        self.0.iter().filter(is_its).map(|event| event.at).collect()
+    pub(super) fn rebinds(&self) -> BTreeMap<HostId, Vec<Duration>> {
+        let mut times: BTreeMap<HostId, Vec<Duration>> = BTreeMap::new();
+        for event in &self.0 {
+            let Kind::Rebind(hosts) = &event.kind else { continue };
+            hosts.iter().for_each(|host| times.entry(*host).or_default().push(event.at));
+        }
+        times
+    }
+
+    pub(super) fn first_event_from(&self, time: Duration) -> Option<(Duration, &str)> {
+        let event = self.0.iter().find(|event| event.at >= time)?;
+        Some((event.at, event.name.as_deref().unwrap_or(event.kind.word())))
     }
 
     pub(super) fn without_role_faults(&self) -> Self {

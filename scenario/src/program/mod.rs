@@ -16,8 +16,18 @@ use crate::problem::{Problem, Problems};
 use crate::yaml::{Content, Node};
 use crate::{Diagnostic, Hosts, units};
 
-pub(crate) const KEYS: &[&str] =
-    &["command", "env", "image", "files", "ready", "until", "every", "timeout", "extract"];
+pub(crate) const KEYS: &[&str] = &[
+    "command",
+    "env",
+    "image",
+    "files",
+    "ready",
+    "until",
+    "every",
+    "timeout",
+    "extract",
+    "artifacts",
+];
 /// The keys that only a role has.
 pub(crate) const ROLE_KEYS: &[&str] = &["hosts", "after"];
 
@@ -38,6 +48,8 @@ pub struct Program {
     pub after: Vec<String>,
     /// By name, the custom metrics to read from its output.
     pub extract: BTreeMap<String, Extract>,
+    /// Patterns of the files that it writes and that are kept in the results folder.
+    pub artifacts: Vec<String>,
     pub(crate) files: Vec<String>,
     /// The hosts that it runs on. `None` means those that no other role names.
     pub(crate) hosts: Option<Vec<HostId>>,
@@ -94,6 +106,7 @@ impl Program {
                 ("image", program.image.as_deref().map(Value::from)),
                 ("hosts", program.hosts.as_ref().map(|ids| hosts.write(ids))),
                 ("after", (!program.after.is_empty()).then(|| json!(program.after))),
+                ("artifacts", (!program.artifacts.is_empty()).then(|| json!(program.artifacts))),
                 ("extract", (!program.extract.is_empty()).then(|| extract.collect())),
             ];
             entries
@@ -133,6 +146,15 @@ impl Program {
         instances
     }
 
+    /// The `PATH` that it has on this machine.
+    pub fn search_path(&self) -> std::ffi::OsString {
+        self.env
+            .get("PATH")
+            .map(Into::into)
+            .or_else(|| std::env::var_os("PATH"))
+            .unwrap_or_default()
+    }
+
     /// Whether it owes no JSON lines.
     pub fn is_plain(&self) -> bool {
         self.mode != RunMode::Reporting
@@ -158,6 +180,8 @@ impl Program {
         );
         self.image = fields.value("image", problems, image).or(self.image);
         self.files.extend(directory.read_files(fields, problems));
+        let patterns = fields.get("artifacts").map(Node::items).unwrap_or_default();
+        self.artifacts.extend(patterns.iter().filter_map(|it| problems.record(read_pattern(it))));
         self.mode = problems.record(self.mode.overridden_by(fields)).unwrap_or_default();
         if let Some(node) = fields.get("extract") {
             self.extract.extend(Extract::read_all(node, problems));
@@ -233,6 +257,18 @@ fn read_command(node: &Node) -> Result<Vec<String>, Problem> {
         ));
     }
     Ok(words)
+}
+
+fn read_pattern(node: &Node) -> Result<String, Problem> {
+    let pattern = word(node)?;
+    let mistake = match glob::Pattern::new(&pattern) {
+        Err(error) => error.msg,
+        Ok(_) if pattern.trim().is_empty() => "it is empty",
+        Ok(_) if pattern.split('/').any(|part| part == "..") => "it has `..`",
+        Ok(_) => return Ok(pattern),
+    };
+    let help = "write a path in the working folder, as in `[summary.json, \"out/*.prof\"]`";
+    Err(node.error(format!("this cannot name artifacts: {mistake}"), help))
 }
 
 fn read_variable((name, value): &(Node, Node)) -> Result<(String, String), Problem> {

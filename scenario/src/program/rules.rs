@@ -1,6 +1,7 @@
 //! The keys that say how a program is run, and what is read from its output.
 
-use std::collections::BTreeMap;
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use serde_json::{Map, Value, json};
@@ -229,8 +230,18 @@ fn read_interval(text: &str) -> Result<Duration, Diagnostic> {
 fn read_regex(node: &Node) -> Result<String, Problem> {
     const HELP: &str = "put it in single quotes, as in '([0-9.]+) ms'";
     let pattern = word(node).map_err(|_| node.mismatch("a regular expression", HELP))?;
+    thread_local! {
+        /// Every point of a sweep reads its workload again, and compiling can take a second.
+        static VALID: RefCell<BTreeSet<String>> = const { RefCell::new(BTreeSet::new()) };
+    }
+    if VALID.with_borrow(|valid| valid.contains(&pattern)) {
+        return Ok(pattern);
+    }
     match regex::bytes::Regex::new(&pattern) {
-        Ok(_) => Ok(pattern),
+        Ok(_) => {
+            VALID.with_borrow_mut(|valid| valid.insert(pattern.clone()));
+            Ok(pattern)
+        }
         Err(error) => {
             // The lines before the last repeat the pattern.
             let message = error.to_string();

@@ -3,13 +3,14 @@
 use std::fs::{self, DirBuilder, File, Permissions};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt, PermissionsExt, lchown};
-use std::path::{Component, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use paddlebench_control::FilePart;
-use paddlebench_orphans::{FOLDER_PREFIX, owner, temporary_folders};
+use paddlebench_orphans::{FOLDER_PREFIX, owner, remove_folder, temporary_folders};
 use rustix::fs::{StatVfsMountFlags, statvfs};
 
-const SCRATCH_PREFIX: &str = "scratch-";
+/// It is short, since programs make sockets in such folders, and their paths have a limit.
+const SCRATCH_PREFIX: &str = "_";
 
 pub(super) struct Files {
     root: PathBuf,
@@ -17,10 +18,15 @@ pub(super) struct Files {
 }
 
 impl Files {
-    pub(super) fn create(user: Option<(u32, u32)>) -> io::Result<Self> {
+    /// It is in none of the folders to `avoid`.
+    pub(super) fn create(user: Option<(u32, u32)>, avoid: &[PathBuf]) -> io::Result<Self> {
         let make = |base: PathBuf| {
             // An image may have no such folder at all.
             fs::create_dir_all(&base).ok()?;
+            let base = base
+                .canonicalize()
+                .ok()
+                .filter(|base| !avoid.iter().any(|it| base.starts_with(it)))?;
             statvfs(&base)
                 .ok()
                 .filter(|mount| !mount.f_flag.contains(StatVfsMountFlags::NOEXEC))?;
@@ -35,6 +41,10 @@ impl Files {
                 "none of $TMPDIR, /var/tmp and /dev/shm is writable and allows programs to run",
             )
         })
+    }
+
+    pub(super) fn is_in(&self, folder: &Path) -> bool {
+        self.root.starts_with(folder)
     }
 
     pub(super) fn folder(&self, number: u32) -> PathBuf {
@@ -53,7 +63,7 @@ impl Files {
     pub(super) fn remove_scratch_folders(&self) {
         for entry in fs::read_dir(&self.root).into_iter().flatten().flatten() {
             if entry.file_name().to_string_lossy().starts_with(SCRATCH_PREFIX) {
-                let _ = fs::remove_dir_all(entry.path());
+                let _ = remove_folder(&entry.path());
             }
         }
     }
@@ -87,6 +97,6 @@ impl Files {
 
 impl Drop for Files {
     fn drop(&mut self) {
-        let _ = fs::remove_dir_all(&self.root);
+        let _ = remove_folder(&self.root);
     }
 }

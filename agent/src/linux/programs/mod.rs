@@ -1,23 +1,29 @@
 //! Runs the user's programs on this host. None outlives the agent.
 
+mod artifacts;
 mod backlog;
 mod calls;
 mod files;
 mod interference;
 mod job;
+mod layers;
 mod login;
+mod opened;
 mod preexisting;
 mod ready;
 mod relay;
-mod scratch;
+
 mod spawner;
 mod terminal;
+mod workspace;
 
 use std::collections::BTreeMap;
 use std::io;
 use std::path::PathBuf;
 
-use paddlebench_control::{Fault, FilePart, Job, Outbound, Reply, Scratch, ToProgram, WorkFolder};
+use paddlebench_control::{
+    Fault, FilePart, Job, OpenedFiles, Outbound, Reply, ToProgram, WorkFolder,
+};
 use paddlebench_model::FaultAction;
 use paddlebench_netcode::Time;
 use rustix::process::Signal;
@@ -29,6 +35,7 @@ use self::interference::Interference;
 use self::job::{Condition, JobTask, Reporter};
 use self::preexisting::PreexistingChildren;
 use self::spawner::{ProcessSpec, Spawner};
+use self::workspace::Workspace;
 use crate::clock;
 
 pub(crate) struct Programs {
@@ -36,7 +43,11 @@ pub(crate) struct Programs {
     jobs: BTreeMap<u32, JobHandle>,
     /// The faults that are still to come, in order.
     faults: Vec<Fault>,
+    /// It comes first, since it has to be dropped before the files.
+    workspace: Option<Workspace>,
     files: Option<Files>,
+    /// Whether the agent has a mount namespace of its own.
+    pub(crate) may_mount: bool,
     spawner: Spawner,
     pub(crate) interference: Interference,
     has_launched: bool,
@@ -56,7 +67,9 @@ impl Programs {
             replies,
             jobs: BTreeMap::new(),
             faults: Vec::new(),
+            workspace: None,
             files: None,
+            may_mount: false,
             spawner: Spawner::new(),
             interference: Interference::default(),
             has_launched: false,
@@ -75,6 +88,32 @@ impl Programs {
     pub(crate) fn upload(&mut self, part: &FilePart) -> Result<(), String> {
         let written = self.files().and_then(|files| files.write(part));
         written.map_err(|error| format!("cannot store {}: {error}", part.path.display()))
+    }
+
+    pub(crate) async fn open_workspace(
+        &mut self,
+        wanted: paddlebench_control::Workspace,
+    ) -> io::Result<()> {
+        let mut pairs = Vec::new();
+        for layer in wanted.layers {
+            let target = self.find(&layer.over)?;
+            pairs.push((layer.shows.unwrap_or(target.clone()), target));
+        }
+        if !pairs.is_empty() {
+            self.files()?;
+        }
+        self.workspace =
+            Some(Workspace::open(pairs, wanted.watch, self.files.as_ref(), self.may_mount).await?);
+        Ok(())
+    }
+
+    pub(crate) fn opened_files(&mut self) -> OpenedFiles {
+        self.workspace.as_mut().map(Workspace::opened_files).unwrap_or_default()
+    }
+
+    pub(crate) fn next_artifact(&mut self) -> Result<Option<FilePart>, String> {
+        let part = self.workspace.as_mut().map_or(Ok(None), Workspace::next_artifact);
+        part.map_err(|error| format!("cannot read an artifact: {error}"))
     }
 
     pub(crate) fn handle(&mut self, number: u32, message: ToProgram) {
@@ -130,7 +169,10 @@ impl Programs {
     }
 
     /// Call it after [`Self::end_all`], once nothing is timed any more.
-    pub(crate) fn remove_scratch_folders(&self) {
+    pub(crate) async fn close_workspace(&mut self) {
+        if let Some(workspace) = self.workspace.take() {
+            workspace.close().await;
+        }
         if let Some(files) = &self.files {
             files.remove_scratch_folders();
         }
@@ -161,20 +203,22 @@ impl Programs {
         self.jobs.insert(number, JobHandle { group: job.group, orders, condition, task });
     }
 
-    /// Finds the job's working folder, and makes its scratch folder.
+    fn find(&mut self, folder: &WorkFolder) -> io::Result<PathBuf> {
+        match folder {
+            WorkFolder::Agents => std::env::current_dir(),
+            WorkFolder::At(path) => Ok(path.clone()),
+            WorkFolder::Uploaded(number) => Ok(self.files()?.folder(*number)),
+        }
+    }
+
     fn prepare(&mut self, number: u32, job: &mut Job) -> io::Result<ProcessSpec> {
-        let mut folder: Option<PathBuf> = match (&job.folder, &self.files) {
-            (WorkFolder::At(path), _) => Some(path.clone()),
-            (WorkFolder::Uploaded(upload), Some(files)) => Some(files.folder(*upload)),
-            _ => None,
-        };
-        if job.scratch != Scratch::None {
-            match self.files() {
-                Ok(files) => scratch::assign(job, number, files, &mut folder)?,
-                // A program that does not start there may well never use it.
-                Err(error) if job.scratch == Scratch::Offered => tracing::warn!("{error}"),
-                Err(error) => return Err(error),
-            }
+        let mut folder = self.find(&job.folder)?;
+        let scratch =
+            job.is_measured.then(|| self.files()?.create_scratch_folder(&number.to_string()));
+        // A program may well never use it.
+        let scratch = scratch.and_then(|it| it.inspect_err(|error| tracing::warn!("{error}")).ok());
+        if let Some(workspace) = &mut self.workspace {
+            folder = workspace.admit(job, number, &folder, scratch);
         }
         let (command, env) = (job.command.clone(), job.env.clone());
         Ok(ProcessSpec {
@@ -190,7 +234,7 @@ impl Programs {
     fn files(&mut self) -> io::Result<&Files> {
         match &mut self.files {
             Some(files) => Ok(files),
-            none => Ok(none.insert(Files::create(self.spawner.user())?)),
+            none => Ok(none.insert(Files::create(self.spawner.user(), &[])?)),
         }
     }
 }

@@ -28,7 +28,7 @@ const GROUP_VARIABLE: &str = "PADDLEBENCH_GROUP";
 pub(super) struct ProcessSpec {
     pub(super) command: Vec<OsString>,
     pub(super) env: Vec<(String, String)>,
-    pub(super) folder: Option<PathBuf>,
+    pub(super) folder: PathBuf,
     pub(super) group: u32,
     pub(super) terminal: Option<TerminalSize>,
     pub(super) is_line_buffered: bool,
@@ -104,9 +104,7 @@ impl Spawner {
         }
         command.args(arguments).envs(spec.env.iter().cloned());
         command.env(TAG, &state.agent).env(GROUP_VARIABLE, state.mark(spec.group));
-        if let Some(folder) = &spec.folder {
-            command.current_dir(folder);
-        }
+        command.current_dir(&spec.folder);
         // `reap` waits for it.
         let mut child = command.spawn()?;
         child.stdout = output.map(Into::into).or(child.stdout.take());

@@ -2,7 +2,7 @@ use std::future::pending;
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
-use paddlebench_control::{HostKind, Outbound, Reply, Request, ToMonitor, TransferEnd};
+use paddlebench_control::{Caches, HostKind, Outbound, Reply, Request, ToMonitor, TransferEnd};
 use paddlebench_model::{GatewayPlan, IpVersions, Plan, RunAddresses, ShaperKind};
 use paddlebench_netcode::HostId;
 use paddlebench_netem::{LocalHost, Netlink, PacketTap, Shaper};
@@ -99,7 +99,21 @@ impl Session {
     pub(super) async fn close(&mut self) -> io::Result<()> {
         // Closing the shaper's devices is slow, so it must fall to this thread and not to a shared one.
         let _ = self.run(Engine::reset).await;
-        self.unshape().await.map_err(io::Error::other)
+        let unshaped = self.unshape().await.map_err(io::Error::other);
+        if !self.host.has_private_network {
+            // A connection leaves its metrics as it closes.
+            self.programs.end_all();
+            self.flush(Caches::ALL).await;
+        }
+        unshaped
+    }
+
+    /// Returns those that it could not empty.
+    async fn flush(&self, caches: Caches) -> Caches {
+        Caches {
+            path_mtus: caches.path_mtus && !self.host.flush_path_mtus(&self.netlink).await,
+            tcp_metrics: caches.tcp_metrics && self.host.flush_tcp_metrics().is_err(),
+        }
     }
 
     async fn unshape(&mut self) -> Result<(), paddlebench_netem::Error> {
@@ -166,6 +180,14 @@ impl Session {
                 )));
             }
             Request::Upload(part) => self.programs.upload(&part)?,
+            Request::OpenWorkspace(workspace) => self.programs.open_workspace(workspace).await?,
+            Request::ReadOpened => return Ok(Some(Reply::Opened(self.programs.opened_files()))),
+            Request::NextArtifact => {
+                return Ok(Some(
+                    self.programs.next_artifact()?.map_or(Reply::Done, Reply::Artifact),
+                ));
+            }
+            Request::Flush(caches) => return Ok(Some(Reply::Unflushed(self.flush(caches).await))),
             Request::Program(number, order) => {
                 self.programs.handle(number, order);
                 return Ok(None);
@@ -220,7 +242,7 @@ impl Session {
             Request::Collect => return self.collect().await.map(Some),
             Request::Reset => {
                 (self.monitor, self.cross_traffic) = Default::default();
-                self.programs.remove_scratch_folders();
+                self.programs.close_workspace().await;
                 self.run(Engine::reset).await?;
                 self.unshape().await?;
             }
@@ -265,12 +287,13 @@ impl Session {
         Ok(Reply::Done)
     }
 
-    async fn set_up_host(&self, kind: HostKind, names: &[String]) -> Vec<String> {
+    async fn set_up_host(&mut self, kind: HostKind, names: &[String]) -> Vec<String> {
         let (LocalHost { me, addresses, .. }, mut hosts) = (&self.host, Vec::new());
         for (name, host) in names.iter().zip(addresses.ids()) {
             hosts.extend(addresses.in_use(host).map(|address| (name.as_str(), address)));
         }
-        let mut failures = host_setup::set_up_names(kind, &names[me.index()], &hosts);
+        let (may_mount, mut failures) = host_setup::set_up_names(kind, &names[me.index()], &hosts);
+        self.programs.may_mount = may_mount;
         if let Some(&peer) = self.host.neighbours().first() {
             failures.extend(host_setup::set_up_routes(&self.netlink, peer).await);
         }

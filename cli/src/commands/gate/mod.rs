@@ -1,23 +1,28 @@
 //! `gate`: the working tree against a base commit, on the same hosts.
 
 mod build;
-mod contents;
+mod images;
+mod inputs;
 mod worktrees;
 
 use std::path::PathBuf;
 
+use paddlebench_lab::HostLocation;
 use paddlebench_results::Origin;
-use paddlebench_scenario::{Diagnostic, Point, Reference, Selector};
+use paddlebench_runner::Requirements;
+use paddlebench_scenario::{Diagnostic, Point, Reference, Selector, Trial};
 
-use self::contents::Contents;
+use self::build::Build;
+use self::images::{Builder, Built};
+use self::inputs::{Inputs, lacks};
 use self::worktrees::{Worktree, Worktrees};
-use super::exit::Exit;
+use super::exit::{Exit, Undecidable};
 use super::interruption::Interruption;
-use super::run_args::{Resumed, RunArgs};
+use super::run_args::RunArgs;
 use super::scenario_args::ScenarioArgs;
 use super::terminal;
-use crate::trial_queue::Side;
-use crate::{Run, agent_binary};
+use crate::side::Side;
+use crate::{Backend, Run, agent_binary};
 
 /// Where a build of paddlebench's own source leaves a program that can be the agent.
 const BUILT_AGENTS: [&str; 3] = [
@@ -55,60 +60,132 @@ impl Gate {
             run.check_out_is_vacant()?;
         }
         let mut references = run.scenario.budgets.iter().map(|it| &it.requirement.reference);
-        if !run.skips_budgets && !references.any(|it| *it == Some(Reference::Baseline)) {
+        if !run.options.no_budgets && !references.any(|it| *it == Some(Reference::Baseline)) {
             terminal::warn(
                 "No budget compares with the base. Add one, such as `latency_p50 < baseline + 5%`.",
             );
         }
 
+        if let [(_, folder)] = &resumed[..] {
+            let cause = format!("{} does not hold a gate", folder.path.display());
+            return Err(Diagnostic::new(cause, "leave `--resume` out").into());
+        }
         let worktrees = Worktrees::create(run.scenario.directory(), &self.base)?;
+        let mut builder = Builder::default();
+        let outcome = async {
+            let Some(sides) = self.sides(&run, &worktrees, &mut builder, &mut interruption).await?
+            else {
+                return Ok(Exit::Interrupted);
+            };
+            run.hosts.agent_binary = sides[0].agent.clone().or(run.hosts.agent_binary.take());
+            run.sides = sides;
+            self.args.run_and_report(&run, resumed, None, interruption).await
+        };
+        let outcome = outcome.await;
+        builder.close().await;
+        outcome
+    }
+
+    /// Builds the change and the base, and checks that each would run its own code. `None` if it was
+    /// interrupted.
+    async fn sides(
+        &self,
+        run: &Run,
+        worktrees: &Worktrees,
+        builder: &mut Builder,
+        interruption: &mut Interruption,
+    ) -> anyhow::Result<Option<Vec<Side>>> {
+        let trees @ [change, _] = [&worktrees.change, &worktrees.base];
+        let mut trials = run.scenario.trials(&Selector::parse(&run.conditions, &run.scenario)?);
+        trials.retain(|trial| trial.repeat == 1);
+        trials.iter().try_for_each(Trial::check)?;
+        let requirements = Requirements::of_trials(&run.scenario, &trials);
+        let reach = match run.hosts.backend {
+            Backend::Sim => HostLocation::ThisMachine,
+            _ => run.hosts.choose_backend(&requirements, terminal::notify).await?.reach,
+        };
+        let mut points: Vec<&Point> = trials.iter().map(|trial| trial.point).collect();
+        points.dedup_by(|a, b| a.name == b.name);
+        let mut inputs = Inputs::of(&run.scenario, &points, reach, &change.checkout.root)?;
+
+        let mut builds = [Built::default(), Built::default()];
         if let Some(script) = &self.build {
-            for tree in [&worktrees.change, &worktrees.base] {
-                match interruption.run_until_signal(build::run(script, tree)).await {
-                    Some(outcome) => outcome?,
-                    None => return Ok(Exit::Interrupted),
+            if reach == HostLocation::Cluster && requirements.images {
+                let cause = "a cluster cannot be given each side's own image; use Docker, or `files` with no `--build`";
+                return Err(Undecidable(cause.to_owned()).into());
+            }
+            let runs_here = reach == HostLocation::ThisMachine && requirements.programs;
+            let build = Build::new(script, &change.checkout.root, runs_here, requirements.images)?;
+            let mut of_change = None;
+            for (tree, built) in trees.into_iter().zip(&mut builds) {
+                let Some(outcome) =
+                    builder.build(&build, tree, &inputs.images, interruption).await?
+                else {
+                    return Ok(None);
+                };
+                *built = outcome;
+                let now = inputs.digests(change);
+                let before = of_change.get_or_insert(now.clone());
+                if let Some(name) =
+                    before.keys().chain(now.keys()).find(|it| before.get(*it) != now.get(*it))
+                {
+                    let cause = format!(
+                        "both builds write {name}, so the sides would share it; build inside the checkout"
+                    );
+                    return Err(Undecidable(cause).into());
                 }
             }
         }
-        run.sides = sides(&run, &worktrees)?;
-        run.hosts.agent_binary = run.sides[0].agent.clone().or(run.hosts.agent_binary);
-        check_same_code(&resumed, &run.sides)?;
-        self.args.run_and_report(&run, resumed, None, interruption).await
-    }
-}
-
-/// The change and the base, each with its own programs and their checksum.
-fn sides(run: &Run, worktrees: &Worktrees) -> anyhow::Result<Vec<Side>> {
-    let only = Selector::parse(&run.conditions, &run.scenario)?;
-    let mut points: Vec<&Point> = Vec::new();
-    for trial in run.scenario.trials(&only).into_iter().filter(|trial| trial.repeat == 1) {
-        if points.last().is_none_or(|last| last.name != trial.point.name) {
-            points.push(trial.point);
+        for (tree, [own, other]) in
+            trees.into_iter().zip([[0, 1], [1, 0]].map(|it| it.map(|at| &builds[at].made)))
+        {
+            let is_lacking = |name: &&String| {
+                other.get(*name) == Some(&Some(true))
+                    && matches!(own.get(*name), None | Some(Some(false)))
+            };
+            if let Some(name) = inputs.images.iter().find(is_lacking) {
+                return Err(lacks(tree, &format!("the image {name}")).into());
+            }
         }
-    }
-    let mut contents = Contents::of_programs(&run.scenario, &points, &worktrees.change);
-    let mut agent = None;
-    if points.iter().any(|point| !point.kind.is_programs()) {
-        agent = agent_of_each_side(run, &worktrees.change)?;
-        let shared = run
+
+        let has_peers = points.iter().any(|point| !point.kind.is_programs());
+        let agent = if has_peers { agent_of_each_side(run, change)? } else { None };
+        inputs.required.extend(agent.clone());
+        let shared_agent = run
             .hosts
             .agent_binary
             .clone()
             .map_or_else(std::env::current_exe, std::path::absolute)?;
-        contents.add_required(agent.clone().unwrap_or(shared));
+        let mut sides = Vec::new();
+        for (tree, Built { images, made }) in trees.into_iter().zip(builds) {
+            inputs.check(tree, change)?;
+            if reach == HostLocation::ThisMachine {
+                tree.look_for_git_elsewhere()?;
+            }
+            let mut side = Side {
+                name: Some(tree.name),
+                checkout: paddlebench_runner::Checkout { images, ..tree.checkout.clone() },
+                agent: agent.as_ref().map(|path| tree.checkout.locate(path)),
+                origin: Origin {
+                    checksum: Some(String::new()),
+                    build: self
+                        .build
+                        .as_deref()
+                        .map(|script| tree.digest_for(script))
+                        .transpose()?,
+                    ..tree.origin.clone()
+                },
+            };
+            if has_peers {
+                side.add_file(agent.as_ref().unwrap_or(&shared_agent));
+            }
+            let makes_image = made.values().any(|is_made| *is_made != Some(false));
+            side.origin.is_unreached = requirements.programs && !makes_image && worktrees.differ();
+            sides.push(side);
+        }
+        sides[0].origin.base = Some(Box::new(worktrees.base.origin.clone()));
+        Ok(Some(sides))
     }
-
-    let side = |tree: &Worktree| -> anyhow::Result<Side> {
-        let mut scenario = run.scenario.clone();
-        scenario.set_directory(tree.locate(run.scenario.directory()));
-        let checksum = Some(contents.checksum(tree)?);
-        let origin = Origin { checksum, checksum_of: contents.names(tree), ..tree.origin.clone() };
-        let agent = agent.as_ref().map(|path| tree.locate(path));
-        Ok(Side { name: Some(tree.name), scenario, agent, origin })
-    };
-    let (mut change, base) = (side(&worktrees.change)?, side(&worktrees.base)?);
-    change.origin.base = Some(Box::new(base.origin.clone()));
-    Ok(vec![change, base])
 }
 
 /// Where in the checkout the agent is, if it is there: each side then has its own.
@@ -117,27 +194,9 @@ fn agent_of_each_side(run: &Run, change: &Worktree) -> std::io::Result<Option<Pa
         Some(named) => Some(std::path::absolute(named)?),
         None if agent_binary::has_registered_protocols() => Some(std::env::current_exe()?),
         None => {
-            let mut built = BUILT_AGENTS.iter().map(|path| change.checkout.join(path));
-            built.find(|path| change.locate(path).exists())
+            let mut built = BUILT_AGENTS.iter().map(|path| change.checkout.root.join(path));
+            built.find(|path| change.checkout.locate(path).exists())
         }
     };
-    Ok(agent.filter(|path| path.starts_with(&change.checkout)))
-}
-
-/// New trials are merged with the earlier ones, so both must measure the same code.
-fn check_same_code(resumed: &Resumed, sides: &[Side]) -> Result<(), Diagnostic> {
-    let Some((_, folder)) = resumed.first() else { return Ok(()) };
-    // Two builds of one commit need not be the same bytes.
-    let is_same = |old: &Origin, new: &Origin| {
-        old.checksum == new.checksum
-            || (old.commit == new.commit && [old.dirty, new.dirty] == [Some(false); 2])
-    };
-    let mut pairs = resumed.iter().zip(sides);
-    if resumed.len() == sides.len()
-        && pairs.all(|((_, old), new)| is_same(&old.origin, &new.origin))
-    {
-        return Ok(());
-    }
-    let cause = format!("{} does not hold a gate of this change and base", folder.path.display());
-    Err(Diagnostic::new(cause, "leave `--resume` out"))
+    Ok(agent.filter(|path| path.starts_with(&change.checkout.root)))
 }

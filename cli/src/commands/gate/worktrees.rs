@@ -1,13 +1,16 @@
 //! A temporary git worktree for each side of a gate. The change gets one too, so that neither a
 //! build nor a program writes to the user's checkout.
 
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Stdio};
 use std::{fs, io};
 
 use anyhow::Context;
-use paddlebench_results::Origin;
+use paddlebench_results::{Code, Origin};
+use paddlebench_runner::{Checkout, SideCopy};
 use paddlebench_scenario::Diagnostic;
 
 use crate::git;
@@ -20,41 +23,94 @@ for side in change base; do git worktree remove --force --force "$1/$side"; done
 
 pub(super) struct Worktree {
     pub(super) name: &'static str,
-    pub(super) path: PathBuf,
-    /// The root of the user's own checkout.
-    pub(super) checkout: PathBuf,
+    pub(super) checkout: Checkout,
     pub(super) origin: Origin,
+    /// The installed dependencies that were copied in, by their paths in the user's checkout.
+    pub(super) dependencies: Vec<PathBuf>,
+    /// The names and the digests of the files that differ from its commit.
+    uncommitted: String,
 }
 
 impl Worktree {
-    /// This side's counterpart of a path in the user's checkout. Any other path stays as it is.
-    pub(super) fn locate(&self, path: &Path) -> PathBuf {
-        path.strip_prefix(&self.checkout).map_or(path.to_owned(), |inside| self.path.join(inside))
+    fn copy(&self) -> &SideCopy {
+        self.checkout.copy.as_ref().expect("a worktree is a copy")
+    }
+
+    pub(super) fn path(&self) -> &Path {
+        &self.copy().path
+    }
+
+    /// One digest of all that a build with this command gets.
+    pub(super) fn digest_for(&self, script: &str) -> io::Result<String> {
+        Code::digest(format!("{:?}\0{script}\0{}", self.origin.commit, self.uncommitted).as_bytes())
+    }
+
+    /// Mounted on the checkout, the worktree would hide the repository that it is of. This makes it
+    /// look at another path, and returns the repository and that path.
+    pub(super) fn look_for_git_elsewhere(&self) -> anyhow::Result<[PathBuf; 2]> {
+        let (link, [repository, stand_in]) = (self.path().join(".git"), self.copy().git.clone());
+        let text = fs::read(&link)?;
+        let own = git::as_path(text.trim_ascii_end())
+            .file_name()
+            .context("the worktree has no `.git`")?;
+        let moved = stand_in.join("worktrees").join(own);
+        fs::write(link, [b"gitdir: ", moved.as_os_str().as_bytes(), b"\n"].concat())?;
+        Ok([repository, stand_in])
     }
 
     fn check_out(&self) -> anyhow::Result<()> {
         let commit = self.origin.commit.as_deref().unwrap_or("HEAD");
         let arguments = ["worktree", "add", "--quiet", "--detach"].map(Path::new);
-        git::output(&self.checkout, &[&arguments[..], &[&self.path, Path::new(commit)]].concat())
-            .map_err(|why| anyhow::anyhow!("cannot check {self} out: {why}"))
-            .map(drop)
+        git::output(
+            &self.checkout.root,
+            &[&arguments[..], &[self.path(), Path::new(commit)]].concat(),
+        )
+        .map_err(|why| anyhow::anyhow!("cannot check {self} out: {why}"))?;
+        for source in &self.dependencies {
+            let target = self.path().join(self.checkout.name(source));
+            if target.symlink_metadata().is_err() {
+                target.parent().map_or(Ok(()), fs::create_dir_all)?;
+                let copied = std::process::Command::new("cp")
+                    .arg("-pPR")
+                    .arg(source)
+                    .arg(target)
+                    .output()?;
+                let said = String::from_utf8_lossy(&copied.stderr);
+                anyhow::ensure!(
+                    copied.status.success(),
+                    "cannot copy {}: {}",
+                    source.display(),
+                    said.trim()
+                );
+            }
+        }
+        Ok(())
     }
 
-    /// Adds what the user has not committed, except for files that git ignores.
-    fn copy_uncommitted(&self) -> anyhow::Result<()> {
+    /// Adds what the user has not committed, except for results and for files that git ignores.
+    fn copy_uncommitted(&mut self) -> anyhow::Result<()> {
+        let root = &self.checkout.root;
         let status = ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all"];
-        let listing = git::output(&self.checkout, &status).map_err(anyhow::Error::msg)?;
+        let listing = git::output(root, &status).map_err(anyhow::Error::msg)?;
+        let is_results = |it: &Path| {
+            it != ""
+                && ["run.json", "latency.hlog"].iter().all(|file| root.join(it).join(file).exists())
+        };
         // Each entry is two letters, a space and a path.
         let paths = listing.split(|byte| *byte == 0).filter_map(|entry| entry.get(3..));
-        let paths = Vec::from_iter(paths.map(git::as_path));
+        let paths = Vec::from_iter(
+            paths.map(git::as_path).filter(|path| !path.ancestors().any(is_results)),
+        );
         // Removals come first, since a file may have become a folder or the reverse.
         for path in &paths {
-            let _ = fs::remove_file(self.path.join(path));
+            let _ = fs::remove_file(self.path().join(path));
         }
         for path in paths {
-            let source = self.checkout.join(path);
-            copy_file_or_link(&source, &self.path.join(path))
+            let source = root.join(path);
+            copy_file_or_link(&source, &self.path().join(path))
                 .with_context(|| format!("cannot copy {}", source.display()))?;
+            self.uncommitted +=
+                &format!("{path:?} {:?}\n", self.checkout.digest(&path.to_string_lossy()));
         }
         Ok(())
     }
@@ -78,7 +134,10 @@ impl Worktrees {
     pub(super) fn create(directory: &Path, base: &str) -> anyhow::Result<Self> {
         let checkout = find_checkout(directory).or_else(|_| find_checkout(Path::new(".")))?;
         let base_origin = git::origin_of_commit(&checkout, &resolve(&checkout, base)?);
-        let folder = tempfile::Builder::new().prefix("paddlebench-gate-").tempdir();
+        let folder = tempfile::Builder::new()
+            .prefix("paddlebench-gate-")
+            .permissions(PermissionsExt::from_mode(0o700))
+            .tempdir();
         let folder = folder.context("cannot make a temporary folder")?;
         let path = folder.path().canonicalize()?;
         let mut remover = git::command_in(&checkout, "sh");
@@ -88,13 +147,26 @@ impl Worktrees {
         let remover = remover.spawn().context("cannot run sh")?;
         let _ = folder.keep();
 
+        let repository = git::output(&checkout, &["rev-parse", "--git-common-dir"])
+            .map_err(anyhow::Error::msg)?;
+        let git = [
+            checkout.join(git::as_path(repository.trim_ascii_end())).canonicalize()?,
+            path.join("git"),
+        ];
+        fs::create_dir(&git[1])?;
+        let dependencies = find_dependencies(&checkout)?;
         let tree = |name, origin| Worktree {
             name,
-            path: path.join(name),
-            checkout: checkout.clone(),
+            checkout: Checkout {
+                root: checkout.clone(),
+                copy: Some(SideCopy { path: path.join(name), git: git.clone() }),
+                images: Default::default(),
+            },
             origin,
+            dependencies: dependencies.clone(),
+            uncommitted: String::new(),
         };
-        let worktrees = Self {
+        let mut worktrees = Self {
             change: tree("change", git::origin(&checkout)),
             base: tree("base", base_origin),
             remover,
@@ -106,11 +178,50 @@ impl Worktrees {
     }
 }
 
+impl Worktrees {
+    /// Whether any tracked file differs between the sides.
+    pub(super) fn differ(&self) -> bool {
+        let base = self.base.origin.commit.as_deref().unwrap_or("HEAD");
+        git::output(&self.base.checkout.root, &["diff", "--quiet", base, "--"]).is_err()
+    }
+}
+
 impl Drop for Worktrees {
     fn drop(&mut self) {
         // Waiting closes its stdin first.
         let _ = self.remover.wait();
     }
+}
+
+/// The virtual environments and the `node_modules` that git ignores. Anything else that it ignores may
+/// be a product of the user's own build, which neither side must run.
+fn find_dependencies(checkout: &Path) -> anyhow::Result<Vec<PathBuf>> {
+    let ignored = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
+    let listing = git::output(checkout, &ignored).map_err(anyhow::Error::msg)?;
+    let paths = listing
+        .split(|byte| *byte == 0)
+        .filter(|it| !it.is_empty())
+        .map(|it| checkout.join(git::as_path(it)));
+    let is_environment =
+        |it: &Path| it.join("pyvenv.cfg").exists() || it.join("conda-meta").exists();
+    // Such as those of tox and pixi, which are a few levels down.
+    let mut found = std::collections::BTreeSet::new();
+    for path in paths {
+        let mut walk =
+            walkdir::WalkDir::new(PathBuf::from_iter(path.components())).max_depth(2).into_iter();
+        while let Some(entry) = walk.next() {
+            let Ok(entry) = entry else { continue };
+            if entry.depth() == 0 && entry.file_name() == "node_modules"
+                || is_environment(entry.path())
+            {
+                found.insert(entry.path().to_owned());
+                if entry.file_type().is_dir() {
+                    walk.skip_current_dir();
+                }
+            }
+        }
+    }
+    Ok(Vec::from_iter(found))
 }
 
 fn find_checkout(folder: &Path) -> Result<PathBuf, Diagnostic> {

@@ -50,7 +50,16 @@ pub(crate) fn note(text: &str) {
     let _ = writeln!(io::stderr(), "{text}");
 }
 
+/// Hosts are made anew for each trial of programs, so each notice is printed only the first time.
 pub(crate) fn notify(notice: Notice) {
+    static SAID: std::sync::Mutex<Vec<String>> = std::sync::Mutex::new(Vec::new());
+    let (Notice::Info(text) | Notice::Warning(text)) = notice;
+    if let Ok(mut said) = SAID.lock() {
+        if said.iter().any(|it| it == text) {
+            return;
+        }
+        said.push(text.to_owned());
+    }
     match notice {
         Notice::Info(text) => note(text),
         Notice::Warning(text) => warn(text),

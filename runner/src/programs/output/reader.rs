@@ -10,7 +10,7 @@ use paddlebench_control::{Call, Chunk, Phase};
 use paddlebench_model::HostId;
 use paddlebench_netcode::Time;
 use paddlebench_results::CustomMetrics;
-use paddlebench_results::folder::unique_file_name;
+use paddlebench_results::folder::program_file_name;
 use paddlebench_scenario::{Program, Trial};
 use regex::bytes::Regex;
 
@@ -66,13 +66,11 @@ impl<'a> OutputReader<'a> {
         folder: &Path,
     ) -> Self {
         let (host_name, is_plain) = (trial.scenario.hosts.name(host), program.is_plain());
-        let mut file = unique_file_name(host_name, host.index());
-        let mut title = format!("the program on {host_name}");
-        if let Some(role) = program.role.as_ref().filter(|_| is_plain) {
-            let position = trial.point.programs().iter().position(|it| it == program);
-            file = format!("{file}.{}", unique_file_name(role, position.unwrap_or(0)));
-            title = format!("`{role}` on {host_name}");
-        }
+        let file = program_file_name(trial, host, program);
+        let title = match program.role.as_ref().filter(|_| is_plain) {
+            Some(role) => format!("`{role}` on {host_name}"),
+            None => format!("the program on {host_name}"),
+        };
         let samples = CustomMetrics::default();
         let (log, patterns) =
             (Log::new(folder, trial, &file), Patterns::new(program, trial.scenario));

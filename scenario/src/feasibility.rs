@@ -1,17 +1,48 @@
-//! Whether a built-in protocol's peers can reach each other on a network.
+//! Whether a trial can happen as it is written.
 
 use std::time::Duration;
 
 use paddlebench_netcode::TransportKind;
 
-use crate::{Diagnostic, Trial};
+use crate::{Diagnostic, Trial, units};
 
 /// QUIC's smallest packet, with the headers of IPv4 and UDP.
 const QUIC_PACKET: usize = 1228;
 
 impl Trial<'_> {
-    /// Refuses a trial in which two neighbours could not connect.
-    pub fn check_reachability(&self) -> Result<(), Diagnostic> {
+    /// Refuses a trial in which an event would not take place, or two neighbours could not connect.
+    pub fn check(&self) -> Result<(), Diagnostic> {
+        self.check_events().and_then(|()| self.check_reachability())
+    }
+
+    fn check_events(&self) -> Result<(), Diagnostic> {
+        let (network, point, window) = (&self.network.name, self.point, self.longest_window());
+        if let Some((at, event)) = self.network.event_after(window) {
+            let [at, window] = [at, window].map(units::show_time);
+            return Err(Diagnostic::new(
+                format!(
+                    "on `{network}`, \"{event}\" comes at {at}, and the window lasts only {window}"
+                ),
+                "move it into the window, or lengthen `duration`",
+            ));
+        }
+        for fault in self.network.faults() {
+            let instances = point.instances(&self.scenario.hosts);
+            if !instances.iter().any(|(host, it)| fault.affects(*host, it.role.as_deref())) {
+                return Err(Diagnostic::new(
+                    format!(
+                        "the schedule of `{network}` kills or pauses programs at {}, and `{}` has none there",
+                        units::show_time(fault.at),
+                        point.label
+                    ),
+                    "cut a host off with `outage: HOST`, or leave these trials out with `--only`",
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    fn check_reachability(&self) -> Result<(), Diagnostic> {
         let (hosts, transport) = (&self.scenario.hosts, self.point.options.transport());
         let links = self.network.spec(hosts);
         if self.point.kind.is_programs() || !links.any_filtered() && links.lowest_mtu().is_none() {

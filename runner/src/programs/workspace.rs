@@ -1,0 +1,146 @@
+//! Gives a trial's programs their throw-away files, and takes what is to outlive them: their artifacts,
+//! and the names of the files that they ran.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::path::{Component, Path, PathBuf};
+
+use paddlebench_control::{FilePart, Layer, Reply, Request, Watch, WorkFolder, Workspace};
+use paddlebench_lab::{Error, HostLocation};
+use paddlebench_netcode::HostId;
+use paddlebench_results::folder::program_file_name;
+use paddlebench_scenario::Trial;
+use walkdir::WalkDir;
+
+use super::instance::Instance;
+use crate::Checkout;
+use crate::error::TrialError;
+use crate::testbed::Testbed;
+
+/// A gate's checksum needs every file. Any other run only wants to notice a change when it is resumed.
+const WATCHED_IN_A_GATE: usize = 50_000;
+const WATCHED_IN_A_RUN: usize = 1000;
+
+/// What is needed of a trial's jobs once they have ended.
+#[derive(Default)]
+pub(crate) struct TrialFiles {
+    hosts: BTreeSet<HostId>,
+    /// By a job's number, the folder for its artifacts.
+    artifacts: BTreeMap<u32, PathBuf>,
+    /// The files that were uploaded, started or opened.
+    pub(crate) used: BTreeSet<PathBuf>,
+}
+
+impl TrialFiles {
+    /// `folder` is the results folder.
+    pub(super) async fn open(
+        &mut self,
+        testbed: &mut Testbed,
+        trial: &Trial<'_>,
+        instances: &[Instance<'_>],
+        folder: &Path,
+    ) -> Result<(), Error> {
+        let (checkout, directory) = (&testbed.checkout, trial.scenario.directory());
+        let folder = folder.join(format!("artifacts/trial-{}", trial.number));
+        // They would be those of an earlier attempt.
+        let _ = fs::remove_dir_all(&folder);
+        let mut workspaces: BTreeMap<HostId, Workspace> = BTreeMap::new();
+        let mut uploads = BTreeSet::new();
+        for Instance { host, program, number, job, .. } in instances {
+            self.artifacts.insert(*number, folder.join(program_file_name(trial, *host, program)));
+            uploads.extend(trial.scenario.uploads(*host, Some(program)));
+            let workspace = workspaces.entry(*host).or_default();
+            match testbed.reach {
+                HostLocation::ThisMachine => {
+                    *workspace = of_this_machine(checkout, directory, trial.repeat == 1);
+                    let program = checkout.find_program(
+                        &program.command[0],
+                        directory,
+                        &program.search_path(),
+                    );
+                    self.used.extend(program.map(|path| checkout.resolve(&path)));
+                }
+                HostLocation::Machines
+                    if workspace.layers.iter().all(|it| it.over != job.folder) =>
+                {
+                    workspace.layers.push(Layer { over: job.folder.clone(), shows: None });
+                }
+                _ => {}
+            }
+        }
+        let uploaded = uploads.iter().flat_map(|it| checkout.walk(&it.source)).flatten();
+        self.used.extend(uploaded.map(|(_, path)| path));
+        self.hosts = workspaces.keys().copied().collect();
+        let requests = workspaces.into_iter().map(|(host, it)| (host, Request::OpenWorkspace(it)));
+        testbed.hosts.ask(requests.collect()).await.map(drop)
+    }
+
+    /// Ends the programs if they still run. It does nothing the second time.
+    pub(crate) async fn collect(&mut self, testbed: &mut Testbed) -> Result<(), TrialError> {
+        let hosts = Vec::from_iter(std::mem::take(&mut self.hosts));
+        testbed.hosts.ask_each(&hosts, Request::EndPrograms).await?;
+        let mut is_partial = false;
+        for reply in testbed.hosts.ask_each(&hosts, Request::ReadOpened).await?.into_values() {
+            let Reply::Opened(opened) = reply else { continue };
+            self.used.extend(opened.paths.iter().map(PathBuf::from));
+            is_partial |= opened.is_partial;
+        }
+        if let Some(copy) = testbed.checkout.copy.as_ref().filter(|_| is_partial) {
+            let all = WalkDir::new(&copy.path)
+                .into_iter()
+                .filter_entry(|it| it.file_name() != ".git")
+                .flatten();
+            let inside = |it: walkdir::DirEntry| {
+                Some(testbed.checkout.root.join(it.path().strip_prefix(&copy.path).ok()?))
+            };
+            self.used.extend(all.filter_map(inside));
+        }
+        for host in hosts {
+            while let Reply::Artifact(part) =
+                testbed.hosts.ask_one(host, Request::NextArtifact).await?
+            {
+                self.store(&part)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn store(
+        &self,
+        FilePart { folder, path, is_executable, offset, bytes }: &FilePart,
+    ) -> io::Result<()> {
+        let is_inside =
+            path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
+        let folder = self
+            .artifacts
+            .get(folder)
+            .filter(|_| is_inside)
+            .ok_or(io::ErrorKind::InvalidFilename)?;
+        let path = folder.join(path);
+        path.parent().map_or(Ok(()), fs::create_dir_all)?;
+        let mode = if *is_executable { 0o777 } else { 0o666 };
+        let file = File::options()
+            .create(true)
+            .write(true)
+            .truncate(*offset == 0)
+            .mode(mode)
+            .open(path)?;
+        file.write_all_at(bytes.as_deref().unwrap_or_default(), *offset)
+    }
+}
+
+/// Later repeats run the same files as the first, so they are not watched.
+fn of_this_machine(checkout: &Checkout, directory: &Path, is_watched: bool) -> Workspace {
+    let Checkout { root, copy, .. } = checkout;
+    let layer = |over: &Path, shows: Option<&PathBuf>| Layer {
+        over: WorkFolder::At(over.to_owned()),
+        shows: shows.cloned(),
+    };
+    let mut layers = Vec::from_iter((!directory.starts_with(root)).then(|| layer(directory, None)));
+    layers.push(layer(root, copy.as_ref().map(|it| &it.path)));
+    layers.extend(copy.iter().map(|it| layer(&it.git[1], Some(&it.git[0]))));
+    let most_folders = if copy.is_some() { WATCHED_IN_A_GATE } else { WATCHED_IN_A_RUN };
+    Workspace { layers, watch: is_watched.then(|| Watch { root: root.clone(), most_folders }) }
+}
