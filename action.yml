@@ -24,6 +24,9 @@ inputs:
   comment:
     description: Whether to comment on the pull request
     default: "true"
+  comment-key:
+    description: Tells this gate's comment from those of the job's other gates
+    default: ${{ toJSON(matrix) }}
   token:
     description: The token for that comment
     default: ${{ github.token }}
@@ -76,7 +79,7 @@ runs:
         TOKEN: ${{ inputs.token }}
         PULL_REQUEST: ${{ github.event.pull_request.number }}
         SUMMARY: ${{ steps.gate.outputs.summary }}
-        GATE_KEY: ${{ github.workflow }} ${{ github.job }} ${{ toJSON(matrix) }} ${{ inputs.base }} ${{ inputs.build }} ${{ inputs.scenario }} ${{ inputs.arguments }}
+        GATE_KEY: ${{ github.workflow }} ${{ github.job }} ${{ inputs.comment-key }} ${{ inputs.base }} ${{ inputs.build }} ${{ inputs.scenario }} ${{ inputs.arguments }}
       run: python3 "$GITHUB_ACTION_PATH/action/comment.py"
 
     - name: Verdict

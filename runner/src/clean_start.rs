@@ -49,6 +49,12 @@ impl Runner {
                     return Err(Error::Environment(cause.to_owned()));
                 }
                 Some(left) if is_borrowed || left == Caches::default() => {}
+                // Containers take long to remove, and nothing waits for their place.
+                _ if testbed.reach == HostLocation::OneDaemon => {
+                    let old = self.testbed.take().expect("it was matched");
+                    let new = self.testbed(trial.scenario, trial.network);
+                    tokio::join!(old.hosts.close(), new).1?;
+                }
                 _ => self.close().await,
             }
         }

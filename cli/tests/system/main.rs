@@ -6,11 +6,13 @@
 mod action;
 mod arm;
 mod browser;
+mod clean_start;
 mod cloud;
 mod conformance;
 mod daemons;
 mod docker;
 mod escapes;
+mod gate_sides;
 mod guest;
 mod home_networks;
 mod input;

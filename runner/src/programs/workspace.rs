@@ -84,7 +84,9 @@ impl TrialFiles {
         let mut is_partial = false;
         for reply in testbed.hosts.ask_each(&hosts, Request::ReadOpened).await?.into_values() {
             let Reply::Opened(opened) = reply else { continue };
-            self.used.extend(opened.paths.iter().map(PathBuf::from));
+            // In a worktree, `.git` is a file that names the side.
+            self.used
+                .extend(opened.paths.iter().map(PathBuf::from).filter(|it| !it.ends_with(".git")));
             is_partial |= opened.is_partial;
         }
         if let Some(copy) = testbed.checkout.copy.as_ref().filter(|_| is_partial) {

@@ -45,7 +45,12 @@ fn links_that_would_take_long_to_work_out_are_refused() {
             "links: [{}]",
             entries(&|n| format!("{{ to: h{n}, delay: {n}us }}, {{ from: h{n}, loss: 1% }}"))
         ),
-        format!("access: [{}]", entries(&|_| "{ preset: dsl }, { preset: wifi }".to_owned())),
+        format!(
+            "access: [{}]",
+            entries(&|n| format!(
+                "{{ hosts: h{n}, preset: dsl }}, {{ preset: wifi }}, {{ preset: 4g }}"
+            ))
+        ),
     ] {
         assert_says(
             &refusal(with(&network, "protocol: probe").replace("hosts: 3", "hosts: 1024")),

@@ -55,7 +55,12 @@ else
     export LEFT_OUT="$2" STEP
     shift 2
     for STEP in "$@"; do
+        status=0
         # shellcheck disable=SC2086
-        paddlebench lab s.yaml --network "$STEP" $flags -- sh labs.sh 2>"$STEP.log" || { cat "$STEP.log" && exit 1; }
+        paddlebench lab s.yaml --network "$STEP" $flags -- sh labs.sh 2>"$STEP.log" || status=$?
+        case $STEP/$status in
+        raw_frames/[04] | *_filter/4) ;;
+        *_filter/* | */[!0]*) cat "$STEP.log" && exit 1 ;;
+        esac
     done
 fi

@@ -12,12 +12,11 @@ workloads: [{ protocol: probe, transport: udp }]\nbudgets: [latency_p50 < baseli
     dir.run("run s.yaml --backend netns --baseline base")
         .assert_exit_code(0)
         .assert_output_contains("✓ probe/udp on wan: 100 ms");
+    // The baseline now poses as quicker code on the same network.
+    dir.sh("sed -i 's/\"delay\": \"100ms/\"delay\": \"400ms/' base/run.json");
     dir.run("run slow.yaml --backend netns --baseline base --out slow")
         .assert_exit_code(1)
-        .assert_output_contains("✗ probe/udp on wan: 400 ms")
-        .assert_output_contains(
-            "The baseline has other links on wan: from h1 to h2, 100ms one way, not 400ms one way",
-        );
+        .assert_output_contains("✗ probe/udp on wan: 400 ms");
     dir.run("report slow").assert_exit_code(0).assert_output_contains("Verdict: failed");
     assert!(dir.read("slow/report.html").contains("Verdict: failed"));
     dir.run("check slow").assert_exit_code(4).assert_output_contains("there is no baseline");

@@ -9,13 +9,9 @@ use crate::rig::{BINARY, LAB_EXAMPLE, TestDir, WIDE_LIMITS, copy_test_program};
 fn an_ordinary_user_opens_a_lab_from_a_test() {
     let dir = TestDir::new(&[]);
     copy_test_program(&dir);
-    // The TUN node is the test's own, in a private mount namespace.
-    let script = format!(
-        "chmod 777 .
-        exec unshare --mount sh -ec 'mount -t tmpfs none /dev/net; mknod -m 666 /dev/net/tun c 10 200
-            exec setpriv --reuid 65534 --regid 65534 --clear-groups ./tests {LAB_EXAMPLE}'"
-    );
-    dir.shell(&script).finish().assert_exit_code(0).assert_output_contains("1 passed");
+    dir.as_ordinary_user(&format!("./tests {LAB_EXAMPLE}"))
+        .assert_exit_code(0)
+        .assert_output_contains("1 passed");
 }
 
 /// Runs the example's protocol over three transports on a 20 ms link.

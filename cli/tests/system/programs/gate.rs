@@ -136,7 +136,7 @@ fn a_killed_gate_leaves_nothing_behind_and_resumes_only_with_the_same_code() {
     dir.run("run --resume --out out").assert_exit_code(2).assert_output_contains("of a gate");
     dir.sh("echo >>repo/udp_game.py");
     let resume = format!("{flags} --resume");
-    gate(&dir, &resume).assert_exit_code(2).assert_output_contains("does not hold a gate of this");
+    gate(&dir, &resume).assert_exit_code(2).assert_output_contains("udp_game.py has changed");
     dir.sh("git -C repo checkout -q .");
     gate(&dir, &resume).assert_exit_code(0);
     assert_eq!([dir.trials("out").len(), dir.trials("out/base").len()], [3, 3]);

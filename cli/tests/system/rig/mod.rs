@@ -153,6 +153,17 @@ impl TestDir {
         self.shell(script).finish().assert_exit_code(0).stdout
     }
 
+    /// Runs a command as nobody, who is given this folder, the binary as `./pb`, and a TUN node in a
+    /// private mount namespace.
+    pub(crate) fn as_ordinary_user(&self, command: &str) -> Outcome {
+        let script = format!(
+            "cp $PB pb; chown -R 65534:65534 .
+            exec unshare --mount sh -ec 'mount -t tmpfs none /dev/net; mknod -m 666 /dev/net/tun c 10 200
+                HOME=$PWD exec setpriv --reuid 65534 --regid 65534 --clear-groups {command}'"
+        );
+        self.shell(&script).finish()
+    }
+
     /// Runs a script in a sandbox of private namespaces, with the functions of sandbox.sh at hand.
     /// All that it starts ends with it.
     pub(crate) fn in_sandbox(&self, script: &str) -> Outcome {

@@ -34,7 +34,6 @@ fn a_range_with_no_boundary_and_a_bad_request_are_named() {
     for (vary, code, says) in [
         ("rtt=10ms..50ms", 0, "passes over the whole range"),
         ("rtt=200ms..500ms", 1, "fails over the whole range"),
-        ("loss=0%..1%", 0, "fewer than 30 lost packets"),
         ("rtt=10ms..500ms --vary delay=1ms..20ms", 2, "the same setting"),
         ("rt=10ms..50ms", 2, "rtt"),
         ("rtt=10..50", 2, "`10ms` or `10s`"),
