@@ -19,6 +19,7 @@ PARTS = {
     "packing": load.packing,
     "simulator": overhead.simulator,
     "per-trial": overhead.per_trial,
+    "clean-start": overhead.clean_start,
     "grid": overhead.grid,
     "memory": load.agent_memory,
     "long-trials": load.long_trials,

@@ -41,6 +41,23 @@ def per_trial(repeats: int) -> None:
     row("Outside warm-up and window, per trial", seconds.show("outside", "s"), "", holds)
 
 
+def clean_start(repeats: int) -> None:
+    """A trial of a program that ends at once, on four hosts that are new for each trial."""
+    workload = {"protocol": "command", "command": "./busybox true", "files": "/bin/busybox"}
+    scenario = rig.scenario_file({
+        "hosts": 4,
+        "networks": {"lan": {"delay": "1ms"}},
+        "workloads": [{**workload, "until": "exit"}],
+        "warmup": "0s",
+    })
+    for backend in ["netns", "docker"]:
+        seconds = Samples()
+        for _ in range(repeats):
+            command = [rig.BINARY, "run", scenario, "--backend", backend, "--repeats", "4", "--out"]
+            seconds[backend].append(rig.timed([*command, str(rig.new_folder())]) / 4)
+        row(f"An empty trial of programs on `{backend}`", seconds.show(backend, "s"), "", "")
+
+
 def simulate(scenario: rig.Scenario, name: str, seconds: Samples, megabytes: Samples) -> Path:
     """Adds the run's time and peak RSS under `name`, and returns its folder."""
     folder = rig.new_folder()
