@@ -121,7 +121,11 @@ columns! {
     TO_NODE: String = "to_node", None,
         "The Kubernetes node of the receiver's pod.";
     HOST: String = "host", None,
-        "The host whose access link this is.";
+        "The host, or the one whose access link this is.";
+    STEAL_SHARE: f64 = "steal_share", Some(Share),
+        "The share of its CPUs' time that the hypervisor gave to others, from the warm-up on.";
+    ALLOWANCE_EXCEEDED: u64 = "allowance_exceeded", Some(Count),
+        "On EC2, the packets that were queued or dropped in that time as over a network allowance.";
     WAY: String = "way", None,
         "`up` for the uplink, `down` for the downlink.";
     SECOND: u64 = "second", None,

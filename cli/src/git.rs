@@ -74,3 +74,8 @@ pub(crate) fn origin_of_commit(folder: &Path, revision: &str) -> Origin {
         ..Origin::default()
     }
 }
+
+/// The paths of a listing that was made with `-z`.
+pub(crate) fn paths(listing: &[u8]) -> impl Iterator<Item = &Path> {
+    listing.split(|byte| *byte == 0).filter(|entry| !entry.is_empty()).map(as_path)
+}

@@ -14,4 +14,6 @@ pub struct TransferEnd {
     pub sends: bool,
     /// The end that connects sends it first.
     pub token: Token,
+    /// Whether the connection asks for marks of congestion.
+    pub asks_for_ecn: bool,
 }

@@ -49,6 +49,8 @@ pub struct HostFacts {
     pub boot_id: String,
     /// The time namespace's offsets. Hosts on one kernel share a clock only if these are equal too.
     pub clock_offsets: String,
+    /// The address on its interface, if that is not the one at which other hosts reach it.
+    pub interface_v4: Option<std::net::Ipv4Addr>,
     /// Each shaper, with the reason if it does not work here.
     pub shapers: Vec<(ShaperKind, Result<(), String>)>,
 }

@@ -40,7 +40,7 @@ pub use records::lateness::Lateness;
 pub use records::order::{OrderLog, Reordering};
 pub use records::recovery::{Recovery, ScheduledEvents};
 pub use records::samples::Sample;
-pub use records::trial::{GaugeStats, HostRecord, PairRecord, Slice, Traffic};
+pub use records::trial::{GaugeStats, HostRecord, PairRecord, Slice, Throttling, Traffic};
 pub use traffic::{
     CAPTURE_LIMIT, CapturedPacket, FlowCounts, FlowKey, HostFlows, OutcomeKind, RequestOutcome,
     TCP, ToMonitor, TrafficReport, UDP,

@@ -23,8 +23,9 @@ use crate::{
 /// every host must finish the first before any starts the second.
 #[derive(Clone, Serialize, Deserialize, strum::IntoStaticStr)]
 pub enum Request {
-    /// Asks what the host is and what it can shape with. The reply is `Facts`.
-    Inspect,
+    /// Asks what the host is and what it can shape with. The reply is `Facts`. It has the address at
+    /// which other hosts reach a machine.
+    Inspect(Option<std::net::Ipv4Addr>),
     /// Takes the first of these ports that is free for both UDP and TCP. The reply is `Bound`.
     Bind(IpVersions, RangeInclusive<u16>),
     /// Tells the agent who it is and where the other hosts are, and starts its engine.
@@ -236,6 +237,8 @@ pub struct Preparation {
     pub setup: Setup,
     /// A new token for each trial, so that late packets of one trial cannot count in the next.
     pub token: Token,
+    /// Whether TCP and QUIC ask for marks of congestion.
+    pub asks_for_ecn: bool,
 }
 
 /// When a trial's ticks are due, and what of it is measured.

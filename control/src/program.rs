@@ -71,6 +71,8 @@ pub struct Call {
     pub error: Option<String>,
     /// Its stdout and its stderr. One that is too long is cut after a whole line.
     pub output: [Vec<u8>; 2],
+    /// Whether either was.
+    pub is_cut: bool,
 }
 
 /// Output that was read in one piece.

@@ -99,8 +99,17 @@ pub struct HostFlows {
     pub open_requests: Vec<RequestOutcome>,
     /// Packets that the monitor did not see, or could not account for.
     pub missed: u64,
+    /// Packets that it saw, and could not assign to two hosts.
+    pub strays: u64,
     /// Whether the capture reached [`CAPTURE_LIMIT`].
     pub is_capture_full: bool,
+}
+
+impl HostFlows {
+    /// All that the host has sent and received.
+    pub fn packets(&self) -> u64 {
+        self.sent.iter().chain(&self.received).map(|(_, counts)| counts.packets).sum()
+    }
 }
 
 /// The packets in one direction between two ports. A port is 0 if the protocol has none, or if it

@@ -23,14 +23,34 @@ locals {
   regions = toset(var.regions)
   hosts   = [for index in range(length(var.regions) * var.hosts_per_region) : "h${index + 1}"]
 
-  # The region of each host on the WAN, and the VM of each host on the LAN. A host that is in the
-  # first region anyway is the same VM on both.
+  # The region of each host on the WAN.
   wan = { for index, host in local.hosts : host => element(var.regions, index) }
+
+  # The VM of each host on the LAN. One that is in the first region anyway is the same VM on both. The
+  # others get as many as the quota has room for, and share those.
+  lan_hosts = slice(local.hosts, 0, min(var.lan_hosts, length(local.hosts)))
+  visitors  = [for host in local.lan_hosts : host if local.wan[host] != var.regions[0]]
+  spare_vms = floor(local.quota[var.regions[0]] / local.vcpus) - var.hosts_per_region
+  lan_vms   = [for place, host in local.visitors : "${host}-lan" if place < max(local.spare_vms, 1)]
   lan = {
-    for index, host in local.hosts : host => local.wan[host] == var.regions[0] ? host : "${host}-lan"
-    if index < var.lan_hosts
+    for host in local.lan_hosts :
+    host => contains(local.visitors, host) ? element(local.lan_vms, index(local.visitors, host)) : host
   }
-  vms = merge(local.wan, { for vm in values(local.lan) : vm => var.regions[0] })
+  vms = merge(local.wan, { for vm in local.lan_vms : vm => var.regions[0] })
+
+  vcpus = data.aws_ec2_instance_type.chosen.default_vcpus
+  quota = {
+    for region in var.regions :
+    region => var.vcpu_quota == null ? data.aws_servicequotas_service_quota.vcpus[region].value : var.vcpu_quota
+  }
+  needed = { for region in var.regions : region => local.vcpus * length([for it in values(local.vms) : it if it == region]) }
+}
+
+data "aws_servicequotas_service_quota" "vcpus" {
+  for_each     = var.vcpu_quota == null ? local.regions : []
+  region       = each.key
+  service_code = "ec2"
+  quota_code   = "L-1216C47A" # Running On-Demand Standard instances
 }
 
 data "aws_ec2_instance_type" "chosen" {
@@ -105,6 +125,11 @@ resource "aws_instance" "vm" {
   lifecycle {
     # A newer image is no reason to replace a running lab.
     ignore_changes = [ami]
+
+    precondition {
+      condition     = local.needed[each.value] <= local.quota[each.value]
+      error_message = "The VMs in ${each.value} need ${local.needed[each.value]} vCPUs, and the account's quota there is ${local.quota[each.value]}. Use fewer or smaller VMs, or ask AWS to raise the quota L-1216C47A."
+    }
 
     precondition {
       condition     = length(local.hosts) + length(local.lan) <= 29

@@ -85,7 +85,7 @@ locals {
     { region = pair[0], vm = pair[1], address = "public_ip" }
   ]
   lan_rules = [
-    for vm in values(local.lan) : { region = var.regions[0], vm = vm, address = "private_ip" }
+    for vm in distinct(values(local.lan)) : { region = var.regions[0], vm = vm, address = "private_ip" }
   ]
 }
 

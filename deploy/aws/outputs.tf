@@ -3,6 +3,11 @@
 locals {
   folder = "${path.root}/lab"
   login  = { for name, vm in aws_instance.vm : name => "${local.user}@${vm.public_ip}" }
+  sharing = (
+    length(local.lan_vms) < length(local.visitors)
+    ? " On the LAN, ${join(", ", local.visitors)} share ${length(local.lan_vms)} VM, since the quota is ${local.quota[var.regions[0]]} vCPUs."
+    : ""
+  )
   lan_machines = {
     for host, vm in local.lan : host => { ssh = local.login[vm], address = aws_instance.vm[vm].private_ip }
   }
@@ -38,7 +43,12 @@ output "inventory" {
   value       = abspath(local_file.inventory.filename)
 }
 
+output "architecture" {
+  description = "That of the VMs' CPUs"
+  value       = contains(data.aws_ec2_instance_type.chosen.supported_architectures, "arm64") ? "aarch64" : "x86_64"
+}
+
 output "summary" {
   description = "What this lab consists of"
-  value       = "${length(local.vms)} VMs of type ${var.instance_type} in ${join(", ", var.regions)}. Each terminates itself after ${var.lifetime_minutes} minutes. SSH is open to ${var.operator_cidr}."
+  value       = "${length(local.vms)} VMs of type ${var.instance_type} in ${join(", ", var.regions)}. Each terminates itself after ${var.lifetime_minutes} minutes. SSH is open to ${var.operator_cidr}.${local.sharing}"
 }

@@ -31,7 +31,7 @@ variable "hosts_per_region" {
 }
 
 variable "lan_hosts" {
-  description = "How many hosts, from h1 on, also have a VM in h1's zone, for the network `lan`"
+  description = "How many hosts, from h1 on, are also in h1's zone, for the network `lan`"
   type        = number
   default     = 3
 
@@ -44,7 +44,13 @@ variable "lan_hosts" {
 variable "instance_type" {
   description = "An x86-64 or Graviton type. Avoid the burstable t types, whose CPU is throttled"
   type        = string
-  default     = "c6i.large"
+  default     = "c7i-flex.large"
+}
+
+variable "vcpu_quota" {
+  description = "The vCPUs that the account may run in each region. By default AWS is asked"
+  type        = number
+  default     = null
 }
 
 variable "lifetime_minutes" {

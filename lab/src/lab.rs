@@ -224,9 +224,12 @@ impl Lab {
                 cause: cause.to_owned(),
             })?;
         }
-        let facts = self.ask_each(&firsts, Request::Inspect).await?;
-        // A dead run's qdisc would shape this run too, even on an unshaped network.
         let is_borrowed = backend.reach == HostLocation::Machines;
+        let inspect = |host: &HostId| {
+            (*host, Request::Inspect(places[host].address.v4.filter(|_| is_borrowed)))
+        };
+        let facts = self.ask(firsts.iter().map(inspect)).await?;
+        // A dead run's qdisc would shape this run too, even on an unshaped network.
         let mut cleaned = self.ask_each(&firsts, Request::Clean { is_borrowed }).await?;
         let ports = self.ask_each(&everyone, Request::Bind(ip, spec.ports.clone())).await?;
         for ((host, Place { address, node, first }), port) in
@@ -241,7 +244,11 @@ impl Lab {
                     cause: ChannelError::Garbled.to_string(),
                 });
             };
-            self.addresses.hosts.push(HostAddresses { port, ..address });
+            self.addresses.hosts.push(HostAddresses {
+                port,
+                interface_v4: facts.interface_v4,
+                ..address
+            });
             let address = self.addresses.data_socket(host);
             tracing::info!(host = self.name(host), %address, kernel = facts.kernel, "the agent is ready");
             self.hosts.push(Host { name: self.name(host), node, facts, cleaned });

@@ -90,6 +90,8 @@ pub struct NatSettings {
     pub kind: NatKind,
     /// A mapping expires if nothing has gone out through it for this long.
     pub timeout: Duration,
+    /// The same for an established TCP connection.
+    pub tcp_timeout: Duration,
     /// Whether hosts behind it can reach each other at its public address.
     pub hairpin: bool,
 }

@@ -77,6 +77,9 @@ pub struct HostAddresses {
     pub v4: Option<Ipv4Addr>,
     /// Its IPv6 address.
     pub v6: Option<Ipv6Addr>,
+    /// The address on its interface, if a cloud's 1:1 NAT stands between that and `v4`. Hosts in
+    /// different networks may have the same.
+    pub interface_v4: Option<Ipv4Addr>,
     /// What takes the place of `v4` once the host is behind a NAT.
     pub nat: Option<NatAddresses>,
     /// The port of its probes and built-in protocols, or 0 until it has bound one.
@@ -123,7 +126,7 @@ impl HostAddresses {
 
     /// The IPv4 address that its own sockets can bind.
     pub fn local_v4(&self) -> Option<Ipv4Addr> {
-        self.nat.map(|nat| nat.private).or(self.v4)
+        self.nat.map(|nat| nat.private).or(self.interface_v4).or(self.v4)
     }
 }
 
@@ -152,6 +155,12 @@ impl RunAddresses {
     pub fn data_socket(&self, host: HostId) -> SocketAddr {
         let address = self.in_use(host).next().expect("its addresses were checked");
         SocketAddr::new(address, self[host].port)
+    }
+
+    /// Like [`Self::in_use`], as the host's own sockets can bind them.
+    pub fn local(&self, host: HostId) -> impl Iterator<Item = IpAddr> + use<> {
+        let own = self[host].local_v4().map(IpAddr::V4);
+        self.in_use(host).map(move |address| own.filter(|_| address.is_ipv4()).unwrap_or(address))
     }
 
     /// Whether any two hosts have the same address.

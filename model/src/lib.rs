@@ -21,9 +21,9 @@ pub use counters::{StageCounters, TrialCounters};
 pub use gateway::{CrossTraffic, Gateway, GatewayPlan, Nat, NatKind, NatSettings};
 pub use host::{Endpoint, HostAddresses, HostId, IpVersions, NatAddresses, RunAddresses};
 pub use link::{
-    Aqm, Bitrate, Bottleneck, Burst, CAPACITY, DelayLine, DelaySamples, DelayTable, Jitter, Link,
-    LinkSchedule, LinkScheduleCursor, Marks, Mtu, Observation, Packet, Percentiles, Probability,
-    Route, Timeline,
+    Aqm, Bitrate, Bottleneck, Burst, CAPACITY, DelayLine, DelaySamples, DelayTable, Draw, Ecn,
+    Jitter, Link, LinkSchedule, LinkScheduleCursor, Marks, Mtu, Observation, Packet, Percentiles,
+    Probability, Route, Slots, Timeline,
 };
 pub use metric::{
     Basis, Column, Counted, Counts, Doubt, Kind, METRIC_COLUMNS, METRICS, Merge, Metric, Series,

@@ -6,7 +6,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use strum::{IntoStaticStr, VariantArray};
 
-use crate::{ByHost, Gateway, HostId, IpVersions, Link, Mtu, Route, Timeline};
+use crate::{
+    Aqm, ByHost, Gateway, HostId, IpVersions, Link, LinkSchedule, Mtu, Route, Slots, Timeline,
+};
 
 /// The direction of an access link.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr, VariantArray)]
@@ -143,10 +145,10 @@ impl NetworkSpec {
             same if same == *first => timeline.clone(),
             first => Timeline {
                 first,
-                schedule: schedule
-                    .iter()
-                    .map(|(at, link)| (*at, self.as_shaped(id, *link)))
-                    .collect(),
+                schedule: LinkSchedule::new(
+                    schedule.iter().map(|(at, link)| (*at, self.as_shaped(id, *link))),
+                    schedule.slots.clone(),
+                ),
             },
         }
     }
@@ -199,6 +201,11 @@ impl NetworkSpec {
         self.gateways.values().any(Gateway::filters)
     }
 
+    /// Whether any link marks congestion, so that the built-in transports and cross traffic ask for that.
+    pub fn any_ecn(&self) -> bool {
+        self.timelines().any(|it| it.first.aqm == Aqm::CodelWithEcn)
+    }
+
     /// Whether any access link has cross traffic.
     pub fn any_cross_traffic(&self) -> bool {
         self.gateways.values().any(|it| !it.cross_traffic.ways().is_empty())
@@ -217,10 +224,22 @@ impl NetworkSpec {
     /// Every different access link. A thousand hosts may share one long trace.
     pub fn access_timelines(&self) -> impl Iterator<Item = &Timeline> {
         let mut seen = BTreeSet::new();
-        self.access
-            .values()
-            .flatten()
-            .filter(move |it| seen.insert((it.first, it.schedule.as_ptr())))
+        self.access.values().flatten().filter(move |it| {
+            seen.insert((
+                it.first,
+                it.schedule.as_ptr(),
+                it.schedule.slots.as_ref().map(Slots::identity),
+            ))
+        })
+    }
+
+    /// The longest that a packet which is sent by the time `until` may wait for slots on its route.
+    pub fn longest_gap(&self, until: Duration) -> Duration {
+        let longest = |timelines: &mut dyn Iterator<Item = &Timeline>| {
+            let slots = timelines.filter_map(|it| it.schedule.slots.as_ref());
+            slots.map(|slots| slots.longest_gap(until)).max().unwrap_or_default()
+        };
+        longest(&mut self.paths.distinct.iter()) + 2 * longest(&mut self.access_timelines())
     }
 
     /// The lowest MTU of any link.

@@ -79,7 +79,7 @@ impl Plan {
 
     /// Whether any link changes over time.
     pub fn has_changes(&self) -> bool {
-        self.schedules.iter().any(|schedule| !schedule.is_empty())
+        self.schedules.iter().any(|schedule| !schedule.is_steady())
     }
 
     /// A cursor at the start of a stage's schedule.

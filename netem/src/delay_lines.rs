@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::time::Duration;
 
-use paddlebench_model::{DelayLine, Link, Marks, Mtu, Packet, Plan, StageCounters};
+use paddlebench_model::{DelayLine, Ecn, Link, Marks, Mtu, Packet, Plan, StageCounters};
 
 /// The delay lines of one host. A stage is identified by its position in the plan, and times are
 /// durations since any fixed moment.
@@ -112,18 +112,8 @@ impl<T: Clone> DelayLines<T> {
 
     /// Adds a packet of `size` bytes. `exit` is its last stage on this host: its path, or the
     /// downlink.
-    pub fn handle_packet(&mut self, now: Duration, exit: usize, packet: T, size: usize) {
-        self.handle_marked(now, exit, packet, size, Marks::default());
-    }
-
-    pub(crate) fn handle_marked(
-        &mut self,
-        now: Duration,
-        exit: usize,
-        packet: T,
-        size: usize,
-        marks: Marks,
-    ) {
+    pub fn handle_packet(&mut self, now: Duration, exit: usize, packet: T, size: usize, ecn: Ecn) {
+        let marks = Marks { ecn, ..Marks::default() };
         let entrance = self.uplink.filter(|_| self.downlink != Some(exit)).unwrap_or(exit);
         self.feed(entrance, now, InFlight { exit, size, packet, marks });
     }
@@ -148,12 +138,12 @@ impl<T: Clone> DelayLines<T> {
         self.timers.peek().map(|Reverse((due, _))| *due)
     }
 
-    /// The next packet that has crossed all its stages, with the time at which it was due and its
-    /// last stage. A corrupted one is left out, as its checksum would have it.
-    pub fn poll_release(&mut self, now: Duration) -> Option<(Duration, usize, T)> {
+    /// The next packet that has crossed all its stages, with the time at which it was due, its
+    /// last stage and its ECN field. A corrupted one is left out, as its checksum would have it.
+    pub fn poll_release(&mut self, now: Duration) -> Option<(Duration, usize, T, Ecn)> {
         let intact = std::iter::from_fn(|| self.poll_marked(now))
             .find(|(.., marks)| marks.flipped_bit.is_none());
-        intact.map(|(due, exit, packet, _)| (due, exit, packet))
+        intact.map(|(due, exit, packet, marks)| (due, exit, packet, marks.ecn))
     }
 
     pub(crate) fn poll_marked(&mut self, now: Duration) -> Option<(Duration, usize, T, Marks)> {

@@ -1,6 +1,7 @@
 use std::net::IpAddr;
 
 use etherparse::{IpNumber, Ipv4HeaderSlice, Ipv6FragmentHeaderSlice, Ipv6HeaderSlice};
+use paddlebench_model::Ecn;
 
 /// What the header of either version of IP says.
 pub struct IpHeader {
@@ -18,8 +19,8 @@ pub struct IpHeader {
     pub has_more_fragments: bool,
     /// Whether a router may cut it into fragments.
     pub may_fragment: bool,
-    /// Whether its sender reacts to a mark of congestion (RFC 3168).
-    pub is_ecn_capable: bool,
+    /// Its field for marks of congestion.
+    pub ecn: Ecn,
 }
 
 impl IpHeader {
@@ -34,7 +35,7 @@ impl IpHeader {
                 is_later_fragment: ip.fragments_offset().value() > 0,
                 has_more_fragments: ip.more_fragments(),
                 may_fragment: !ip.dont_fragment(),
-                is_ecn_capable: ip.ecn().value() != 0,
+                ecn: Ecn::of_bits(ip.ecn().value()),
             });
         }
         let ip = Ipv6HeaderSlice::from_slice(bytes).ok()?;
@@ -51,7 +52,7 @@ impl IpHeader {
             is_later_fragment: fragment.is_some_and(|it| it.fragment_offset().value() > 0),
             has_more_fragments: fragment.is_some_and(|it| it.more_fragments()),
             may_fragment: false,
-            is_ecn_capable: ip.ecn().value() != 0,
+            ecn: Ecn::of_bits(ip.ecn().value()),
         })
     }
 }

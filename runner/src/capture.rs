@@ -61,11 +61,12 @@ impl Runner {
             .links()
             .map(|link| link.longest_transit(queued_size))
             .max()
-            .unwrap_or_default();
+            .unwrap_or_default()
+            + shaped.spec.longest_gap(duration);
         let (_, samples) =
             probing::round(testbed, &layout.edges, sent, spacing, transit + testbed.longest_path())
                 .await?;
-        // One stall is a rare spike, which the fit leaves out.
+        // A shaper's stall is a spike like any other here.
         let (_, faults) = shaped.finish(testbed, &scenario.validity).await;
         if let Some(fault) = faults.iter().find(|it| !matches!(it, InvalidReason::ShaperStalled(_)))
         {

@@ -13,12 +13,13 @@ pub(crate) async fn connect(
     hosts: &[HostId],
     protocol: Option<&str>,
     setup: &Setup,
+    asks_for_ecn: bool,
     transit: Duration,
 ) -> Result<(), TrialError> {
     let token = Token::generate()?;
     let prepare = |&me: &HostId| {
         let (protocol, setup) = (protocol.map(str::to_owned), Setup { me, ..setup.clone() });
-        (me, Request::Prepare(Box::new(Preparation { protocol, setup, token })))
+        (me, Request::Prepare(Box::new(Preparation { protocol, setup, token, asks_for_ecn })))
     };
     testbed.hosts.ask(hosts.iter().map(prepare).collect()).await?;
     let handshakes = Duration::from_millis(10) * setup.layout.edges.len() as u32;

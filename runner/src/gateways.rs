@@ -63,7 +63,7 @@ impl Testbed {
         links: &NetworkSpec,
         layout: &Layout,
     ) -> Result<Transfers, Error> {
-        let mut transfers = Vec::new();
+        let (mut transfers, asks_for_ecn) = (Vec::new(), links.any_ecn());
         for host in layout.hosts() {
             for sends in links.gateway(host).cross_traffic.ways().iter().map(|way| *way == Way::Up)
             {
@@ -79,12 +79,16 @@ impl Testbed {
                     })?;
                 let token =
                     Token::generate().map_err(|error| Error::Environment(error.to_string()))?;
-                let listen =
-                    Request::Transfer(TransferEnd { connects_to: None, sends: !sends, token });
+                let listen = Request::Transfer(TransferEnd {
+                    connects_to: None,
+                    sends: !sends,
+                    token,
+                    asks_for_ecn,
+                });
                 if let Reply::Bound(port) = self.hosts.ask_one(peer, listen).await? {
                     transfers.push((
                         host,
-                        TransferEnd { connects_to: Some((peer, port)), sends, token },
+                        TransferEnd { connects_to: Some((peer, port)), sends, token, asks_for_ecn },
                     ));
                 }
             }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use paddlebench_agent::PROBE_PACKET_SIZE;
 use paddlebench_control::{ProbeRound, ProbeSample, Reply, Request};
-use paddlebench_model::{Link, NetworkSpec, Route, Validity};
+use paddlebench_model::{NetworkSpec, Route, Validity};
 use paddlebench_netcode::HostId;
 use paddlebench_results::{DelayCheck, LinkRecord};
 use paddlebench_scenario::units;
@@ -99,15 +99,18 @@ pub(crate) async fn shaped(
                 .unwrap_or(1)
         };
         let all = || unverified.iter().map(|record| (route(record), sharing_hosts(record)));
-        let has_jitter = all().any(|(route, _)| !route.total(|link| link.jitter).is_zero());
+        let has_jitter =
+            all().any(|(route, _)| !route.total(|link| link.during(None).jitter).is_zero());
         let count =
             if testbed.has_real_paths() || has_jitter { JITTERY_PROBES } else { STEADY_PROBES };
         // Slow enough that probes never queue at a bottleneck.
         let sending = all()
             .map(|(route, streams)| route.total(|link| link.sending_time(probe_size)) * streams);
         let spacing = SPACING.max(2 * sending.max().unwrap_or_default());
-        let transit =
-            all().map(|(route, _)| route.total(Link::longest_delay)).max().unwrap_or_default();
+        let transit = all()
+            .map(|(route, _)| route.total(|link| link.during(None).longest_delay()))
+            .max()
+            .unwrap_or_default();
         let (spacing, samples) =
             round(testbed, &edges, count, spacing, transit + testbed.longest_path()).await?;
         let after = measure(testbed, &samples);

@@ -10,8 +10,8 @@ use paddlebench_scenario::{Network, Point, Scenario, Trial};
 pub struct Requirements {
     /// Whether any link is shaped.
     pub shaping: bool,
-    /// Whether any link has a bandwidth limit.
-    pub bottlenecks: bool,
+    /// Whether any link has a bandwidth limit or a delay that dwells, for which one netem holds another.
+    pub nested_netems: bool,
     /// Whether any bandwidth limit changes over time.
     pub bandwidth_changes: bool,
     /// Whether any host has a shaped uplink.
@@ -113,7 +113,8 @@ impl Requirements {
             requirements.mtus |= links.lowest_mtu().is_some();
             requirements.user_space |=
                 links.any_filtered() || links.links().any(Link::needs_user_space);
-            requirements.bottlenecks |= links.links().any(|link| link.bottleneck.is_some());
+            requirements.nested_netems |=
+                links.links().any(|link| link.bottleneck.is_some() || link.dwells());
             for [uplink, downlink] in links.access.values() {
                 requirements.uplinks |= uplink.is_shaped();
                 requirements.downlinks |= downlink.is_shaped();
@@ -128,7 +129,7 @@ fn hub(scenario: &Scenario, point: &Point) -> Option<HostId> {
     point.layout(&scenario.hosts, &|_, _| Duration::ZERO).hub
 }
 
-/// The hosts that these points use, or `None` if that is all. NetworkSpec affect a layout's edges, but
+/// The hosts that these points use, or `None` if that is all. Networks affect a layout's edges, but
 /// not its hosts.
 fn hosts_in_use<'a>(
     scenario: &Scenario,

@@ -64,7 +64,7 @@ impl Testbed {
         let Some(peer) = HostId::all(self.hosts.all().len()).find(|other| *other != host) else {
             return Ok(true);
         };
-        let bandwidth = Bitrate::from_bits_per_second(1e9).filter(|_| requirements.bottlenecks);
+        let bandwidth = Bitrate::from_bits_per_second(1e9).filter(|_| requirements.nested_netems);
         let bottleneck =
             bandwidth.map(|bandwidth| Bottleneck { bandwidth, queue: Bottleneck::DEFAULT_QUEUE });
         let stages = [
@@ -99,7 +99,7 @@ impl Testbed {
 fn working_shapers(host: &Host, target: &RunTarget) -> Result<Vec<ShaperKind>, Error> {
     let needs_user_space = target.requirements.user_space;
     if needs_user_space && target.shaper == Some(ShaperKind::Netem) {
-        let cause = "`nat`, `block`, `mtu`, `corrupt` and `aqm` need the user-space shaper; leave `--shaper` out";
+        let cause = "`nat`, `block`, `mtu`, `corrupt`, `aqm` and Mahimahi traces need the user-space shaper; leave `--shaper` out";
         return Err(Error::Usage(cause.to_owned()));
     }
     let (mut working, mut reasons) = (Vec::new(), String::new());

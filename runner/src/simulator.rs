@@ -51,6 +51,7 @@ pub(crate) fn check(trials: &[Trial]) -> Result<(), Diagnostic> {
 /// Hosts that exist only in this process. They share one clock.
 pub(crate) fn describe_hosts(names: &[String]) -> Vec<Host> {
     let facts = HostFacts {
+        interface_v4: None,
         kernel: String::new(),
         arch: String::new(),
         cpus: 0,
@@ -123,7 +124,8 @@ impl SimulatedHosts {
 
     /// All hosts get the same schedule, so the first one starts the simulation.
     fn start(&mut self, schedule: Schedule) -> Result<(), Error> {
-        let Some(Preparation { protocol, setup, .. }) = self.preparation.take() else {
+        let Some(Preparation { protocol, setup, asks_for_ecn, .. }) = self.preparation.take()
+        else {
             return Ok(());
         };
         let start = schedule.epoch - setup.warmup;
@@ -131,6 +133,7 @@ impl SimulatedHosts {
             protocol,
             ip: self.ip,
             setup,
+            asks_for_ecn,
             plans: std::mem::take(&mut self.plans),
             phases: schedule.origins.iter().map(|origin| origin.first_tick.since(start)).collect(),
             window: schedule.window,

@@ -59,7 +59,7 @@ async fn probe_network(
     }
 
     if requirements.tcp {
-        connect::connect(testbed, &hosts, Some("probe"), &mesh, Duration::ZERO).await?;
+        connect::connect(testbed, &hosts, Some("probe"), &mesh, false, Duration::ZERO).await?;
         testbed.hosts.ask_each(&hosts, paddlebench_control::Request::Reset).await?;
     }
     // Wait, so that the first trial's probes are far enough from these to show the clocks' drift.

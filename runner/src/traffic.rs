@@ -137,6 +137,5 @@ impl Records {
 }
 
 fn count_packets(totals: &BTreeMap<HostId, HostFlows>) -> u64 {
-    let flows = totals.values().flat_map(|flows| flows.sent.iter().chain(&flows.received));
-    flows.map(|(_, counts)| counts.packets).sum()
+    totals.values().map(HostFlows::packets).sum()
 }

@@ -216,6 +216,7 @@ impl<'a> TrialRun<'a> {
             &self.participants,
             protocol.map(|it| it.name),
             &setup,
+            context.network.any_ecn(),
             longest_transit,
         )
         .await

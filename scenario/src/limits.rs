@@ -25,6 +25,8 @@ pub(crate) const TABLE_ROWS: usize = 500_000;
 /// The changes of one trace, and those of all its rounds if it loops.
 pub(crate) const TRACE_ROWS: usize = 100_000;
 pub(crate) const LOOPED_ROWS: usize = 150_000;
+/// The milliseconds of a Mahimahi trace that have slots.
+pub(crate) const SLOT_MOMENTS: usize = 1_000_000;
 /// The work of resolving all networks: each exception and event counts once for every distinct pair
 /// of hosts and every time of change.
 pub(crate) const LINK_WORK: usize = 1_500_000;

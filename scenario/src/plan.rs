@@ -151,7 +151,7 @@ impl Trial<'_> {
             .max()
             .unwrap_or_default();
         let on_path = links.links().map(transit).max().unwrap_or_default();
-        on_path + 2 * on_access + longest_path
+        on_path + 2 * on_access + links.longest_gap(self.longest_window()) + longest_path
     }
 
     /// The drain's limit. The drain ends as soon as the window's inputs have all arrived, so the
@@ -179,7 +179,10 @@ impl Trial<'_> {
             .flat_map(|(from, to)| StageId::route(from, to))
             .any(|id| !links.stage(id).schedule.is_empty());
         let at_worst = links.links().filter(|_| changed).map(longest).max().unwrap_or_default();
-        let hop = transits.max().unwrap_or_default() + at_worst + longest_path;
+        let hop = transits.max().unwrap_or_default()
+            + at_worst
+            + links.longest_gap(self.longest_window())
+            + longest_path;
         let lossless = 2 * hop.max(layout.tmax.unwrap_or_default())
             + protocol.map_or(Duration::ZERO, |it| {
                 it.longest_hold(&self.setup(HostId(0), layout.clone()))

@@ -153,6 +153,9 @@ fn one_of_entry(key: &str) -> Value {
             "Of the jitter: a name, or the delay at `min`, `max` and percentiles such as `p99`",
             json!({ "anyOf": [{ "enum": Jitter::NAMED.map(Jitter::name) }, named(text("A delay", &["12ms"]))] }),
         ),
+        "dwell" => {
+            text("How long each drawn delay lasts. With 0, each packet draws its own", &["100ms"])
+        }
         "reorder" => described("Whether jitter may reorder packets", json!({ "type": "boolean" })),
         "loss" => described(
             "A share, or a rate and a burst",
@@ -208,6 +211,7 @@ fn one_of_entry(key: &str) -> Value {
             "The settings from each `time` on, in place of a file",
             json!({ "type": "array" }),
         ),
+        "slots" => text("A Mahimahi trace's slots, as results folders store them", &[]),
         "between" | "from" | "to" | "hosts" => described("A host, or several", some(name())),
         "preset" => described("An illustrative access link", presets()),
         "up" | "down" => described(
@@ -236,6 +240,7 @@ fn one_of_entry(key: &str) -> Value {
 fn of_nat(key: &str) -> Value {
     match key {
         "timeout" => text("After this long with nothing sent, a mapping expires", &["30s"]),
+        "tcp_timeout" => text("The same for an established TCP connection", &["5min"]),
         "name" => text("Hosts whose NATs have the same name share one", &[]),
         "hairpin" => described(
             "Whether its hosts reach each other at its public address",

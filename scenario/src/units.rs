@@ -13,6 +13,11 @@ use crate::{Diagnostic, limits};
 
 /// Parses a time such as `40ms`.
 pub fn time(text: &str) -> Result<Duration, Diagnostic> {
+    at_most(long_time(text)?, limits::TIME)
+}
+
+/// Like [`time`], for a place in a log, which may span years.
+pub(crate) fn long_time(text: &str) -> Result<Duration, Diagnostic> {
     let (number, unit) = quantity(text, "a time such as `40ms` or `2s`")?;
     let seconds = match unit.to_lowercase().as_str() {
         "" if number == 0.0 => 0.0,
@@ -32,7 +37,7 @@ pub fn time(text: &str) -> Result<Duration, Diagnostic> {
             ));
         }
     };
-    at_most(Duration::from_nanos((number * seconds * 1e9).round() as u64), limits::TIME)
+    at_most(Duration::from_nanos((number * seconds * 1e9).round() as u64), 3650 * limits::TIME)
 }
 
 /// Parses a time that must not be zero.

@@ -10,6 +10,7 @@ mod namespace;
 mod pod;
 mod programs;
 mod service;
+mod throttling;
 mod time_service;
 mod timer;
 

@@ -67,6 +67,7 @@ impl Monitor {
         state.next_report = clock::now();
         state.poll();
         HostFlows {
+            strays: state.tap.strays(),
             is_capture_full: state.capture_room == Some(0),
             ..state.table.totals(clock::now())
         }

@@ -16,6 +16,7 @@ use std::time::Duration;
 use paddlebench_control::{
     HostRecord, Membership, PairRecord, Preparation, Schedule, Slice, Traffic,
 };
+use paddlebench_model::Ecn;
 use paddlebench_netcode::{
     Controls, Event, Frame, HostId, Outbox, Peer, Protocol, Setup, Tick, Time,
 };
@@ -69,7 +70,7 @@ pub(crate) struct Records {
 impl Node {
     pub(crate) fn new(
         membership: &Membership,
-        Preparation { protocol, setup, token }: Preparation,
+        Preparation { protocol, setup, token, asks_for_ecn }: Preparation,
         sockets: Option<Sockets>,
     ) -> Result<Self, Box<dyn std::error::Error>> {
         let known = |name: String| {
@@ -84,6 +85,7 @@ impl Node {
             reach: &Reach::of(addresses),
             token,
             credentials: &membership.credentials,
+            asks_for_ecn,
             congestion: setup.options.congestion(),
             aggregates: !setup.options.time("aggregate").is_zero(),
             seed: setup.seed.derive("transport", setup.me.0.into()),
@@ -164,10 +166,10 @@ impl Node {
         Some(records)
     }
 
-    pub(crate) fn handle_datagram(&mut self, now: Time, from: SocketAddr, bytes: &[u8]) {
+    pub(crate) fn handle_datagram(&mut self, now: Time, from: SocketAddr, bytes: &[u8], ecn: Ecn) {
         // Unknown packets from the run's own hosts are not counted as rejected. They can be from an
         // earlier trial, or so late that QUIC has retired their connection id.
-        if !self.transport.handle_datagram(now, from, bytes, &mut self.inbox)
+        if !self.transport.handle_datagram(now, from, bytes, ecn, &mut self.inbox)
             && !self.members.contains(&from)
         {
             self.rejected += 1;

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use paddlebench_control::Slice;
-use paddlebench_model::{Link, LinkSchedule, Plan, Stage, StageCounters, StageId};
+use paddlebench_model::{Ecn, Link, LinkSchedule, Plan, Stage, StageCounters, StageId};
 use paddlebench_netcode::{HostId, Layout, Time};
 use paddlebench_netem::DelayLines;
 
@@ -14,8 +14,8 @@ use crate::clock::as_span;
 use crate::node::Node;
 use crate::transport::{DatagramSender, datagram_headers};
 
-/// A datagram with its sender.
-type Datagram = (SocketAddr, Vec<u8>);
+/// A datagram with its sender and its ECN field.
+type Datagram = (SocketAddr, Vec<u8>, Ecn);
 
 pub(super) struct SimulatedHost {
     pub(super) node: Node,
@@ -117,8 +117,8 @@ impl SimulatedHost {
         self.arrivals.sort_by_key(|(time, _)| *time);
         self.arrivals.reverse();
         while let Some(now) = self.next_turn().filter(|time| *time < end) {
-            while let Some((from, bytes)) = self.poll_arrival(now) {
-                self.node.handle_datagram(now, from, &bytes);
+            while let Some((from, bytes, ecn)) = self.poll_arrival(now) {
+                self.node.handle_datagram(now, from, &bytes, ecn);
                 // The node acts once all of this instant's arrivals are in.
                 self.timer = Some(now);
             }
@@ -146,12 +146,12 @@ impl SimulatedHost {
             || self.arrivals.pop_if(|(time, _)| *time <= now).map(|(_, datagram)| datagram);
         let Some((stage, lines)) = &mut self.downlink else { return next() };
         loop {
-            if let Some((.., datagram)) = lines.poll_release(as_span(now)) {
-                return Some(datagram);
+            if let Some((.., (from, bytes, _), ecn)) = lines.poll_release(as_span(now)) {
+                return Some((from, bytes, ecn));
             }
-            let datagram = next()?;
+            let datagram @ (.., ecn) = next()?;
             let size = datagram_headers(datagram.0) + datagram.1.len();
-            lines.handle_packet(as_span(now), *stage, datagram, size);
+            lines.handle_packet(as_span(now), *stage, datagram, size, ecn);
         }
     }
 
@@ -164,17 +164,24 @@ impl SimulatedHost {
 impl Outgoing {
     /// The next datagram that reaches its receiver before `end`, with that receiver and the time.
     pub(super) fn poll_release(&mut self, end: Time) -> Option<(HostId, (Time, Datagram))> {
-        let (due, stage, datagram) = self.lines.poll_release(as_span(Time(end.0 - 1)))?;
-        Some((self.receivers[stage], (Time(0) + due, datagram)))
+        let (due, stage, (from, bytes, _), ecn) =
+            self.lines.poll_release(as_span(Time(end.0 - 1)))?;
+        Some((self.receivers[stage], (Time(0) + due, (from, bytes, ecn))))
     }
 }
 
 impl DatagramSender for Outgoing {
-    fn send(&mut self, to: SocketAddr, datagram: &[u8]) {
+    fn send(&mut self, to: SocketAddr, datagram: &[u8], ecn: Ecn) {
         if let Some(&path) = self.paths.get(&host_at(to)) {
             let (entry, size) =
                 (as_span(self.now + Simulation::HOP), datagram_headers(to) + datagram.len());
-            self.lines.handle_packet(entry, path, (self.address, datagram.to_vec()), size);
+            self.lines.handle_packet(
+                entry,
+                path,
+                (self.address, datagram.to_vec(), ecn),
+                size,
+                ecn,
+            );
         }
     }
 }

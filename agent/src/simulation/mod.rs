@@ -36,6 +36,8 @@ pub struct SimulationSpec {
     pub ip: IpVersions,
     /// What each peer is told. `me` is replaced for each host.
     pub setup: Setup,
+    /// Whether QUIC asks for marks of congestion.
+    pub asks_for_ecn: bool,
     /// The plan of each host that shapes anything.
     pub plans: BTreeMap<HostId, Plan>,
     /// How long after the start each host's first tick is due.
@@ -68,8 +70,12 @@ impl Simulation {
     /// The addresses of so many hosts, which differ only in their ports. Nothing is ever sent to them.
     pub fn addresses(ip: IpVersions, hosts: usize) -> RunAddresses {
         let (v4, v6) = (Some(Ipv4Addr::LOCALHOST), Some(Ipv6Addr::LOCALHOST));
-        let hosts =
-            HostId::all(hosts).map(|host| HostAddresses { v4, v6, nat: None, port: host.0 + 1 });
+        let hosts = HostId::all(hosts).map(|host| HostAddresses {
+            v4,
+            v6,
+            port: host.0 + 1,
+            ..Default::default()
+        });
         RunAddresses { ip, hosts: hosts.collect() }
     }
 
@@ -85,6 +91,7 @@ impl Simulation {
                 protocol: spec.protocol.clone(),
                 setup: Setup { me, ..spec.setup.clone() },
                 token,
+                asks_for_ecn: spec.asks_for_ecn,
             };
             let (node, plan) =
                 (Node::new(&member, preparation, None)?, spec.plans.get(&me).cloned());

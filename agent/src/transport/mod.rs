@@ -16,6 +16,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use paddlebench_control::{Credentials, Token, Traffic};
+use paddlebench_model::Ecn;
 use paddlebench_netcode::{Congestion, HostId, Seed, Time, TransportKind};
 
 pub use self::quic::SETTINGS as QUIC_SETTINGS;
@@ -40,7 +41,7 @@ pub(crate) struct Sockets {
 
 /// A UDP socket, or its stand-in in the simulator.
 pub(crate) trait DatagramSender {
-    fn send(&mut self, to: SocketAddr, datagram: &[u8]);
+    fn send(&mut self, to: SocketAddr, datagram: &[u8], ecn: Ecn);
 }
 
 pub(crate) trait Transport: Send {
@@ -58,6 +59,7 @@ pub(crate) trait Transport: Send {
         _now: Time,
         _from: SocketAddr,
         _bytes: &[u8],
+        _: Ecn,
         _: &mut Inbox,
     ) -> bool {
         false
@@ -118,6 +120,7 @@ pub(crate) struct TransportConfig<'a> {
     pub(crate) token: Token,
     pub(crate) credentials: &'a Credentials,
     pub(crate) congestion: Congestion,
+    pub(crate) asks_for_ecn: bool,
     /// Whether the protocol holds messages back to send fewer packets.
     pub(crate) aggregates: bool,
     pub(crate) seed: Seed,

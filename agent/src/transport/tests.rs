@@ -4,7 +4,7 @@ use std::net::{Ipv4Addr, TcpListener, TcpStream};
 use super::*;
 
 impl DatagramSender for Vec<Vec<u8>> {
-    fn send(&mut self, _: SocketAddr, datagram: &[u8]) {
+    fn send(&mut self, _: SocketAddr, datagram: &[u8], _: Ecn) {
         self.push(datagram.to_vec());
     }
 }
@@ -18,6 +18,7 @@ fn join(
     (credentials, token): &(Credentials, Token),
 ) -> Box<dyn Transport> {
     let config = TransportConfig {
+        asks_for_ecn: false,
         me: HostId(me),
         neighbours: vec![(HostId(1 - me), ADDRESS)],
         reach: &Reach::default(),
@@ -52,8 +53,13 @@ fn exchange(
         }
         ends[step % 2].flush(now, &mut sender);
         for datagram in sender {
-            rejected +=
-                u64::from(!ends[1 - step % 2].handle_datagram(now, ADDRESS, &datagram, &mut inbox));
+            rejected += u64::from(!ends[1 - step % 2].handle_datagram(
+                now,
+                ADDRESS,
+                &datagram,
+                Ecn::Incapable,
+                &mut inbox,
+            ));
         }
     }
     (inbox.messages.len(), rejected + ends[1].unauthenticated())

@@ -2,6 +2,7 @@ use std::collections::BTreeMap;
 use std::net::SocketAddr;
 
 use paddlebench_control::{Token, Traffic};
+use paddlebench_model::Ecn;
 use paddlebench_netcode::{HostId, Time};
 
 use super::{DatagramSender, Inbox, Transport, TransportConfig, UDP_PACKET, datagram_headers};
@@ -59,7 +60,7 @@ impl Transport for Udp {
             self.token.append_to(self.me, neighbour.sent, packet);
             packet.extend(message);
             self.traffic.sent += (datagram_headers(neighbour.address) + packet.len()) as u64;
-            sender.send(neighbour.address, packet);
+            sender.send(neighbour.address, packet, Ecn::Incapable);
         });
     }
 
@@ -68,6 +69,7 @@ impl Transport for Udp {
         _: Time,
         source: SocketAddr,
         bytes: &[u8],
+        _: Ecn,
         inbox: &mut Inbox,
     ) -> bool {
         let signed = bytes.strip_prefix(&[UDP_PACKET]).and_then(|rest| self.token.verify(rest));

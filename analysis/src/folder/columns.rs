@@ -37,6 +37,8 @@ pub(crate) const ACCESS: &[Column] = list![
     TRIAL NETWORK HOST WAY ATTEMPT DELAY_MS JITTER_MS LOSS LOSS_BURST DUPLICATE BANDWIDTH_KBPS
     MEASURED_LOSS PACKETS PACKETS_LOST QUEUE_DROPS OK CORRUPTED ECN_MARKS FILTERED
 ];
+pub(crate) const HOSTS: &[Column] =
+    list![TRIAL NETWORK HOST ATTEMPT STEAL_SHARE ALLOWANCE_EXCEEDED];
 pub(crate) const TIMELINE: &[Column] = list![
     TRIAL SECOND NETWORK ATTEMPT EXPECTED DELIVERED UNDELIVERED LATENCY_MIN_MS LATENCY_MEAN_MS
     LATENCY_P50_MS LATENCY_P90_MS LATENCY_P99_MS LATENCY_P999_MS LATENCY_MAX_MS ORDER_ERROR
@@ -253,6 +255,7 @@ mod tests {
             ("pairs", PAIRS),
             ("links", LINKS),
             ("access", ACCESS),
+            ("hosts", HOSTS),
             ("timeline", TIMELINE),
             ("flows", FLOWS),
             ("custom", CUSTOM),

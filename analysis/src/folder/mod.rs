@@ -43,6 +43,7 @@ pub const REPORT: &str = "report.html";
 const PAIRS: &str = "pairs.csv";
 const LINKS: &str = "links.csv";
 const ACCESS: &str = "access.csv";
+const HOSTS: &str = "hosts.csv";
 const TIMELINE: &str = "timeline.csv";
 const REPLAY: &str = "replay.csv";
 const FLOWS: &str = "flows.csv";
@@ -78,6 +79,8 @@ pub struct Folder {
     pub links: RowsByTrial,
     /// The rows of `access.csv`.
     pub access: RowsByTrial,
+    /// The rows of `hosts.csv`.
+    pub hosts: RowsByTrial,
     /// The names of the programs' custom metrics.
     pub custom_metrics: BTreeSet<String>,
     /// The rows of `timeline.csv`.
@@ -150,6 +153,7 @@ impl Folder {
             timeline: table(TIMELINE, &[TRIAL.name, SECOND.name])?,
             replay: table(REPLAY, &[TRIAL.name, FRAME.name])?,
             access: RowsByTrial::new(table(ACCESS, &[TRIAL.name, HOST.name, WAY.name])?),
+            hosts: RowsByTrial::new(table(HOSTS, &[TRIAL.name, HOST.name])?),
             flows: RowsByTrial::new(table(FLOWS, &[TRIAL.name, FROM.name, TO.name])?),
             custom: RowsByTrial::new(table(CUSTOM, &[TRIAL.name, NAME.name, SAMPLES.name])?),
             path: path.to_owned(),

@@ -4,6 +4,8 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use crate::Caveat;
+
 /// Which version of the user's code a run measured.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -35,6 +37,10 @@ pub struct Origin {
     /// In a gate whose sides differ: no trial has yet run anything from this side's checkout.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_unreached: bool,
+    /// In a gate, each folder of dependencies that no build reinstalled, with a file that lists them and
+    /// differs between the sides.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub outdated: BTreeMap<String, String>,
     /// In a gate's own folder, the origin of its base.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub base: Option<Box<Origin>>,
@@ -69,6 +75,14 @@ impl Origin {
             self.checksum_of = all.into_iter().map(|(name, _)| name).collect();
         }
         self.code = Some(more);
+    }
+
+    /// Says so if the trials ran anything that is [outdated](Self::outdated).
+    pub(crate) fn shared_dependencies(&self) -> Option<Caveat> {
+        let files = &self.code.as_ref()?.files;
+        let was_used = |folder: &str| files.keys().any(|file| Path::new(file).starts_with(folder));
+        let (folder, manifest) = self.outdated.iter().find(|(folder, _)| was_used(folder))?;
+        Some(Caveat::SharedDependencies(folder.clone(), manifest.clone()))
     }
 
     /// The commit as git abbreviates it.

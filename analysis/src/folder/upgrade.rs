@@ -11,8 +11,8 @@ use super::run_info::Manifest;
 use crate::{EdgeKey, Row, Tally, column};
 
 /// The files that the first release did not write.
-const LATER_FILES: [&str; 5] =
-    [super::EDGES, super::ACCESS, super::REPLAY, super::FLOWS, super::CUSTOM];
+const LATER_FILES: [&str; 6] =
+    [super::HOSTS, super::EDGES, super::ACCESS, super::REPLAY, super::FLOWS, super::CUSTOM];
 
 pub(super) fn manifest(manifest: &mut Manifest, folder: &std::path::Path) {
     manifest.options.samples |= folder.join("samples").exists();
@@ -22,6 +22,24 @@ pub(super) fn manifest(manifest: &mut Manifest, folder: &std::path::Path) {
     }
     if let Some(networks) = manifest.run.scenario.get_mut("networks") {
         switch_idle_ecn_off(networks, false);
+        keep_old_defaults(networks);
+    }
+}
+
+/// Percentiles were drawn for each packet, and a NAT had one timer. Today's folders name both settings.
+fn keep_old_defaults(settings: &mut Value) {
+    match settings {
+        Value::Object(entries) => {
+            if entries.get("distribution").is_some_and(|it| it.get("min").is_some()) {
+                entries.entry("dwell").or_insert("0s".into());
+            }
+            if let Some(timeout) = entries.get("timeout").filter(|it| it.is_string()).cloned() {
+                entries.entry("tcp_timeout").or_insert(timeout);
+            }
+            entries.values_mut().for_each(keep_old_defaults);
+        }
+        Value::Array(items) => items.iter_mut().for_each(keep_old_defaults),
+        _ => {}
     }
 }
 

@@ -13,7 +13,7 @@ use super::{
 use crate::histograms::HistogramId;
 use crate::{Attempt, Error, Folder, Row, RunInfo, column};
 
-const CSV_FILES: [&str; 9] = [
+const CSV_FILES: [&str; 10] = [
     SUMMARY,
     PAIRS,
     LINKS,
@@ -23,6 +23,7 @@ const CSV_FILES: [&str; 9] = [
     super::FLOWS,
     super::CUSTOM,
     super::EDGES,
+    super::HOSTS,
 ];
 const LOGS: [&str; 2] = [LATENCY, DETAIL];
 
@@ -78,6 +79,7 @@ impl Writer {
             flows,
             custom,
             edges,
+            hosts,
             custom_metrics,
             ..
         } = &folder;
@@ -88,7 +90,9 @@ impl Writer {
             swept: columns::swept_in(summary),
             _lock: lock,
         };
-        writer.rewrite([summary, pairs, links, access, timeline, replay, flows, custom, edges])?;
+        writer.rewrite([
+            summary, pairs, links, access, timeline, replay, flows, custom, edges, hosts,
+        ])?;
         Ok((writer, folder))
     }
 
@@ -176,7 +180,17 @@ impl Writer {
     /// The bytes and the number of rows that an attempt adds to each file.
     fn encode(&self, attempt: &Attempt) -> Vec<(&'static str, Vec<u8>, usize)> {
         let Attempt {
-            summary, pairs, links, access, timeline, replay, flows, custom, edges, ..
+            summary,
+            pairs,
+            links,
+            access,
+            timeline,
+            replay,
+            flows,
+            custom,
+            edges,
+            hosts,
+            ..
         } = attempt;
         let rows = [
             std::slice::from_ref(summary),
@@ -188,6 +202,7 @@ impl Writer {
             flows,
             custom,
             edges,
+            hosts,
         ];
         let files = self.csv_files(rows).take(if attempt.is_final() { CSV_FILES.len() } else { 1 });
         let tables =
@@ -215,11 +230,11 @@ impl Writer {
     /// `rows` are in the order of [`CSV_FILES`].
     fn csv_files<'a>(
         &self,
-        rows: [&'a [Row]; 9],
+        rows: [&'a [Row]; CSV_FILES.len()],
     ) -> impl Iterator<Item = (&'static str, Vec<String>, &'a [Row])> + use<'a> {
-        use columns::{ACCESS, CUSTOM, EDGES, FLOWS, LINKS, PAIRS, REPLAY, TIMELINE};
-        let others =
-            [PAIRS, LINKS, ACCESS, TIMELINE, REPLAY, FLOWS, CUSTOM, EDGES].map(columns::names);
+        use columns::{ACCESS, CUSTOM, EDGES, FLOWS, HOSTS, LINKS, PAIRS, REPLAY, TIMELINE};
+        let others = [PAIRS, LINKS, ACCESS, TIMELINE, REPLAY, FLOWS, CUSTOM, EDGES, HOSTS]
+            .map(columns::names);
         let columns =
             [columns::summary(&self.custom_metrics, &self.swept)].into_iter().chain(others);
         CSV_FILES
@@ -230,7 +245,7 @@ impl Writer {
     }
 
     /// Drops what was never committed, and adds any newer columns.
-    fn rewrite(&self, rows: [&[Row]; 9]) -> Result<(), Error> {
+    fn rewrite(&self, rows: [&[Row]; CSV_FILES.len()]) -> Result<(), Error> {
         for (file, columns, rows) in self.csv_files(rows) {
             super::replace_file(&self.path.join(file), &csv_file::whole(&columns, rows)[..])?;
         }

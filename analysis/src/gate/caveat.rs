@@ -40,6 +40,9 @@ pub enum Caveat {
     SlowLink(SlowLink),
     /// A gate's programs ran nothing from the checkout, so both sides ran the same.
     Unreached,
+    /// A gate's programs used this folder of installed dependencies on both sides, although this file that
+    /// lists them differs.
+    SharedDependencies(String, String),
     /// The check was decided with no measure of the noise.
     OneRepeat,
     /// There is no confidence interval yet.
@@ -75,6 +78,8 @@ pub enum Caveat {
     FailsMore(String, f64),
     /// The repeats have seen too few of the network's losses, or bursts of them, to vouch for a tail.
     TooFewLosses { seen: f64, needed: f64, are_bursts: bool },
+    /// A link draws its delay once in each `dwell`, and the repeats were too short for a tail.
+    TooFewDraws { dwell: Duration, needed: Duration },
     /// Only some of the planned repeats are valid.
     InvalidRepeats { valid: usize, planned: u32 },
     /// The reference with this name lacks these repeats.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use paddlebench_model::{Basis, Statistic};
+use paddlebench_model::{Basis, Statistic, Unit};
 use paddlebench_scenario::{FEW_LOSSES, Requirement, units};
 
 use crate::{Caveat, Cell, Row, column};
@@ -30,7 +30,7 @@ pub(super) fn longest_burst(cell: &Cell) -> f64 {
     lossy_links(cell).map(|(.., burst)| burst).fold(1.0, f64::max)
 }
 
-/// Says so if losses could decide this requirement, and the cell has seen too few.
+/// Says so if losses or spikes of delay could decide this requirement, and the cell has seen too few.
 pub(super) fn too_few(cell: &Cell, requirement: &Requirement) -> Option<Caveat> {
     let tail = match requirement.metric.basis() {
         _ if !requirement.is_ceiling => return None,
@@ -48,7 +48,22 @@ pub(super) fn too_few(cell: &Cell, requirement: &Requirement) -> Option<Caveat> 
             _ => return None,
         },
     };
-    too_few_for(cell, tail)
+    let is_time = matches!(requirement.metric.unit, Unit::Millis);
+    too_few_for(cell, tail).or_else(|| too_few_draws(cell, tail).filter(|_| is_time))
+}
+
+/// A delay that dwells is drawn evenly over its distribution, so one draw in a tail is enough. No more
+/// than p99 asks is asked for a mean or a maximum.
+fn too_few_draws(cell: &Cell, tail: f64) -> Option<Caveat> {
+    let network = cell.network.spec(&cell.folder.scenario.hosts);
+    let dwell = network.links().filter(|link| link.dwells()).map(|link| link.dwell).max()?;
+    let needed = dwell * (1.0 / tail.max(0.01)).round() as u32;
+    (window_ms(cell) * (cell.valid.len() as f64) < units::millis(needed))
+        .then_some(Caveat::TooFewDraws { dwell, needed })
+}
+
+fn window_ms(cell: &Cell) -> f64 {
+    cell.merged.get(column::RUN_TIME_MS).unwrap_or(units::millis(cell.folder.scenario.duration))
 }
 
 impl Cell<'_> {
@@ -60,10 +75,7 @@ impl Cell<'_> {
 
 /// `tail` is the share of the operations that decide the figure.
 fn too_few_for(cell: &Cell, tail: f64) -> Option<Caveat> {
-    let window_ms = cell
-        .merged
-        .get(column::RUN_TIME_MS)
-        .unwrap_or(units::millis(cell.folder.scenario.duration));
+    let window_ms = window_ms(cell);
     // By the length of a burst: how many were seen, and the share of the time that they disturb.
     let mut kinds: BTreeMap<u64, (f64, f64)> = BTreeMap::new();
     for (row, loss, burst) in lossy_links(cell) {

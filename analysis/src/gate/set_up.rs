@@ -67,6 +67,7 @@ pub(super) fn doubts(
     let mut doubts = Vec::from_iter(cell.missed_event());
     let is_unreached = |it: &Cell| it.folder.origin.is_unreached && it.point.kind.is_programs();
     doubts.extend(is_unreached(cell).then_some(Caveat::Unreached));
+    doubts.extend(cell.folder.origin.shared_dependencies());
     if let Some((name, other)) = reference {
         // A slow network flatters another that is compared with it.
         let is_another_network =

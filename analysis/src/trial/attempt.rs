@@ -14,6 +14,7 @@ pub struct Attempt {
     pub(crate) pairs: Vec<Row>,
     pub(crate) links: Vec<Row>,
     pub(crate) access: Vec<Row>,
+    pub(crate) hosts: Vec<Row>,
     pub(crate) timeline: Vec<Row>,
     pub(crate) replay: Vec<Row>,
     pub(crate) flows: Vec<Row>,

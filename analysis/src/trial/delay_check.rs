@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use paddlebench_model::{Link, Route};
+use paddlebench_model::Route;
 use paddlebench_scenario::units;
 use statrs::statistics::{Data, Median, Statistics};
 
@@ -30,7 +30,11 @@ impl DelayCheck {
         spacing: Duration,
         size: usize,
     ) -> Self {
-        let stages = route.stages().map(Link::lossless).into_iter().zip([sharers, 1, sharers]);
+        let stages = route
+            .stages()
+            .map(|link| link.lossless().during(None))
+            .into_iter()
+            .zip([sharers, 1, sharers]);
         let stages = Vec::from_iter(stages.filter(|(link, _)| link.is_shaped()));
         let median = |seed: u64| {
             let mut totals = vec![0.0; count as usize];
@@ -66,6 +70,8 @@ impl DelayCheck {
 
 #[cfg(test)]
 mod tests {
+    use paddlebench_model::Link;
+
     use super::*;
 
     const MS: Duration = Duration::from_millis(1);

@@ -1,11 +1,11 @@
 //! The rows of `flows.csv`, from what each host saw of the programs' packets.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use paddlebench_control::{CAPTURE_LIMIT, FlowCounts, FlowKey, HostFlows, TCP, UDP};
 use paddlebench_model::{Endpoint, Link, NetworkSpec, Statistic};
 use paddlebench_netcode::{HostId, Time};
-use paddlebench_scenario::Trial;
+use paddlebench_scenario::{Hosts, Trial};
 
 use crate::{Row, column};
 
@@ -21,12 +21,32 @@ pub struct PacketRecords {
     pub is_settled: bool,
     /// Why the packets were not measured, if they were not.
     pub failure: Option<String>,
+    /// Whether the hosts have other ways to each other, which their monitors do not see.
+    pub has_other_routes: bool,
 }
 
 /// A sender, a receiver or a group, a protocol and a server port.
 type RowKey = (Endpoint, Endpoint, u8, u16);
 
 impl PacketRecords {
+    /// Sets `failure` if the programs' traffic has passed some host's monitor by.
+    pub(super) fn check_coverage(&mut self, hosts: &Hosts) {
+        let ends = self.hosts.values().flat_map(|it| &it.received).map(|(key, _)| key.from.0);
+        let heard_from = BTreeSet::from_iter(ends);
+        let is_all_quiet = self.has_other_routes && self.hosts.values().all(|it| it.packets() == 0);
+        let is_blind = |(host, flows): &(&HostId, &HostFlows)| {
+            is_all_quiet
+                || flows.strays > flows.packets()
+                || flows.packets() == 0 && heard_from.contains(&Endpoint::Host(**host))
+        };
+        if let Some((host, _)) = self.hosts.iter().find(is_blind) {
+            self.failure.get_or_insert(format!(
+                "the packets of {} were not measured: its programs exchanged none at the hosts' known addresses, or more at others",
+                hosts.name(*host)
+            ));
+        }
+    }
+
     /// Whether figures may rest on them.
     pub(super) fn are_complete(&self) -> bool {
         !self.hosts.is_empty() && self.failure.is_none() && self.missed() == 0
@@ -38,7 +58,10 @@ impl PacketRecords {
 
     /// What a host sent and received in the window.
     pub(super) fn kbps_of(&self, host: HostId, trial: &Trial) -> Option<[f64; 2]> {
-        let flows = self.hosts.get(&host).filter(|_| self.are_complete())?;
+        let is_known = |flows: &&HostFlows| {
+            self.are_complete() && (flows.packets() > 0 || !self.has_other_routes)
+        };
+        let flows = self.hosts.get(&host).filter(is_known)?;
         Some([&flows.sent, &flows.received].map(|side| {
             kbps(
                 side.iter().map(|(_, counts)| counts.bytes_in_window).sum(),

@@ -11,6 +11,7 @@ mod floor;
 mod flows;
 mod games;
 mod link;
+mod machines;
 mod missing;
 mod pace;
 mod pairs;
@@ -271,6 +272,8 @@ impl TrialAggregator {
             if trial.point.kind.has_receive_queue() {
                 arrivals = Some(self.seconds.pack_arrivals(tempfile::tempfile_in(&self.scratch)?)?);
             }
+            self.packets.has_other_routes = self.has_shared_network;
+            self.packets.check_coverage(&trial.scenario.hosts);
             summary.set(column::PACKET_NOTE, self.packets.note(trial));
             if trial.point.kind.is_programs() {
                 flows = self.packets.finish(&key, trial, &context.network, &mut summary);
@@ -336,6 +339,7 @@ impl TrialAggregator {
             );
         }
         Ok(Attempt {
+            hosts: self.host_rows(&key, trial),
             links: links.paths,
             access: links.access,
             reasons,

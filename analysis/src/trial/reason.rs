@@ -24,6 +24,12 @@ pub enum InvalidReason {
         "the machine could not keep up: stop other work, or use fewer hosts, a lower tick_rate or more machines"
     )]
     Overloaded,
+    #[error("the cloud throttled {host}: {:.0}% of its CPU time was stolen; use a type of VM that is not burstable", 100.0 * share)]
+    Stolen { host: String, share: f64 },
+    #[error(
+        "the cloud throttled {host}: {packets} packets were queued or dropped as `{counter}`; use a larger type of VM"
+    )]
+    OverAllowance { host: String, counter: String, packets: u64 },
     #[error("the shaper could not keep up, and dropped {0} packets or more")]
     ShaperOverflowed(u64),
     #[error("the shaper was once {:.0} ms late", millis(*.0))]

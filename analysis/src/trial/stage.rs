@@ -96,6 +96,8 @@ impl StageCheck {
             mtu,
             corrupt,
             distribution: _,
+            dwell: _,
+            follows_slots: _,
             reorder: _,
         } = self.timeline.first;
         let mut row = key.clone();

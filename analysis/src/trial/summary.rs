@@ -19,13 +19,15 @@ impl TrialAggregator {
         trial: &Trial,
     ) {
         self.count_requests(summary, timeline, trial);
-        let mut by_role: BTreeMap<String, Vec<[f64; 2]>> = BTreeMap::new();
-        for (host, kbps) in
-            self.roles.hosts().filter_map(|host| Some((host, self.packets.kbps_of(host, trial)?)))
-        {
-            by_role.entry(self.roles.all(host)).or_default().push(kbps);
+        let mut by_role: BTreeMap<String, Vec<Option<[f64; 2]>>> = BTreeMap::new();
+        for host in self.roles.hosts() {
+            by_role
+                .entry(self.roles.all(host))
+                .or_default()
+                .push(self.packets.kbps_of(host, trial));
         }
         for (role, hosts) in by_role {
+            let Some(hosts) = hosts.into_iter().collect::<Option<Vec<_>>>() else { continue };
             self.set_traffic(
                 summary,
                 &role,

@@ -96,7 +96,7 @@ impl Capture {
         let comment = format!(
             "Measured at {:.0}, for {}. Round trips need no clock;\n\
              how each is split between its two directions may be off by {:.2} ms.\n\
-             Bandwidth, MTUs, NATs and firewalls are not measured, and rare spikes of delay are left out.",
+             Bandwidth, MTUs, NATs and firewalls are not measured.",
             jiff::Timestamp::now(),
             units::show_time(self.duration),
             units::millis(clock_error),
@@ -107,11 +107,17 @@ impl Capture {
     fn read_log(&self, file: &Path) -> anyhow::Result<Captured> {
         let log = Measurement::read(&Source::read_log(file)?)?;
         log.notes.iter().for_each(|note| terminal::warn(note));
+        let ways = log.links();
         let scenario = match &self.network.scenario {
             Some(given) => Scenario::parse_for_lab(&super::scenario_args::source(Some(given))?)?,
-            None => Scenario::parse(&Source::new("ping", TWO_HOSTS.as_bytes()))?,
+            None => {
+                // A hundred draws of each delay show its p99.
+                let seconds = (100 * ways[0].dwell.max(ways[1].dwell)).as_secs().clamp(10, 120);
+                let text = format!("{TWO_HOSTS}\nduration: {seconds}s");
+                Scenario::parse(&Source::new("ping", text.as_bytes()))?
+            }
         };
-        let (hosts, ways) = (scenario.hosts.all(), log.links());
+        let hosts = scenario.hosts.all();
         let server = hosts.iter().position(|host| host.name == "server").unwrap_or(0);
         let directions = scenario.hosts.directions().map(|(from, to)| (from.index(), to.index()));
         let links =
@@ -131,7 +137,7 @@ impl Capture {
     }
 }
 
-/// The model is shown at the tick rate too, since a slow packet holds up those close behind it.
+/// The model is shown at the tick rate too, since a slow packet holds up those close behind it a little.
 fn comparison(log: &Measurement, links: &[Link; 2], scenario: &Scenario) -> Table {
     let mut table =
         Table::new(&["round trips", "count", "min ms", "median ms", "p99 ms", "loss", "burst"], 1);

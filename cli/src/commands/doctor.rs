@@ -17,6 +17,9 @@ use crate::commands::terminal;
 pub(crate) struct Doctor {
     #[command(flatten)]
     backends: BackendArgs,
+    /// Only check that there is an agent for machines of this architecture, and build one if need be
+    #[arg(long, value_name = "ARCH", value_parser = ["x86_64", "aarch64", "arm64"])]
+    agent_for: Option<String>,
 }
 
 impl Doctor {
@@ -25,6 +28,16 @@ impl Doctor {
         let hosts = self.backends.access.options();
         let mut spec = hosts.spec(vec!["h1".to_owned()], true)?;
         let options = &hosts.start_options(terminal::notify);
+        if let Some(arch) = &self.agent_for {
+            let agent =
+                paddlebench_lab::find_agent(spec.agent_binary.as_deref(), arch, options).await?;
+            terminal::print(&format!(
+                "{} The agent for {arch} is {}",
+                style("✓").green(),
+                agent.display()
+            ))?;
+            return Ok(Exit::Success);
+        }
         let (mut some_work, mut all_machines_work) = (false, true);
         let (mut auto, _) = Backend::auto(false).await;
         for (backend, missing_flag) in self.backends.selected()? {

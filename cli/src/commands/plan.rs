@@ -83,7 +83,7 @@ fn as_text(scenario: &Scenario, trials: &[Trial]) -> String {
             }
             for way in Way::VARIANTS {
                 let Timeline { first, schedule } = links.stage(way.of(host));
-                let trace = if schedule.is_empty() { "" } else { ", with a trace" };
+                let trace = if schedule.is_steady() { "" } else { ", with a trace" };
                 if first.is_shaped() {
                     add(
                         format!("{} {}", scenario.hosts.name(host), way.name()),

@@ -26,7 +26,7 @@ pub(super) fn write(out: &mut dyn Write, scenario: &Scenario, trials: &[Trial]) 
     let advice = scenario.advice(trials);
     let plan = Plan {
         recommended: json!({ "duration_seconds": advice.duration.as_secs(), "repeats": advice.repeats }),
-        scenario: scenario.to_json(),
+        scenario: scenario.without_secrets().to_json(),
         expected_seconds: trials.iter().map(Trial::expected_time).sum::<Duration>().as_secs_f64(),
         trials: trials.iter().map(trial).collect(),
         links: scenario,
@@ -85,11 +85,12 @@ fn access(network: &Network, hosts: &Hosts) -> Vec<Value> {
     let of_host = |host: HostId| {
         let ([up, down], gateway) = (&spec.access[host], spec.gateway(host));
         let Gateway { nat, rebinds, blocks_udp, cross_traffic } = gateway;
-        let nat = nat.as_ref().map(|NatSettings { name, kind, timeout, hairpin }| {
+        let nat = nat.as_ref().map(|NatSettings { name, kind, timeout, tcp_timeout, hairpin }| {
             json!({
                 "name": name,
                 "kind": <&str>::from(kind),
                 "timeout_ms": units::millis(*timeout),
+                "tcp_timeout_ms": units::millis(*tcp_timeout),
                 "hairpin": hairpin,
                 "rebinds_ms": Vec::from_iter(rebinds.iter().copied().map(units::millis)),
             })
@@ -116,11 +117,13 @@ fn settings(
         delay,
         jitter,
         distribution,
+        dwell,
         reorder,
         loss,
         burst,
         duplicate,
         bottleneck,
+        follows_slots,
         aqm,
         mtu,
         corrupt,
@@ -129,6 +132,7 @@ fn settings(
         ("delay_ms", json!(units::millis(delay))),
         ("jitter_ms", json!(units::millis(jitter))),
         ("distribution", json!(distribution.name())),
+        ("dwell_ms", json!(units::millis(dwell))),
         ("reorder", json!(reorder)),
         ("loss", json!(loss.fraction())),
         ("loss_burst", json!(burst.map(|burst| burst.packets()))),
@@ -136,6 +140,7 @@ fn settings(
         ("corrupt", json!(corrupt.fraction())),
         ("bandwidth_kbps", json!(bottleneck.map(|it| it.bandwidth.bits_per_second() as f64 / 1e3))),
         ("queue", json!(bottleneck.map(|it| it.queue))),
+        ("slots", json!(follows_slots)),
         ("aqm", json!(if aqm == Aqm::None { "none" } else { "codel" })),
         ("ecn", json!(aqm == Aqm::CodelWithEcn)),
         ("mtu", json!(mtu.map(|mtu| mtu.bytes))),

@@ -108,7 +108,7 @@ async fn open_and_serve(
 ) -> Result<(), Error> {
     let requirements = Requirements {
         shaping: true,
-        bottlenecks: true,
+        nested_netems: true,
         links_may_change: true,
         ..Requirements::of_lab(scenario, network)
     };

@@ -67,8 +67,67 @@ fn what_cannot_work_is_refused_with_its_reason() {
     }
 }
 
+/// QUIC and TCP offer more than the link has.
+const MARKING: &str = "hosts: 2\nduration: 3s\nrepeats: 1\ndrain: 1s
+networks: { n: { delay: 10ms, bandwidth: 400kbit, queue: 1000, aqm: codel, ecn: true } }
+workloads: { protocol: flood, transport: [quic, tcp], input_size: 1000 }\n";
+
+/// A sender that ignored the marks would get one for nearly every packet.
+fn assert_marks_slow_the_senders(dir: &TestDir, file: &str) {
+    let marking =
+        Vec::from_iter(dir.rows(file).into_iter().filter(|it| !it.text("ecn_marks").is_empty()));
+    assert!(!marking.is_empty());
+    for link in marking {
+        link.has("ecn_marks", 1.0..link.number("packets") / 2.0);
+    }
+}
+
+#[test]
+fn quic_asks_for_ecn_in_the_simulator() {
+    let dir = TestDir::new(&[MARKING]);
+    dir.run("run s.yaml --backend sim --only transport=quic --out out").assert_exit_code(0);
+    assert_marks_slow_the_senders(&dir, "out/links.csv");
+    dir.trials("out")[0].has("packets_lost", 0.0..=0.0);
+}
+
 mod netns {
     use super::*;
+
+    #[test]
+    #[ignore = "needs network namespaces"]
+    fn the_built_in_transports_and_cross_traffic_ask_for_ecn() {
+        for ip in ["ip: v4\n", "ip: v6\n"] {
+            let dir = TestDir::new(&[MARKING, ip, WIDE_LIMITS]);
+            dir.run("run s.yaml --backend netns --out out").assert_exit_code(0);
+            assert_marks_slow_the_senders(&dir, "out/links.csv");
+        }
+        let dir = TestDir::new(&[
+            "hosts: 2\nduration: 2s\nworkloads: { protocol: probe, transport: udp }",
+            WIDE_LIMITS,
+            "networks: { n: { delay: 9ms, access: { h1: { nat: symmetric, cross_traffic: upload, up: { bandwidth: 2Mbit, aqm: codel, ecn: true } } } } }",
+        ]);
+        dir.run("run s.yaml --backend netns --out out").assert_exit_code(0);
+        assert_marks_slow_the_senders(&dir, "out/access.csv");
+    }
+
+    #[test]
+    #[ignore = "needs network namespaces"]
+    fn each_member_of_a_nat_has_its_own_mtu_fragments_and_flows() {
+        let dir = TestDir::new(&["hosts: [server, a, b]\nrepeats: 1\nwarmup: 0s", WIDE_LIMITS,
+            "networks: { n: { access: [{ hosts: [a, b], nat: { kind: full-cone, name: home } }, { hosts: a, mtu: 1000, blackhole: true }] } }
+workloads: { protocol: command, roles: {
+  serve: { hosts: server, command: /usr/bin/python3 serve.py, ready: { udp: 9 } },
+  ask: { hosts: b, after: serve, command: /usr/bin/python3 ask.py, until: exit } } }"]);
+        let start = "import socket\ns = socket.socket(type=socket.SOCK_DGRAM)\n";
+        dir.write("serve.py", &format!("{start}s.bind(('', 9))\nwhile True:\n n, peer = s.recvfrom(9)\n s.sendto(bytes(int(n)), peer)"));
+        dir.write("ask.py", &format!("{start}s.settimeout(5)\nfor n in 1400, 4000:\n s.sendto(b'%d' % n, ('server', 9))\n assert len(s.recv(9000)) == n"));
+        dir.run("run s.yaml --backend netns --out out").assert_exit_code(0);
+        assert!(
+            dir.rows("out/flows.csv")
+                .iter()
+                .all(|flow| [flow.text("from"), flow.text("to")].contains(&"b"))
+        );
+    }
 
     #[test]
     #[ignore = "needs network namespaces"]

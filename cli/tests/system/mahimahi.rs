@@ -1,4 +1,5 @@
-//! iperf3 saturates a link that replays a Mahimahi trace, and must get the trace's rate.
+//! iperf3 saturates a link that replays a Mahimahi trace, and must get the trace's rate. netem has no
+//! slots, so it gets the same rates as a table.
 
 use serde_json::Value;
 
@@ -6,8 +7,8 @@ use crate::rig::{LAB_LIMITS, TestDir};
 
 const SCENARIO: &str = "hosts: 2
 networks:
-  path: { delay: 2ms, links: [{ from: h1, trace: link.down }] }
-  downlink: { delay: 2ms, access: { h2: { down: { trace: link.down } } } }";
+  path: { delay: 2ms, queue: 100, links: [{ from: h1, trace: link.down }] }
+  downlink: { delay: 2ms, access: { h2: { down: { queue: 100, trace: link.down } } } }";
 
 const SCRIPT: &str = r#"for network in path downlink; do
 paddlebench lab s.yaml --network $network --shaper SHAPER -- sh -ec '
@@ -73,7 +74,11 @@ mod guest {
     #[test]
     #[ignore = "needs QEMU and a guest kernel"]
     fn netem() {
-        let dir = with_trace(TestDir::new(&[SCENARIO]));
+        let dir = TestDir::new(&[SCENARIO]);
+        let rows = (0..10)
+            .zip(PACKETS_BY_SECOND.iter().cycle())
+            .map(|(second, packets)| format!("{second},{}\n", 12 * packets));
+        dir.write("link.down", &format!("time_s,bandwidth_kbit\n{}", String::from_iter(rows)));
         let script = &SCRIPT.replace("SHAPER", "netem");
         Guest { programs: "$PB iperf3", script, ..Guest::USUAL }.run(&dir);
         each_second_has_the_traces_rate(&dir);

@@ -25,6 +25,7 @@ mod packing;
 mod plain;
 mod portable;
 mod programs;
+mod replays;
 mod rig;
 #[path = "../../../examples/library/tests/shaped_lab.rs"]
 mod shaped_lab;

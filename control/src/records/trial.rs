@@ -163,8 +163,39 @@ pub struct HostRecord {
     pub traffic: Traffic,
     /// Datagrams and connections that lacked the run's credentials.
     pub rejected: u64,
+    /// How its cloud held it back. `None` on a network that the run made.
+    pub throttling: Option<Throttling>,
     /// A failure of the harness on this host, which makes the trial invalid.
     pub failure: Option<String>,
+}
+
+/// What a VM's hypervisor and network card have withheld.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Throttling {
+    /// The time in which a CPU had work and was not run, on average over the CPUs.
+    pub stolen: Duration,
+    /// The time that this is out of.
+    pub elapsed: Duration,
+    /// The packets over each of EC2's network allowances, by the counter's name. Empty elsewhere.
+    pub exceeded: Vec<(String, u64)>,
+}
+
+impl Throttling {
+    /// `None` if no time was counted.
+    pub fn steal_share(&self) -> Option<f64> {
+        (!self.elapsed.is_zero()).then(|| self.stolen.div_duration_f64(self.elapsed))
+    }
+
+    /// The counts since an earlier reading.
+    pub fn since(mut self, earlier: &Self) -> Self {
+        for (name, packets) in &mut self.exceeded {
+            let before = earlier.exceeded.iter().find(|(other, _)| other == name);
+            *packets = packets.saturating_sub(before.map_or(0, |(_, packets)| *packets));
+        }
+        let [stolen, elapsed] = [(self.stolen, earlier.stolen), (self.elapsed, earlier.elapsed)]
+            .map(|(now, then)| now.saturating_sub(then));
+        Self { stolen, elapsed, ..self }
+    }
 }
 
 /// Bytes of IP packets.

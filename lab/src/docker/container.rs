@@ -147,6 +147,9 @@ impl Template<'_> {
             path_in_container: Some(TUN.to_owned()),
             cgroup_permissions: Some("rw".to_owned()),
         };
+        // SELinux denies a labelled container the device, whatever its mode.
+        let security =
+            [(!self.is_snap).then_some("no-new-privileges"), with_tun.then_some("label=disable")];
         // The user's image gets what `docker run` would give it; the agent's own gets nothing.
         let own_image = self.spec.images.get(host);
         ContainerCreateBody {
@@ -168,7 +171,7 @@ impl Template<'_> {
                 cap_drop: words(&["ALL"]).filter(|_| own_image.is_none()),
                 cap_add: words(if self.is_privileged() { &["NET_ADMIN", "NET_RAW"] } else { &[] }),
                 devices: with_tun.then(|| vec![tun]),
-                security_opt: words(&["no-new-privileges"]).filter(|_| !self.is_snap),
+                security_opt: words(&Vec::from_iter(security.into_iter().flatten())),
                 // A read-only root would include /etc/hosts.
                 readonly_rootfs: Some(own_image.is_none() && !self.spec.runs_programs),
                 tmpfs: (own_image.is_none() && self.spec.runs_programs)

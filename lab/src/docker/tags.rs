@@ -19,7 +19,8 @@ pub(super) struct Inspected {
     pub(super) id: String,
     /// Podman does not say.
     tagged_at: Option<String>,
-    layers: Vec<String>,
+    /// Whether a registry is known to have it.
+    is_published: bool,
 }
 
 /// An image as one build left it.
@@ -88,11 +89,13 @@ impl ImageKeeper {
         for (tag, id) in
             self.all_tags().await?.into_iter().filter(|(tag, id)| before.get(tag) != Some(id))
         {
-            let layers = inspect(&self.docker, &id).await?.map(|it| it.layers).unwrap_or_default();
-            let is_base =
-                |it: &Inspected| before.contains_key(&tag) && it.layers.starts_with(&layers);
-            let is_related =
-                is_in_script(&tag) || moved.iter().any(|it| it.id == id || is_base(it));
+            // Images with the same layers need not be built on each other.
+            let (steps, mut is_related) = (self.history(&id).await?, is_in_script(&tag));
+            for image in &moved {
+                is_related |= image.id == id
+                    || before.contains_key(&tag)
+                        && self.history(&image.id).await?.ends_with(&steps);
+            }
             if is_related && !tag.contains(HOLDER) {
                 others.push((tag.clone(), before.get(&tag).cloned()));
             }
@@ -122,6 +125,21 @@ impl ImageKeeper {
         set(&self.docker, &held).await.map(|()| reaper)
     }
 
+    /// Whether the daemon has this image, and not from a registry.
+    pub async fn is_local(&self, name: &str) -> Result<bool, Error> {
+        Ok(inspect(&self.docker, name).await?.is_some_and(|it| !it.is_published))
+    }
+
+    /// The time and the command of each step that made an image, the latest first.
+    async fn history(&self, id: &str) -> Result<Vec<(i64, String)>, Error> {
+        let steps = self
+            .docker
+            .image_history(id)
+            .await
+            .map_err(Error::cannot("read an image's history"))?;
+        Ok(steps.into_iter().map(|step| (step.created, step.created_by)).collect())
+    }
+
     async fn all_tags(&self) -> Result<BTreeMap<String, String>, Error> {
         let images = self.docker.list_images(None::<ListImagesOptions>).await;
         let images = images.map_err(Error::cannot("list Docker's images"))?;
@@ -148,7 +166,11 @@ pub(super) async fn inspect(docker: &Docker, name: &str) -> Result<Option<Inspec
                 .metadata
                 .and_then(|it| it.last_tag_time)
                 .filter(|it| !it.starts_with("0001")),
-            layers: image.root_fs.and_then(|it| it.layers).unwrap_or_default(),
+            is_published: image
+                .repo_digests
+                .iter()
+                .flatten()
+                .any(|it| !it.starts_with("localhost/")),
         })),
         Err(ApiError::DockerResponseServerError { status_code: 404, .. }) => Ok(None),
         Err(error) => Err(Error::cannot(&format!("inspect the image {name}"))(error)),

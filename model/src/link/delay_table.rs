@@ -8,6 +8,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use statrs::statistics::Statistics;
 
+use super::dwell;
 use super::jitter::{self, SCALE};
 use crate::{Jitter, Link, Probability};
 
@@ -30,6 +31,7 @@ struct Table {
     /// netem's jitter parameter at that deviation.
     parameter: Duration,
     entries: Vec<i16>,
+    dwell: Duration,
 }
 
 // All else follows from the percentiles.
@@ -60,13 +62,14 @@ impl DelayTable {
         &self.0.percentiles
     }
 
-    /// The link whose delays are exactly those of the percentiles.
+    /// The link whose delays are those of the percentiles, at any packet rate.
     pub fn link(&self) -> Link {
-        let Table { mean, deviation, .. } = *self.0;
+        let Table { mean, deviation, dwell, .. } = *self.0;
         Link {
             delay: mean,
             jitter: deviation,
             distribution: Jitter::Percentiles(*self),
+            dwell,
             ..Link::default()
         }
     }
@@ -117,6 +120,7 @@ impl Table {
             mean: Duration::from_secs_f64(mean),
             deviation: Duration::from_secs_f64(delays.iter().population_std_dev().max(1e-9)),
             parameter: Duration::from_secs_f64(unit * SCALE as f64),
+            dwell: dwell::shortest_faithful(&delays),
             // Rounded up, so that no draw is under the minimum.
             entries: delays.iter().map(|delay| ((delay - mean) / unit).ceil() as i16).collect(),
             percentiles,

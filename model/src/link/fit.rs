@@ -4,16 +4,16 @@ use std::time::Duration;
 
 use statrs::distribution::{DiscreteCDF, Hypergeometric};
 
-use crate::{Burst, DelaySamples, Jitter, Link, Probability};
+use crate::{Burst, DelaySamples, Link, Probability};
 
-/// A smaller spread is taken to be the hosts' own noise, which a replay will have too.
-const MIN_JITTER: f64 = 100e-6;
+/// A smaller spread of the middle 80%, with a smaller spike, is taken to be the hosts' own noise,
+/// which a replay will have too.
+const LEAST_SPREAD: Duration = Duration::from_micros(200);
+const LEAST_SPIKE: Duration = Duration::from_millis(5);
+/// A link that lets a smaller share of probes be overtaken is taken to keep their order.
+const LEAST_REORDERING: f64 = 0.01;
 /// Losses are bursts if independent ones would fall into so few runs with a lower chance than this.
 const BURST_SIGNIFICANCE: f64 = 0.005;
-const MODEL_PACKETS: u32 = 4000;
-const PERCENTILES: [usize; 9] = [2, 10, 25, 40, 50, 60, 75, 90, 98];
-/// With fewer probes, the jitter distributions cannot be told apart.
-const MIN_PROBES_TO_FIT_DISTRIBUTION: usize = 200;
 
 /// What became of evenly spaced probes.
 #[derive(Clone, Debug, Default)]
@@ -27,43 +27,22 @@ pub struct Observation {
 }
 
 impl Observation {
-    /// The link that best explains the probes. It has one of the named distributions, unless that
-    /// would deliver faster than any probe.
+    /// The link that has the probes' delays, order, loss and duplication.
     pub fn fit(&self) -> Link {
-        let link = self.fit_named().unwrap_or(Link::default().cut());
-        let model = DelaySamples::new(&link.lossless().simulate(MODEL_PACKETS, self.spacing, 0, 1));
-        match DelaySamples::new(&self.delays()).zip(model) {
-            Some((measured, model))
-                if model.quantile(0.01) < measured.quantile(0.0) && !link.jitter.is_zero() =>
-            {
-                measured.applied_to(link)
-            }
-            _ => link,
+        let (numbers, delays): (Vec<u32>, Vec<Duration>) =
+            self.first_arrivals().into_iter().unzip();
+        let link = self.fit_loss(Link::default()).zip(DelaySamples::new(&delays));
+        let Some((link, samples)) = link else { return Link::default().cut() };
+        let [low, median, high, most] = [0.1, 0.5, 0.9, 1.0].map(|share| samples.quantile(share));
+        if high - low < LEAST_SPREAD && most - median < LEAST_SPIKE {
+            return Link { delay: median, ..link };
         }
-    }
-
-    /// `None` if no probe arrived.
-    fn fit_named(&self) -> Option<Link> {
-        let firsts = self.first_arrivals();
-        let measured = quantiles(firsts.iter().map(|(_, delay)| *delay).collect())?;
-        let reorder = !firsts.is_sorted_by_key(|(number, _)| *number);
-
-        let shaped = |distribution| {
-            self.fit_delay(Link { distribution, reorder, ..Link::default() }, &measured)
-        };
-        let mut best = shaped(Jitter::Normal);
-        for other in [Jitter::Uniform, Jitter::Pareto]
-            .into_iter()
-            .filter(|_| firsts.len() >= MIN_PROBES_TO_FIT_DISTRIBUTION)
-        {
-            let other = shaped(other);
-            // Normal is the default, so another distribution has to fit clearly better.
-            if other.1 < 0.6 * best.1 {
-                best = other;
-            }
+        let overtaken = numbers.windows(2).filter(|two| two[0] > two[1]).count();
+        if overtaken as f64 >= LEAST_REORDERING * numbers.len() as f64 {
+            // No packet waits for another there, so each can draw its own delay.
+            return Link { reorder: true, dwell: Duration::ZERO, ..samples.applied_to(link) };
         }
-
-        self.fit_loss(best.0)
+        samples.applied_to(link)
     }
 
     /// `link` with the loss, the bursts and the duplication that the probes had.
@@ -107,41 +86,12 @@ impl Observation {
         };
         self.arrivals.iter().filter(is_first).copied().collect()
     }
-
-    /// Fits the delay and the jitter, and also returns the distance of the fit from the measured
-    /// quantiles. Keeping packets in order raises the delay and narrows its spread, so the settings
-    /// are found by running the model repeatedly.
-    fn fit_delay(&self, mut link: Link, measured: &[f64; 9]) -> (Link, f64) {
-        let (median, spread) = (|it: &[f64; 9]| it[4], |it: &[f64; 9]| it[7] - it[1]);
-        let seconds = |value: f64| Duration::from_secs_f64(value.clamp(0.0, 60.0));
-        link.delay = seconds(median(measured));
-        if spread(measured) < 2.0 * MIN_JITTER {
-            return (Link { delay: link.delay, ..Link::default() }, 0.0);
-        }
-        link.jitter = seconds(spread(measured) / 2.5);
-        let mut distance = 0.0;
-        for _ in 0..8 {
-            let model =
-                quantiles(link.simulate(MODEL_PACKETS, self.spacing, 0, 1)).unwrap_or_default();
-            distance = model.iter().zip(measured).map(|(a, b)| (a - b).abs()).sum();
-            link.delay = seconds(link.delay.as_secs_f64() + median(measured) - median(&model));
-            let jitter = link.jitter.as_secs_f64() * spread(measured) / spread(&model).max(1e-9);
-            link.jitter = seconds(jitter).min(link.delay).min(link.distribution.max_jitter());
-        }
-        (link, distance)
-    }
-}
-
-/// In seconds.
-fn quantiles(mut delays: Vec<Duration>) -> Option<[f64; 9]> {
-    delays.sort();
-    let last = delays.len().checked_sub(1)?;
-    Some(PERCENTILES.map(|share| delays[(last * share + 50) / 100].as_secs_f64()))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::Jitter;
 
     const MS: Duration = Duration::from_millis(1);
 
@@ -161,24 +111,26 @@ mod tests {
                 burst: Burst::new(4.0).filter(|_| seed % 4 < 2),
                 ..Link::default()
             };
-            let found = observe(link, seed).fit_named().unwrap();
-            assert!(found.delay.abs_diff(link.delay) < MS, "seed {seed}: {found:?}");
-            assert!(found.jitter.abs_diff(link.jitter) < MS, "seed {seed}: {found:?}");
+            let found = observe(link, seed).fit();
+            let [wanted, replayed] = [link, found]
+                .map(|it| DelaySamples::new(&observe(it, seed + 50).delays()).unwrap());
+            for share in [0.05, 0.5, 0.95] {
+                let error = replayed.quantile(share).abs_diff(wanted.quantile(share));
+                assert!(error < wanted.quantile(share) / 10, "seed {seed}: {error:?} at {share}");
+            }
             assert!((found.loss.fraction() - 0.05).abs() < 0.025, "seed {seed}: {found:?}");
             assert_eq!(
                 (found.reorder, found.burst.is_some()),
                 (link.reorder, link.burst.is_some())
             );
-            if link.reorder || distribution != Jitter::Uniform {
-                assert_eq!(found.distribution, distribution, "seed {seed}");
-            }
+            assert_eq!(found.dwells(), !link.reorder);
         }
     }
 
     #[test]
     fn a_steady_link_gets_no_jitter_and_a_dead_one_no_fit() {
         let link = Link { delay: 20 * MS, ..Link::default() };
-        assert_eq!(observe(link, 1).fit_named(), Some(link));
-        assert_eq!(observe(link.cut(), 1).fit_named(), None);
+        assert_eq!(observe(link, 1).fit(), link);
+        assert_eq!(observe(link.cut(), 1).fit(), Link::default().cut());
     }
 }

@@ -15,7 +15,7 @@ use crate::DelayTable;
 pub(crate) const SCALE: i64 = 8192;
 /// A table's entries reach this many times the jitter parameter.
 pub(super) const REACH: u32 = 4;
-const ENTRIES: u32 = 4096;
+pub(super) const ENTRIES: u32 = 4096;
 /// The smallest whole shape parameter for which the standard deviation is finite.
 const PARETO_SHAPE: f64 = 3.0;
 

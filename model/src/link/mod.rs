@@ -4,21 +4,25 @@
 mod codel;
 mod delay_line;
 mod delay_table;
+mod dwell;
 mod fit;
 mod fit_percentiles;
 mod jitter;
 mod schedule;
+mod slots;
 
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::delay_line::{CAPACITY, DelayLine, Marks, Packet};
+pub use self::delay_line::{CAPACITY, DelayLine, Ecn, Marks, Packet};
 pub use self::delay_table::{DelayTable, Percentiles};
+pub use self::dwell::Draw;
 pub use self::fit::Observation;
 pub use self::fit_percentiles::DelaySamples;
 pub use self::jitter::Jitter;
 pub use self::schedule::{LinkSchedule, LinkScheduleCursor, Timeline};
+pub use self::slots::Slots;
 
 /// The settings of a one-way link. A packet meets the loss first, then the delay, and then the
 /// bottleneck.
@@ -31,6 +35,8 @@ pub struct Link {
     pub jitter: Duration,
     /// The shape of the jitter.
     pub distribution: Jitter,
+    /// How long each delay that is drawn lasts. With zero, every packet draws its own.
+    pub dwell: Duration,
     /// Whether jitter may let one packet overtake another.
     pub reorder: bool,
     /// The share of packets that are lost.
@@ -41,6 +47,9 @@ pub struct Link {
     pub duplicate: Probability,
     /// The bandwidth limit, if there is one.
     pub bottleneck: Option<Bottleneck>,
+    /// Whether the bottleneck delivers at the slots of the link's trace. Its bandwidth is their mean,
+    /// and holds until the trace starts.
+    pub follows_slots: bool,
     /// What manages the bottleneck's queue.
     pub aqm: Aqm,
     /// The largest packet that it carries.
@@ -76,6 +85,7 @@ impl Link {
         Self {
             reorder: false,
             distribution: Jitter::default(),
+            dwell: Duration::ZERO,
             burst: None,
             aqm: Aqm::None,
             ..*self
@@ -89,7 +99,18 @@ impl Link {
 
     /// Whether it has a setting that the netem shaper lacks.
     pub fn needs_user_space(&self) -> bool {
-        self.edits_packets() || self.aqm != Aqm::None
+        self.edits_packets() || self.aqm != Aqm::None || self.follows_slots
+    }
+
+    /// Whether its delay varies over time, and not from packet to packet.
+    pub fn dwells(&self) -> bool {
+        !self.dwell.is_zero() && !self.jitter.is_zero()
+    }
+
+    /// The link while this draw lasts. One that dwells has its mean delay until the first.
+    pub fn during(self, draw: Option<Draw>) -> Self {
+        let jitter = if self.dwells() { Duration::ZERO } else { self.jitter };
+        Self { delay: draw.map_or(self.delay, |draw| draw.delay), jitter, ..self }
     }
 
     /// The same link without loss, duplication or corruption.
@@ -131,8 +152,10 @@ impl Link {
 
     /// The longest that a packet of `size` bytes can take, behind a full queue of such packets.
     pub fn longest_transit(&self, size: usize) -> Duration {
-        self.longest_delay()
-            + self.sending_time(size) * self.bottleneck.map_or(0, |bottleneck| bottleneck.queue)
+        // A trace's queue is all but unlimited, and is not expected to fill.
+        let most = if self.follows_slots { Bottleneck::DEFAULT_QUEUE } else { u32::MAX };
+        let queue = self.bottleneck.map_or(0, |bottleneck| bottleneck.queue.min(most));
+        self.longest_delay() + self.sending_time(size) * queue
     }
 
     /// The share that a shaper counts as lost. By netem's rule, a packet that is both lost and

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Jitter, Link};
+use crate::{Draw, Jitter, Link, Slots};
 
 /// A link before the window, and its changes from then on.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -25,7 +25,7 @@ impl Timeline {
 
     /// Whether it affects packets at any time.
     pub fn is_shaped(&self) -> bool {
-        self.first.is_shaped() || !self.schedule.is_empty()
+        self.first.is_shaped() || !self.schedule.is_steady()
     }
 
     /// Whether its bottleneck ever changes.
@@ -45,16 +45,35 @@ impl Timeline {
 
 /// A link's changes, from a schedule or a trace. Each entry is a time since the start and the link
 /// from then on, in order of time. Clones share the entries.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LinkSchedule {
+    changes: Changes,
+    /// When a link that [follows slots](Link::follows_slots) delivers.
+    pub slots: Option<Slots>,
+}
+
 #[derive(Clone, Debug, Default, Eq, Serialize, Deserialize)]
 #[serde(from = "Vec<Change>", into = "Vec<Change>")]
-pub struct LinkSchedule(Arc<[(Duration, Link)]>);
+struct Changes(Arc<[(Duration, Link)]>);
+
+impl LinkSchedule {
+    /// A schedule with these entries.
+    pub fn new(changes: impl IntoIterator<Item = (Duration, Link)>, slots: Option<Slots>) -> Self {
+        Self { changes: Changes(changes.into_iter().collect()), slots }
+    }
+
+    /// Whether it has neither entries nor slots.
+    pub fn is_steady(&self) -> bool {
+        self.is_empty() && self.slots.is_none()
+    }
+}
 
 /// An entry as it is sent. Percentiles are far larger than the rest of a link, so a distribution is
 /// given only where it differs from the one before.
 type Change = (Duration, Link, Option<Jitter>);
 
-impl From<LinkSchedule> for Vec<Change> {
-    fn from(schedule: LinkSchedule) -> Self {
+impl From<Changes> for Vec<Change> {
+    fn from(Changes(schedule): Changes) -> Self {
         let mut before = Jitter::default();
         let change = |&(at, mut link): &(Duration, Link)| {
             let now = std::mem::take(&mut link.distribution);
@@ -64,24 +83,24 @@ impl From<LinkSchedule> for Vec<Change> {
     }
 }
 
-impl From<Vec<Change>> for LinkSchedule {
+impl From<Vec<Change>> for Changes {
     fn from(changes: Vec<Change>) -> Self {
         let mut distribution = Jitter::default();
         let entry = |(at, link, new): Change| {
             distribution = new.unwrap_or(distribution);
             (at, Link { distribution, ..link })
         };
-        changes.into_iter().map(entry).collect()
+        Self(changes.into_iter().map(entry).collect())
     }
 }
 
 impl FromIterator<(Duration, Link)> for LinkSchedule {
     fn from_iter<I: IntoIterator<Item = (Duration, Link)>>(entries: I) -> Self {
-        Self(entries.into_iter().collect())
+        Self::new(entries, None)
     }
 }
 
-impl PartialEq for LinkSchedule {
+impl PartialEq for Changes {
     fn eq(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0) || self.0 == other.0
     }
@@ -91,7 +110,7 @@ impl Deref for LinkSchedule {
     type Target = [(Duration, Link)];
 
     fn deref(&self) -> &Self::Target {
-        &self.0
+        &self.changes.0
     }
 }
 
@@ -137,6 +156,17 @@ impl LinkScheduleCursor {
             self.taken += 1;
         }
         latest
+    }
+
+    /// The delay that `link` has at `now`, if it dwells. Draws begin with the call of [`Self::begin`], so
+    /// the warm-up has them too.
+    pub fn draw(&self, link: &Link, now: Duration) -> Option<Draw> {
+        Draw::at(link, now, self.start?, self.seed)
+    }
+
+    /// The schedule's slots and their start, once that has come.
+    pub(super) fn slots(&self, now: Duration) -> Option<(&Slots, Duration)> {
+        self.schedule.slots.as_ref().zip(self.start.filter(|start| *start <= now))
     }
 
     /// A new seed for each change. Changing a netem reseeds it, and the same seed would repeat the

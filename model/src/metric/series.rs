@@ -81,7 +81,7 @@ pub enum Doubt {
     Silent,
     /// A source stopped early, or was silent for a part of the window.
     StoppedEarly,
-    /// A call failed, so what it would have printed is not known.
+    /// A call failed or its output was cut, so what it would have printed is not known.
     CallFailed,
     /// A connection had several requests open.
     Overlap,

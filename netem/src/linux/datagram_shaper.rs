@@ -8,7 +8,7 @@ use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use paddlebench_model::{Plan, RunAddresses};
+use paddlebench_model::{Ecn, Plan, RunAddresses};
 
 use super::userspace::Frame;
 use crate::DelayLines;
@@ -40,6 +40,8 @@ pub struct ReleasedDatagram {
     pub peer: SocketAddr,
     /// Its payload.
     pub bytes: Vec<u8>,
+    /// Its ECN field, which a link may have marked.
+    pub ecn: Ecn,
 }
 
 impl DatagramShaper {
@@ -61,18 +63,19 @@ impl DatagramShaper {
     }
 
     /// Returns false if the path is not shaped, so that the datagram is to be sent at once.
-    pub fn handle_outgoing(&self, now: Duration, to: SocketAddr, bytes: &[u8]) -> bool {
+    pub fn handle_outgoing(&self, now: Duration, to: SocketAddr, bytes: &[u8], ecn: Ecn) -> bool {
         self.admit(
             now,
             self.0.paths.get(&to).copied(),
             self.0.receivers.binary_search(&to).ok(),
             bytes,
+            ecn,
         )
     }
 
     /// Returns false if the datagram crosses no downlink, and so has arrived.
-    pub fn handle_incoming(&self, now: Duration, from: SocketAddr, bytes: &[u8]) -> bool {
-        self.admit(now, self.0.downlink, self.0.senders.binary_search(&from).ok(), bytes)
+    pub fn handle_incoming(&self, now: Duration, from: SocketAddr, bytes: &[u8], ecn: Ecn) -> bool {
+        self.admit(now, self.0.downlink, self.0.senders.binary_search(&from).ok(), bytes, ecn)
     }
 
     /// When the next datagram is due.
@@ -82,21 +85,28 @@ impl DatagramShaper {
 
     /// The next datagram that is due.
     pub fn poll_release(&self, now: Duration) -> Option<ReleasedDatagram> {
-        let (due, exit, Frame { port, bytes, .. }) =
+        let (due, exit, Frame { port, bytes, .. }, ecn) =
             self.with_lines(|lines| lines.poll_release(now))?;
         let is_incoming = Some(exit) == self.0.downlink;
         let peer = if is_incoming { self.0.senders[port] } else { self.0.receivers[port] };
-        Some(ReleasedDatagram { due, is_incoming, peer, bytes })
+        Some(ReleasedDatagram { due, is_incoming, peer, bytes, ecn })
     }
 
     pub(crate) fn with_lines<T>(&self, act: impl FnOnce(&mut DelayLines<Frame>) -> T) -> T {
         act(&mut self.0.lines.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
-    fn admit(&self, now: Duration, exit: Option<usize>, peer: Option<usize>, bytes: &[u8]) -> bool {
+    fn admit(
+        &self,
+        now: Duration,
+        exit: Option<usize>,
+        peer: Option<usize>,
+        bytes: &[u8],
+        ecn: Ecn,
+    ) -> bool {
         let Some((exit, port)) = exit.zip(peer) else { return false };
         let (frame, size) = (Frame::new(port, bytes.to_vec()), self.0.headers + bytes.len());
-        self.with_lines(|lines| lines.handle_packet(now, exit, frame, size));
+        self.with_lines(|lines| lines.handle_packet(now, exit, frame, size, ecn));
         true
     }
 }

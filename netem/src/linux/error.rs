@@ -13,14 +13,16 @@ pub enum Error {
     /// `/dev/net/tun` cannot be opened.
     #[error(
         "cannot open /dev/net/tun: {0}. Allow it with `sudo modprobe tun && sudo chmod 666 \
-         /dev/net/tun`"
+         /dev/net/tun`, on the machine or in the VM that runs the containers. If its mode allows it already, SELinux or AppArmor is denying it"
     )]
     Tun(io::Error),
     /// The process lacks the capabilities for shaping.
     #[error("shaping needs CAP_NET_ADMIN and CAP_NET_RAW; run the agent as root")]
     NotPermitted,
     /// A link has a setting that netem is not given.
-    #[error("`mtu`, `corrupt` and `aqm` need the user-space shaper, and this host has netem")]
+    #[error(
+        "`mtu`, `corrupt`, `aqm` and Mahimahi traces need the user-space shaper, and this host has netem"
+    )]
     NeedsUserSpace,
     /// The kernel lacks a module for filters, actions or devices.
     #[error(

@@ -3,6 +3,7 @@
 mod audit;
 mod caches;
 pub(crate) mod datagram_shaper;
+mod ecn_routes;
 pub(crate) mod error;
 pub(crate) mod kernel;
 pub(crate) mod local_host;

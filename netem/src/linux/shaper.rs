@@ -187,7 +187,8 @@ impl Shaper {
         }
     }
 
-    /// Applies the changes of schedules that are due.
+    /// Applies the changes that are due. Call it also after starting or replacing schedules or links, for
+    /// the first draw of each delay that dwells.
     pub async fn handle_timeout(&mut self, now: Duration) -> Result<(), Error> {
         match &mut self.executor {
             Executor::Kernel(shaper) => shaper.handle_timeout(now).await,

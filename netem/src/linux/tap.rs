@@ -12,6 +12,8 @@ use socket2::SockFilter;
 
 use super::packet_ring::PacketRing;
 use super::tc::Direction;
+use crate::ip_packet::{self, End, TCP, UDP};
+use crate::nat::MemberFinder;
 use crate::{Error, IpHeader, LocalHost, Netlink, Shaper};
 
 /// A slot holds a whole packet, and the start of a batch.
@@ -32,12 +34,16 @@ pub(crate) struct TapPoints {
 pub struct PacketTap {
     ring: PacketRing,
     me: HostId,
-    /// By each of their addresses.
-    hosts: BTreeMap<IpAddr, HostId>,
+    /// By each of their addresses. A NAT's public one has all its members, in order.
+    hosts: BTreeMap<IpAddr, Vec<HostId>>,
+    finder: MemberFinder,
+    /// The addresses that other machines have behind their clouds' NATs.
+    hidden: BTreeSet<IpAddr>,
+    strays: u64,
     /// The real interfaces, which show a shaped packet for a second time as it leaves.
     interfaces: BTreeSet<u32>,
     shaped: BTreeSet<StageId>,
-    includes_groups: bool,
+    has_private_network: bool,
 }
 
 /// One IP packet, or a batch of them that the kernel handles as one.
@@ -69,11 +75,18 @@ impl PacketTap {
         for peer in host.peers() {
             interfaces.insert(netlink.route_toward(addresses.data_socket(peer).ip()).await?);
         }
-        let mut hosts = BTreeMap::new();
-        for id in addresses.ids() {
-            let HostAddresses { v4, v6, nat, port: _ } = addresses[id];
-            let all = v4.into_iter().chain(nat.map(|nat| nat.private)).map(IpAddr::V4);
-            hosts.extend(all.chain(v6.map(IpAddr::V6)).map(|address| (address, id)));
+        let (mut hosts, mut hidden) = (BTreeMap::<IpAddr, Vec<HostId>>::new(), BTreeSet::new());
+        let mut ids = Vec::from_iter(addresses.ids());
+        ids.sort_by_key(|id| addresses[*id].nat.map(|nat| nat.private));
+        for id in ids {
+            let host @ HostAddresses { v4: _, v6, interface_v4, nat, port: _ } = addresses[id];
+            let inside = nat.map(|nat| nat.private).or(interface_v4.filter(|_| id == me));
+            for address in
+                host.public_v4().into_iter().chain(inside).map(IpAddr::V4).chain(v6.map(IpAddr::V6))
+            {
+                hosts.entry(address).or_default().push(id);
+            }
+            hidden.extend(interface_v4.map(IpAddr::V4));
         }
         let mut devices = points.devices;
         for &interface in &interfaces {
@@ -89,9 +102,12 @@ impl PacketTap {
             ring: PacketRing::open(&ip_on(&devices), SLOT_SIZE, slots)?,
             me,
             hosts,
+            finder: MemberFinder::default(),
+            hidden,
+            strays: 0,
             interfaces,
             shaped: points.stages,
-            includes_groups: has_private_network,
+            has_private_network,
         })
     }
 
@@ -104,18 +120,44 @@ impl PacketTap {
         }
     }
 
+    /// How many TCP and UDP packets were probably between the hosts, at addresses that the run does not
+    /// know them by.
+    pub fn strays(&self) -> u64 {
+        self.strays
+    }
+
     /// Passes the waiting packets to `handle`, and returns how many were missed since the last call.
     pub fn read(&mut self, mut handle: impl FnMut(TappedPacket)) -> Result<u64, Error> {
         self.ring.read(|frame| {
-            let end = |address: IpAddr| match (self.hosts.get(&address), address) {
-                (Some(host), _) => Some(Endpoint::Host(*host)),
-                (None, IpAddr::V4(group)) if self.includes_groups && is_group(group) => {
+            let Some(header) = IpHeader::read(frame.bytes) else { return };
+            let mut find = |end: End| match (
+                self.hosts.get(&header.addresses[end as usize]),
+                header.addresses[end as usize],
+            ) {
+                (Some(all), _) if all.len() == 1 => Some(Endpoint::Host(all[0])),
+                (Some(all), _) => {
+                    Some(Endpoint::Host(all[self.finder.position(frame.bytes, end, all.len())]))
+                }
+                (None, IpAddr::V4(group)) if self.has_private_network && is_group(group) => {
                     Some(Endpoint::Group(group))
                 }
                 _ => None,
             };
-            let ends = IpHeader::read(frame.bytes).map(|header| header.addresses.map(end));
-            let Some([Some(Endpoint::Host(from)), Some(to)]) = ends else { return };
+            let [Some(Endpoint::Host(from)), Some(to)] =
+                [End::Source, End::Destination].map(&mut find)
+            else {
+                let is_hidden =
+                    |it: &IpAddr| self.hidden.contains(it) && !self.hosts.contains_key(it);
+                let is_ssh = || {
+                    [End::Source, End::Destination]
+                        .iter()
+                        .any(|end| ip_packet::port(frame.bytes, *end) == Some(22))
+                };
+                let is_ours =
+                    self.has_private_network || header.addresses.iter().any(is_hidden) && !is_ssh();
+                self.strays += u64::from(is_ours && [TCP, UDP].contains(&header.protocol));
+                return;
+            };
             let is_wanted = match to {
                 _ if from == self.me && !self.interfaces.contains(&frame.interface) => true,
                 Endpoint::Host(to) if from == self.me => {

@@ -3,27 +3,47 @@
 //! Each host runs its own part of its NAT. The hosts behind one NAT divide its ports among them, so
 //! a sender can tell from a packet's port whose part must get it.
 
-use std::collections::{BTreeMap, BTreeSet};
+mod members;
+
+use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv4Addr, SocketAddrV4};
 use std::time::Duration;
 
+use etherparse::TcpHeaderSlice;
 use paddlebench_model::{GatewayPlan, NatKind};
 
-use crate::ip_packet::{self, End, ICMP, UDP};
+pub(crate) use self::members::MemberFinder;
+use crate::ip_packet::{self, End, ICMP, TCP, UDP};
 
 const FIRST_PORT: u16 = 10_000;
 const PORTS: usize = 55_000;
 /// A prime, so that consecutive mappings get ports that are far apart.
 const PORT_STRIDE: usize = 7919;
 
-/// Where an outgoing packet goes.
-#[derive(Debug, PartialEq, Eq)]
-pub(crate) enum Verdict {
-    Drop,
-    /// To the host that the kernel chose.
-    Pass,
-    /// To the host with this address in the run, which may be this one.
-    To(Ipv4Addr),
+/// The least that RFC 5382 allows for a TCP connection that is opening or closing.
+const TRANSITORY_TIMEOUT: Duration = Duration::from_secs(240);
+
+/// How far a TCP connection has got, by what has gone out. Other protocols stay at the first.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Phase {
+    #[default]
+    Opening,
+    Established,
+    Closing,
+}
+
+impl Phase {
+    fn after(self, packet: &[u8]) -> Self {
+        let start =
+            crate::IpHeader::read(packet).filter(|it| it.protocol == TCP).map(|it| it.length);
+        match start.and_then(|start| TcpHeaderSlice::from_slice(&packet[start..]).ok()) {
+            None => self,
+            Some(tcp) if tcp.fin() || tcp.rst() => Self::Closing,
+            Some(tcp) if tcp.syn() && !tcp.ack() => Self::Opening,
+            Some(tcp) if self == Self::Closing && !tcp.syn() => self,
+            Some(_) => Self::Established,
+        }
+    }
 }
 
 /// A protocol, a private address and port, and for a symmetric NAT the remote end.
@@ -32,7 +52,7 @@ type Flow = (u8, SocketAddrV4, Option<SocketAddrV4>);
 struct Mapping {
     flow: Flow,
     expires: Duration,
-    contacted: BTreeSet<SocketAddrV4>,
+    contacted: BTreeMap<SocketAddrV4, Phase>,
 }
 
 pub(crate) struct Gateway {
@@ -44,38 +64,41 @@ pub(crate) struct Gateway {
     /// By protocol and public port.
     mappings: BTreeMap<(u8, u16), Mapping>,
     allocated: usize,
+    finder: MemberFinder,
 }
 
 impl Gateway {
     pub(crate) fn new(plan: GatewayPlan) -> Self {
-        let (start, rebinds_done, ports, mappings, allocated) = Default::default();
-        Self { plan, start, rebinds_done, ports, mappings, allocated }
+        let (start, rebinds_done, ports, mappings, allocated, finder) = Default::default();
+        Self { plan, start, rebinds_done, ports, mappings, allocated, finder }
     }
 
-    pub(crate) fn handle_outgoing(&mut self, now: Duration, packet: &mut [u8]) -> Verdict {
+    /// For an outgoing packet to a host behind a NAT, that host's address in the run. It may be this one.
+    pub(crate) fn receiver(&mut self, packet: &[u8]) -> Option<Ipv4Addr> {
+        let IpAddr::V4(to) = ip_packet::address(packet, End::Destination)? else { return None };
+        if let Some(neighbour) = self.neighbour(to) {
+            return Some(neighbour);
+        }
+        let members = &self.plan.nats.iter().find(|nat| nat.public() == to)?.members;
+        Some(members[self.finder.position(packet, End::Destination, members.len())].0)
+    }
+
+    /// Returns whether the packet gets through.
+    pub(crate) fn handle_outgoing(&mut self, now: Duration, packet: &mut [u8]) -> bool {
         if self.is_blocked(packet) {
-            return Verdict::Drop;
+            return false;
         }
-        let Some(IpAddr::V4(to)) = ip_packet::address(packet, End::Destination) else {
-            return Verdict::Pass;
-        };
-        if let Some((nat, _)) = self.plan.own_nat() {
-            if let Some((neighbour, _)) = nat.members.iter().find(|it| it.1 == to) {
-                return Verdict::To(*neighbour);
-            }
-            let stays_inside = to.is_multicast() || to.is_broadcast();
-            if stays_inside
-                || to == nat.public() && !nat.settings.hairpin
-                || self.translate_outgoing(now, packet).is_none()
-            {
-                return Verdict::Drop;
-            }
-        }
-        let Some(nat) = self.plan.nats.iter().find(|nat| nat.public() == to) else {
-            return Verdict::Pass;
-        };
-        let port = ip_packet::port(packet, End::Destination).unwrap_or_default();
-        Verdict::To(nat.members[usize::from(port.saturating_sub(FIRST_PORT)) % nat.members.len()].0)
+        let to = ip_packet::address(packet, End::Destination);
+        let (Some(IpAddr::V4(to)), Some((nat, _))) = (to, self.plan.own_nat()) else { return true };
+        let stays_inside =
+            to.is_multicast() || to.is_broadcast() || to == nat.public() && !nat.settings.hairpin;
+        self.neighbour(to).is_some()
+            || !stays_inside && self.translate_outgoing(now, packet).is_some()
+    }
+
+    /// The host that has this private address behind the same NAT.
+    fn neighbour(&self, private: Ipv4Addr) -> Option<Ipv4Addr> {
+        self.plan.own_nat()?.0.members.iter().find(|it| it.1 == private).map(|it| it.0)
     }
 
     /// Returns whether the packet gets through.
@@ -98,7 +121,7 @@ impl Gateway {
         self.rebind_if_due(now);
         let (nat, _) = self.plan.own_nat()?;
         let (public, kind, timeout) = (nat.public(), nat.settings.kind, nat.settings.timeout);
-        let mut port = 0;
+        let (tcp_timeout, mut port) = (nat.settings.tcp_timeout, 0);
         if !ip_packet::is_later_fragment(packet) {
             let (protocol, [from, to]) = ends(packet, End::Source)?;
             let flow = (protocol, from, Some(to).filter(|_| kind == NatKind::Symmetric));
@@ -112,8 +135,16 @@ impl Gateway {
                 .filter(is_live)
                 .or_else(|| self.allocate(now, flow))?;
             let mapping = self.mappings.get_mut(&(protocol, port))?;
-            mapping.expires = now + timeout;
-            mapping.contacted.insert(to);
+            let phase = mapping.contacted.entry(to).or_default();
+            *phase = phase.after(packet);
+            mapping.expires = now
+                + match protocol {
+                    TCP if mapping.contacted.values().any(|it| *it == Phase::Established) => {
+                        tcp_timeout
+                    }
+                    TCP => tcp_timeout.min(TRANSITORY_TIMEOUT),
+                    _ => timeout,
+                };
         }
         ip_packet::rewrite(packet, End::Source, SocketAddrV4::new(public, port));
         Some(())
@@ -131,8 +162,10 @@ impl Gateway {
                 self.mappings.get(&(protocol, to.port())).filter(|it| now < it.expires)?;
             let is_allowed = match nat.settings.kind {
                 NatKind::FullCone => true,
-                NatKind::Restricted => mapping.contacted.iter().any(|it| it.ip() == from.ip()),
-                NatKind::PortRestricted | NatKind::Symmetric => mapping.contacted.contains(&from),
+                NatKind::Restricted => mapping.contacted.keys().any(|it| it.ip() == from.ip()),
+                NatKind::PortRestricted | NatKind::Symmetric => {
+                    mapping.contacted.contains_key(&from)
+                }
             };
             private = is_allowed.then_some(mapping.flow.1)?;
         }
@@ -151,7 +184,7 @@ impl Gateway {
             if self.mappings.get(&(flow.0, port)).is_some_and(|it| now < it.expires) {
                 continue;
             }
-            let mapping = Mapping { flow, expires: now, contacted: BTreeSet::new() };
+            let mapping = Mapping { flow, expires: now, contacted: BTreeMap::new() };
             if let Some(expired) = self.mappings.insert((flow.0, port), mapping)
                 && self.ports.get(&expired.flow) == Some(&port)
             {

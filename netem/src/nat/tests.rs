@@ -26,7 +26,8 @@ fn packet(is_tcp: bool, from: SocketAddrV4, to: SocketAddrV4) -> Vec<u8> {
 
 /// One of two hosts behind a NAT whose mappings last 30 s.
 fn gateway(kind: NatKind, member: usize, hairpin: bool) -> Gateway {
-    let settings = NatSettings { name: None, kind, timeout: 30 * SECOND, hairpin };
+    let settings =
+        NatSettings { name: None, kind, timeout: 30 * SECOND, tcp_timeout: 1000 * SECOND, hairpin };
     let nats = vec![Nat { settings, members: HOSTS.into_iter().zip(PRIVATE).collect() }];
     let plan =
         GatewayPlan { me: HOSTS[member], nats, blocks_udp: false, rebinds: vec![100 * SECOND] };
@@ -41,7 +42,7 @@ impl Gateway {
     /// Returns the public address and port.
     fn send(&mut self, second: u32, is_tcp: bool, to: SocketAddrV4) -> SocketAddrV4 {
         let mut sent = packet(is_tcp, self.inside(), to);
-        assert_ne!(self.handle_outgoing(second * SECOND, &mut sent), Verdict::Drop);
+        assert!(self.handle_outgoing(second * SECOND, &mut sent));
         ends(&sent, End::Source).unwrap().1[0]
     }
 
@@ -97,11 +98,34 @@ fn members_reach_each_other_at_the_public_address_only_with_hairpinning() {
             [0, 1].map(|member| gateway(NatKind::FullCone, member, hairpin));
         let public = second.send(0, false, remote(1, 7));
         let mut send = |to| {
-            first.handle_outgoing(SECOND, &mut packet(false, SocketAddrV4::new(PRIVATE[0], 1), to))
+            let mut sent = packet(false, SocketAddrV4::new(PRIVATE[0], 1), to);
+            first.receiver(&sent).filter(|_| first.handle_outgoing(SECOND, &mut sent))
         };
-        assert_eq!(send(public), if hairpin { Verdict::To(HOSTS[1]) } else { Verdict::Drop });
-        assert_eq!(send(second.inside()), Verdict::To(HOSTS[1]));
+        assert_eq!(send(public), hairpin.then_some(HOSTS[1]));
+        assert_eq!(send(second.inside()), Some(HOSTS[1]));
     }
+}
+
+#[test]
+fn an_established_tcp_connection_has_its_own_timer_until_it_closes() {
+    let (mut nat, server) = (gateway(NatKind::FullCone, 0, false), remote(1, 7));
+    let public = nat.send(100, true, server);
+    assert!(nat.receives(1099, true, server, public) && !nat.receives(1100, true, server, public));
+    let public = nat.send(2000, true, server);
+    let mut fin = packet(true, nat.inside(), server);
+    fin[33] |= 1;
+    assert!(nat.handle_outgoing(2000 * SECOND, &mut fin));
+    nat.send(2000, true, server);
+    assert!(nat.receives(2239, true, server, public) && !nat.receives(2240, true, server, public));
+}
+
+#[test]
+fn every_fragment_goes_to_the_member_of_the_first() {
+    let [mut sender, mut member] = [0, 1].map(|member| gateway(NatKind::FullCone, member, true));
+    let mut whole = packet(false, remote(1, 7), member.send(0, false, remote(1, 7)));
+    whole.resize(2000, 0);
+    let fragments = ip_packet::fragments(&whole, 576).unwrap();
+    assert_eq!(Vec::from_iter(fragments.iter().map(|it| sender.receiver(it))), [Some(HOSTS[1]); 4]);
 }
 
 proptest! {
@@ -118,6 +142,7 @@ proptest! {
         bytes.truncate(length);
         let unchanged = bytes.len();
         nat.handle_incoming(SECOND, &mut bytes.clone());
+        nat.receiver(&bytes);
         nat.handle_outgoing(SECOND, &mut bytes);
         prop_assert_eq!(bytes.len(), unchanged);
     }

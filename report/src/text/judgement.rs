@@ -54,7 +54,9 @@ fn describe_doubt(doubt: Doubt, host: &str) -> String {
         Doubt::StoppedEarly => {
             return format!("{host} stopped early, or fell silent for a part of the window");
         }
-        Doubt::CallFailed => return format!("calls on {host} failed"),
+        Doubt::CallFailed => {
+            return format!("calls on {host} failed, or printed more than is read");
+        }
         Doubt::Overlap => "had requests that overlap",
         Doubt::Push => "got data that it had not asked for",
         Doubt::Framing => "exchanged HTTP whose start or end could not be seen",
@@ -100,6 +102,9 @@ impl Describe for Caveat {
                 "slower than configured: from {from} to {to} it is configured as {}, but the unshaped path already takes {}",
                 show(configured_ms, &Unit::Millis),
                 show(path_ms, &Unit::Millis)
+            ),
+            Self::SharedDependencies(folder, manifest) => format!(
+                "{manifest} has changed, but both sides used your {folder}; install each side's with `--build`"
             ),
             Self::Unreached => {
                 "the programs used nothing from the checkout, so the sides cannot differ; \
@@ -167,6 +172,11 @@ impl Describe for Caveat {
             Self::TooFewLosses { seen, needed, are_bursts } => format!(
                 "a tail needs {needed} {} to rest on, and the repeats saw {seen}, so run longer",
                 if *are_bursts { "bursts of loss" } else { "lost packets" }
+            ),
+            Self::TooFewDraws { dwell, needed } => format!(
+                "a link's delay changes only every {}, so this tail needs repeats of {} in all",
+                units::show_time(*dwell),
+                units::show_time(*needed)
             ),
             Self::InvalidRepeats { valid, planned } => {
                 format!("only {valid} of {planned} repeats are valid")

@@ -47,11 +47,13 @@ pub fn describe_link(link: &Link) -> String {
         delay,
         jitter,
         distribution,
+        dwell,
         reorder,
         loss,
         burst,
         duplicate,
         bottleneck,
+        follows_slots,
         aqm,
         mtu,
         corrupt,
@@ -70,10 +72,14 @@ pub fn describe_link(link: &Link) -> String {
     let parts = [
         (!delay.is_zero()).then(|| format!("{} one way", show(delay))),
         (!jitter.is_zero()).then(|| format!("jitter {}{shape}", show(jitter))),
+        link.dwells().then(|| format!("drawn every {}", units::show_time(dwell))),
         (reorder && !jitter.is_zero()).then(|| "reordering".to_owned()),
         share(loss).map(|loss| format!("loss {loss}{bursts}")),
         share(duplicate).map(|share| format!("{share} duplicated")),
-        bottleneck.map(|it| format!("{} (queue {})", units::show_bitrate(it.bandwidth), it.queue)),
+        bottleneck.map(|it| {
+            let slots = if follows_slots { " in a trace's slots" } else { "" };
+            format!("{}{slots} (queue {})", units::show_bitrate(it.bandwidth), it.queue)
+        }),
         (aqm != Aqm::None)
             .then(|| if aqm == Aqm::CodelWithEcn { "CoDel with ECN" } else { "CoDel" }.to_owned()),
         mtu.map(|mtu| {
@@ -89,16 +95,17 @@ pub fn describe_link(link: &Link) -> String {
 pub fn describe_gateway(
     Gateway { nat, rebinds, blocks_udp, cross_traffic }: &Gateway,
 ) -> Vec<String> {
-    let nat = nat.as_ref().map(|NatSettings { name, kind, timeout, hairpin }| {
+    let nat = nat.as_ref().map(|NatSettings { name, kind, timeout, tcp_timeout, hairpin }| {
         let name = name.as_ref().map(|name| format!(" `{name}`")).unwrap_or_default();
         let hairpin = if *hairpin { ", hairpinning" } else { "" };
         let rebinds = String::from_iter(
             rebinds.iter().map(|at| format!(", rebind at {}", units::show_time(*at))),
         );
         format!(
-            "{} NAT{name} (timeout {}{hairpin}{rebinds})",
+            "{} NAT{name} (timeout {}, {} for TCP{hairpin}{rebinds})",
             <&str>::from(kind),
-            units::show_time(*timeout)
+            units::show_time(*timeout),
+            units::show_time(*tcp_timeout)
         )
     });
     let transfers = cross_traffic.ways().iter().map(|way| format!("a bulk {}load", way.name()));

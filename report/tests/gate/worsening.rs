@@ -111,6 +111,7 @@ fn attempt(
                 let (ms, is_due) = (found.and_then(|it| it.2), found.is_some() || host.0 < 2);
                 let [due, ended] = span(due, ms);
                 let call = Call {
+                    is_cut: false,
                     due,
                     ended,
                     spawn_time: None,

@@ -81,7 +81,7 @@ impl Testbed {
         let own = [
             ("HOST", scenario.hosts.name(me).to_owned()),
             ("INDEX", roles.range(..me).count().to_string()),
-            ("ADDR", self.addresses[me].nat.map_or(address(&me), |it| it.private.to_string())),
+            ("ADDR", String::from_iter(self.addresses.local(me).take(1).map(|it| it.to_string()))),
             ("ROLE", role.unwrap_or_default().to_owned()),
             (
                 "PEERS",

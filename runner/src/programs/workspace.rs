@@ -47,14 +47,16 @@ impl TrialFiles {
         // They would be those of an earlier attempt.
         let _ = fs::remove_dir_all(&folder);
         let mut workspaces: BTreeMap<HostId, Workspace> = BTreeMap::new();
-        let mut uploads = BTreeSet::new();
+        let (mut uploads, here) = (BTreeSet::new(), std::sync::OnceLock::new());
         for Instance { host, program, number, job, .. } in instances {
             self.artifacts.insert(*number, folder.join(program_file_name(trial, *host, program)));
             uploads.extend(trial.scenario.uploads(*host, Some(program)));
             let workspace = workspaces.entry(*host).or_default();
             match testbed.reach {
                 HostLocation::ThisMachine => {
-                    *workspace = of_this_machine(checkout, directory, trial.repeat == 1);
+                    *workspace = here
+                        .get_or_init(|| of_this_machine(checkout, directory, trial.repeat == 1))
+                        .clone();
                     let program = checkout.find_program(
                         &program.command[0],
                         directory,
@@ -133,6 +135,32 @@ impl TrialFiles {
     }
 }
 
+/// The folders elsewhere that links near the top of the working folder lead to, such as one for data.
+fn linked_folders(checkout: &Checkout, directory: &Path) -> Vec<PathBuf> {
+    const SEARCHED: usize = 2000;
+    let top = checkout.locate(directory);
+    let levels =
+        (1..=3).flat_map(|depth| WalkDir::new(&top).min_depth(depth).max_depth(depth)).flatten();
+    let links = levels.take(SEARCHED).filter(|it| it.path_is_symlink());
+    let targets = links.filter_map(|it| {
+        Some(checkout.resolve(&directory.join(it.path().strip_prefix(&top).ok()?)))
+    });
+    // Sockets and devices do not work through a layer.
+    let is_special = |path: &Path| {
+        ["/proc", "/sys", "/dev", "/run", "/tmp/.X11-unix"].iter().any(|it| path.starts_with(it))
+    };
+    let overlaps = |path: &Path| {
+        [&checkout.root, directory, &top]
+            .iter()
+            .any(|it| path.starts_with(it) || it.starts_with(path))
+    };
+    let mut folders =
+        Vec::from_iter(targets.filter(|it| it.is_dir() && !is_special(it) && !overlaps(it)));
+    folders.sort();
+    folders.dedup_by(|inner, outer| inner.starts_with(outer));
+    folders
+}
+
 /// Later repeats run the same files as the first, so they are not watched.
 fn of_this_machine(checkout: &Checkout, directory: &Path, is_watched: bool) -> Workspace {
     let Checkout { root, copy, .. } = checkout;
@@ -143,6 +171,7 @@ fn of_this_machine(checkout: &Checkout, directory: &Path, is_watched: bool) -> W
     let mut layers = Vec::from_iter((!directory.starts_with(root)).then(|| layer(directory, None)));
     layers.push(layer(root, copy.as_ref().map(|it| &it.path)));
     layers.extend(copy.iter().map(|it| layer(&it.git[1], Some(&it.git[0]))));
+    layers.extend(linked_folders(checkout, directory).iter().map(|it| layer(it, None)));
     let most_folders = if copy.is_some() { WATCHED_IN_A_GATE } else { WATCHED_IN_A_RUN };
     Workspace { layers, watch: is_watched.then(|| Watch { root: root.clone(), most_folders }) }
 }

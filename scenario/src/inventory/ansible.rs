@@ -1,6 +1,7 @@
 //! Ansible's inventories: their groups and variables, and their YAML form.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::net::Ipv6Addr;
 
 use super::{Entry, Machine, native};
 use crate::problem::{Position, Problem, Problems};
@@ -20,6 +21,13 @@ pub(super) type Variables = BTreeMap<String, Node>;
 pub(super) struct Group {
     pub(super) variables: Variables,
     pub(super) parents: BTreeSet<String>,
+}
+
+impl Group {
+    fn priority(&self) -> i64 {
+        let given = self.variables.get("ansible_group_priority");
+        given.and_then(|it| it.text().ok()?.parse().ok()).unwrap_or(1)
+    }
 }
 
 #[derive(Default)]
@@ -58,6 +66,9 @@ impl Groups {
             variables.entry("ansible_port".to_owned()).or_insert(port);
             names = before;
         }
+        // Brackets around an IPv6 address are no range.
+        let inside = names.strip_prefix('[').and_then(|it| it.strip_suffix(']'));
+        let names = inside.filter(|it| it.parse::<Ipv6Addr>().is_ok()).unwrap_or(names);
         let room = MAX_HOSTS - self.hosts.len();
         for name in expand(names, room).map_err(|error| pattern.locate(error))? {
             if !self.hosts.contains_key(&name) {
@@ -100,7 +111,8 @@ impl Groups {
         depths
     }
 
-    /// A host's own variables win, then those of its deepest group, and then the later name.
+    /// A host's own variables win, then those of its deepest group, of the one with the higher
+    /// `ansible_group_priority`, and of the later name.
     fn variables_of<'a>(
         &'a self,
         host: &'a Host,
@@ -110,7 +122,7 @@ impl Groups {
         let mut ranked = BTreeMap::new();
         while let Some(name) = pending.pop() {
             if let Some(group) = self.groups.get(name)
-                && ranked.insert((depths[name], name), &group.variables).is_none()
+                && ranked.insert((depths[name], group.priority(), name), &group.variables).is_none()
             {
                 pending.extend(group.parents.iter().map(String::as_str));
             }
@@ -177,18 +189,25 @@ pub(super) fn read_yaml(node: &Node, problems: &mut Problems) -> Groups {
     groups
 }
 
+/// `ansible-inventory --list` wraps each value that came from a plugin.
+fn unwrapped(node: &Node) -> &Node {
+    node.get("__ansible_unsafe").unwrap_or(node)
+}
+
 /// The keys of a map with their values, or the items of a list.
 fn members(node: &Node) -> Vec<(&Node, Option<&Node>)> {
     match &node.content {
         Content::Map(entries) => entries.iter().map(|(key, value)| (key, Some(value))).collect(),
-        _ => node.items().iter().map(|item| (item, None)).collect(),
+        _ => node.items().iter().map(|item| (unwrapped(item), None)).collect(),
     }
 }
 
 fn variables(node: &Node, problems: &mut Problems) -> Variables {
     let mut variables = Variables::new();
     for (key, value) in problems.record(node.entries("ansible_user: ubuntu")).unwrap_or_default() {
-        variables.extend(problems.record(key.text()).map(|key| (key.to_owned(), value.clone())));
+        variables.extend(
+            problems.record(key.text()).map(|key| (key.to_owned(), unwrapped(value).clone())),
+        );
     }
     variables
 }
@@ -248,13 +267,17 @@ fn read_entry(name: &Node, variables: &BTreeMap<&str, &Node>) -> Result<Option<E
         return Ok(None);
     }
     let mut ssh = get("host")?.unwrap_or(name).value(native::destination)?;
+    let is_ipv6 = ssh.parse::<Ipv6Addr>().is_ok();
     if let Some(user) = get("user")? {
         ssh = format!("{}@{ssh}", user.value(native::destination)?);
     }
-    if let Some(port) = get("port")? {
-        ssh = format!("ssh://{ssh}:{}", port.value(|text| units::count(text, 1..=65_535))?);
-    }
     let mut ssh_arguments = Vec::new();
+    match get("port")?.map(|port| port.value(|text| units::count(text, 1..=65_535))).transpose()? {
+        // Many versions of ssh refuse an IPv6 address in a URI.
+        Some(port) if is_ipv6 => ssh_arguments.extend(["-p".to_owned(), port.to_string()]),
+        Some(port) => ssh = format!("ssh://{ssh}:{port}"),
+        None => {}
+    }
     if let Some(key) = get("private_key_file")? {
         ssh_arguments.extend(["-i".to_owned(), expand_home(key.text()?).display().to_string()]);
     }

@@ -26,7 +26,7 @@ pub(super) fn read(source: &Source, problems: &mut Problems) -> Groups {
         let place = Position { line: number, column: 1 };
         let node = |text: &str| Node { place, content: Content::Text(text.to_owned()) };
         let outcome = match current {
-            _ if line.starts_with('[') && !line.contains('=') => {
+            _ if line.starts_with('[') && !line.contains('=') && !line.contains("]:") => {
                 heading(line).map(|heading| current = heading).ok_or_else(|| {
                     let help = "write `[group]`, `[group:vars]` or `[group:children]`";
                     node(line).error("this is not a section of an Ansible inventory", help)

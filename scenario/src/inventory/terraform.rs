@@ -32,8 +32,9 @@ pub(super) fn read(node: &Node, source: &Source, problems: &mut Problems) -> Opt
 
     let addresses = problems.record(addresses_output(node))?;
     let mut entries = Vec::new();
-    for (number, (name, address)) in (1..).zip(named_items(addresses)) {
-        let host = name.map_or(Ok(format!("h{number}")), |name| name.value(units::name));
+    for (number, (key, place, address)) in (1..).zip(named_items(addresses)) {
+        let host = key.map_or(Ok(format!("h{number}")), |key| key.value(units::name));
+        let host = host.map(|name| place.map_or(name.clone(), |place| format!("{name}-{place}")));
         let ssh = problems.record(address.value(native::address)).map(|it| prefix.clone() + &it);
         let machine = Machine { ssh, ..Machine::default() };
         entries.push(Entry { host: problems.record(host)?, machine, ..Entry::default() });
@@ -48,7 +49,7 @@ fn addresses_output(node: &Node) -> Result<&Node, Problem> {
         let (name, value) = (name.text()?, output.get("value").unwrap_or(output));
         let is_address = |node: &Node| node.text().is_ok_and(|it| it.parse::<Ipv4Addr>().is_ok());
         let is_of_hosts = !name.split(['_', '-']).any(|word| NOT_HOSTS.contains(&word));
-        if is_of_hosts && named_items(value).iter().any(|(_, item)| is_address(item)) {
+        if is_of_hosts && named_items(value).iter().any(|(.., item)| is_address(item)) {
             candidates.push((name, value));
         }
     }
@@ -67,10 +68,26 @@ fn addresses_output(node: &Node) -> Result<&Node, Problem> {
     Err(node.error(cause, help))
 }
 
-fn named_items(node: &Node) -> Vec<(Option<&Node>, &Node)> {
+/// Each item, with its key, and with its place from 1 if that key has a list of several.
+fn named_items(node: &Node) -> Vec<(Option<&Node>, Option<usize>, &Node)> {
+    let mut items = Vec::new();
     match &node.content {
-        Content::Map(entries) => entries.iter().map(|(key, value)| (Some(key), value)).collect(),
-        Content::List(items) => items.iter().map(|item| (None, item)).collect(),
-        _ => Vec::new(),
+        Content::Map(entries) => {
+            for (key, value) in entries {
+                let all = if let Content::List(all) = &value.content {
+                    &all[..]
+                } else {
+                    std::slice::from_ref(value)
+                };
+                items.extend(
+                    (1..)
+                        .zip(all)
+                        .map(|(place, item)| (Some(key), (all.len() > 1).then_some(place), item)),
+                );
+            }
+        }
+        Content::List(all) => items.extend(all.iter().map(|item| (None, None, item))),
+        _ => {}
     }
+    items
 }

@@ -77,9 +77,9 @@ impl Measurement {
             )
         })?;
         match json.report["hubs"].as_array() {
-            Some(hops) => {
-                mtr::read_json(hops).map(Some).map_err(|it| InputError::of_file(&source.name, it))
-            }
+            Some(hops) => mtr::read_json(&json.report["mtr"], hops)
+                .map(Some)
+                .map_err(|it| InputError::of_file(&source.name, it)),
             None => Ok(irtt::read(&json.round_trips, &json.config, &json.stats)),
         }
     }

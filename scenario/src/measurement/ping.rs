@@ -66,10 +66,29 @@ pub(super) fn read(source: &Source) -> Result<Option<Measurement>, InputError> {
 
 impl<'a> Run<'a> {
     fn add(&mut self, line: usize, text: &'a str, stamp: Option<f64>) -> Result<(), SecondRun> {
-        let has_begun = !self.pings.is_empty() || self.totals.is_some();
+        let has_begun =
+            !self.pings.is_empty() || self.totals.is_some() || self.statistics.is_some();
         match Line::read(text) {
             Line::Header(_) if has_begun => return self.second_run_here(),
-            Line::Totals(..) if self.totals.is_some() => return self.second_run_here(),
+            Line::Totals(..) | Line::List(_)
+                if self.totals.is_some() || self.statistics.is_some() =>
+            {
+                return self.second_run_here();
+            }
+            Line::Statistics(_) if self.statistics.is_some() => return self.second_run_here(),
+            // Without `-q`, each of them has had a line of its own.
+            Line::List(times) => {
+                self.pings.resize(times.len(), Ping::default());
+                self.arrivals =
+                    (0..).zip(&times).filter_map(|(at, time)| Some((at, (*time)?))).collect();
+                self.pings
+                    .iter_mut()
+                    .zip(&times)
+                    .for_each(|(ping, time)| ping.is_answered = time.is_some());
+                let (sent, received) = (times.len() as u32, self.arrivals.len() as u32);
+                (self.totals, self.is_numbered) =
+                    (Some(Totals { sent, received, elapsed: None }), true);
+            }
             Line::Header(first) => self.offset = Some(first),
             Line::Heading if has_begun => self.heading = Some(line),
             Line::Heading if self.has_heading && !self.unanswered.is_empty() => {

@@ -17,6 +17,8 @@ pub(super) enum Line<'a> {
     Unanswered(u32),
     Totals(Totals, Option<Statistics>),
     Statistics(Statistics),
+    /// The summary of `fping -C`: each ping's round trip, unless it was lost.
+    List(Vec<Option<Duration>>),
     /// Stands for lines that someone has left out.
     Ellipsis,
     CtrlC,
@@ -117,6 +119,13 @@ fn fping(line: &str) -> Option<Line<'_>> {
             let (is_duplicate, target) = (!before.is_empty(), Some(target.trim()));
             Line::Reply(Reply { number: Some(number), time: millis(time), is_duplicate, target })
         }));
+    }
+    let listed = |word: &str| match leading_number(word) {
+        Some((time, "")) => Some(Some(millis(time))),
+        _ => (word == "-").then_some(None),
+    };
+    if let Some(times) = rest.split_whitespace().map(listed).collect() {
+        return Some(Line::List(times));
     }
     let mut lists = rest.split('=').skip(1).map(slash_separated);
     let [sent, received, _] = lists.next()?[..] else { return None };

@@ -33,12 +33,12 @@ pub(crate) const KEYS: &[&str] = &[
 pub(crate) const PRESETS: &[(&str, &str)] = &[
     (
         "wifi",
-        "{ delay: 3ms, jitter: 2ms, distribution: pareto, loss: { rate: 0.2%, burst: 2 }, bandwidth: 50Mbit }",
+        "{ delay: 3ms, jitter: 2ms, distribution: pareto, dwell: 100ms, loss: { rate: 0.2%, burst: 2 }, bandwidth: 50Mbit }",
     ),
     ("dsl", "{ delay: 10ms, jitter: 0.5ms, up: { bandwidth: 1Mbit, queue: 30 }, down: 16Mbit }"),
     (
         "4g",
-        "{ delay: 25ms, jitter: 6ms, distribution: pareto, loss: { rate: 0.3%, burst: 3 }, up: 8Mbit, down: 25Mbit }",
+        "{ delay: 25ms, jitter: 6ms, distribution: pareto, dwell: 100ms, loss: { rate: 0.3%, burst: 3 }, up: 8Mbit, down: 25Mbit }",
     ),
     (
         "satellite",
@@ -152,7 +152,7 @@ impl Access {
             *members += 1;
             if *first != settings || *members > limits::HOSTS_BEHIND_A_NAT {
                 let help = format!(
-                    "give its hosts, {} at most, the same `kind`, `timeout` and `hairpin`",
+                    "give its hosts, {} at most, the same `kind`, timeouts and `hairpin`",
                     limits::HOSTS_BEHIND_A_NAT
                 );
                 return Err(Diagnostic::new(
@@ -221,6 +221,10 @@ impl Access {
             traces[at] = trace.or(fields.get("trace")).and_then(|node| {
                 Trace::read(node, (context.source, way), context.work_budget, problems)
             });
+            // A trace for both directions may know only one.
+            if let Some(node) = trace {
+                problems.record(traces[at].as_ref().map_or(Ok(()), |it| it.check_is_used(node)));
+            }
         }
         let hosts =
             fields.get("hosts").and_then(|node| problems.record(context.hosts.find_set(node)));

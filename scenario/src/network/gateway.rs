@@ -12,10 +12,12 @@ use crate::units;
 use crate::yaml::{Content, Node};
 
 pub(crate) const KEYS: &[&str] = &["nat", "block", "cross_traffic"];
-pub(crate) const NAT_KEYS: &[&str] = &["kind", "timeout", "name", "hairpin"];
+pub(crate) const NAT_KEYS: &[&str] = &["kind", "timeout", "tcp_timeout", "name", "hairpin"];
 pub(crate) const BLOCKS: &[&str] = &["none", "udp"];
 /// The least that RFC 4787 allows.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
+/// The least that RFC 5382 allows.
+const DEFAULT_TCP_TIMEOUT: Duration = Duration::from_secs(124 * 60);
 
 /// The keys that one entry gives. Those that it leaves out come from earlier entries.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -40,10 +42,11 @@ impl GatewaySettings {
     pub(super) fn write(&self) -> Map<String, Value> {
         let Self { nat, blocks_udp, cross_traffic } = self;
         let write_nat = |nat: &Option<NatSettings>| {
-            let Some(NatSettings { name, kind, timeout, hairpin }) = nat else {
+            let Some(NatSettings { name, kind, timeout, tcp_timeout, hairpin }) = nat else {
                 return json!("none");
             };
             let mut written = json!({ "kind": <&str>::from(kind), "timeout": units::show_time(*timeout), "hairpin": hairpin });
+            written["tcp_timeout"] = units::show_time(*tcp_timeout).into();
             if let Some(name) = name {
                 written["name"] = name.as_str().into();
             }
@@ -73,8 +76,13 @@ pub(crate) fn nat_kinds() -> Vec<&'static str> {
 fn read_nat(node: &Node, problems: &mut Problems) -> Option<Option<NatSettings>> {
     let kind = |text: &str| Ok(units::keyword("kind of NAT", text, &nat_kinds())?.parse().ok());
     if !matches!(node.content, Content::Map(_)) {
-        let settings =
-            |kind| NatSettings { name: None, kind, timeout: DEFAULT_TIMEOUT, hairpin: false };
+        let settings = |kind| NatSettings {
+            name: None,
+            kind,
+            timeout: DEFAULT_TIMEOUT,
+            tcp_timeout: DEFAULT_TCP_TIMEOUT,
+            hairpin: false,
+        };
         return Some(problems.record(node.value(kind))?.map(settings));
     }
     let fields = Fields::read(node, NAT_KEYS, problems)?;
@@ -82,7 +90,9 @@ fn read_nat(node: &Node, problems: &mut Problems) -> Option<Option<NatSettings>>
         problems.record(fields.require("kind", "port-restricted").and_then(|it| it.value(kind)))?;
     let timeout =
         fields.value("timeout", problems, units::positive_time).unwrap_or(DEFAULT_TIMEOUT);
+    let tcp_timeout =
+        fields.value("tcp_timeout", problems, units::positive_time).unwrap_or(DEFAULT_TCP_TIMEOUT);
     let hairpin = fields.value("hairpin", problems, units::switch).unwrap_or_default();
     let name = fields.value("name", problems, units::name);
-    Some(kind.map(|kind| NatSettings { name, kind, timeout, hairpin }))
+    Some(kind.map(|kind| NatSettings { name, kind, timeout, tcp_timeout, hairpin }))
 }

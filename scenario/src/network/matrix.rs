@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::matrix_json;
 use super::regions::Matrix;
 use crate::problem::{Problem, Problems};
 use crate::table::Table;
@@ -20,7 +21,13 @@ struct Entry<'a> {
 
 /// A plain number is a round trip in milliseconds, unless a heading says otherwise.
 pub(super) fn read(source: &Source) -> Result<Matrix, InputError> {
-    let table = Table::read(source, is_header, "from,paris,tokyo")?;
+    let table = if source.text.trim_start().starts_with(['{', '['])
+        && source.text.trim_end().ends_with(['}', ']'])
+    {
+        matrix_json::table(&Node::parse(source)?).map_err(|it| InputError::new(source, vec![it]))?
+    } else {
+        Table::read(source, is_header, "from,paris,tokyo")?
+    };
     let mut problems = Problems::default();
     let matrix = read_table(&table, &mut problems).map_err(|problem| problems.add(problem)).ok();
     problems.finish(source, matrix)
@@ -59,6 +66,7 @@ fn read_table(table: &Table, problems: &mut Problems) -> Result<Matrix, Problem>
         }
         &table.header[value]
     } else {
+        check_labels(table, label, &values)?;
         for (row, column) in
             table.rows.iter().flat_map(|row| values.iter().map(move |column| (row, *column)))
         {
@@ -100,6 +108,34 @@ fn read_table(table: &Table, problems: &mut Problems) -> Result<Matrix, Problem>
         }
     }
     Ok(matrix)
+}
+
+/// Refuses a square table that spells a region in two ways. Each spelling would have one direction, and
+/// take the other's delay from it.
+fn check_labels(table: &Table, label: usize, values: &[usize]) -> Result<(), Problem> {
+    let name = |node: &Node| units::normalized(node.text().unwrap_or_default());
+    let rows = Vec::from_iter(cells(table, label).filter(|it| is_filled(it)));
+    let row_names = Vec::from_iter(rows.iter().map(|it| name(it)));
+    let column_names = Vec::from_iter(values.iter().map(|at| name(&table.header[*at])));
+    // A triangle without its diagonal has no row for its first region, and no column for its last.
+    let is_shifted = |a: &[String], b: &[String]| {
+        a.len() == b.len() && a.get(1..) == b.get(..b.len().saturating_sub(1))
+    };
+    let is_triangle =
+        is_shifted(&row_names, &column_names) || is_shifted(&column_names, &row_names);
+    let spare = values
+        .iter()
+        .map(|at| &table.header[*at])
+        .find(|it| is_filled(it) && !row_names.contains(&name(it)));
+    let (matched, unmatched): (Vec<&Node>, Vec<_>) =
+        rows.iter().partition(|it| column_names.contains(&name(it)));
+    match unmatched.first().zip(spare) {
+        Some((row, column)) if !matched.is_empty() && !is_triangle => Err(row.error(
+            format!("the row `{}` matches no column", row.text()?),
+            format!("spell it as its column does; `{}` has no row", column.text()?),
+        )),
+        _ => Ok(()),
+    }
 }
 
 /// The columns of the two regions, if the table has a row for each pair.

@@ -3,6 +3,7 @@ pub(crate) mod endpoints;
 pub(crate) mod faults;
 pub(crate) mod gateway;
 mod matrix;
+mod matrix_json;
 mod percentiles;
 mod regions;
 mod resolve;

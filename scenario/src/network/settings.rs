@@ -14,6 +14,7 @@ pub(crate) const KEYS: &[&str] = &[
     "rtt",
     "jitter",
     "distribution",
+    "dwell",
     "reorder",
     "loss",
     "duplicate",
@@ -36,10 +37,13 @@ pub(crate) struct Settings {
     pub(super) delay: Option<Duration>,
     jitter: Option<Duration>,
     distribution: Option<Jitter>,
+    dwell: Option<Duration>,
     reorder: Option<bool>,
     pub(super) loss: Option<(Probability, Option<Burst>)>,
     duplicate: Option<Probability>,
     pub(super) bandwidth: Option<Bitrate>,
+    /// Whether that bandwidth is the mean of a trace's slots.
+    pub(super) follows_slots: bool,
     queue: Option<Queue>,
     mtu: Option<u16>,
     blackhole: Option<bool>,
@@ -98,14 +102,20 @@ impl Settings {
             fields.get("distribution").and_then(|node| problems.record(read_distribution(node)));
         let measured = implied_link(distribution);
         let jitter = fields.value("jitter", problems, time(Jitter::Normal.max_jitter()));
+        let reorder = fields.value("reorder", problems, reorder);
         Self {
             delay: delay.or(rtt.map(|rtt| rtt / 2)).or(measured.map(|link| link.delay)),
             jitter: jitter.or(measured.map(|link| link.jitter)),
             distribution,
-            reorder: fields.value("reorder", problems, reorder),
+            dwell: fields
+                .value("dwell", problems, dwell)
+                .or(implied_dwell(reorder))
+                .or(measured.map(|link| link.dwell)),
+            reorder,
             loss: fields.get("loss").and_then(|node| read_loss(node, problems)),
             duplicate: fields.value("duplicate", problems, units::probability),
             bandwidth: fields.value("bandwidth", problems, units::bitrate),
+            follows_slots: false,
             queue: fields.value("queue", problems, Queue::read),
             mtu: fields.value("mtu", problems, mtu),
             blackhole: fields.value("blackhole", problems, units::switch),
@@ -143,11 +153,13 @@ impl Settings {
             delay,
             jitter,
             distribution,
+            dwell,
             reorder,
             loss,
             burst,
             duplicate,
             bottleneck,
+            follows_slots,
             aqm,
             mtu,
             corrupt,
@@ -161,10 +173,12 @@ impl Settings {
             jitter: Some(jitter).filter(|it| !it.is_zero()),
             distribution: Some(distribution)
                 .filter(|it| !jitter.is_zero() && *it != Jitter::Normal),
+            dwell: (link.dwells() || distribution.percentiles().is_some()).then_some(dwell),
             reorder: if_on(reorder),
             loss: if_any(loss).map(|loss| (loss, burst)),
             duplicate: if_any(duplicate),
             bandwidth: bottleneck.map(|it| it.bandwidth),
+            follows_slots,
             queue: bottleneck.map(|it| Queue::Packets(it.queue)),
             mtu: mtu.map(|it| it.bytes),
             blackhole: if_on(mtu.is_some_and(|it| it.is_blackhole)),
@@ -179,10 +193,12 @@ impl Settings {
             delay,
             jitter,
             distribution,
+            dwell,
             reorder,
             loss,
             duplicate,
             bandwidth,
+            follows_slots,
             queue,
             mtu,
             blackhole,
@@ -201,14 +217,17 @@ impl Settings {
         let implied = implied_link(distribution);
         let delay = delay.filter(|it| Some(*it) != implied.map(|link| link.delay));
         let jitter = jitter.filter(|it| Some(*it) != implied.map(|link| link.jitter));
+        let dwell = dwell.filter(|it| Some(*it) != implied_dwell(reorder));
         let entries: [(&str, Option<Value>); _] = [
             ("delay", delay.map(units::show_time).map(Value::from)),
             ("jitter", jitter.map(units::show_time).map(Value::from)),
             ("distribution", distribution.map(write_distribution)),
+            ("dwell", dwell.map(units::show_time).map(Value::from)),
             ("reorder", reorder.map(Value::from)),
             ("loss", loss.map(write_loss)),
             ("duplicate", duplicate.map(units::show_probability).map(Value::from)),
             ("bandwidth", bandwidth.map(units::show_bitrate).map(Value::from)),
+            ("slots", follows_slots.then_some(true.into())),
             ("queue", queue.map(Queue::write)),
             ("mtu", mtu.map(Value::from)),
             ("blackhole", blackhole.map(Value::from)),
@@ -224,10 +243,16 @@ impl Settings {
             delay: self.delay.or(earlier.delay),
             jitter: self.jitter.or(earlier.jitter),
             distribution: self.distribution.or(earlier.distribution),
+            dwell: self.dwell.or(earlier.dwell),
             reorder: self.reorder.or(earlier.reorder),
             loss: self.loss.or(earlier.loss),
             duplicate: self.duplicate.or(earlier.duplicate),
             bandwidth: self.bandwidth.or(earlier.bandwidth),
+            follows_slots: if self.bandwidth.is_some() {
+                self.follows_slots
+            } else {
+                earlier.follows_slots
+            },
             queue: self.queue.or(earlier.queue),
             mtu: self.mtu.or(earlier.mtu),
             blackhole: self.blackhole.or(earlier.blackhole),
@@ -238,13 +263,17 @@ impl Settings {
     }
 
     pub(super) fn link(&self) -> Link {
-        let queue = self.queue.unwrap_or(Queue::Packets(Bottleneck::DEFAULT_QUEUE));
+        // Mahimahi's queue has no limit.
+        let usual = if self.follows_slots { Queue::MOST } else { Bottleneck::DEFAULT_QUEUE };
+        let queue = self.queue.unwrap_or(Queue::Packets(usual));
         let (loss, burst) = self.loss.unwrap_or_default();
         let link = Link {
             delay: self.delay.unwrap_or_default(),
             jitter: self.jitter.unwrap_or_default(),
             distribution: self.distribution.unwrap_or_default(),
+            dwell: self.dwell.unwrap_or_default(),
             reorder: self.reorder.unwrap_or_default(),
+            follows_slots: self.follows_slots,
             loss,
             burst,
             duplicate: self.duplicate.unwrap_or_default(),
@@ -269,6 +298,12 @@ impl Settings {
             (self.bandwidth.is_some() || changes, self.has_codel == Some(true));
         for (key, is_given, needed, is_met) in [
             ("queue", self.queue.is_some(), "bandwidth", has_bandwidth),
+            (
+                "dwell",
+                self.dwell > Some(Duration::ZERO),
+                "jitter",
+                self.jitter.is_some() || changes,
+            ),
             ("blackhole", self.blackhole == Some(true), "mtu", self.mtu.is_some()),
             ("aqm", has_codel, "bandwidth", has_bandwidth),
             ("ecn", self.ecn == Some(true), "aqm: codel", has_codel),
@@ -285,6 +320,11 @@ impl Settings {
 /// Percentiles are delays, so they also stand for a `delay` and a `jitter` that are left out.
 fn implied_link(distribution: Option<Jitter>) -> Option<Link> {
     Some(distribution?.percentiles()?.link())
+}
+
+/// Packets overtake each other only if each draws its own delay.
+fn implied_dwell(reorder: Option<bool>) -> Option<Duration> {
+    (reorder == Some(true)).then_some(Duration::ZERO)
 }
 
 /// Checks that a link's final settings go together.
@@ -331,6 +371,17 @@ fn read_distribution(node: &Node) -> Result<Jitter, Problem> {
     let name =
         node.value(|text| units::keyword("distribution", text, &Jitter::NAMED.map(Jitter::name)))?;
     Ok(name.parse().unwrap_or_default())
+}
+
+fn dwell(text: &str) -> Result<Duration, Diagnostic> {
+    // netem has to be set anew for each draw.
+    match units::at_most(units::time(text)?, limits::DELAY)? {
+        time if time.is_zero() || time >= Duration::from_millis(10) => Ok(time),
+        _ => Err(Diagnostic::new(
+            format!("a dwell of {text} is too short"),
+            "write 10ms or more, or 0 to draw for each packet",
+        )),
+    }
 }
 
 fn mtu(text: &str) -> Result<u16, Diagnostic> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use paddlebench_model::{Link, Timeline};
+use paddlebench_model::{Link, LinkSchedule, Timeline};
 
 use super::resolve::WorkBudget;
 use super::schedule::{Event, Kind};
@@ -46,7 +46,10 @@ impl Recipe<'_> {
                 schedule.push((now, link));
             }
         }
-        Ok(Timeline { first, schedule: schedule.into_iter().collect() })
+        let follows_slots =
+            first.follows_slots || schedule.iter().any(|(_, link)| link.follows_slots);
+        let slots = self.trace.and_then(Trace::slots).filter(|_| follows_slots);
+        Ok(Timeline { first, schedule: LinkSchedule::new(schedule, slots) })
     }
 
     /// `None` is the time before the window.

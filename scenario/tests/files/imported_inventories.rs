@@ -172,3 +172,21 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn ipv6_ports_wrapped_values_priorities_and_maps_of_lists_are_read() {
+    let ini = "[a]\n[2001:db8::1]:2201\nh ansible_host=2001:db8::2 ansible_port=2202\n[b]\nh
+[a:vars]\nansible_user=first\nansible_group_priority=10\n[b:vars]\nansible_user=second";
+    assert_eq!(
+        describe(ini),
+        ["2001:db8::1 first@2001:db8::1 -p 2201", "h first@2001:db8::2 -p 2202"]
+    );
+    let wrapped = json!({ "_meta": { "hostvars": { "h": { "ansible_host": { "__ansible_unsafe": "203.0.113.1" } } } },
+        "vms": { "hosts": [{ "__ansible_unsafe": "h" }] } });
+    assert_eq!(describe(&wrapped.to_string()), ["h 203.0.113.1"]);
+    let lists = json!({ "north": ["203.0.113.1"], "south": ["203.0.113.2", "203.0.113.3"] });
+    assert_eq!(
+        describe(&terraform(&[("ips", lists)])),
+        ["north 203.0.113.1", "south-1 203.0.113.2", "south-2 203.0.113.3"]
+    );
+}

@@ -158,3 +158,48 @@ fn a_short_skewed_log_keeps_its_floor_and_its_median() {
         );
     }
 }
+
+#[test]
+fn fpings_list_is_read_with_or_without_a_line_for_each_ping() {
+    let list = "192.0.2.9 : 20.4 - 22.0 -\n";
+    let lines = "192.0.2.9 : [0], 64 bytes, 20.4 ms (20.4 avg, 0% loss)\n192.0.2.9 : [2], 64 bytes, 22.0 ms (21.2 avg, 33% loss)\n\n";
+    for text in [list.to_owned(), format!("{lines}{list}")] {
+        let Figures { count, loss, minimum, .. } = read(&text).unwrap().figures();
+        assert_eq!((count, loss, minimum.as_micros()), (4, 0.5, 20_400));
+    }
+}
+
+#[test]
+fn a_second_summary_is_refused() {
+    let times = "round-trip min/avg/max/stddev = 18.1/18.6/19.4/0.3 ms\n";
+    let counts = "20 packets transmitted, 20 packets received, 0.0% packet loss\n";
+    let list = "a.example : 20.4 21.0\n";
+    assert!(read(&[counts, times].concat()).is_ok());
+    for parts in [&[times, counts][..], &[times, times], &[counts, times, times], &[list, list]] {
+        assert_says(&read(&parts.concat()).err().unwrap(), &["a second run"]);
+    }
+}
+
+#[test]
+fn an_mtr_report_must_reach_its_target() {
+    let figures = r#""Loss%": 0, "Snt": 30, "Best": 5, "Avg": 6, "Wrst": 7, "StDev": 0.3"#;
+    let json = |hop| {
+        format!(
+            r#"{{ "report": {{ "mtr": {{ "dst": "203.0.113.80" }}, "hubs": [{{ "host": "{hop}", {figures} }}] }} }}"#
+        )
+    };
+    let csv = |hop| {
+        format!(
+            "Mtr_Version,Host,Hop,Ip,Loss%,Snt,Best,Avg,Wrst\nMTR.0.95,203.0.113.80,1,{hop},0,30,5,6,7\n"
+        )
+    };
+    for report in [&json as &dyn Fn(&'static str) -> String, &csv] {
+        for (hop, notes) in [("203.0.113.80", 0), ("a.example (203.0.113.80)", 0), ("a.example", 1)]
+        {
+            assert_eq!(read(&report(hop)).unwrap().notes.len(), notes);
+        }
+        for hop in ["192.0.2.254", "a.example (192.0.2.254)"] {
+            assert_says(&read(&report(hop)).err().unwrap(), &["short of its target 203.0.113.80"]);
+        }
+    }
+}

@@ -169,3 +169,32 @@ networks: { n: { regions: m.csv, trace: t.csv, links: [{ from: b, loss: { rate: 
     assert_eq!(links.path(hosts[1], hosts[0]).delay.as_micros(), 131_000 + 20_500);
     assert_eq!(links.stage(StageId::Path(hosts[1], hosts[0])).schedule[0].1.loss.fraction(), 1.0);
 }
+
+#[test]
+fn a_matrix_may_be_json() {
+    let map = json!({ "São Paulo": { "São Paulo": null, "東京": 260.5 }, "東京": { "São Paulo": 262, "東京": 1.5 } });
+    let pairs = [("São Paulo", "東京", 260.5), ("東京", "São Paulo", 262.0), ("東京", "東京", 1.5)];
+    let records = |key: &str, scale: f64| {
+        Value::from_iter(
+            pairs.map(|(from, to, ms)| json!({ "src": from, "dst": to, key: ms * scale })),
+        )
+    };
+    for same in [
+        json!({ "metadata": { "percentile": "p_50", "unit": "milliseconds" }, "data": map }),
+        map,
+        records("rtt_ms", 1.0),
+        json!({ "unit": "us", "rows": records("latency", 1e3) }),
+        json!({ "one_way": records("ms", 0.5) }),
+    ] {
+        assert_eq!(read("regions", same.to_string()), read("regions", MATRIX), "{same}");
+    }
+    let two = json!({ "p50": { "a": { "b": 1 } }, "p99": { "a": { "b": 2 } } });
+    assert_says(&read("regions", two.to_string()).unwrap_err(), &["no single matrix"]);
+}
+
+#[test]
+fn a_row_must_be_spelt_as_its_column_is() {
+    let misspelt = MATRIX.replace("\n東京", "\nTokyo");
+    assert_says(&read("regions", misspelt).unwrap_err(), &["t.csv:3", "`Tokyo` matches no column"]);
+    assert!(read("regions", "from,São Paulo,東京\n東京,262,\nParis,200,220\n").is_ok());
+}

@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use paddlebench_model::{Link, StageId};
 use paddlebench_scenario::{Scenario, Source};
-use proptest::prelude::*;
 
 use crate::assert_says;
 
@@ -106,13 +105,13 @@ fn a_mobile_log_drives_each_direction_of_an_access_link_and_says_with_which_colu
 2026.03.01_10.00.00,4,5G,-,2000,90,D
 2026.03.01_10.00.02,5,5G,-88,0,0,I
 2026.03.01_10.00.03,5,5G,-80,61000,800,D\n";
-    assert_eq!(steps("trace: log", log, 9), "0: 0/7000, 1000: 0/2000, 3000: lost, 4000: 0/61000");
+    assert_eq!(steps("trace: log", log, 9), "0: 0/7000, 1000: 0/2000, 4000: 0/61000");
     let scenario = read("access: { h2: { trace: log } }", log).unwrap();
     let rows = &scenario.to_json()["networks"]["wan"]["access"][0];
-    assert_eq!(rows["up"]["trace"][1]["bandwidth"], "90kbit");
+
     assert_eq!(rows["down"]["trace"][1]["bandwidth"], "2Mbit");
     let notes = scenario.notes();
-    assert_says(&notes[0], &["G-NetTrack", "uplinks", "`UL_bitrate`"]);
+    assert_says(&notes[0], &["G-NetTrack", "uplinks", "no limit"]);
     assert_says(&notes[1], &["downlinks", "`DL_bitrate`"]);
 }
 
@@ -125,45 +124,70 @@ fn missing_values_never_leave_a_link_unshaped() {
 }
 
 #[test]
-fn a_mahimahi_trace_has_outages_and_starts_again() {
-    let log = String::from_iter(
-        (1..=250)
-            .map(|it| 4 * it)
-            .chain((1..=50).map(|it| 3000 + 20 * it))
-            .map(|it| format!("{it}\n")),
+fn a_mahimahi_trace_keeps_its_slots_through_every_option() {
+    let slots = |network: &str| {
+        let scenario = read(network, "10\n10\n30\n100\n").unwrap();
+        let (links, hosts) =
+            (scenario.networks[0].spec(&scenario.hosts), Vec::from_iter(scenario.hosts.ids()));
+        let slots = links.stage(StageId::Path(hosts[0], hosts[1])).schedule.slots.clone();
+        let modes = schedule(&scenario)
+            .into_iter()
+            .take(3)
+            .map(|(at, link)| (at.as_millis(), link.follows_slots));
+        format!(
+            "{:?} {:?}",
+            slots.map(|it| (Vec::from_iter(it.moments()), it.period_ms())),
+            Vec::from_iter(modes)
+        )
+    };
+    let plain = "Some(([(10, 2), (30, 1), (100, 1)], 100))";
+    assert_eq!(slots("trace: log"), format!("{plain} [(0, true)]"));
+    assert_eq!(
+        slots("trace: { file: log, loop: false }"),
+        format!("{plain} [(0, true), (100, false)]")
     );
     assert_eq!(
-        steps("trace: log", &log, 5),
-        "0: 0/3000, 1000: lost, 3000: 0/600, 4000: 0/3000, 5000: lost"
+        slots("trace: { file: log, start: 20ms }"),
+        "Some(([(10, 1), (80, 1), (90, 2)], 100)) [(0, true)]"
     );
     assert_eq!(
-        steps("trace: { file: log, loop: false }", &log, 9),
-        "0: 0/3000, 1000: lost, 3000: 0/600"
+        slots("trace: log, schedule: [{ at: 1s, for: 1s, bandwidth: 1Mbit }]"),
+        format!("{plain} [(0, true), (1000, false), (2000, true)]")
     );
+    assert_eq!(slots("trace: log, links: [{ from: h1, bandwidth: 1Mbit }]"), "None [(0, false)]");
     assert_eq!(steps("trace: log", "1\n", 9), "0: 0/12000");
     assert_says(&read("trace: log", "1\n5\n3\n").unwrap_err(), &["log:3", "before the one above"]);
 }
 
-proptest! {
-    #![proptest_config(ProptestConfig { cases: 24, ..crate::seeded() })]
+#[test]
+fn a_phones_log_shows_the_link_only_during_a_transfer_and_in_its_direction() {
+    let rows = ["0,0,I", "8000,200,D", "0,0,I", "0,1,D", "90,3000,D", "4000,100,D"];
+    let rows = (0..).zip(rows).map(|(second, row)| format!("2025.03.04_09.00.0{second},{row}\n"));
+    let log = String::from_iter(
+        ["Timestamp,DL_bitrate,UL_bitrate,State\n".to_owned()].into_iter().chain(rows),
+    );
+    assert_eq!(steps("trace: log", &log, 9), "0: 0/8000, 2000: lost, 4000: 0/4000");
+    let uplink = |network: &str, log: &str| {
+        let scenario = read(network, log)?;
+        let link = scenario.networks[0]
+            .spec(&scenario.hosts)
+            .stage(StageId::Up(scenario.hosts.ids().next().unwrap()))
+            .first;
+        Ok::<_, String>(link.bottleneck.map(|it| it.bandwidth.bits_per_second()))
+    };
+    let download = log.replace("90,3000", "3000,90");
+    assert_eq!(uplink("access: { trace: log }", &log), Ok(Some(3_000_000)));
+    assert_eq!(uplink("access: { trace: log }", &download), Ok(None));
+    assert_says(
+        &uplink("access: { up: { trace: log } }", &download).unwrap_err(),
+        &["sets nothing in this direction"],
+    );
+}
 
-    /// Up to 700 Mbit/s.
-    #[test]
-    fn a_mahimahi_trace_keeps_its_rate_in_each_second(
-        packets_by_second in prop::collection::vec(prop_oneof![50..500u64, 500..60_000u64], 2..6),
-    ) {
-        let mut log = String::new();
-        for (second, &packets) in (0..).zip(&packets_by_second) {
-            log.extend((1..=packets).map(|it| format!("{}\n", 1000 * second + (1000 * it).div_ceil(packets))));
-        }
-        let schedule = schedule(&read("trace: log", &log).unwrap());
-        for (second, &packets) in (0..).zip(packets_by_second.iter().cycle()).take(12) {
-            let bits_in = |millisecond| {
-                let at = schedule.partition_point(|(time, _)| time.as_millis() <= millisecond) - 1;
-                schedule[at].1.bottleneck.unwrap().bandwidth.bits_per_second() as f64 / 1e3
-            };
-            let bits: f64 = (1000 * second..1000 * (second + 1)).map(bits_in).sum();
-            prop_assert!((bits / (12_000 * packets) as f64 - 1.0).abs() < 0.005, "{} bits in second {}", bits, second);
-        }
-    }
+#[test]
+fn a_trace_of_several_days_is_cut_and_start_reaches_the_rest() {
+    let log =
+        "time,rtt_ms\n2025-02-01 10:00:00,50\n2025-02-01 10:02:00,58\n2025-02-04 10:00:00,46\n";
+    assert_eq!(steps("trace: log", log, 9), "0: 25/0, 120000: 29/0");
+    assert_eq!(steps("trace: { file: log, start: 71h }", log, 9), "0: 29/0, 3600000: 23/0");
 }

@@ -19,6 +19,7 @@ use std::time::Duration;
 use mio::unix::SourceFd;
 use mio::{Interest, Registry, Token};
 use paddlebench_control::{Membership, Outbound, Preparation, ProbeRound, Reply, Schedule, Spin};
+use paddlebench_model::Ecn;
 use paddlebench_netcode::Time;
 use paddlebench_netem::{DatagramShaper, PacketForwarder};
 use tokio::sync::oneshot;
@@ -289,12 +290,12 @@ impl Engine {
 
         if self.udp_readable {
             self.udp_readable = buffers.fill(&self.port.udp);
-            for (from, bytes) in buffers.datagrams() {
+            for (from, bytes, ecn) in buffers.datagrams() {
                 let is_held = |shaper: &DatagramShaper| {
-                    shaper.handle_incoming(clock::as_span(clock::now()), from, bytes)
+                    shaper.handle_incoming(clock::as_span(clock::now()), from, bytes, ecn)
                 };
                 if !self.datagram_shaper.as_ref().is_some_and(is_held) {
-                    self.handle_datagram(from, bytes);
+                    self.handle_datagram(from, bytes, ecn);
                 }
             }
         }
@@ -302,12 +303,12 @@ impl Engine {
         self.advance();
     }
 
-    fn handle_datagram(&mut self, from: std::net::SocketAddr, bytes: &[u8]) {
+    fn handle_datagram(&mut self, from: std::net::SocketAddr, bytes: &[u8], ecn: Ecn) {
         let now = clock::now();
         if !self.prober.handle_datagram(now, &self.member, bytes)
             && let Some(node) = &mut self.node
         {
-            node.handle_datagram(now, from, bytes);
+            node.handle_datagram(now, from, bytes, ecn);
         }
     }
 
@@ -324,9 +325,9 @@ impl Engine {
             let Some(released) = self.datagram_shaper.as_ref().and_then(release) else { return };
             note_release(released.due, &mut self.node, &mut self.latest_release);
             if released.is_incoming {
-                self.handle_datagram(released.peer, &released.bytes);
+                self.handle_datagram(released.peer, &released.bytes, released.ecn);
             } else {
-                self.port.send(released.peer, &released.bytes);
+                self.port.send(released.peer, &released.bytes, released.ecn);
             }
         }
     }

@@ -4,6 +4,7 @@ use std::ops::RangeInclusive;
 use std::os::fd::AsRawFd;
 
 use mio::net::{TcpListener, UdpSocket};
+use paddlebench_model::Ecn;
 use paddlebench_netem::{DatagramShaper, PacketForwarder};
 use socket2::{Domain, SockRef, Socket, Type};
 
@@ -22,6 +23,8 @@ pub(crate) struct Port {
     pub(super) udp: UdpSocket,
     pub(super) tcp: TcpListener,
     refused: u64,
+    /// What the UDP socket puts in the packets that it sends.
+    ecn: Ecn,
 }
 
 impl Port {
@@ -40,11 +43,21 @@ impl Port {
         let udp = UdpSocket::bind(address)?;
         SockRef::from(&udp).set_recv_buffer_size(BUFFER)?;
         SockRef::from(&udp).set_send_buffer_size(BUFFER)?;
+        match address {
+            SocketAddr::V4(_) => SockRef::from(&udp).set_recv_tos_v4(true)?,
+            SocketAddr::V6(_) => SockRef::from(&udp).set_recv_tclass_v6(true)?,
+        }
         let tcp = Socket::new(Domain::for_address(address), Type::STREAM.nonblocking(), None)?;
         tcp.set_reuse_address(true)?;
         tcp.bind(&address.into())?;
         tcp.listen(1024)?;
-        Ok(Self { number: address.port(), udp, tcp: TcpListener::from_std(tcp.into()), refused: 0 })
+        Ok(Self {
+            number: address.port(),
+            udp,
+            tcp: TcpListener::from_std(tcp.into()),
+            refused: 0,
+            ecn: Ecn::Incapable,
+        })
     }
 
     /// The datagrams that this host's own socket dropped. Unnoticed, they would look like loss on
@@ -82,16 +95,29 @@ fn udp_overflows(snmp: &str, snmp6: &str) -> Option<u64> {
 }
 
 impl DatagramSender for Port {
-    fn send(&mut self, to: SocketAddr, datagram: &[u8]) {
-        self.refused += u64::from(self.udp.send_to(datagram, to).is_err());
+    fn send(&mut self, to: SocketAddr, datagram: &[u8], ecn: Ecn) {
+        let socket = SockRef::from(&self.udp);
+        let marked = match to {
+            _ if std::mem::replace(&mut self.ecn, ecn) == ecn => Ok(()),
+            SocketAddr::V4(_) => socket.set_tos_v4(ecn as u32),
+            SocketAddr::V6(_) => socket.set_tclass_v6(ecn as u32),
+        };
+        self.refused += u64::from(marked.and_then(|()| self.udp.send_to(datagram, to)).is_err());
     }
 }
 
 /// The datagrams of one read. A thread's engines share it.
 pub(super) struct ReceiveBuffers {
     bytes: Vec<u8>,
-    /// Each datagram's sender and length.
-    received: Vec<(SocketAddr, usize)>,
+    /// Each datagram's sender, length and ECN field.
+    received: Vec<(SocketAddr, usize, Ecn)>,
+}
+
+/// The one control message that the socket gives: a byte for IPv4, and an integer for IPv6.
+#[repr(C)]
+struct TrafficClass {
+    header: libc::cmsghdr,
+    value: [u8; 4],
 }
 
 impl Default for ReceiveBuffers {
@@ -105,13 +131,16 @@ impl ReceiveBuffers {
     #[allow(unsafe_code)]
     pub(super) fn fill(&mut self, socket: &UdpSocket) -> bool {
         // SAFETY: these are C structs of integers and pointers, which may be null.
-        let (mut senders, mut parts, mut headers): (
+        let (mut senders, mut classes, mut parts, mut headers): (
             [libc::sockaddr_in6; BATCH],
+            [TrafficClass; BATCH],
             [libc::iovec; BATCH],
             [libc::mmsghdr; BATCH],
         ) = unsafe { std::mem::zeroed() };
         let rooms = self.bytes.chunks_exact_mut(MAX_DATAGRAM).zip(&mut senders).zip(&mut parts);
-        for (((room, sender), part), header) in rooms.zip(&mut headers) {
+        for ((((room, sender), part), class), header) in rooms.zip(&mut classes).zip(&mut headers) {
+            header.msg_hdr.msg_controllen = size_of_val(class) as _;
+            header.msg_hdr.msg_control = std::ptr::from_mut(class).cast();
             *part = libc::iovec { iov_base: room.as_mut_ptr().cast(), iov_len: room.len() };
             header.msg_hdr.msg_namelen = size_of_val(sender) as u32;
             header.msg_hdr.msg_name = std::ptr::from_mut(sender).cast();
@@ -128,7 +157,9 @@ impl ReceiveBuffers {
             )
         };
         self.received.clear();
-        for (sender, header) in senders.iter().zip(&headers).take(count.max(0) as usize) {
+        for ((sender, class), header) in
+            senders.iter().zip(&classes).zip(&headers).take(count.max(0) as usize)
+        {
             // A `sockaddr_in` has its port in the same place, and its address in that of the flow label.
             let address: IpAddr = match i32::from(sender.sin6_family) {
                 libc::AF_INET6 => sender.sin6_addr.s6_addr.into(),
@@ -137,14 +168,19 @@ impl ReceiveBuffers {
             self.received.push((
                 SocketAddr::new(address, u16::from_be(sender.sin6_port)),
                 header.msg_len as usize,
+                // Whatever the byte order, all but one of the bytes are zero.
+                Ecn::of_bits(class.value.into_iter().max().unwrap_or(0)),
             ));
         }
         self.received.len() == BATCH
     }
 
-    pub(super) fn datagrams(&self) -> impl Iterator<Item = (SocketAddr, &[u8])> {
+    pub(super) fn datagrams(&self) -> impl Iterator<Item = (SocketAddr, &[u8], Ecn)> {
         let rooms = self.bytes.chunks_exact(MAX_DATAGRAM);
-        self.received.iter().zip(rooms).map(|((from, length), room)| (*from, &room[..*length]))
+        self.received
+            .iter()
+            .zip(rooms)
+            .map(|((from, length, ecn), room)| (*from, &room[..*length], *ecn))
     }
 }
 
@@ -157,17 +193,17 @@ pub(super) struct DatagramSink<'a> {
 }
 
 impl DatagramSender for DatagramSink<'_> {
-    fn send(&mut self, to: SocketAddr, datagram: &[u8]) {
+    fn send(&mut self, to: SocketAddr, datagram: &[u8], ecn: Ecn) {
         let now = || clock::as_span(clock::now());
         let is_taken = match (self.forwarder, self.datagram_shaper, to) {
-            (Some(forwarder), _, SocketAddr::V4(to)) => {
+            (Some(forwarder), _, SocketAddr::V4(to)) if ecn == Ecn::Incapable => {
                 forwarder.handle_datagram(now(), self.port.number, to, datagram)
             }
-            (_, Some(shaper), _) => shaper.handle_outgoing(now(), to, datagram),
+            (_, Some(shaper), _) => shaper.handle_outgoing(now(), to, datagram, ecn),
             _ => false,
         };
         if !is_taken {
-            self.port.send(to, datagram);
+            self.port.send(to, datagram, ecn);
         }
     }
 }
@@ -187,7 +223,21 @@ fn a_full_receive_buffer_counts_as_the_sockets_drops() {
     port.number = port.udp.local_addr().unwrap().port();
     SockRef::from(&port.udp).set_recv_buffer_size(1).unwrap();
     for _ in 0..50 {
-        port.send((Ipv4Addr::LOCALHOST, port.number).into(), &[0; 1000]);
+        port.send((Ipv4Addr::LOCALHOST, port.number).into(), &[0; 1000], Ecn::Incapable);
     }
     assert!((40..50).contains(&port.dropped()), "{}", port.dropped());
+}
+
+#[test]
+fn the_ecn_field_crosses_the_socket() {
+    for address in [IpAddr::from(Ipv4Addr::LOCALHOST), std::net::Ipv6Addr::LOCALHOST.into()] {
+        let (mut port, mut buffers) =
+            (Port::bind(address, 0..=0).unwrap(), ReceiveBuffers::default());
+        let sent = [Ecn::Capable, Ecn::Congested, Ecn::Incapable];
+        for ecn in sent {
+            port.send(port.udp.local_addr().unwrap(), b"x", ecn);
+        }
+        buffers.fill(&port.udp);
+        assert_eq!(Vec::from_iter(buffers.datagrams().map(|(.., ecn)| ecn)), sent);
+    }
 }

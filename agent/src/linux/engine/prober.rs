@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 
 use paddlebench_control::{Membership, ProbeRound, ProbeSample};
+use paddlebench_model::Ecn;
 use paddlebench_netcode::{HostId, Time};
 
 use crate::transport::{DatagramSender, PROBE_PACKET};
@@ -78,7 +79,7 @@ impl Prober {
                 packet.extend((running.sent / peers.len() as u32).to_le_bytes());
                 packet.extend(now.0.to_le_bytes());
                 let peer = peers[(running.sent as usize + member.me.index()) % peers.len()];
-                sender.send(member.addresses.data_socket(peer), &packet);
+                sender.send(member.addresses.data_socket(peer), &packet, Ecn::Incapable);
                 running.sent += 1;
             }
             if running.sent < running.total() {

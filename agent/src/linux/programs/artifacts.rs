@@ -64,7 +64,13 @@ impl Artifacts {
             for entry in matches.flat_map(WalkDir::new).flatten() {
                 if entry.path().metadata().is_ok_and(|it| is_new(&it)) {
                     let name = entry.path().strip_prefix(&start).unwrap_or(entry.path());
-                    self.found.insert((job, name.to_owned()), entry.path().to_owned());
+                    // The working folder and the scratch folder may each have a file of this name.
+                    let (mut key, mut number) = ((job, name.to_owned()), 1);
+                    while self.found.get(&key).is_some_and(|other| other != entry.path()) {
+                        number += 1;
+                        key.1 = format!("{}.{number}", name.display()).into();
+                    }
+                    self.found.insert(key, entry.path().to_owned());
                 }
             }
         }

@@ -72,8 +72,14 @@ pub(super) fn call(
 ) -> impl Future<Output = Option<Call>> {
     let started = clock::now();
     async move {
-        let mut call =
-            Call { due, ended: started, spawn_time: None, error: None, output: Default::default() };
+        let mut call = Call {
+            due,
+            ended: started,
+            spawn_time: None,
+            error: None,
+            output: Default::default(),
+            is_cut: false,
+        };
         match process {
             Ok(process) => {
                 call.spawn_time = Some(started.since(due));
@@ -108,6 +114,7 @@ async fn follow(mut process: Process, deadline: Time, call: &mut Call) -> Option
     };
     read_remaining(&mut process).await.into_iter().for_each(keep);
     for stream in call.output.iter_mut().filter(|stream| stream.len() > MAX_OUTPUT) {
+        call.is_cut = true;
         stream.truncate(stream.iter().rposition(|byte| *byte == b'\n').map_or(0, |end| end + 1));
     }
     let exit = exit.filter(|exit| exit.at <= deadline);

@@ -2,9 +2,11 @@ use std::future::pending;
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
-use paddlebench_control::{Caches, HostKind, Outbound, Reply, Request, ToMonitor, TransferEnd};
+use paddlebench_control::{
+    Caches, HostKind, Outbound, Preparation, Reply, Request, Throttling, ToMonitor, TransferEnd,
+};
 use paddlebench_model::{GatewayPlan, IpVersions, Plan, RunAddresses, ShaperKind};
-use paddlebench_netcode::HostId;
+use paddlebench_netcode::{HostId, TransportKind};
 use paddlebench_netem::{LocalHost, Netlink, PacketTap, Shaper};
 use paddlebench_orphans::remove_orphans;
 
@@ -14,7 +16,7 @@ use crate::linux::cross_traffic::CrossTraffic;
 use crate::linux::engine::{Engine, EngineHandle, HostSlot, Port};
 use crate::linux::monitor::Monitor;
 use crate::linux::programs::Programs;
-use crate::linux::{facts, host_setup, time_service, timer};
+use crate::linux::{facts, host_setup, throttling, time_service, timer};
 use crate::traffic::FlowTable;
 
 type Outcome<T> = Result<T, Box<dyn std::error::Error>>;
@@ -34,6 +36,10 @@ pub(super) struct Session {
     monitor: Option<Monitor>,
     host: LocalHost,
     cross_traffic: CrossTraffic,
+    /// The peers whose TCP connections are to ask for ECN, between preparing and connecting.
+    ecn_peers: Vec<IpAddr>,
+    /// As it was when the trial started.
+    throttling: Option<Throttling>,
 }
 
 impl Session {
@@ -42,6 +48,8 @@ impl Session {
         Self {
             place,
             cross_traffic: CrossTraffic::default(),
+            ecn_peers: Vec::new(),
+            throttling: None,
             netlink,
             replies,
             bound_port: None,
@@ -126,7 +134,9 @@ impl Session {
     /// Returns the reply, or `None` if the engine will send it later or there is none.
     async fn execute(&mut self, request: Request) -> Outcome<Option<Reply>> {
         match request {
-            Request::Inspect => return Ok(Some(Reply::Facts(facts::gather(&self.netlink).await))),
+            Request::Inspect(address) => {
+                return Ok(Some(Reply::Facts(facts::gather(&self.netlink, address).await)));
+            }
             Request::Bind(ip, choices) => {
                 let port = Port::bind(any_address(ip), choices)?;
                 let port = self.bound_port.insert(port).number;
@@ -150,6 +160,12 @@ impl Session {
                     .ok_or(OUT_OF_ORDER)?
                     .choose_thread(&preparation.setup.layout)
                     .await?;
+                let Preparation { setup, asks_for_ecn, .. } = &*preparation;
+                let peers = setup.layout.neighbours(setup.me).into_iter();
+                let peers = peers
+                    .filter(|_| *asks_for_ecn && setup.options.transport() == TransportKind::Tcp);
+                self.ecn_peers =
+                    peers.map(|peer| self.host.addresses.data_socket(peer).ip()).collect();
                 self.run(|engine| engine.prepare(*preparation).map_err(|error| error.to_string()))
                     .await??;
                 if let Some(shaping) = &mut self.shaping {
@@ -157,16 +173,18 @@ impl Session {
                 }
             }
             Request::Connect(within) => {
-                self.run(move |engine| engine.connect(within)).await?.ok_or(OUT_OF_ORDER)?;
+                let (netlink, peers) = (self.netlink.clone(), std::mem::take(&mut self.ecn_peers));
+                let connect = self.run(move |engine| engine.connect(within));
+                netlink.asking_for_ecn(peers, connect).await??.ok_or(OUT_OF_ORDER)?;
                 return Ok(None);
             }
             Request::Reshape(links) => {
-                self.shaping.as_mut().ok_or(OUT_OF_ORDER)?.shaper.change(&links).await?
+                self.shaping.as_mut().ok_or(OUT_OF_ORDER)?.change(&links).await?
             }
             Request::Hold(spin) => {
                 self.run(move |engine| engine.hold(spin)).await?;
                 if let Some(shaping) = &mut self.shaping {
-                    shaping.shaper.start_schedules(clock::as_span(clock::now()));
+                    shaping.start_schedules(clock::now()).await?;
                     shaping.read().await;
                 }
             }
@@ -228,8 +246,9 @@ impl Session {
             }
             Request::Start(schedule) => {
                 self.programs.interference.reset(schedule.epoch);
+                self.throttling = (!self.host.has_private_network).then(throttling::read);
                 if let Some(shaping) = &mut self.shaping {
-                    shaping.shaper.start_schedules(clock::as_span(schedule.epoch));
+                    shaping.start_schedules(schedule.epoch).await?;
                 }
                 let window =
                     self.run(|engine| engine.start(schedule)).await?.ok_or(OUT_OF_ORDER)?;
@@ -283,14 +302,20 @@ impl Session {
             return Ok(Reply::Bound(self.cross_traffic.listen(any, end).await?));
         };
         let address = self.host.addresses.data_socket(host).ip();
-        self.cross_traffic.connect(SocketAddr::new(address, port), end).await?;
+        let ecn_peer = end.asks_for_ecn.then_some(address);
+        let connect = self.cross_traffic.connect(SocketAddr::new(address, port), end);
+        self.netlink.asking_for_ecn(ecn_peer, connect).await??;
         Ok(Reply::Done)
     }
 
     async fn set_up_host(&mut self, kind: HostKind, names: &[String]) -> Vec<String> {
         let (LocalHost { me, addresses, .. }, mut hosts) = (&self.host, Vec::new());
         for (name, host) in names.iter().zip(addresses.ids()) {
-            hosts.extend(addresses.in_use(host).map(|address| (name.as_str(), address)));
+            // A program may bind its host's own name.
+            let own = addresses.in_use(host).zip(addresses.local(host));
+            hosts.extend(
+                own.map(|(known, local)| (name.as_str(), if host == *me { local } else { known })),
+            );
         }
         let (may_mount, mut failures) = host_setup::set_up_names(kind, &names[me.index()], &hosts);
         self.programs.may_mount = may_mount;
@@ -328,6 +353,8 @@ impl Session {
         let mut records = self.run(Engine::collect).await?.ok_or(OUT_OF_ORDER)?;
         self.programs.interference.add_to(&mut records.host);
         records.host.failure = records.host.failure.or(self.cross_traffic.fault());
+        records.host.throttling =
+            self.throttling.take().map(|before| throttling::read().since(&before));
         let mut counters = Default::default();
         if let Some(shaping) = &mut self.shaping {
             records.host.stall = records.host.stall.max(shaping.lateness);

@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use paddlebench_model::{Plan, StageCounters, StageId, TrialCounters};
+use paddlebench_model::{Link, Plan, StageCounters, StageId, TrialCounters};
 use paddlebench_netcode::Time;
 use paddlebench_netem::{Error, Shaper};
 
@@ -60,9 +60,23 @@ impl Shaping {
         }
     }
 
-    /// Changes that are due are made at once, and do not count as late.
+    pub(super) async fn start_schedules(&mut self, start: Time) -> Result<(), Error> {
+        self.shaper.start_schedules(clock::as_span(start));
+        self.catch_up().await
+    }
+
+    pub(super) async fn change(&mut self, links: &[Link]) -> Result<(), Error> {
+        self.shaper.change(links).await?;
+        self.catch_up().await
+    }
+
     pub(super) async fn reschedule(&mut self, plan: &Plan, start: Time) -> Result<(), Error> {
         self.shaper.reschedule(plan, clock::as_span(start)).await?;
+        self.catch_up().await
+    }
+
+    /// Changes that are due are made at once, and do not count as late.
+    async fn catch_up(&mut self) -> Result<(), Error> {
         self.shaper.handle_timeout(clock::as_span(clock::now())).await
     }
 

@@ -10,10 +10,12 @@ use std::time::Instant;
 
 use bytes::BytesMut;
 use paddlebench_control::Traffic;
+use paddlebench_model::Ecn;
 use paddlebench_netcode::{HostId, Time};
 use quinn_proto::crypto::rustls::HandshakeData;
 use quinn_proto::{
-    ClientConfig, Connection, ConnectionHandle, DatagramEvent, Dir, Endpoint, Event, StreamEvent,
+    ClientConfig, Connection, ConnectionHandle, DatagramEvent, Dir, EcnCodepoint, Endpoint, Event,
+    StreamEvent,
 };
 
 pub use self::config::SETTINGS;
@@ -25,6 +27,7 @@ use crate::clock;
 pub(super) struct Quic {
     me: HostId,
     mode: Mode,
+    asks_for_ecn: bool,
     neighbours: BTreeMap<HostId, SocketAddr>,
     reach: Reach,
     endpoint: Endpoint,
@@ -62,6 +65,7 @@ impl Quic {
         Ok(Self {
             me: config.me,
             mode,
+            asks_for_ecn: config.asks_for_ecn,
             neighbours: config.neighbours.iter().copied().collect(),
             reach: config.reach.clone(),
             endpoint,
@@ -181,7 +185,15 @@ impl Transport for Quic {
             self.buffer.clear();
             // One datagram at a time: netem would lose and delay a whole batch as one.
             while let Some(transmit) = connection.poll_transmit(now, 1, &mut self.buffer) {
-                sender.send(address.unwrap_or(transmit.destination), &self.buffer[..transmit.size]);
+                let ecn = transmit
+                    .ecn
+                    .filter(|_| self.asks_for_ecn)
+                    .map_or(Ecn::Incapable, |_| Ecn::Capable);
+                sender.send(
+                    address.unwrap_or(transmit.destination),
+                    &self.buffer[..transmit.size],
+                    ecn,
+                );
                 self.buffer.clear();
             }
             (self.timeouts[handle.0], session.dirty) = (connection.poll_timeout(), false);
@@ -194,11 +206,13 @@ impl Transport for Quic {
         now: Time,
         from: SocketAddr,
         bytes: &[u8],
+        ecn: Ecn,
         inbox: &mut Inbox,
     ) -> bool {
         let now = self.instant(now);
         self.buffer.clear();
-        match self.endpoint.handle(now, from, None, None, BytesMut::from(bytes), &mut self.buffer) {
+        let ecn = EcnCodepoint::from_bits(ecn as u8);
+        match self.endpoint.handle(now, from, None, ecn, BytesMut::from(bytes), &mut self.buffer) {
             Some(DatagramEvent::ConnectionEvent(handle, event)) => {
                 if let Some(session) = self.mark_dirty(handle) {
                     session.connection.handle_event(event);

@@ -35,17 +35,37 @@ impl Builder {
         if !images.is_empty() {
             #[cfg(feature = "docker")]
             {
-                let keeper = match &mut self.keeper {
-                    Some(keeper) => keeper,
-                    none => none.insert(paddlebench_lab::ImageKeeper::connect().await?),
-                };
-                let (outcome, found) = keeper.take(images, build.script, building).await?;
+                let (outcome, found) =
+                    self.keeper().await?.take(images, build.script, building).await?;
                 let made = found.iter().map(|(name, it)| (name.clone(), it.is_made)).collect();
                 let images = found.into_iter().map(|(name, it)| (name, it.id)).collect();
                 return Ok(outcome.transpose()?.map(|()| Built { images, made }));
             }
         }
         Ok(building.await.transpose()?.map(|()| Built::default()))
+    }
+
+    /// The first of these images that comes from no registry.
+    pub(super) async fn first_local<'a>(
+        &mut self,
+        images: &'a [String],
+    ) -> anyhow::Result<Option<&'a String>> {
+        #[cfg(feature = "docker")]
+        for name in images {
+            if self.keeper().await?.is_local(name).await? {
+                return Ok(Some(name));
+            }
+        }
+        let _ = images;
+        Ok(None)
+    }
+
+    #[cfg(feature = "docker")]
+    async fn keeper(&mut self) -> anyhow::Result<&mut paddlebench_lab::ImageKeeper> {
+        Ok(match &mut self.keeper {
+            Some(keeper) => keeper,
+            none => none.insert(paddlebench_lab::ImageKeeper::connect().await?),
+        })
     }
 
     pub(super) async fn close(self) {

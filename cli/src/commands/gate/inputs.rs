@@ -1,14 +1,16 @@
 //! What a gate's trials are known to need before they run, and whether each side has its own.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use paddlebench_lab::HostLocation;
+use paddlebench_model::expand_variables;
 use paddlebench_runner::Checkout;
 use paddlebench_scenario::{Diagnostic, Point, Program, Scenario};
 
-use super::worktrees::Worktree;
+use super::dependencies::installed_copies;
+use super::worktrees::{Worktree, Worktrees};
 use crate::commands::exit::Undecidable;
 
 /// All paths are as they are, or would be, in the user's checkout.
@@ -18,6 +20,8 @@ pub(super) struct Inputs {
     pub(super) required: BTreeSet<PathBuf>,
     /// Files that commands name. Both sides must have those that the change or the user has.
     named: BTreeSet<PathBuf>,
+    /// Files outside the checkout that the build's command names.
+    built: BTreeSet<PathBuf>,
     /// Python's virtual environments that programs run in.
     environments: BTreeSet<PathBuf>,
     pub(super) images: Vec<String>,
@@ -70,7 +74,71 @@ impl Inputs {
             self.required.insert(found);
         }
         let script = program.command[1..].iter().find(|word| !word.starts_with('-'));
-        self.named.extend(script.filter(|_| starts_there).map(|word| directory.join(word)));
+        let script = script.filter(|word| starts_there || word.starts_with('/'));
+        self.named.extend(script.map(|word| directory.join(word)));
+    }
+
+    /// Adds what a build has left outside the checkout, as far as that can be told: the files that its
+    /// command names, other than logs, and the programs' shared libraries.
+    pub(super) fn add_products(&mut self, script: &str, tree: &Worktree) {
+        let variables = BTreeMap::from_iter(
+            std::env::vars_os()
+                .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok())),
+        );
+        let script = script.replace("~/", "$HOME/");
+        let mut text = expand_variables(&script, |name, _| variables.get(name).map(String::as_str));
+        for program in
+            self.required.iter().map(|path| tree.checkout.locate(path)).filter(|it| it.is_file())
+        {
+            let libraries = std::process::Command::new("ldd").arg(program).output();
+            text.extend(libraries.map(|it| format!(" {}", String::from_utf8_lossy(&it.stdout))));
+        }
+        let words =
+            text.split(|c: char| c.is_whitespace() || "'\";=<>,()".contains(c)).map(Path::new);
+        let is_log = |path: &Path| path.extension().is_some_and(|it| it == "log");
+        let outside = words.filter(|it| {
+            it.is_absolute() && !it.starts_with(&tree.checkout.root) && !it.starts_with(tree.path())
+        });
+        self.built.extend(
+            outside
+                .filter(|it| it.is_file() && !it.starts_with("/dev") && !is_log(it))
+                .map(Path::to_owned),
+        );
+    }
+
+    /// The folders of dependencies that are not what both sides ask for, each with the file that says so.
+    /// `since` is when the builds began.
+    pub(super) fn outdated(
+        &self,
+        trees: &Worktrees,
+        since: SystemTime,
+    ) -> Result<BTreeMap<String, String>, Undecidable> {
+        let (checkout, mut outdated) = (&trees.change.checkout, BTreeMap::new());
+        for folder in self.environments.iter().chain(&trees.change.dependencies) {
+            let Some(manifest) = trees.outdating_manifest(folder, since) else { continue };
+            if !folder.starts_with(&checkout.root) {
+                return Err(Undecidable(format!(
+                    "{manifest} has changed, but both sides would use {}; make one in the checkout with `--build`",
+                    folder.display()
+                )));
+            }
+            outdated.insert(checkout.name(folder), manifest);
+        }
+        Ok(outdated)
+    }
+
+    /// A changed file that is neither a document nor among those that the programs are given.
+    pub(super) fn change_not_given<'a>(&self, trees: &'a Worktrees) -> Option<&'a PathBuf> {
+        let root = &trees.change.checkout.root;
+        let is_given = |path: &Path| {
+            self.required
+                .iter()
+                .any(|it| root.join(path).starts_with(trees.change.checkout.resolve(it)))
+        };
+        trees
+            .changed
+            .iter()
+            .find(|path| !is_given(path) && path.extension().is_none_or(|it| it != "md"))
     }
 
     /// The digest of each such file that a side has.
@@ -79,6 +147,7 @@ impl Inputs {
             .required
             .iter()
             .chain(&self.named)
+            .chain(&self.built)
             .flat_map(|path| tree.checkout.walk(path))
             .flatten();
         let names = all.map(|(_, path)| tree.checkout.name(&path));
@@ -112,7 +181,7 @@ impl Inputs {
                             "{tree} would run your own build of {package}, in {}",
                             tree.checkout.name(environment)
                         ),
-                        "install it with `--build`, or once with `pip install -e`",
+                        "install it with `--build`, or once as a link, as `pip install -e` and `npm install` do",
                     )
                     .into());
                 }
@@ -127,26 +196,4 @@ pub(super) fn lacks(tree: &Worktree, what: &str) -> Diagnostic {
         format!("{tree} lacks {what}"),
         "commit it, or make it with `--build`; a commit that lacks the program cannot be compared",
     )
-}
-
-/// The packages that were built from the checkout into a virtual environment, each with the file that
-/// says so (PEP 610). An editable one counts if it has a compiled part there.
-fn installed_copies(environment: &Path, root: &Path) -> Vec<(PathBuf, String)> {
-    let inside =
-        |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten().map(|it| it.path());
-    let packages =
-        inside(environment.join("lib")).flat_map(|python| inside(python.join("site-packages")));
-    let copy = |package: PathBuf| {
-        let record = package.join("direct_url.json");
-        let source: serde_json::Value = serde_json::from_slice(&fs::read(&record).ok()?).ok()?;
-        let url = source["url"].as_str()?.strip_prefix("file://")?;
-        let path = percent_encoding::percent_decode_str(url).decode_utf8_lossy();
-        let is_compiled =
-            fs::read_to_string(package.join("RECORD")).is_ok_and(|it| it.contains(".so,"));
-        let is_copy = source["dir_info"]["editable"] != true || is_compiled;
-        let name = package.file_stem()?.to_string_lossy().into_owned();
-        (is_copy && Checkout::default().resolve(Path::new(&*path)).starts_with(root))
-            .then_some((record, name))
-    };
-    packages.filter_map(copy).collect()
 }

@@ -1,11 +1,13 @@
 //! `gate`: the working tree against a base commit, on the same hosts.
 
 mod build;
+mod dependencies;
 mod images;
 mod inputs;
 mod worktrees;
 
 use std::path::PathBuf;
+use std::time::SystemTime;
 
 use paddlebench_lab::HostLocation;
 use paddlebench_results::Origin;
@@ -108,8 +110,9 @@ impl Gate {
         points.dedup_by(|a, b| a.name == b.name);
         let mut inputs = Inputs::of(&run.scenario, &points, reach, &change.checkout.root)?;
 
-        let mut builds = [Built::default(), Built::default()];
+        let (mut builds, began) = ([Built::default(), Built::default()], SystemTime::now());
         if let Some(script) = &self.build {
+            worktrees.check_is_committed(script)?;
             if reach == HostLocation::Cluster && requirements.images {
                 let cause = "a cluster cannot be given each side's own image; use Docker, or `files` with no `--build`";
                 return Err(Undecidable(cause.to_owned()).into());
@@ -124,6 +127,9 @@ impl Gate {
                     return Ok(None);
                 };
                 *built = outcome;
+                if reach == HostLocation::ThisMachine && of_change.is_none() {
+                    inputs.add_products(script, change);
+                }
                 let now = inputs.digests(change);
                 let before = of_change.get_or_insert(now.clone());
                 if let Some(name) =
@@ -148,6 +154,19 @@ impl Gate {
             }
         }
 
+        if let Some(file) = inputs
+            .change_not_given(worktrees)
+            .filter(|_| reach == HostLocation::OneDaemon && worktrees.has_dockerfile())
+            && builds.iter().all(|it| it.made.values().all(|is_made| *is_made == Some(false)))
+            && let Some(image) = builder.first_local(&inputs.images).await?
+        {
+            let cause = format!(
+                "{} has changed, but both sides would run your own build of {image}; make it with `--build`",
+                file.display()
+            );
+            return Err(Undecidable(cause).into());
+        }
+        let outdated = inputs.outdated(worktrees, began)?;
         let has_peers = points.iter().any(|point| !point.kind.is_programs());
         let agent = if has_peers { agent_of_each_side(run, change)? } else { None };
         inputs.required.extend(agent.clone());
@@ -168,6 +187,7 @@ impl Gate {
                 agent: agent.as_ref().map(|path| tree.checkout.locate(path)),
                 origin: Origin {
                     checksum: Some(String::new()),
+                    outdated: outdated.clone(),
                     build: self
                         .build
                         .as_deref()
@@ -180,7 +200,8 @@ impl Gate {
                 side.add_file(agent.as_ref().unwrap_or(&shared_agent));
             }
             let makes_image = made.values().any(|is_made| *is_made != Some(false));
-            side.origin.is_unreached = requirements.programs && !makes_image && worktrees.differ();
+            side.origin.is_unreached =
+                requirements.programs && !makes_image && !worktrees.changed.is_empty();
             sides.push(side);
         }
         sides[0].origin.base = Some(Box::new(worktrees.base.origin.clone()));

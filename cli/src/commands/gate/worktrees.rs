@@ -1,6 +1,7 @@
 //! A temporary git worktree for each side of a gate. The change gets one too, so that neither a
 //! build nor a program writes to the user's checkout.
 
+use std::collections::BTreeSet;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
@@ -13,6 +14,8 @@ use paddlebench_results::{Code, Origin};
 use paddlebench_runner::{Checkout, SideCopy};
 use paddlebench_scenario::Diagnostic;
 
+use super::dependencies;
+use crate::commands::exit::Undecidable;
 use crate::git;
 
 /// Waits until its stdin closes, which happens however this process ends, and then removes the
@@ -69,26 +72,19 @@ impl Worktree {
         for source in &self.dependencies {
             let target = self.path().join(self.checkout.name(source));
             if target.symlink_metadata().is_err() {
-                target.parent().map_or(Ok(()), fs::create_dir_all)?;
-                let copied = std::process::Command::new("cp")
-                    .arg("-pPR")
-                    .arg(source)
-                    .arg(target)
-                    .output()?;
-                let said = String::from_utf8_lossy(&copied.stderr);
-                anyhow::ensure!(
-                    copied.status.success(),
-                    "cannot copy {}: {}",
-                    source.display(),
-                    said.trim()
-                );
+                copy_tree(source, &target)?;
+                // Build tools keep their products there.
+                if !target.is_symlink() {
+                    let _ = fs::remove_dir_all(target.join(".cache"));
+                }
             }
         }
         Ok(())
     }
 
-    /// Adds what the user has not committed, except for results and for files that git ignores.
-    fn copy_uncommitted(&mut self) -> anyhow::Result<()> {
+    /// Adds what the user has not committed, except for results and for files that git ignores. Returns the
+    /// paths.
+    fn copy_uncommitted(&mut self) -> anyhow::Result<Vec<PathBuf>> {
         let root = &self.checkout.root;
         let status = ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all"];
         let listing = git::output(root, &status).map_err(anyhow::Error::msg)?;
@@ -98,21 +94,36 @@ impl Worktree {
         };
         // Each entry is two letters, a space and a path.
         let paths = listing.split(|byte| *byte == 0).filter_map(|entry| entry.get(3..));
-        let paths = Vec::from_iter(
+        let mut paths = Vec::from_iter(
             paths.map(git::as_path).filter(|path| !path.ancestors().any(is_results)),
         );
+        // git does not look at files that are marked `assume-unchanged` or `skip-worktree`.
+        let index = git::output(root, &["ls-files", "-v", "-z"]).map_err(anyhow::Error::msg)?;
+        let marked = index.split(|byte| *byte == 0).filter(|entry| !entry.starts_with(b"H"));
+        for path in marked.filter_map(|entry| entry.get(2..)).map(git::as_path) {
+            if fs::read(root.join(path))
+                .is_ok_and(|own| fs::read(self.path().join(path)).ok() != Some(own))
+            {
+                paths.push(path);
+                self.origin.dirty = Some(true);
+            }
+        }
         // Removals come first, since a file may have become a folder or the reverse.
         for path in &paths {
             let _ = fs::remove_file(self.path().join(path));
         }
-        for path in paths {
+        for path in &paths {
             let source = root.join(path);
+            // An untracked repository is listed as a folder.
+            if path.as_os_str().as_bytes().ends_with(b"/") {
+                copy_tree(&source, &PathBuf::from_iter(self.path().join(path).components()))?;
+            }
             copy_file_or_link(&source, &self.path().join(path))
                 .with_context(|| format!("cannot copy {}", source.display()))?;
             self.uncommitted +=
                 &format!("{path:?} {:?}\n", self.checkout.digest(&path.to_string_lossy()));
         }
-        Ok(())
+        Ok(paths.into_iter().map(Path::to_owned).collect())
     }
 }
 
@@ -126,6 +137,10 @@ impl std::fmt::Display for Worktree {
 pub(super) struct Worktrees {
     pub(super) change: Worktree,
     pub(super) base: Worktree,
+    /// The paths that differ between them, relative to the checkout.
+    pub(super) changed: BTreeSet<PathBuf>,
+    /// Those that the user has not committed.
+    uncommitted: Vec<PathBuf>,
     remover: Child,
 }
 
@@ -154,7 +169,7 @@ impl Worktrees {
             path.join("git"),
         ];
         fs::create_dir(&git[1])?;
-        let dependencies = find_dependencies(&checkout)?;
+        let dependencies = dependencies::find(&checkout)?;
         let tree = |name, origin| Worktree {
             name,
             checkout: Checkout {
@@ -169,20 +184,57 @@ impl Worktrees {
         let mut worktrees = Self {
             change: tree("change", git::origin(&checkout)),
             base: tree("base", base_origin),
+            changed: BTreeSet::new(),
+            uncommitted: Vec::new(),
             remover,
         };
         worktrees.base.check_out()?;
         worktrees.change.check_out()?;
-        worktrees.change.copy_uncommitted()?;
+        worktrees.uncommitted = worktrees.change.copy_uncommitted()?;
+        let base = worktrees.base.origin.commit.as_deref().unwrap_or("HEAD");
+        let listing =
+            git::output(&checkout, &["diff", "--name-only", "--no-renames", "-z", base, "--"])
+                .map_err(anyhow::Error::msg)?;
+        let [ours, theirs] = [&worktrees.change, &worktrees.base]
+            .map(|tree| move |path: &Path| fs::read(tree.path().join(path)).ok());
+        let edited = worktrees
+            .uncommitted
+            .iter()
+            .filter(|path| theirs(path).is_some() && ours(path) != theirs(path));
+        worktrees.changed =
+            git::paths(&listing).map(Path::to_owned).chain(edited.cloned()).collect();
         Ok(worktrees)
     }
-}
 
-impl Worktrees {
-    /// Whether any tracked file differs between the sides.
-    pub(super) fn differ(&self) -> bool {
-        let base = self.base.origin.commit.as_deref().unwrap_or("HEAD");
-        git::output(&self.base.checkout.root, &["diff", "--quiet", base, "--"]).is_err()
+    /// Fails if this build would take from git what the user has only in the working tree.
+    pub(super) fn check_is_committed(&self, script: &str) -> Result<(), Undecidable> {
+        let root = &self.change.checkout.root;
+        let is_submodule = |path: &Path| {
+            root.join(path).join(".git").exists()
+                && !self.change.path().join(path).join(".git").exists()
+        };
+        let is_missed = |path: &&PathBuf| {
+            is_submodule(path) || script.contains("git archive") && self.changed.contains(*path)
+        };
+        self.uncommitted.iter().find(is_missed).map_or(Ok(()), |path| {
+            Err(Undecidable(format!(
+                "the build would take {} from git, without your changes; commit them",
+                path.display()
+            )))
+        })
+    }
+
+    /// Whether the change has a file from which an image is built.
+    pub(super) fn has_dockerfile(&self) -> bool {
+        let patterns = [
+            "ls-files",
+            "--cached",
+            "--others",
+            "--exclude-standard",
+            "*Dockerfile*",
+            "*Containerfile*",
+        ];
+        git::text(&self.change.checkout.root, &patterns).is_ok_and(|found| !found.is_empty())
     }
 }
 
@@ -193,35 +245,12 @@ impl Drop for Worktrees {
     }
 }
 
-/// The virtual environments and the `node_modules` that git ignores. Anything else that it ignores may
-/// be a product of the user's own build, which neither side must run.
-fn find_dependencies(checkout: &Path) -> anyhow::Result<Vec<PathBuf>> {
-    let ignored = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
-    let listing = git::output(checkout, &ignored).map_err(anyhow::Error::msg)?;
-    let paths = listing
-        .split(|byte| *byte == 0)
-        .filter(|it| !it.is_empty())
-        .map(|it| checkout.join(git::as_path(it)));
-    let is_environment =
-        |it: &Path| it.join("pyvenv.cfg").exists() || it.join("conda-meta").exists();
-    // Such as those of tox and pixi, which are a few levels down.
-    let mut found = std::collections::BTreeSet::new();
-    for path in paths {
-        let mut walk =
-            walkdir::WalkDir::new(PathBuf::from_iter(path.components())).max_depth(2).into_iter();
-        while let Some(entry) = walk.next() {
-            let Ok(entry) = entry else { continue };
-            if entry.depth() == 0 && entry.file_name() == "node_modules"
-                || is_environment(entry.path())
-            {
-                found.insert(entry.path().to_owned());
-                if entry.file_type().is_dir() {
-                    walk.skip_current_dir();
-                }
-            }
-        }
-    }
-    Ok(Vec::from_iter(found))
+fn copy_tree(source: &Path, target: &Path) -> anyhow::Result<()> {
+    target.parent().map_or(Ok(()), fs::create_dir_all)?;
+    let copied = std::process::Command::new("cp").arg("-pPR").arg(source).arg(target).output()?;
+    let said = String::from_utf8_lossy(&copied.stderr);
+    anyhow::ensure!(copied.status.success(), "cannot copy {}: {}", source.display(), said.trim());
+    Ok(())
 }
 
 fn find_checkout(folder: &Path) -> Result<PathBuf, Diagnostic> {

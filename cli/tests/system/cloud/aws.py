@@ -2,6 +2,7 @@
 import base64
 import json
 import sys
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import boto3
@@ -22,6 +23,25 @@ def images():
     } for number, (architecture, name) in enumerate([("x86_64", "amd64"), ("arm64", "arm64")])]))
 
 
+class NewAccount(BaseHTTPRequestHandler):
+    """Service Quotas, of which moto lacks those of EC2."""
+
+    def do_POST(self):
+        asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        assert (asked["ServiceCode"], asked["QuotaCode"]) == ("ec2", "L-1216C47A")
+        quota = {**asked, "Value": 5, "QuotaArn": "arn:aws:servicequotas:::ec2/L-1216C47A"}
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(json.dumps({"Quota": quota}).encode())
+
+    def log_message(self, *_):
+        pass
+
+
+def quotas():
+    HTTPServer(("127.0.0.1", 5001), NewAccount).serve_forever()
+
+
 def running():
     for region, client in clients.items():
         for reservation in client.describe_instances()["Reservations"]:
@@ -39,7 +59,7 @@ def check():
     """Checks each VM and its firewall, and writes its keys and addresses to vms/NAME."""
     vms = {tag["Value"].removeprefix("paddlebench-"): (region, vm)
            for region, vm in running() for tag in vm["Tags"] if tag["Key"] == "Name"}
-    lan = ["h1", "h2-lan", "h3-lan"]
+    lan = ["h1", "h2-lan"]
     assert [vms[host][0] for host in ("h1", "h2", "h3")] == REGIONS
     assert len({vms[name][1]["SubnetId"] for name in lan}) == 1
 
@@ -75,7 +95,7 @@ def check():
         (folder / "host_key.pub").write_text(config["ssh_keys"]["ed25519_public"])
         (folder / "login.pub").write_text("\n".join(config["ssh_authorized_keys"]))
         addresses = [vm["PublicIpAddress"]] + [vm["PrivateIpAddress"]] * (name in lan)
-        (folder / "addresses").write_text("".join(f"{address}\n" for address in addresses))
+        (folder / "addresses").write_text(" ".join(addresses) + "\n")
 
 
-{"images": images, "count": count, "check": check}[sys.argv[1]](*sys.argv[2:])
+{"images": images, "quotas": quotas, "count": count, "check": check}[sys.argv[1]](*sys.argv[2:])

@@ -41,6 +41,7 @@ git add README
 gate same
 sed -i 's/(0)/(1)/' schema.sql
 gate slower
+"$PB" gate s.yaml --base HEAD || echo "unbuilt exit $?"
 
 "$PB" gate s.yaml --base HEAD --build "docker build -q --network none -t $name:db .; kill -KILL \$PPID; sleep 60" || true
 for _ in $(seq 100); do

@@ -5,7 +5,7 @@ use crate::rig::guest::{Guest, NETEM, SLOW};
 const GUEST: &str = "
     ip link set lo up
     ip link set eth0 up
-    ip address add 192.0.2.9/32 dev eth0
+    ip address add 10.0.9.5/32 dev eth0
     ip route add default via 192.0.2.254 dev eth0 onlink
     mkdir -p /etc /root /run/sshd
     printf 'root:x:0:0::/root:/bin/sh\\nsshd:x:1:1::/run/sshd:/bin/false\\n' >/etc/passwd

@@ -43,6 +43,7 @@ const OF_LINKS: &[Setting] = &[
     setting("rtt: 80ms", "", DELAYED, CAPTURED_DELAY),
     setting("jitter: 40ms", "delay: 200ms, reorder: true,", ("min_ms", 1.0..=170.0), Some(("jitter_ms", 20.0..=60.0))),
     setting("distribution: uniform", "delay: 200ms, jitter: 50ms, reorder: true,", ("min_ms", 112.0..=160.0), None),
+    setting("dwell: 60s", "delay: 100ms, jitter: 20ms, reorder: true,", ("overtaken", 0.0..=0.0), None),
     setting("reorder: true", "delay: 100ms, jitter: 20ms,", ("overtaken", 10.0..=100.0), None),
     setting("loss: 30%", "", ("lost", 10.0..=55.0), CAPTURED_LOSS),
     setting("duplicate: 30%", "", ("copies", 10.0..=55.0), Some(("duplicate", 0.08..=0.6))),
@@ -70,6 +71,7 @@ const OF_ACCESS: &[Setting] = &[
 const OF_NATS: &[Setting] = &[
     setting("kind: full-cone", "timeout: 9s,", TRANSLATED, None),
     setting("timeout: 9s", "kind: symmetric,", TRANSLATED, None),
+    setting("tcp_timeout: 9s", "kind: symmetric,", TRANSLATED, None),
     setting("name: home", "kind: symmetric,", TRANSLATED, None),
     setting("hairpin: true", "kind: symmetric,", TRANSLATED, None),
 ];

@@ -22,7 +22,7 @@ mount -t devtmpfs dev /dev
 for module in $(cat /modules.order); do insmod /modules/$module; done
 ip link set lo up
 ip link set eth0 up
-ip address add 192.0.2.9/32 dev eth0
+ip address add 10.0.9.5/32 dev eth0
 ip route add 192.0.2.0/24 dev eth0
 /usr/bin/dropbearconvert openssh dropbear /host_key /converted_key
 /usr/sbin/dropbear -F -E -r /converted_key

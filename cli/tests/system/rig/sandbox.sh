@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # A small internet inside the namespaces that this script runs in: a router, and machines that
 # each have their own network, clock, files and sshd. Machine N is at 192.0.2.N, and ssh knows
-# it as vmN. The user `guest` is not root.
+# it as vmN. As on EC2, that address is a 1:1 NAT's, and its interface has only 10.0.N.5.
+# The user `guest` is not root.
 set -eu
 export PATH="$PATH:/usr/sbin:/sbin"
 test_dir=$PWD
@@ -42,12 +43,24 @@ ip link set lo up
 ip address add 192.0.2.254/32 dev lo
 sysctl -qw net.ipv4.ip_forward=1
 
-# plug N DEVICE: routes to machine N through one of the router's devices.
+nft 'table ip cloud {
+    map inside { type ipv4_addr : ipv4_addr; }
+    map outside { type ipv4_addr : ipv4_addr; }
+    chain routed { type nat hook prerouting priority -100; dnat to ip daddr map @inside; }
+    chain own { type nat hook output priority -100; dnat to ip daddr map @inside; }
+    chain leaving { type nat hook postrouting priority 100; ct status dnat snat to ip saddr map @outside; }
+}'
+
+# plug N DEVICE: routes to machine N through one of the router's devices. PUBLIC and PRIVATE give it
+# other addresses.
 plug() {
+    local public=${PUBLIC:-192.0.2.$1} private=${PRIVATE:-10.0.$1.5}
     ip address add 192.0.2.254/32 dev "$2"
     ip link set "$2" up
-    ip route add "192.0.2.$1" dev "$2"
-    printf 'Host vm%s\n HostName 192.0.2.%s\n' "$1" "$1" >"ssh_config.vm$1"
+    ip route add "$private" dev "$2"
+    ip route add "$public" dev "$2"
+    nft "add element ip cloud inside { $public : $private }; add element ip cloud outside { $private : $public }"
+    printf 'Host vm%s\n HostName %s\n' "$1" "$public" >"ssh_config.vm$1"
 }
 
 # machine N [SETUP]: starts machine N, with a clock N hours ahead. SETUP runs on it first.
@@ -59,14 +72,14 @@ machine() {
     ip netns exec "vm$1" unshare --mount --time --monotonic $(($1 * 3600)) --fork bash -ec '
         ip link set lo up
         ip link set eth0 up
-        ip address add "192.0.2.$0/32" dev eth0
+        ip address add "$2/32" dev eth0
         ip route add default via 192.0.2.254 dev eth0 onlink
         sysctl -qw net.ipv4.conf.all.rp_filter=1
         mkdir -p /run/home "/run/home$0/root" "/run/home$0/guest"
         chown guest "/run/home$0/guest"
         mount --bind "/run/home$0" /run/home
         eval "$1"
-        exec /usr/sbin/sshd -D -f "$PWD/sshd_config"' "$1" "${2:-}" &
+        exec /usr/sbin/sshd -D -f "$PWD/sshd_config"' "$1" "${2:-}" "${PRIVATE:-10.0.$1.5}" &
     within 10 listens "$1"
 }
 

@@ -7,16 +7,11 @@ fn timed_awkward_machines_with_clocks_hours_apart_measure_30_ms_one_way_and_10_b
     let dir = dir(
         limits(),
         &[ASYMMETRIC, "workloads: [{ protocol: probe, transport: [udp, tcp, quic] }]"],
-        &["ssh: root@vm1", "ssh: guest@vm2, address: 203.0.113.2"],
+        &["ssh: root@vm1", "ssh: guest@vm2, address: 192.0.2.2"],
     );
-    // vm2 is behind NAT, greets with a banner, and runs nothing from its home or temporary folder.
+    // vm2 greets with a banner, and runs nothing from its home or temporary folder.
     dir.in_sandbox(
         r#"
-        nft 'add table nat
-             add chain nat in { type nat hook prerouting priority 0; }
-             add chain nat out { type nat hook postrouting priority 0; }
-             add rule nat in ip daddr 203.0.113.2 dnat to 192.0.2.2
-             add rule nat out ip saddr 192.0.2.2 snat to 203.0.113.2'
         allow_sudo
         machine 1
         machine 2 'mkdir /run/noexec
@@ -218,4 +213,60 @@ fn machines_are_sent_the_small_agent_and_forward_its_log() {
     .assert_output_contains(r#"bound the data port port=24700 host="h2""#);
     let bytes: u64 = dir.read("size").trim().parse().unwrap();
     assert!(bytes <= crate::rig::MAX_AGENT_BYTES, "the agent has {bytes} bytes");
+}
+
+#[test]
+#[ignore = "needs sshd"]
+fn a_vm_binds_its_own_address_and_traffic_at_other_addresses_is_never_zero() {
+    let scenario = |bind: &str, server: &str| {
+        format!("hosts: 2\nnetworks: {{ real: {{}} }}\nwarmup: 0s\nduration: 1s\nrepeats: 1\n{WIDE_LIMITS}
+workloads: {{ protocol: command, roles: {{
+  web: {{ hosts: h1, command: /usr/bin/python3 -m http.server 80 --bind {bind}, ready: {{ tcp: 80 }} }},
+  load: {{ hosts: h2, after: web, every: 200ms, command: \"curl -fs --noproxy * http://{server}/\" }} }} }}
+budgets: [up_kbps < 1000]")
+    };
+    let dir = dir(WIDE_LIMITS, &[], &["ssh: root@vm1", "ssh: root@vm2"]);
+    dir.write("address.yaml", &scenario("$PADDLEBENCH_ADDR", "h1"));
+    dir.write("name.yaml", &scenario("h1", "$PADDLEBENCH_ADDR_h1"));
+    dir.write("private.yaml", &scenario("h1", "10.0.1.5"));
+    let outcome = dir.in_sandbox(
+        "machine 1; machine 2; for it in address name private; do pb run $it.yaml --out $it; done",
+    );
+    let exits =
+        Vec::from_iter(outcome.stdout.lines().filter_map(|it| it.strip_prefix("run exit ")));
+    assert!(exits[..2] == ["0", "0"] && exits[2] != "0", "{outcome:?}");
+    for folder in ["address", "name"] {
+        dir.trials(folder)[0].has("up_kbps", 1.0..).has("response_p50_ms", 0.01..);
+    }
+    let unseen = &dir.trials("private")[0];
+    assert_eq!(unseen.assert_contains("packet_note", "were not measured").text("up_kbps"), "");
+}
+
+#[test]
+#[ignore = "needs sshd"]
+fn a_vm_whose_time_is_stolen_makes_its_trial_invalid() {
+    let dir = dir(
+        WIDE_LIMITS,
+        &["hosts: 2\nnetworks: { real: {} }\nwarmup: 0s\nduration: 0.5s\nrepeats: 1", UDP],
+        &["ssh: root@vm1", "ssh: root@vm2"],
+    );
+    // These counters run 100 times too fast, and a quarter of their time is steal.
+    dir.write(
+        "steal.py",
+        r#"import time
+for tick in range(3000):
+    with open("stat", "r+") as file:
+        cpu = f"0 0 0 {75 * tick:09} 0 0 0 {25 * tick:09} 0 0"
+        file.write(f"cpu  {cpu}\ncpu0 {cpu}\nctxt 1\nbtime 1\nprocesses 1\n")
+    time.sleep(0.01)"#,
+    );
+    dir.in_sandbox(
+        "touch stat; /usr/bin/python3 steal.py &
+        machine 1; machine 2 'mount --bind stat /proc/stat'; pb run s.yaml --out out",
+    );
+    dir.trials("out")[0]
+        .assert_contains("invalid_reason", "the cloud throttled h2: 25% of its CPU time");
+    let [honest, robbed] = dir.n_rows("out/hosts.csv");
+    honest.has("steal_share", 0.0..0.24);
+    robbed.has("steal_share", 0.249..0.251);
 }

@@ -14,13 +14,30 @@ use crate::{Aqm, Link, LinkSchedule, LinkScheduleCursor, Observation, Probabilit
 /// The most packets that a link holds in flight: over a second of 1 Gbit/s.
 pub const CAPACITY: u32 = 100_000;
 
+/// A packet's field for explicit congestion notification (RFC 3168), with its value on the wire.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Ecn {
+    /// Its sender ignores marks, so congestion drops it.
+    #[default]
+    Incapable = 0,
+    /// Its sender reacts to a mark.
+    Capable = 2,
+    /// It has been marked.
+    Congested = 3,
+}
+
+impl Ecn {
+    /// From the lowest two bits of a traffic class.
+    pub fn of_bits(bits: u8) -> Self {
+        [Self::Incapable, Self::Capable, Self::Capable, Self::Congested][usize::from(bits & 3)]
+    }
+}
+
 /// What links have decided about a packet, for its owner to carry out.
 #[derive(Clone, Copy, Default)]
 pub struct Marks {
-    /// Whether its sender reacts to a mark of congestion.
-    pub is_ecn_capable: bool,
-    /// Whether it is to get that mark.
-    pub is_congested: bool,
+    /// What its ECN field is to be.
+    pub ecn: Ecn,
     /// The bit to flip, counted from the IP header on and modulo the packet's length.
     pub flipped_bit: Option<u32>,
 }
@@ -52,6 +69,8 @@ pub struct DelayLine<T> {
     codel: Codel,
     /// When the last bit of the first of them leaves.
     departure: Duration,
+    /// How far into the slots' stream of bytes that bit is.
+    slot_bytes_used: u64,
     /// Its owner adds what it does to this stage's packets itself.
     pub counters: StageCounters,
 }
@@ -69,12 +88,15 @@ impl<T: Packet> DelayLine<T> {
             queued_bytes: 0,
             codel: Codel::default(),
             departure: Duration::ZERO,
+            slot_bytes_used: 0,
             counters: StageCounters::default(),
         }
     }
 
     fn steady(link: Link, seed: u64) -> Self {
-        Self::new(link, LinkScheduleCursor::new(LinkSchedule::default(), seed))
+        let mut line = Self::new(link, LinkScheduleCursor::new(LinkSchedule::default(), seed));
+        line.start_schedule(Duration::ZERO);
+        line
     }
 
     /// Changes the link on request, as opposed to by its schedule.
@@ -116,7 +138,7 @@ impl<T: Packet> DelayLine<T> {
     /// Whether it treats all packets alike, now and from now on.
     pub fn only_delays(&self) -> bool {
         self.link == Link { delay: self.link.delay, ..Link::default() }
-            && self.cursor.schedule().is_empty()
+            && self.cursor.schedule().is_steady()
     }
 
     /// Adds a packet of `size` bytes.
@@ -159,8 +181,9 @@ impl<T: Packet> DelayLine<T> {
             {
                 self.queued_bytes -= size;
                 self.manage_queue(due);
-                let next = self.queued.front().map_or(0, |(_, size, _)| *size);
-                self.departure += self.link.sending_time(next);
+                if let Some(&(_, next, _)) = self.queued.front() {
+                    self.start_sending(due, next, true);
+                }
                 return Some((due, packet));
             }
             self.apply_due_changes(due);
@@ -175,7 +198,7 @@ impl<T: Packet> DelayLine<T> {
                 }
                 _ => {
                     if self.queued.is_empty() {
-                        self.departure = due + self.link.sending_time(size);
+                        self.start_sending(due, size, false);
                     }
                     self.queued.push_back((packet, size, due));
                     self.queued_bytes += size;
@@ -183,6 +206,21 @@ impl<T: Packet> DelayLine<T> {
             }
         }
         None
+    }
+
+    /// Works out when the first packet at the bottleneck leaves. Only if it `has_waited` can it have the
+    /// rest of a slot at `now`.
+    fn start_sending(&mut self, now: Duration, size: usize, has_waited: bool) {
+        let Some((slots, start)) = self.cursor.slots(now).filter(|_| self.link.follows_slots)
+        else {
+            (self.departure, self.slot_bytes_used) = (now + self.link.sending_time(size), 0);
+            return;
+        };
+        if !has_waited || self.slot_bytes_used == 0 {
+            self.slot_bytes_used = slots.bytes_until(now - start);
+        }
+        self.slot_bytes_used += size.max(1) as u64;
+        self.departure = start + slots.time_of(self.slot_bytes_used);
     }
 
     /// Lets CoDel judge the packets whose turn has come, until one stays.
@@ -195,8 +233,8 @@ impl<T: Packet> DelayLine<T> {
             if !self.codel.should_drop(now, now.saturating_sub(*since), self.queued_bytes - *size) {
                 return;
             }
-            if packet.marks().is_ecn_capable && self.link.aqm == Aqm::CodelWithEcn {
-                packet.marks().is_congested = true;
+            if packet.marks().ecn != Ecn::Incapable && self.link.aqm == Aqm::CodelWithEcn {
+                packet.marks().ecn = Ecn::Congested;
                 self.counters.marked += 1;
                 return;
             }
@@ -208,13 +246,17 @@ impl<T: Packet> DelayLine<T> {
 
     fn apply_due_changes(&mut self, now: Duration) {
         let Some(link) = self.cursor.poll_change(now) else { return };
-        if let Some((_, size, _)) = self.queued.front()
-            && self.departure > now
-        {
-            let unsent = (self.departure - now).div_duration_f64(self.link.sending_time(*size));
-            self.departure = now + link.sending_time(*size).mul_f64(unsent.min(1.0));
-        }
+        let before = self.link;
         self.change(link);
+        let Some(&(_, size, _)) = self.queued.front().filter(|_| self.departure > now) else {
+            return;
+        };
+        if before.follows_slots != link.follows_slots {
+            self.start_sending(now, size, false);
+        } else if !link.follows_slots {
+            let unsent = (self.departure - now).div_duration_f64(before.sending_time(size));
+            self.departure = now + link.sending_time(size).mul_f64(unsent.min(1.0));
+        }
     }
 
     fn admit(&mut self, now: Duration, packet: T, size: usize, lost: bool) {
@@ -225,7 +267,7 @@ impl<T: Packet> DelayLine<T> {
         } else if self.delayed.len() >= CAPACITY as usize {
             self.counters.overflow += 1;
         } else {
-            let due = now + self.draw_delay();
+            let due = now + self.draw_delay(now);
             match self.delayed.back().map(|(last, ..)| *last).filter(|last| *last > due) {
                 Some(_) if self.link.reorder => {
                     let place = self.delayed.partition_point(|(other, ..)| *other <= due);
@@ -247,9 +289,9 @@ impl<T: Packet> DelayLine<T> {
         lost
     }
 
-    fn draw_delay(&mut self) -> Duration {
-        if self.link.jitter.is_zero() {
-            return self.link.delay;
+    fn draw_delay(&mut self, now: Duration) -> Duration {
+        if self.link.jitter.is_zero() || self.link.dwells() {
+            return self.cursor.draw(&self.link, now).map_or(self.link.delay, |draw| draw.delay);
         }
         let (parameter, table) = self.link.jitter_table();
         jitter::shifted(self.link.delay, parameter, table[self.random.random_range(0..table.len())])

@@ -122,7 +122,7 @@ impl KernelShaper {
 
     pub(crate) async fn reschedule(&mut self, plan: &Plan) -> Result<(), Error> {
         if let Some(device) = self.detour.as_ref().and_then(Detour::idle_device)
-            && has_bottleneck(plan)
+            && nests_netems(plan)
         {
             nesting::check(&self.netlink, device).await?;
         }
@@ -143,8 +143,7 @@ impl KernelShaper {
     }
 
     pub(crate) fn poll_timeout(&self) -> Option<Duration> {
-        let changes =
-            self.stages.iter().filter_map(|netem_stage| netem_stage.cursor.poll_timeout());
+        let changes = self.stages.iter().filter_map(NetemStage::poll_timeout);
         changes.chain(self.needs_watching().then_some(self.next_watch)).min()
     }
 
@@ -161,8 +160,7 @@ impl KernelShaper {
             }
         }
         for netem_stage in &mut self.stages {
-            if let Some(link) = netem_stage.cursor.poll_change(now) {
-                netem_stage.set(&self.netlink, link).await?;
+            if netem_stage.handle_timeout(&self.netlink, now).await? {
                 // The stage may have got its bottleneck only now.
                 self.next_watch = self.next_watch.max(now);
             }
@@ -213,7 +211,7 @@ impl KernelShaper {
             traffic.iter().partition(|traffic| traffic.direction == Direction::Out);
         let detour = Detour::create(netlink, &outgoing).await?;
         self.devices = detour.senders();
-        if has_bottleneck(plan) {
+        if nests_netems(plan) {
             nesting::check(netlink, detour.entry).await?;
         }
 
@@ -281,9 +279,12 @@ impl KernelShaper {
     }
 }
 
-fn has_bottleneck(plan: &Plan) -> bool {
+fn nests_netems(plan: &Plan) -> bool {
     let later_links = plan.schedules.iter().flat_map(|schedule| schedule.iter().map(|step| step.1));
-    plan.links().into_iter().chain(later_links).any(|link| link.bottleneck.is_some())
+    plan.links()
+        .into_iter()
+        .chain(later_links)
+        .any(|link| link.bottleneck.is_some() || link.dwells())
 }
 
 fn class(stage: usize) -> TcHandle {

@@ -1,4 +1,4 @@
-//! Whether this kernel's netem can hold another, as a bottleneck needs.
+//! Whether this kernel's netem can hold another, as a bottleneck and a delay that dwells need.
 //!
 //! Before Linux 6.1.121, 6.6.67 and 6.12.6, a netem left its child's packets out of its queue
 //! length. The htb above it then takes it for empty, and those packets stall. Distributions
@@ -26,9 +26,9 @@ pub(super) async fn check(netlink: &Netlink, device: u32) -> Result<(), Error> {
     if *WORKS.get_or_init(|| works) {
         return Ok(());
     }
-    let why = "this kernel's netem can stall at a bottleneck, which Linux 6.1.121, 6.6.67 and \
+    let why = "this kernel's netem can stall under another, which Linux 6.1.121, 6.6.67 and \
                6.12.6 fixed. Upgrade it, or use `--shaper userspace`";
-    Err(Error::os("limit bandwidth with netem", io::Error::other(why)))
+    Err(Error::os("limit bandwidth or vary a delay with netem", io::Error::other(why)))
 }
 
 async fn counts_childs_packets(netlink: &Netlink, device: u32) -> Result<bool, Error> {

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use etherparse::PacketBuilder;
-use paddlebench_model::{GatewayPlan, Plan};
+use paddlebench_model::{Ecn, GatewayPlan, Plan};
 use rustix::event::epoll;
 
 use super::port::Port;
@@ -114,7 +114,7 @@ impl PacketForwarder {
         has_more
     }
 
-    /// Accepts a UDP datagram directly, which saves its trip through the kernel. If this returns
+    /// Accepts a UDP datagram with no ECN directly, which saves its trip through the kernel. If this returns
     /// false, send it on the socket as usual: its path is not shaped, or no earlier packet has
     /// supplied the headers.
     pub fn handle_datagram(
@@ -140,7 +140,7 @@ impl PacketForwarder {
         if packet.write(&mut bytes, payload).is_err() {
             return false;
         }
-        state.lines.handle_packet(now, path, Frame::new(link.port, bytes), size);
+        state.lines.handle_packet(now, path, Frame::new(link.port, bytes), size, Ecn::Incapable);
         true
     }
 

@@ -3,11 +3,10 @@
 use std::net::IpAddr;
 use std::time::Duration;
 
-use paddlebench_model::Marks;
+use paddlebench_model::{Ecn, Marks};
 
 use super::forwarder::{Frame, Shared, State};
 use crate::linux::tc::Direction;
-use crate::nat::Verdict;
 use crate::{IpHeader, ip_packet};
 
 const IPV4_HEADER: usize = 20;
@@ -26,7 +25,15 @@ impl Shared {
             return;
         }
         let may_fragment = |packet| IpHeader::read(packet).is_some_and(|it| it.may_fragment);
-        let mut path = self.path(state, &frame);
+        // The kernel knows only one host at a NAT's public address, and each has a path of its own.
+        let receiver =
+            state.gateway.as_mut().and_then(|it| it.receiver(&frame.bytes[port.header..]));
+        let is_own = receiver.is_some() && receiver == state.gateway.as_ref().map(|it| it.plan.me);
+        if let Some(host) = receiver.filter(|_| !is_own) {
+            let Some(mac) = state.macs.get(&host) else { return };
+            frame.bytes[..mac.len()].copy_from_slice(mac);
+        }
+        let path = self.path(state, &frame).filter(|_| !is_own);
         let mtu = path.and_then(|path| state.lines.mtu(path));
         let mtu = mtu.filter(|mtu| frame.bytes.len() - port.header > usize::from(mtu.bytes));
         if let Some((path, mtu)) =
@@ -41,19 +48,13 @@ impl Shared {
             return;
         }
         if let Some(gateway) = &mut state.gateway {
-            let verdict = gateway.handle_outgoing(now, &mut frame.bytes[port.header..]);
-            state.lines.count_inspected(false, verdict == Verdict::Drop);
-            match verdict {
-                Verdict::Pass => {}
-                Verdict::Drop => return,
-                Verdict::To(host) if host == gateway.plan.me => {
-                    return self.turn_round(state, now, frame);
-                }
-                Verdict::To(host) => {
-                    let Some(mac) = state.macs.get(&host) else { return };
-                    frame.bytes[..mac.len()].copy_from_slice(mac);
-                    path = self.path(state, &frame);
-                }
+            let passes = gateway.handle_outgoing(now, &mut frame.bytes[port.header..]);
+            state.lines.count_inspected(false, !passes);
+            if !passes {
+                return;
+            }
+            if is_own {
+                return self.turn_round(state, now, frame);
             }
         }
         match (path, mtu) {
@@ -91,7 +92,7 @@ impl Shared {
     ) -> bool {
         let port = &self.ports[frame.port];
         let packet = &mut frame.bytes[port.header..];
-        if marks.is_congested {
+        if marks.ecn == Ecn::Congested {
             ip_packet::mark_congestion(packet);
         }
         if let Some(bit) = marks.flipped_bit.filter(|_| !packet.is_empty()) {
@@ -120,18 +121,12 @@ impl Shared {
 
     fn enter(&self, state: &mut State, now: Duration, exit: usize, frame: Frame) {
         let packet = &frame.bytes[self.ports[frame.port].header..];
-        let (size, is_ecn_capable) =
-            (packet.len(), IpHeader::read(packet).is_some_and(|it| it.is_ecn_capable));
+        let (size, ecn) =
+            (packet.len(), IpHeader::read(packet).map(|it| it.ecn).unwrap_or_default());
         state
             .lines
             .count_batched(exit, frame.offload.packets(&frame.bytes).saturating_sub(1) as u64);
-        state.lines.handle_marked(
-            now,
-            exit,
-            frame,
-            size,
-            Marks { is_ecn_capable, ..Marks::default() },
-        );
+        state.lines.handle_packet(now, exit, frame, size, ecn);
     }
 
     /// Makes an outgoing frame an incoming one.

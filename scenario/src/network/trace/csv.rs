@@ -1,7 +1,7 @@
 //! Traces that are tables, with a time in one column and settings in others.
 
 use super::column::{Cell, Column};
-use super::{Reading, Trace, Way};
+use super::{Reading, Trace, Way, g_nettrack};
 use crate::problem::Problems;
 use crate::table::Table;
 use crate::timestamp::{Timestamps, since_1970};
@@ -18,7 +18,11 @@ type Layout = (&'static str, &'static [(&'static str, &'static str)]);
 
 const G_NETTRACK: Layout = (
     "a G-NetTrack log",
-    &[("Timestamp", "time"), ("DL_bitrate", "down_kbit"), ("UL_bitrate", "up_kbit")],
+    &[
+        ("Timestamp", "time"),
+        (g_nettrack::title(Way::Down), "down_kbit"),
+        (g_nettrack::title(Way::Up), "up_kbit"),
+    ],
 );
 const LENS: Layout = (
     "LENS Starlink data",
@@ -195,6 +199,12 @@ impl Labelled<'_> {
             )
         };
         let columns = Vec::from_iter(used.iter().map(describe)).join(", ");
+        let is_unused = trace.as_ref().is_some_and(|it| !it.sets_anything());
+        let columns = if is_unused {
+            "no transfer in this direction, so no limit".to_owned()
+        } else {
+            columns
+        };
         let format = format!("{}: {columns}", self.layout.map_or("a table", |(name, _)| name));
         problems.finish(self.file, trace.map(|trace| Reading { trace, format }))
     }
@@ -268,11 +278,17 @@ impl Labelled<'_> {
         // An empty cell keeps the value above it, and so an outage too.
         let mut is_outage_by_column = vec![false; used.len()];
         let mut previous_time = None;
-        for row in &self.table.rows {
+        let is_g_nettrack = self.layout == Some(G_NETTRACK);
+        let measured = is_g_nettrack.then(|| g_nettrack::measured_columns(&self.table));
+        let is_rate = |at: usize| used.iter().any(|it| it.0 == at && it.1.key == "bandwidth");
+        for (number, row) in self.table.rows.iter().enumerate() {
             let text_at = |at: usize| row.get(at)?.text().ok();
             // G-NetTrack logs some seconds twice, and a dash for what it did not measure.
-            let is_g_nettrack = self.layout == Some(G_NETTRACK);
-            let value_at = |at: usize| text_at(at).filter(|text| *text != "-" || !is_g_nettrack);
+            let value_at = |at: usize| {
+                let shows_link =
+                    measured.as_ref().is_none_or(|it| it[number] == Some(at) || !is_rate(at));
+                text_at(at).filter(|text| shows_link && (*text != "-" || !is_g_nettrack))
+            };
             // A log starts with its first measurement, or the link would be unshaped until then.
             let is_measured = used.iter().all(|(at, _)| value_at(*at).is_some());
             if self.layout.is_some() && previous_time.is_none() && !is_measured {
@@ -313,6 +329,9 @@ impl Labelled<'_> {
         }
         if problems.count() > 0 {
             return None;
+        }
+        if is_g_nettrack && trace.rows.is_empty() {
+            trace.rows.push(Default::default());
         }
         let mut trace =
             problems.record(trace.finish().map_err(|it| self.table.header[0].locate(it)))?;

@@ -1,17 +1,11 @@
-//! Mahimahi's traces. Each line is a millisecond by which another 1,500 bytes may pass.
+//! Mahimahi's traces. Each line is a millisecond at which another 1,500 bytes may pass.
 
 use std::time::Duration;
 
-use paddlebench_model::Bitrate;
+use paddlebench_model::{Bitrate, Slots};
 
 use super::{Reading, Settings, Trace};
 use crate::{Diagnostic, InputError, Source, limits};
-
-const PACKET_BITS: u64 = 1500 * 8;
-/// The rate is averaged over about this many milliseconds.
-const STEP: u64 = 100;
-/// A longer gap between two lines is an outage. In a shorter one, packets wait.
-const LONGEST_GAP: u64 = 1000;
 
 pub(super) fn is_trace(file: &Source) -> bool {
     let mut lines = lines(file).take(20).peekable();
@@ -19,42 +13,76 @@ pub(super) fn is_trace(file: &Source) -> bool {
 }
 
 pub(super) fn read(file: &Source) -> Result<Reading, InputError> {
-    let moments = packets_by_millisecond(file)?;
-    let (mut trace, mut is_outage_by_row) = (Trace::default(), Vec::new());
-    let mut push = |start: u64, bits_per_second: f64| {
-        let mut settings = Settings::default();
-        settings.bandwidth = Bitrate::from_bits_per_second(bits_per_second.min(1e12));
-        is_outage_by_row.push(settings.bandwidth.is_none());
-        trace.rows.push((Duration::from_millis(start), settings));
-    };
-    let (mut start, mut previous, mut packets) = (0, 0, 0);
-    for (at, &(time, count)) in moments.iter().enumerate() {
-        let (gap, next) = (time - previous, moments.get(at + 1).map(|(next, _)| *next));
-        if gap > LONGEST_GAP {
-            push(start, 0.0);
-            start = time - next.map_or(STEP, |next| STEP.min(next - time));
-        }
-        (previous, packets) = (time, packets + count);
-        let ends_step = next.is_none_or(|next| next.div_ceil(STEP) != time.div_ceil(STEP));
-        if time > start && (ends_step || (STEP..=LONGEST_GAP).contains(&gap)) {
-            push(start, (packets * PACKET_BITS * 1000) as f64 / (time - start) as f64);
-            (start, packets) = (time, 0);
-        }
-    }
-    if previous == 0 {
+    let moments = slots_by_millisecond(file)?;
+    let Some(&(period_ms @ 1.., _)) = moments.last() else {
         let diagnostic =
             Diagnostic::new("this Mahimahi trace lasts no time", "end it with a line above 0");
         return Err(InputError::of_file(&file.name, diagnostic));
-    }
-    trace.fill_in(&is_outage_by_row);
-    trace.period = Some(Duration::from_millis(previous));
-    let total: u64 = moments.iter().map(|(_, count)| count).sum();
-    let mean = (total * PACKET_BITS) as f64 / previous as f64 / 1e3;
-    Ok(Reading { trace, format: format!("a Mahimahi trace, of {mean:.3} Mbit/s on average") })
+    };
+    let bytes = moments.iter().map(|(_, count)| u64::from(*count)).sum::<u64>() * Slots::BYTES;
+    let mean = bytes as f64 * 8e3 / f64::from(period_ms);
+    let mut row = Settings::default();
+    (row.bandwidth, row.follows_slots) =
+        (Bitrate::from_bits_per_second(mean.clamp(1e3, 1e12)), true);
+    let trace = Trace {
+        rows: vec![(Duration::ZERO, row)],
+        period: Some(Duration::from_millis(period_ms.into())),
+        slots: Some(Slots::new(moments, period_ms)),
+    };
+    Ok(Reading {
+        trace,
+        format: format!("a Mahimahi trace, of {:.3} Mbit/s on average", mean / 1e6),
+    })
 }
 
-fn packets_by_millisecond(file: &Source) -> Result<Vec<(u64, u64)>, InputError> {
-    let mut moments: Vec<(u64, u64)> = Vec::new();
+/// The slots from `start` on, in rounds of `period`.
+pub(super) fn rotated(slots: &Slots, start: Duration, period: Duration) -> Slots {
+    let [start, period] = [start, period].map(|time| time.as_millis() as u32);
+    let period = period.max(1);
+    let round = slots.moments().filter(|(time, _)| *time <= period);
+    let later =
+        round.clone().filter(|(time, _)| *time > start).map(|(time, count)| (time - start, count));
+    let skipped = round
+        .filter(|(time, _)| *time <= start)
+        .map(|(time, count)| (time + period - start, count));
+    Slots::new(later.chain(skipped), period)
+}
+
+/// The length of a round, and then the steps between the moments: `160: 80x4 1x4 79`.
+pub(super) fn write(slots: &Slots) -> String {
+    let before = [0].into_iter().chain(slots.moments().map(|(time, _)| time));
+    let steps = slots.moments().zip(before).map(|((time, count), before)| match count {
+        1 => format!(" {}", time - before),
+        _ => format!(" {}x{count}", time - before),
+    });
+    [format!("{}:", slots.period_ms())].into_iter().chain(steps).collect()
+}
+
+/// Reads what [`write`] wrote.
+pub(super) fn read_stored(text: &str) -> Result<Slots, Diagnostic> {
+    let read = || {
+        let (period, steps) = text.split_once(':')?;
+        let period = period
+            .parse::<u32>()
+            .ok()
+            .filter(|it| (1..=limits::TIME.as_millis() as u32).contains(it))?;
+        let (mut moments, mut time, mut total) = (Vec::new(), 0u32, 0u32);
+        for word in steps.split_whitespace() {
+            let (step, count) = word.split_once('x').unwrap_or((word, "1"));
+            let count: u32 = count.parse().ok()?;
+            time = time.checked_add(step.parse::<u32>().ok()?).filter(|time| *time <= period)?;
+            total = total.checked_add(count)?;
+            moments.push((time, count));
+        }
+        (total > 0).then(|| Slots::new(moments, period))
+    };
+    read().ok_or_else(|| {
+        Diagnostic::new("these are not a trace's slots", "give the trace as a `file`")
+    })
+}
+
+fn slots_by_millisecond(file: &Source) -> Result<Vec<(u32, u32)>, InputError> {
+    let mut moments: Vec<(u32, u32)> = Vec::new();
     for (line, text) in lines(file) {
         let refuse = |cause: &str| {
             let help = "a file of one column is a Mahimahi trace: milliseconds from its start, in ascending order";
@@ -65,11 +93,11 @@ fn packets_by_millisecond(file: &Source) -> Result<Vec<(u64, u64)>, InputError> 
             (Ok(time), _) if Duration::from_millis(time) > limits::TIME => {
                 return refuse("this time is over the limit of a day");
             }
-            (Ok(time), Some((last, _))) if time < *last => {
+            (Ok(time), Some((last, _))) if time < u64::from(*last) => {
                 return refuse("this time is before the one above");
             }
-            (Ok(time), Some((last, count))) if time == *last => *count += 1,
-            (Ok(time), _) => moments.push((time, 1)),
+            (Ok(time), Some((last, count))) if time == u64::from(*last) => *count += 1,
+            (Ok(time), _) => moments.push((time as u32, 1)),
         }
     }
     Ok(moments)

@@ -2,13 +2,14 @@
 
 mod column;
 mod csv;
+mod g_nettrack;
 mod mahimahi;
 mod pings;
 
 use std::time::Duration;
 
-use paddlebench_model::Probability;
-use serde_json::{Value, json};
+use paddlebench_model::{Probability, Slots};
+use serde_json::Value;
 
 use super::resolve::WorkBudget;
 use super::settings::{self, Settings};
@@ -17,8 +18,8 @@ use crate::problem::{Problem, Problems};
 use crate::yaml::{Content, Node};
 use crate::{Diagnostic, InputError, Source, limits, units};
 
-/// `rows` is what a results folder has in place of `file`.
-pub(crate) const KEYS: &[&str] = &["file", "columns", "loop", "start", "rows"];
+/// `rows` and `slots` are what a results folder has in place of `file`.
+pub(crate) const KEYS: &[&str] = &["file", "columns", "loop", "start", "rows", "slots"];
 
 /// The settings from each time on. The first time is zero, and its settings hold in the warm-up
 /// too.
@@ -27,6 +28,8 @@ pub(super) struct Trace {
     rows: Vec<(Duration, Settings)>,
     /// After this time it starts again.
     period: Option<Duration>,
+    /// When the rows that follow slots deliver.
+    slots: Option<Slots>,
 }
 
 /// Which link a trace is for. A file may have a column for each direction.
@@ -60,8 +63,11 @@ impl Trace {
             Content::Map(entries) if entries.iter().any(is_option) => {
                 Self::with_options(node, (source, way), problems)
             }
-            _ => Self::of_rows(node, problems),
+            _ => Self::of_stored(node, None, problems),
         };
+        if let Some(trace) = trace.as_ref().filter(|_| way == Way::Path) {
+            problems.record(trace.check_is_used(node))?;
+        }
         let rows = trace.as_ref().map_or(limits::TRACE_ROWS, |trace| trace.rows.len());
         problems
             .record(work_budget.spend(0, rows).map_err(|diagnostic| node.locate(diagnostic)))?;
@@ -76,10 +82,30 @@ impl Trace {
                 .collect::<serde_json::Map<_, _>>()
         };
         let rows: Value = self.rows.iter().map(row).collect();
-        match self.period {
-            Some(period) => json!({ "rows": rows, "loop": units::show_time(period) }),
-            None => rows,
+        let period = self.period.map(|period| ("loop", units::show_time(period).into()));
+        let slots = self.slots.as_ref().map(|slots| ("slots", mahimahi::write(slots).into()));
+        if period.is_none() && slots.is_none() {
+            return rows;
         }
+        [("rows", rows)].into_iter().chain(period).chain(slots).collect()
+    }
+
+    pub(super) fn slots(&self) -> Option<Slots> {
+        self.slots.clone()
+    }
+
+    fn sets_anything(&self) -> bool {
+        self.rows.iter().any(|(_, row)| *row != Settings::default())
+    }
+
+    /// Refuses a log that says nothing of the link that it is given for.
+    pub(super) fn check_is_used(&self, node: &Node) -> Result<(), Problem> {
+        let help =
+            "a download's log gives a path or a downlink its bandwidth, and an upload's an uplink";
+        let is_file = node.text().is_ok() || node.get("file").is_some();
+        (!is_file || self.sets_anything())
+            .then_some(())
+            .ok_or_else(|| node.error("this trace sets nothing in this direction", help))
     }
 
     /// Its rows, repeated up to `horizon` if it loops.
@@ -92,7 +118,10 @@ impl Trace {
     }
 
     fn rounds(&self, horizon: Duration) -> usize {
-        let needed = self.period.map_or(0.0, |period| horizon.div_duration_f64(period)) as usize;
+        let needed = self
+            .period
+            .filter(|_| self.rows.len() > 1)
+            .map_or(0.0, |period| horizon.div_duration_f64(period)) as usize;
         needed.saturating_add(1).min(limits::LOOPED_ROWS / self.rows.len()).max(1)
     }
 
@@ -115,12 +144,26 @@ impl Trace {
     fn with_options(node: &Node, context: (&Source, Way), problems: &mut Problems) -> Option<Self> {
         let fields = Fields::read(node, KEYS, problems)?;
         match fields.get("rows") {
-            Some(rows) => Self::of_rows(rows, problems)?.adjusted(&fields, problems),
+            Some(rows) => Self::of_stored(rows, Some(&fields), problems),
             None => {
                 let file = problems.record(fields.require("file", "trace.csv"))?;
                 Self::of_file(file, Some(&fields), context, problems)
             }
         }
+    }
+
+    /// Rows that stand in the scenario itself.
+    fn of_stored(rows: &Node, options: Option<&Fields>, problems: &mut Problems) -> Option<Self> {
+        let mut trace = Self::of_rows(rows, problems)?;
+        if let Some(options) = options {
+            trace = trace.adjusted(options, problems)?;
+            trace.slots = options.value("slots", problems, mahimahi::read_stored);
+        }
+        let last = rows.items().last()?;
+        problems.record(
+            units::at_most(trace.rows.last()?.0, limits::TIME).map_err(|it| last.locate(it)),
+        )?;
+        Some(trace)
     }
 
     fn of_file(
@@ -141,19 +184,10 @@ impl Trace {
             trace = trace.adjusted(options, problems)?;
         }
         trace.rows.dedup_by(|row, above| row.1 == above.1);
-        let mut extent = String::new();
-        if let Some((end, _)) = trace.rows.get(limits::TRACE_ROWS) {
-            extent = format!(
-                " Only its first {} fit the limit of {} changes.",
-                units::show_time(*end),
-                limits::TRACE_ROWS
-            );
-            trace.period = trace.period.map(|_| *end);
-            trace.rows.truncate(limits::TRACE_ROWS);
-        }
+        let mut extent = trace.cut_to_limits().unwrap_or_default();
         if let Some(period) = trace.period {
             let end = period * trace.rounds(limits::TIME) as u32;
-            let until = if end < limits::TIME {
+            let until = if end < limits::TIME && trace.rows.len() > 1 {
                 format!(", up to {}", units::show_time(end))
             } else {
                 String::new()
@@ -167,6 +201,29 @@ impl Trace {
         };
         problems.note(format!("Read {name}{link} as {format}.{extent}"));
         Some(trace)
+    }
+
+    /// Returns a sentence on what was cut off, if anything was.
+    fn cut_to_limits(&mut self) -> Option<String> {
+        let slot = self.slots.as_ref().and_then(|slots| slots.moments().nth(limits::SLOT_MOMENTS));
+        let last = self.period.unwrap_or(self.rows.last()?.0);
+        let ends = [
+            self.rows
+                .get(limits::TRACE_ROWS)
+                .map(|(end, _)| (*end, format!("{} changes", limits::TRACE_ROWS))),
+            slot.map(|(end, _)| {
+                (
+                    Duration::from_millis(end.into()),
+                    format!("{} moments with slots", limits::SLOT_MOMENTS),
+                )
+            }),
+            (last > limits::TIME).then(|| (limits::TIME, "a day".to_owned())),
+        ];
+        let (end, limit) = ends.into_iter().flatten().min()?;
+        self.rows.retain(|(time, _)| *time < end);
+        self.period = self.period.map(|_| end);
+        self.slots = self.slots.as_ref().map(|slots| mahimahi::rotated(slots, Duration::ZERO, end));
+        Some(format!(" Only its first {} fit the limit of {limit}.", units::show_time(end)))
     }
 
     fn recognise(file: &Source, name: &str, way: Way) -> Result<Reading, InputError> {
@@ -184,7 +241,8 @@ impl Trace {
     /// Applies `loop` and `start`.
     fn adjusted(mut self, options: &Fields, problems: &mut Problems) -> Option<Self> {
         let time = |from_end: usize| self.rows.iter().nth_back(from_end).map(|(time, _)| *time);
-        let last = time(0)?;
+        // Slots go on to the end of their round.
+        let last = self.period.map_or(time(0), |end| end.checked_sub(Duration::from_nanos(1)))?;
         let period = |text: &str| match units::switch(text) {
             Ok(false) => Ok(None),
             // The last row lasts as long as the one before it.
@@ -205,11 +263,20 @@ impl Trace {
                 "this is past the end of the trace, at {}",
                 units::show_time(period.unwrap_or(last))
             );
-            Some(units::time(text)?)
+            Some(units::long_time(text)?)
                 .filter(|start| *start < end)
                 .ok_or_else(|| Diagnostic::new(cause, "`start` counts from its first row"))
         });
         let start = start.unwrap_or_default();
+        if let Some((slots, own_end)) = self.slots.as_ref().zip(self.period) {
+            self.slots = Some(mahimahi::rotated(slots, start, end));
+            if period != Some(own_end) {
+                // After its last slot, the link keeps their mean rate.
+                let mut steady = self.rows[0].1.clone();
+                steady.follows_slots = false;
+                self.rows.push((own_end, steady));
+            }
+        }
         let (before, after) =
             self.rows.split_at(self.rows.partition_point(|(time, _)| *time <= start));
         let mut rows = vec![(Duration::ZERO, before.last()?.1.clone())];
@@ -231,15 +298,17 @@ impl Trace {
     }
 
     fn push(&mut self, row: &Node, problems: &mut Problems) -> Option<()> {
-        let fields = Fields::read(row, &[&["time"], settings::KEYS].concat(), problems)?;
+        let fields = Fields::read(row, &[&["time", "slots"], settings::KEYS].concat(), problems)?;
         let time = problems.record(self.read_time(&fields))?;
-        self.rows.push((time, Settings::read_change(&fields, problems)));
+        let mut settings = Settings::read_change(&fields, problems);
+        settings.follows_slots = fields.value("slots", problems, units::switch) == Some(true);
+        self.rows.push((time, settings));
         Some(())
     }
 
     fn read_time(&self, fields: &Fields) -> Result<Duration, Problem> {
         let node = fields.require("time", "0s")?;
-        match node.value(units::time)? {
+        match node.value(units::long_time)? {
             time if self.rows.last().is_some_and(|(last, _)| time <= *last) => Err(node.error(
                 "this time is not after the one above",
                 "sort the rows, and give each a time of its own",

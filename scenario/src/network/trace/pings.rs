@@ -2,7 +2,7 @@
 
 use super::{Reading, Settings, Trace};
 use crate::measurement::Measurement;
-use crate::{Diagnostic, InputError, Source, limits};
+use crate::{Diagnostic, InputError, Source};
 
 /// `None` if the file holds no ping.
 pub(super) fn read(file: &Source) -> Result<Option<Reading>, InputError> {
@@ -11,9 +11,11 @@ pub(super) fn read(file: &Source) -> Result<Option<Reading>, InputError> {
         let help = "record it with `ping -D`, or fit a steady link to it with `paddlebench capture --ping`";
         InputError::of_file(&file.name, Diagnostic::new("these pings have no timestamps", help))
     })?;
-    let times = times.iter().take_while(|time| **time <= limits::TIME);
-    let mut trace =
-        Trace { rows: times.map(|time| (*time, Settings::default())).collect(), period: None };
+
+    let mut trace = Trace {
+        rows: times.iter().map(|time| (*time, Settings::default())).collect(),
+        ..Trace::default()
+    };
     for (number, round_trip) in log.round_trips.first_arrivals() {
         if let Some((_, settings)) = trace.rows.get_mut(number as usize) {
             settings.delay = Some(round_trip / 2);
