@@ -85,12 +85,14 @@ impl CustomMetrics {
         &mut self,
         names: impl Iterator<Item = (&'a str, Option<f64>)>,
         has_failed: bool,
+        is_cut: bool,
     ) {
         let given = std::mem::take(&mut self.in_this_call);
-        for (name, default) in names.filter(|(name, _)| !given.contains(*name)) {
+        // Output that was cut may have held more samples of any name.
+        for (name, default) in names.filter(|(name, _)| is_cut || !given.contains(*name)) {
             let source = self.by_name.entry(name.to_owned()).or_default();
             match default {
-                _ if has_failed => source.failed_calls += 1,
+                _ if has_failed || is_cut => source.failed_calls += 1,
                 Some(value) => source.in_window.add(value),
                 None => source.silent_calls += 1,
             }

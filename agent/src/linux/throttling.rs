@@ -86,9 +86,9 @@ fn ethtool(interface: &str, mut request: Vec<u8>, room: usize) -> Option<Vec<u8>
 fn a_drivers_counters_are_read_by_name() {
     // SAFETY: only unsharing the file table is unsafe, and that flag is not given.
     unsafe { rustix::thread::unshare_unsafe(rustix::thread::UnshareFlags::NEWNET) }.unwrap();
-    let veth = "PATH=$PATH:/usr/sbin ip link add a index 76 type veth peer name b index 77";
+    let veth = "PATH=$PATH:/usr/sbin ip link add near index 76 type veth peer name far index 77";
     assert!(std::process::Command::new("sh").args(["-c", veth]).status().unwrap().success());
-    let counters = driver_counters("a").unwrap();
+    let counters = driver_counters("near").unwrap();
     assert_eq!(counters[0], ("peer_ifindex".to_owned(), 77));
     assert!(counters.contains(&("rx_queue_0_drops".to_owned(), 0)), "{counters:?}");
 }

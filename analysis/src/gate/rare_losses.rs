@@ -1,14 +1,17 @@
 //! A tail is made by rare events, so it cannot pass before the repeats have seen enough of them.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
-use paddlebench_model::{Basis, Statistic, Unit};
+use paddlebench_model::{Basis, Link, Statistic, Unit};
 use paddlebench_scenario::{FEW_LOSSES, Requirement, units};
 
 use crate::{Caveat, Cell, Row, column};
 
 /// Single losses are much alike, so fewer of them are needed than of bursts.
 const SINGLE_LOSSES: f64 = 10.0;
+/// How many of a dwelling delay's draws must be expected in a tail.
+const DRAWS_IN_A_TAIL: f64 = 5.0;
 /// About how long a repair takes, in milliseconds.
 const REPAIR_MS: f64 = 250.0;
 /// A maximum is taken to be as rare as p99.9.
@@ -49,15 +52,24 @@ pub(super) fn too_few(cell: &Cell, requirement: &Requirement) -> Option<Caveat> 
         },
     };
     let is_time = matches!(requirement.metric.unit, Unit::Millis);
-    too_few_for(cell, tail).or_else(|| too_few_draws(cell, tail).filter(|_| is_time))
+    // Unlike a loss, no one draw decides a mean.
+    let is_mean = requirement.metric.basis().statistic() == Some(Statistic::Mean);
+    too_few_for(cell, tail)
+        .or_else(|| too_few_draws(cell, if is_mean { 0.05 } else { tail }).filter(|_| is_time))
 }
 
-/// A delay that dwells is drawn evenly over its distribution, so one draw in a tail is enough. No more
-/// than p99 asks is asked for a mean or a maximum.
 fn too_few_draws(cell: &Cell, tail: f64) -> Option<Caveat> {
     let network = cell.network.spec(&cell.folder.scenario.hosts);
-    let dwell = network.links().filter(|link| link.dwells()).map(|link| link.dwell).max()?;
-    let needed = dwell * (1.0 / tail.max(0.01)).round() as u32;
+    let has_tail = |link: &&Link| {
+        link.longest_delay() - link.delay > (link.delay / 10).max(Duration::from_millis(1))
+    };
+    let dwell = network
+        .links()
+        .filter(|link| link.dwells())
+        .filter(has_tail)
+        .map(|link| link.dwell)
+        .max()?;
+    let needed = dwell * (DRAWS_IN_A_TAIL / tail.max(RAREST)).round() as u32;
     (window_ms(cell) * (cell.valid.len() as f64) < units::millis(needed))
         .then_some(Caveat::TooFewDraws { dwell, needed })
 }

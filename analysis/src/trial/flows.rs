@@ -35,16 +35,23 @@ impl PacketRecords {
         let heard_from = BTreeSet::from_iter(ends);
         let is_all_quiet = self.has_other_routes && self.hosts.values().all(|it| it.packets() == 0);
         let is_blind = |(host, flows): &(&HostId, &HostFlows)| {
+            let most_strays = if self.has_other_routes { 0 } else { flows.packets() };
             is_all_quiet
-                || flows.strays > flows.packets()
+                || flows.strays > most_strays
                 || flows.packets() == 0 && heard_from.contains(&Endpoint::Host(**host))
         };
         if let Some((host, _)) = self.hosts.iter().find(is_blind) {
             self.failure.get_or_insert(format!(
-                "the packets of {} were not measured: its programs exchanged none at the hosts' known addresses, or more at others",
+                "the packets of {} were not measured: its programs may have talked at addresses that the run does not know",
                 hosts.name(*host)
             ));
         }
+    }
+
+    /// A VM whose programs talked to another at its private address, where no shaper is.
+    pub(super) fn off_route(&self) -> Option<(HostId, u64)> {
+        let strays = self.hosts.iter().map(|(host, flows)| (*host, flows.strays));
+        strays.into_iter().find(|(_, packets)| self.has_other_routes && *packets > 0)
     }
 
     /// Whether figures may rest on them.
@@ -149,7 +156,9 @@ impl PacketRecords {
         let mut merged: BTreeMap<RowKey, FlowCounts> = BTreeMap::new();
         for (key, counts) in self.hosts.values().flat_map(side) {
             let port = match (key.protocol, spoke_first.get(&key.from), spoke_first.get(&key.to)) {
-                (UDP, _, None) | (UDP, Some(true), Some(false)) => key.to.1,
+                // A NAT's public port is no host's own.
+                (UDP, Some(false), None) if matches!(key.to.0, Endpoint::Host(_)) => key.from.1,
+                (UDP, _, None) | (UDP, Some(true) | None, Some(false)) => key.to.1,
                 (UDP, Some(false), Some(true)) => key.from.1,
                 (UDP, ..) => key.from.1.min(key.to.1),
                 // The client's port is 0.

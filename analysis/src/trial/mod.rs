@@ -274,6 +274,17 @@ impl TrialAggregator {
             }
             self.packets.has_other_routes = self.has_shared_network;
             self.packets.check_coverage(&trial.scenario.hosts);
+            if let Some((host, packets)) =
+                self.packets.off_route().filter(|_| context.network.any_shaped())
+            {
+                let cause = format!(
+                    "{packets} packets bypassed the shaper, to or from another VM's private address"
+                );
+                self.other_faults.push(InvalidReason::HostFailed {
+                    host: trial.scenario.hosts.name(host).to_owned(),
+                    cause,
+                });
+            }
             summary.set(column::PACKET_NOTE, self.packets.note(trial));
             if trial.point.kind.is_programs() {
                 flows = self.packets.finish(&key, trial, &context.network, &mut summary);

@@ -107,17 +107,17 @@ impl Capture {
     fn read_log(&self, file: &Path) -> anyhow::Result<Captured> {
         let log = Measurement::read(&Source::read_log(file)?)?;
         log.notes.iter().for_each(|note| terminal::warn(note));
-        let ways = log.links();
+        let dwell = log.links().map(|it| it.dwell).into_iter().max().unwrap_or_default();
         let scenario = match &self.network.scenario {
             Some(given) => Scenario::parse_for_lab(&super::scenario_args::source(Some(given))?)?,
             None => {
-                // A hundred draws of each delay show its p99.
-                let seconds = (100 * ways[0].dwell.max(ways[1].dwell)).as_secs().clamp(10, 120);
+                // A hundred draws of each delay reach its p99.
+                let seconds = (100 * dwell).as_secs().clamp(10, 120);
                 let text = format!("{TWO_HOSTS}\nduration: {seconds}s");
                 Scenario::parse(&Source::new("ping", text.as_bytes()))?
             }
         };
-        let hosts = scenario.hosts.all();
+        let (hosts, ways) = (scenario.hosts.all(), log.links_for(scenario.tick_rate.period()));
         let server = hosts.iter().position(|host| host.name == "server").unwrap_or(0);
         let directions = scenario.hosts.directions().map(|(from, to)| (from.index(), to.index()));
         let links =
@@ -144,7 +144,7 @@ fn comparison(log: &Measurement, links: &[Link; 2], scenario: &Scenario) -> Tabl
     let at_tick_rate = format!("model at {}", units::show_rate(scenario.tick_rate));
     for (name, figures) in [
         ("log", log.figures()),
-        ("model", Figures::of_model(links, log.spacing())),
+        ("model", Figures::of_model(&log.links(), log.spacing())),
         (&at_tick_rate, Figures::of_model(links, scenario.tick_rate.period())),
     ] {
         let time = |time: Option<Duration>| {

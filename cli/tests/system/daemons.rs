@@ -116,9 +116,10 @@ fn auto_passes_a_broken_daemon_over_and_says_why() {
 #[test]
 #[ignore = "needs dockerd"]
 fn only_the_snap_goes_without_no_new_privileges() {
-    for (data_root, options) in
-        [("/var/lib/docker", "[no-new-privileges]"), ("/var/snap/docker/common", "[]")]
-    {
+    for (data_root, options) in [
+        ("/var/lib/docker", "[no-new-privileges label=disable]"),
+        ("/var/snap/docker/common", "[label=disable]"),
+    ] {
         let script = format!(
             r#"mount -t tmpfs none /var; ln -s /run /var/run
             start_dockerd --data-root {data_root}

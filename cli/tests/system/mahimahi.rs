@@ -7,7 +7,7 @@ use crate::rig::{LAB_LIMITS, TestDir};
 
 const SCENARIO: &str = "hosts: 2
 networks:
-  path: { delay: 2ms, queue: 100, links: [{ from: h1, trace: link.down }] }
+  path: { delay: 2ms, links: [{ from: h1, queue: 100, trace: link.down }] }
   downlink: { delay: 2ms, access: { h2: { down: { queue: 100, trace: link.down } } } }";
 
 const SCRIPT: &str = r#"for network in path downlink; do

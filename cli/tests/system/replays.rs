@@ -176,8 +176,26 @@ workloads: { protocol: probe, transport: udp }\nrepeats: 1\nbudgets: [latency_p9
     dir.run("run s.yaml --backend sim --out short")
         .assert_exit_code(4)
         .assert_output_contains("so this tail needs repeats of");
-    dir.run("run s.yaml --backend sim --duration 500s --out long").assert_exit_code(0);
+    dir.run("run s.yaml --backend sim --duration 2500s --out long").assert_exit_code(0);
     dir.trials("long")[0].has("latency_p50_ms", 10.0..12.0).has("latency_p99_ms", 290.0..315.0);
+}
+
+#[test]
+fn a_long_slow_spell_is_never_doubled_and_an_outage_keeps_its_length() {
+    let pings = Vec::from_iter(
+        spiky_pings(30.0, 0.0, 0.0)
+            .into_iter()
+            .zip(0..)
+            .map(|(ms, at)| if at < 165 { ms } else { ms + 200.0 }),
+    );
+    let dir = capture(&pings);
+    dir.run("run whole.yaml --backend sim --only transport=udp --duration 1000s --out out")
+        .assert_exit_code(0);
+    dir.trials("out")[0]
+        .has("round_trip_p50_ms", 30.0..42.0)
+        .has("round_trip_p99_ms", 230.0..250.0);
+
+    dir.sh("sed -i 100,129d ping.txt; $PB capture --ping ping.txt --out outage.yaml; grep 'burst: 1800' outage.yaml");
 }
 
 /// Its spikes are low, so that half a minute has enough draws.

@@ -60,7 +60,17 @@ fn hash(value: u64) -> u64 {
 /// percentiles at any packet rate. When the delay falls, packets wait behind the last slow one for as
 /// long as it fell by, which adds to the share of slow ones.
 pub(super) fn shortest_faithful(delays: &[f64]) -> Duration {
-    const SHARES: [f64; 7] = [0.5, 0.75, 0.9, 0.95, 0.975, 0.99, 0.995];
+    // Each percentile, with the seconds that it is worth: a long dwell leaves a trial few draws. Two
+    // directions' p97.5 make a round trip's p95.
+    const SHARES: [(f64, f64); 7] = [
+        (0.5, 30.0),
+        (0.75, 5.0),
+        (0.9, 5.0),
+        (0.95, 5.0),
+        (0.975, 30.0),
+        (0.99, 5.0),
+        (0.995, 5.0),
+    ];
     const TOLERANCE: f64 = 1.05;
     let count = delays.len() as f64;
     let needed = |share: f64| {
@@ -71,9 +81,9 @@ pub(super) fn shortest_faithful(delays: &[f64]) -> Duration {
         let room = (1.0 - share - above.len() as f64 / count) / 3.0;
         mean_excess / room.max((1.0 - share) / 10.0)
     };
-    let tenths = SHARES.map(needed).into_iter().fold(0.0, f64::max) * 10.0;
-    // Any longer, and a trial would see hardly any draws.
-    Duration::from_millis(100) * (tenths.ceil() as u32).clamp(1, 50)
+    let tenths =
+        SHARES.iter().map(|(share, most)| 10.0 * needed(*share).min(*most)).fold(1.0, f64::max);
+    Duration::from_millis(100) * tenths.ceil() as u32
 }
 
 #[test]

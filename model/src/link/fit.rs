@@ -65,12 +65,17 @@ impl Observation {
 
     /// How many probes were lost, and in how many runs.
     pub fn losses(&self) -> (u64, u64) {
+        let runs = self.runs_of_losses();
+        (runs.iter().sum::<usize>() as u64, runs.len() as u64)
+    }
+
+    /// The length of each run of lost probes.
+    pub fn runs_of_losses(&self) -> Vec<usize> {
         let mut is_lost = vec![true; self.sent as usize];
         for (number, _) in self.first_arrivals() {
             is_lost[number as usize] = false;
         }
-        let runs = Vec::from_iter(is_lost.chunk_by(|a, b| a == b).filter(|run| run[0]));
-        (runs.iter().map(|run| run.len() as u64).sum(), runs.len() as u64)
+        is_lost.chunk_by(|a, b| a == b).filter(|run| run[0]).map(<[bool]>::len).collect()
     }
 
     /// The delay of every arrival.

@@ -87,6 +87,11 @@ impl DelaySamples {
         Self(values)
     }
 
+    /// These round trips, less a way back that always takes half of the fastest.
+    pub fn without_way_back(&self) -> Self {
+        Self(self.0.iter().map(|time| time - self.0[0] / 2.0).collect())
+    }
+
     /// `link` with these delays in place of its own.
     pub fn applied_to(&self, link: Link) -> Link {
         let steady = Link { delay: self.quantile(0.5), ..Link::default() };

@@ -90,7 +90,9 @@ impl PacketTap {
         }
         let mut devices = points.devices;
         for &interface in &interfaces {
-            if host.peers().any(|peer| !points.stages.contains(&StageId::Path(me, peer))) {
+            if !hidden.is_empty()
+                || host.peers().any(|peer| !points.stages.contains(&StageId::Path(me, peer)))
+            {
                 devices.push((interface, Direction::Out));
             }
             if !points.stages.contains(&StageId::Down(me)) {

@@ -133,7 +133,7 @@ fn attempt(
                             .add(name, *ms as f64 * scale, Phase::Window(0), Time(due * MS))
                             .unwrap()
                     });
-                    metrics.end_call([(&name[..], None)].into_iter(), ms.is_none());
+                    metrics.end_call([(&name[..], None)].into_iter(), ms.is_none(), false);
                 }
                 metrics.note_time(Phase::Window(1), WINDOW.end);
                 aggregator.add_custom(host, role(host), metrics);

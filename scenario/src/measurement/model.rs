@@ -2,12 +2,15 @@
 
 use std::time::Duration;
 
-use paddlebench_model::{DelaySamples, Link, Observation, Probability};
+use paddlebench_model::{Burst, DelaySamples, Link, Observation, Probability};
 
 use super::Measurement;
 
 /// Enough for a model's rare bursts to show.
 const MODEL_PINGS: u32 = 200_000;
+
+/// Losses in a row that last this long are a link that is down.
+const OUTAGE: Duration = Duration::from_secs(10);
 
 /// What a series of pings shows. A summary has no median, p99 or bursts.
 pub struct Figures {
@@ -27,12 +30,51 @@ impl Measurement {
     /// The link towards the host that was pinged, and the link back.
     pub fn links(&self) -> [Link; 2] {
         let either = self.either_way();
-        let Some(directions) = &self.directions else { return [either; 2] };
+        let Some(directions) = &self.directions else { return self.split(either) };
         directions.ways.each_ref().map(|way| {
             let link = way.fit_loss(either).unwrap_or(either);
             let samples = DelaySamples::new(&way.delays()).filter(|_| directions.has_delays);
             samples.map_or(link, |samples| samples.applied_to(link))
         })
+    }
+
+    /// Like [`Self::links`], for a packet every `period`. A burst is counted in packets, so outages need longer
+    /// ones than the pings saw.
+    pub fn links_for(&self, period: Duration) -> [Link; 2] {
+        let runs = self.round_trips.runs_of_losses();
+        let in_outages: usize =
+            runs.iter().filter(|run| self.spacing() * **run as u32 >= OUTAGE).sum();
+        let has_outages = 2 * in_outages > runs.iter().sum();
+        let scale =
+            if has_outages { self.spacing().div_duration_f64(period).max(1.0) } else { 1.0 };
+        let longer = |burst: Burst| Burst::new((burst.packets() * scale).min(Burst::LONGEST));
+        self.links().map(|link| Link { burst: link.burst.and_then(longer), ..link })
+    }
+
+    /// Two directions that are each slow at times are at times slow together. If the log is slow too often
+    /// for that to go unnoticed, only the way there varies.
+    fn split(&self, either: Link) -> [Link; 2] {
+        let Some(measured) = samples(&self.round_trips).filter(|_| either.dwells()) else {
+            return [either; 2];
+        };
+        let [there, back] = [1, 2].map(|seed| {
+            either.lossless().simulate(4096, 2 * either.dwell + either.longest_delay(), 0, seed)
+        });
+        let modelled = DelaySamples::new(&Vec::from_iter(
+            there.iter().zip(back).map(|(there, back)| *there + back),
+        ));
+        let misses = |modelled: DelaySamples| {
+            let ratio = |share| modelled.quantile(share).div_duration_f64(measured.quantile(share));
+            ratio(0.5) > 1.05 || ratio(0.99) > 1.2
+        };
+        if !modelled.is_some_and(misses) {
+            return [either; 2];
+        }
+        let steady = DelaySamples::new(&[measured.quantile(0.0) / 2]);
+        [
+            measured.without_way_back().applied_to(either),
+            steady.map_or(either, |it| it.applied_to(either)),
+        ]
     }
 
     /// The link that gives these round trips when it is taken both ways.

@@ -130,10 +130,14 @@ fn check_labels(table: &Table, label: usize, values: &[usize]) -> Result<(), Pro
     let (matched, unmatched): (Vec<&Node>, Vec<_>) =
         rows.iter().partition(|it| column_names.contains(&name(it)));
     match unmatched.first().zip(spare) {
-        Some((row, column)) if !matched.is_empty() && !is_triangle => Err(row.error(
-            format!("the row `{}` matches no column", row.text()?),
-            format!("spell it as its column does; `{}` has no row", column.text()?),
-        )),
+        Some((row, column))
+            if !matched.is_empty() && !is_triangle && rows.len() == values.len() =>
+        {
+            Err(row.error(
+                format!("the row `{}` matches no column", row.text()?),
+                format!("spell it as its column does; `{}` has no row", column.text()?),
+            ))
+        }
         _ => Ok(()),
     }
 }

@@ -1,4 +1,6 @@
-//! A matrix of delays in JSON, as a table with a row for each pair.
+//! A matrix of delays in JSON, as a table.
+
+use std::collections::BTreeSet;
 
 use crate::problem::Problem;
 use crate::table::Table;
@@ -59,22 +61,37 @@ fn of_records(node: &Node) -> Option<Table> {
     let Content::List(records) = &node.content else { return None };
     let header =
         Vec::from_iter(records.first()?.entries("").ok()?.iter().map(|(key, _)| key.clone()));
-    let row = |record: &Node| {
-        let cell = |key: &Node| record.get(key.text().ok()?).cloned();
-        let empty = Node { place: record.place, content: Content::Empty };
-        header.iter().map(|key| cell(key).unwrap_or(empty.clone())).collect()
-    };
-    let rows = records.iter().map(row).collect();
+    let rows = records.iter().map(|record| cells(record, &header)).collect();
     (header.len() > 2).then_some(Table { titles: Vec::new(), header, rows })
 }
 
 /// `None` unless every value is a map of single values.
 fn of_map(node: &Node) -> Option<Table> {
-    let title = |text: &str| Node { place: node.place, content: Content::Text(text.to_owned()) };
-    let mut rows = Vec::new();
-    for (from, row) in node.entries("").ok().filter(|_| depth(node) == 2)? {
-        let cells = row.entries("").ok()?.iter();
-        rows.extend(cells.map(|(to, cell)| vec![from.clone(), to.clone(), cell.clone()]));
+    let entries = node.entries("").ok().filter(|_| depth(node) == 2)?;
+    let (mut header, mut seen) = (
+        vec![Node { place: node.place, content: Content::Text("from".to_owned()) }],
+        BTreeSet::new(),
+    );
+    for (_, row) in entries {
+        header.extend(
+            row.entries("")
+                .ok()?
+                .iter()
+                .map(|(to, _)| to)
+                .filter(|to| seen.insert(to.text().ok()))
+                .cloned(),
+        );
     }
-    Some(Table { titles: Vec::new(), header: ["from", "to", "time"].map(title).into(), rows })
+    let row = |(from, row): &(Node, Node)| {
+        [from.clone()].into_iter().chain(cells(row, &header[1..])).collect()
+    };
+    Some(Table { titles: Vec::new(), rows: entries.iter().map(row).collect(), header })
+}
+
+/// A map's value for each of these keys, which is empty if it has none.
+fn cells(map: &Node, keys: &[Node]) -> Vec<Node> {
+    let empty = Node { place: map.place, content: Content::Empty };
+    keys.iter()
+        .map(|key| key.text().ok().and_then(|key| map.get(key)).unwrap_or(&empty).clone())
+        .collect()
 }

@@ -196,5 +196,10 @@ fn a_matrix_may_be_json() {
 fn a_row_must_be_spelt_as_its_column_is() {
     let misspelt = MATRIX.replace("\n東京", "\nTokyo");
     assert_says(&read("regions", misspelt).unwrap_err(), &["t.csv:3", "`Tokyo` matches no column"]);
+    let misspelt = json!({ "São Paulo": { "São Paulo": 1, "東京": 260 }, "Tokyo": { "São Paulo": 99, "東京": 1 } });
+    assert_says(
+        &read("regions", misspelt.to_string()).unwrap_err(),
+        &["`Tokyo` matches no column"],
+    );
     assert!(read("regions", "from,São Paulo,東京\n東京,262,\nParis,200,220\n").is_ok());
 }

@@ -161,7 +161,7 @@ fn a_mahimahi_trace_keeps_its_slots_through_every_option() {
 
 #[test]
 fn a_phones_log_shows_the_link_only_during_a_transfer_and_in_its_direction() {
-    let rows = ["0,0,I", "8000,200,D", "0,0,I", "0,1,D", "90,3000,D", "4000,100,D"];
+    let rows = ["0,0,I", "8000,200,D", "0,0,I", "0,1,D", "8,200,D", "4000,100,D"];
     let rows = (0..).zip(rows).map(|(second, row)| format!("2025.03.04_09.00.0{second},{row}\n"));
     let log = String::from_iter(
         ["Timestamp,DL_bitrate,UL_bitrate,State\n".to_owned()].into_iter().chain(rows),
@@ -175,8 +175,8 @@ fn a_phones_log_shows_the_link_only_during_a_transfer_and_in_its_direction() {
             .first;
         Ok::<_, String>(link.bottleneck.map(|it| it.bandwidth.bits_per_second()))
     };
-    let download = log.replace("90,3000", "3000,90");
-    assert_eq!(uplink("access: { trace: log }", &log), Ok(Some(3_000_000)));
+    let download = log.replace("8,200,", "200,8,");
+    assert_eq!(uplink("access: { trace: log }", &log), Ok(Some(200_000)));
     assert_eq!(uplink("access: { trace: log }", &download), Ok(None));
     assert_says(
         &uplink("access: { up: { trace: log } }", &download).unwrap_err(),

@@ -46,7 +46,7 @@ for vm in "$PWD"/vms/*; do
         mount --bind $vm/login.pub key.pub; mount --bind $vm/host_key.pub host_key.pub"
 done
 recipe cloud-bench --only protocol=probe --repeats 1 --duration 0.5s --out "$PWD/out" || [ $? = 4 ]
-"$PB" doctor --backend ssh --inventory checkout/deploy/aws/lab/inventory.yaml | grep -c '^✓ ssh' | grep -x 4
+"$PB" doctor --backend ssh --inventory checkout/deploy/aws/lab/inventory.yaml | grep -c '^✓ ssh' | grep -x 5
 
 echo 'ubuntu ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/ubuntu
 sed -i 's/"h1":/"db":/; s/"h2":/"app":/; /^"networks"/,$d' checkout/deploy/aws/lab/inventory.yaml

@@ -149,9 +149,7 @@ workloads:
             .assert_output_contains("Both sides ran the same bytes (the image")
             .assert_output_contains("same exit 0")
             .assert_output_contains("slower exit 1")
-            .assert_output_contains(
-                "schema.sql has changed, but both sides would run your own build of",
-            )
+            .assert_output_contains("has changed, but both sides would run your own build of")
             .assert_output_contains("unbuilt exit 4");
         assert_eq!(dir.outcomes("slower"), ["failed"]);
     }

@@ -93,7 +93,7 @@ sh clean"#,
 fn an_inventory_is_never_ignored_in_silence() {
     let dir = TestDir::new(&[ASYMMETRIC]);
     dir.run("run ci --backend sim --repeats 1 --no-budgets --inventory vms.yaml")
-        .assert_exit_code(0)
+        .assert_exit_code(2)
         .assert_output_contains("no effect on sim");
     dir.write("vms.yaml", "hosts: { h1: a.example.com, h2: b.example.com }");
     dir.write("pods.yaml", "hosts: { h1: { zone: a }, h2: { zone: b } }");
@@ -101,6 +101,6 @@ fn an_inventory_is_never_ignored_in_silence() {
         .assert_exit_code(2)
         .assert_output_contains("or use `--backend k8s`");
     dir.run("lab s.yaml --backend netns --inventory vms.yaml -- true")
-        .assert_exit_code(0)
-        .assert_output_contains("have no effect on netns");
+        .assert_exit_code(2)
+        .assert_output_contains("no effect on netns");
 }

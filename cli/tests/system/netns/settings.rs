@@ -138,10 +138,13 @@ fn check(place: &str, Setting { given, beside, seen, captured }: &Setting) {
             "{command} with {network}: {field} in {found}"
         );
     };
-    let [script, prefix] = ["see_link.py", "seen"].map(|name| dir.path(name).display().to_string());
+    // The hosts share no file in their working folder.
+    let shared = TestDir::new(&[]);
+    let [script, prefix] =
+        [dir.path("see_link.py"), shared.path("seen")].map(|path| path.display().to_string());
     let [send, receive] =
         ["send", "receive"].map(|role| format!("/usr/bin/python3 {script} {role} {prefix}"));
-    let rest = format!("hosts: 2\nwarmup: 1s\nrepeats: 1\n{WIDE_LIMITS}workloads: {{ protocol: command, until: exit,
+    let rest = format!("hosts: 2\nduration: 30s\nwarmup: 1s\nrepeats: 1\n{WIDE_LIMITS}workloads: {{ protocol: command, until: exit,
         roles: {{ send: {{ hosts: h1, command: {send} }}, receive: {{ hosts: h2, command: {receive} }} }} }}");
     dir.write("see_link.py", include_str!("see_link.py"));
     dir.write("t.csv", "time_s,delay_ms\n0,40\n60,40\n");
@@ -166,10 +169,10 @@ fn check(place: &str, Setting { given, beside, seen, captured }: &Setting) {
     output.assert_exit_code(i32::from(
         dir.trials("out")[0].text("nothing_arrived") == "true" && *seen == ALL_LOST,
     ));
-    assert_in("run", &dir.json("seen.json"), seen);
+    assert_in("run", &shared.json("seen.json"), seen);
 
-    dir.sh(&format!("rm seen.json; $PB lab s.yaml --backend netns -- sh -ec 'sleep 1; $PB exec h1 {send} & $PB exec h2 {receive}'"));
-    assert_in("lab", &dir.json("seen.json"), seen);
+    dir.sh(&format!("rm {prefix}.json; $PB lab s.yaml --backend netns -- sh -ec 'sleep 1; $PB exec h1 {send} & $PB exec h2 {receive}'"));
+    assert_in("lab", &shared.json("seen.json"), seen);
 
     dir.run("capture s.yaml --backend netns --duration 1s --out captured.yaml").assert_exit_code(0);
     if let Some(expected) = captured {

@@ -1,7 +1,7 @@
 //! How roles are started, what they find on their hosts, and how they can fail.
 
 use super::dir;
-use crate::rig::{WIDE_LIMITS, limits};
+use crate::rig::{TestDir, WIDE_LIMITS, limits};
 
 const SHORT: &str = "hosts: [a, b]\nnetworks: { lan: { delay: 1ms } }\nwarmup: 0s";
 
@@ -34,11 +34,13 @@ ip route get 203.0.113.1 | grep -q 'dev eth0'
 echo '{"send": "not a report"'
 ping -c 1 b >/dev/null"#,
     );
-    let before =
-        dir.sh("sed -i \"s|FOLDER|$PWD|\" s.yaml; hostname; cat /etc/hosts; ls /sys/class/net");
+    // The hosts share no file in their working folder.
+    let shared = TestDir::new(&[]);
+    dir.write("s.yaml", &dir.read("s.yaml").replace("FOLDER", &shared.path("").to_string_lossy()));
+    let before = dir.sh("hostname; cat /etc/hosts; ls /sys/class/net");
     let outcome = dir.run("run s.yaml --backend netns --out out").assert_exit_code(0);
     assert!(!outcome.stderr.contains("warning"), "{outcome:?}");
-    assert_eq!(dir.read("order"), "first\nsecond\nthird\nlast\n".repeat(2));
+    assert_eq!(shared.read("order"), "first\nsecond\nthird\nlast\n".repeat(2));
     let log = dir.read("out/logs/trial-2/b.look.log");
     assert!(log.starts_with("look on b sees 198.18.0.1 a 198.18.0.2 b and eth0 lo\n"), "{log}");
     assert_eq!(dir.sh("hostname; cat /etc/hosts; ls /sys/class/net"), before);

@@ -34,14 +34,15 @@ fn however_the_controller_ends_nothing_is_left_and_the_run_resumes() {
         done
         sed 's/h1:/h0:/; s/h2:/h1:/; s/h0:/h2:/' inventory.yaml >swapped.yaml
         "$PB" run --resume --out INT --inventory swapped.yaml --ssh-config ssh_config || echo "swapped exit $?"
-        sed -i '/tool_version/s/: ".*"/: "0.0.1"/' KILL/run.json
+        sed -i '/tool_version/s/: ".*"/: "0.0.1"/' TERM/run.json
+        pb run --resume --out TERM
         pb run --resume --out KILL"#;
     dir.in_sandbox(&[PRELUDE, script].concat())
         .assert_output_contains("INT exit 130")
         .assert_output_contains("TERM exit 130")
         .assert_output_contains("INT was run with h1 at 192.0.2.1, not 192.0.2.2")
         .assert_output_contains("swapped exit 2")
-        .assert_output_contains("version 0.0.1 ran the earlier trials")
+        .assert_output_contains("TERM was run by version 0.0.1")
         .assert_output_contains("run exit 0");
     assert_eq!(["INT", "TERM", "KILL"].map(|folder| dir.trials(folder).len()), [1, 1, 2]);
 }

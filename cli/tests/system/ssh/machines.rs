@@ -223,14 +223,18 @@ fn a_vm_binds_its_own_address_and_traffic_at_other_addresses_is_never_zero() {
 workloads: {{ protocol: command, roles: {{
   web: {{ hosts: h1, command: /usr/bin/python3 -m http.server 80 --bind {bind}, ready: {{ tcp: 80 }} }},
   load: {{ hosts: h2, after: web, every: 200ms, command: \"curl -fs --noproxy * http://{server}/\" }} }} }}
-budgets: [up_kbps < 1000]")
+budgets: [up_kbps < 1000kbit]")
     };
     let dir = dir(WIDE_LIMITS, &[], &["ssh: root@vm1", "ssh: root@vm2"]);
     dir.write("address.yaml", &scenario("$PADDLEBENCH_ADDR", "h1"));
     dir.write("name.yaml", &scenario("h1", "$PADDLEBENCH_ADDR_h1"));
     dir.write("private.yaml", &scenario("h1", "10.0.1.5"));
-    let outcome = dir.in_sandbox(
-        "machine 1; machine 2; for it in address name private; do pb run $it.yaml --out $it; done",
+    dir.write(
+        "mixed.yaml",
+        &scenario("h1", "h1/ http://h1/ http://10.0.1.5")
+            .replace("real: {}", "wan: { delay: 5ms, access: dsl }"),
+    );
+    let outcome = dir.in_sandbox("machine 1; machine 2; for it in address name private mixed; do pb run $it.yaml --out $it; done",
     );
     let exits =
         Vec::from_iter(outcome.stdout.lines().filter_map(|it| it.strip_prefix("run exit ")));
@@ -238,6 +242,7 @@ budgets: [up_kbps < 1000]")
     for folder in ["address", "name"] {
         dir.trials(folder)[0].has("up_kbps", 1.0..).has("response_p50_ms", 0.01..);
     }
+    dir.trials("mixed")[0].assert_contains("invalid_reason", "another VM's private address");
     let unseen = &dir.trials("private")[0];
     assert_eq!(unseen.assert_contains("packet_note", "were not measured").text("up_kbps"), "");
 }

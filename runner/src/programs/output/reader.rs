@@ -179,7 +179,7 @@ impl<'a> OutputReader<'a> {
             self.close(Some(phase))?;
         }
         if let Phase::Window(_) = phase {
-            self.samples.end_call(self.patterns.defaults(), call.error.is_some() || call.is_cut);
+            self.samples.end_call(self.patterns.defaults(), call.error.is_some(), call.is_cut);
         }
         Ok(())
     }

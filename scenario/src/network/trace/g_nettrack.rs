@@ -6,8 +6,8 @@ use crate::table::Table;
 use crate::units;
 use crate::yaml::Node;
 
-/// Acknowledgements come to less than this share of what they acknowledge.
-const ACKNOWLEDGEMENTS: f64 = 0.05;
+/// Less, in kbit/s, may be the retries of a stalled transfer in the other direction.
+const LEAST_TRANSFER: f64 = 50.0;
 
 /// For each row, the column that shows the link's capacity then. It is `None` for an idle phone.
 pub(super) fn measured_columns(table: &Table) -> Vec<Option<usize>> {
@@ -25,7 +25,7 @@ pub(super) fn measured_columns(table: &Table) -> Vec<Option<usize>> {
     let rates = |at| table.rows.iter().map(move |row| rate(row, at));
     let is_upload = rates(up).sum::<f64>() > rates(down).sum();
     let [main, other] = if is_upload { [up, down] } else { [down, up] };
-    let least_transfer = ACKNOWLEDGEMENTS * rates(main).fold(0.0, f64::max);
+
     let mut current = main;
     let measured = |row: &Vec<Node>| {
         if text(row, state).is_some_and(|it| it.eq_ignore_ascii_case("I")) {
@@ -35,7 +35,7 @@ pub(super) fn measured_columns(table: &Table) -> Vec<Option<usize>> {
         // A stall belongs to the transfer before it.
         if rate(row, main) > rate(row, other) {
             current = main;
-        } else if rate(row, other) > least_transfer {
+        } else if rate(row, other) > LEAST_TRANSFER.max(4.0 * rate(row, main)) {
             current = other;
         }
         current
