@@ -58,7 +58,7 @@ on_node() { nsenter --target "$(cat "$k8s/node$1.pid")" --net --mount "${@:2}"; 
 for node in 1 2; do
     ip netns add "node$node"
     ip link add "to10$node" type veth peer name eth0 netns "node$node"
-    plug "10$node" "to10$node"
+    route "192.0.2.10$node" "to10$node"
     ip route add "198.18.$node.0/24" via "192.0.2.10$node"
     # shellcheck disable=SC2016 # The node's own shell expands it.
     nsenter --net="/run/netns/node$node" unshare --mount sh -c 'echo $$ >"$0"; exec sleep 1d' "$k8s/node$node.pid" &

@@ -51,13 +51,17 @@ nft 'table ip cloud {
     chain leaving { type nat hook postrouting priority 100; ct status dnat snat to ip saddr map @outside; }
 }'
 
-# plug N DEVICE: routes to machine N through one of the router's devices. PUBLIC and PRIVATE give it
-# other addresses.
-plug() {
-    local public=${PUBLIC:-192.0.2.$1} private=${PRIVATE:-10.0.$1.5}
+# route ADDRESS DEVICE: routes to an address through one of the router's devices.
+route() {
     ip address add 192.0.2.254/32 dev "$2"
     ip link set "$2" up
-    ip route add "$private" dev "$2"
+    ip route add "$1" dev "$2"
+}
+
+# plug N DEVICE: puts machine N behind the NAT. PUBLIC and PRIVATE give it other addresses.
+plug() {
+    local public=${PUBLIC:-192.0.2.$1} private=${PRIVATE:-10.0.$1.5}
+    route "$private" "$2"
     ip route add "$public" dev "$2"
     nft "add element ip cloud inside { $public : $private }; add element ip cloud outside { $private : $public }"
     printf 'Host vm%s\n HostName %s\n' "$1" "$public" >"ssh_config.vm$1"
