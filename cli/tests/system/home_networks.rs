@@ -182,8 +182,9 @@ wait $asking";
     #[test]
     #[ignore = "needs Python"]
     fn timed_a_hole_is_punched_between_port_restricted_hosts_and_symmetric_ones_pay_for_a_relay() {
+        // Its window is so short that starting Python decides the ticks' p99, and it uses no tick.
         let dir =
-            crate::programs::dir(&[include_str!("../../../examples/hole-punch.yaml"), limits()]);
+            crate::programs::dir(&[include_str!("../../../examples/hole-punch.yaml"), WIDE_LIMITS]);
         dir.run("run s.yaml --backend netns --out out").assert_exit_code(0);
         let trials = dir.trials("out");
         trials[0].has("custom_direct_min", 1.0..).has("custom_rtt_p50", 20.0..23.0);

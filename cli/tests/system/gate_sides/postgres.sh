@@ -10,7 +10,7 @@ printf '%s\n' root:x:0:0::/:/bin/sh postgres:x:70:70::/:/bin/sh >image/etc/passw
 echo postgres:x:70: >image/etc/group
 chmod 1777 image/tmp
 for file in $programs/bin/initdb $programs/bin/postgres $programs/bin/psql $programs/lib/plpgsql.so $programs/lib/dict_snowball.so; do
-    { echo $file && ldd $file | grep -o '/[^ ]*'; } | xargs cp --parents -L -t image
+    { echo "$file" && ldd "$file" | grep -o '/[^ ]*'; } | xargs cp --parents -L -t image
 done
 cp --parents -r /usr/share/postgresql/15 /usr/share/zoneinfo/UTC image
 trap 'docker rmi -f $name:base $name:db >/dev/null' EXIT
