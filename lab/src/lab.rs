@@ -5,7 +5,7 @@ use futures_util::future::{BoxFuture, LocalBoxFuture, join_all};
 use paddlebench_control::{
     ChannelError, Credentials, HostFacts, Inbound, Membership, Outbound, Reply, Request,
 };
-use paddlebench_model::{HostAddresses, RunAddresses};
+use paddlebench_model::{HostAddresses, IpVersions, RunAddresses};
 use paddlebench_netcode::HostId;
 use tokio::io::{AsyncRead, BufReader};
 use tokio::sync::mpsc;
@@ -217,6 +217,10 @@ impl Lab {
         let everyone = Vec::from_iter(places.keys().copied());
         let firsts =
             Vec::from_iter(everyone.iter().copied().filter(|host| places[host].first == *host));
+        // A machine that is examined alone has no peer to agree with.
+        if places.len() == 1 && places.values().all(|place| place.address.v4.is_none()) {
+            self.addresses.ip = IpVersions::V6;
+        }
         let ip = self.addresses.ip;
         for (host, Place { address, .. }) in &places {
             address.check(ip).map_err(|cause| Error::Start {

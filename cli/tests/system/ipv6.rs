@@ -98,8 +98,10 @@ mod ssh {
             done
             within 10 on 1 ping -c 1 -W 1 2001:db8::2
             pb run s.yaml --out out
+            pb doctor --backend ssh
             sed -i '/^ip:/d' s.yaml; pb run s.yaml",
         )
+        .assert_output_contains("doctor exit 0")
         .assert_output_contains("with only IPv6, add `ip: v6`");
         is_shaped_over_ipv6::<3>(&dir);
     }

@@ -198,9 +198,9 @@ fn a_long_slow_spell_is_never_doubled_and_an_outage_keeps_its_length() {
     dir.sh("sed -i 100,129d ping.txt; $PB capture --ping ping.txt --out outage.yaml; grep 'burst: 1800' outage.yaml");
 }
 
-/// Its spikes are low, so that half a minute has enough draws.
+/// Its spikes are low, so that half a minute has enough draws, and its delay hides a busy machine's.
 fn log_for_real_shapers() -> (Vec<f64>, TestDir) {
-    let pings = spiky_pings(30.0, 0.15, 100.0);
+    let pings = spiky_pings(120.0, 0.15, 160.0);
     let dir = capture(&pings);
     dir.write("s.yaml", &(dir.read("captured.yaml") + WIDE_LIMITS));
     (pings, dir)

@@ -46,7 +46,9 @@ async fn start(spec: &LabSpec, options: &StartOptions) -> Result<ProvisionedHost
     let mut targets: Vec<Target> = Vec::new();
     for host in &spec.hosts {
         let target = Target::find(host, spec).await?;
-        target.address.check(options.ip).map_err(|cause| target.failed(cause.to_owned()))?;
+        if spec.hosts.len() > 1 {
+            target.address.check(options.ip).map_err(|cause| target.failed(cause.to_owned()))?;
+        }
         if let Some(other_host) =
             targets.iter().find(|other| spec.shaped && other.address == target.address)
         {

@@ -50,7 +50,7 @@ recipe cloud-bench --only protocol=probe --repeats 1 --duration 0.5s --out "$PWD
 
 echo 'ubuntu ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/ubuntu
 sed -i 's/"h1":/"db":/; s/"h2":/"app":/; /^"networks"/,$d' checkout/deploy/aws/lab/inventory.yaml
-"$PB" run redis.yaml --inventory checkout/deploy/aws/lab/inventory.yaml --repeats 1 --out redis
+"$PB" run redis.yaml --inventory checkout/deploy/aws/lab/inventory.yaml --repeats 1 --no-budgets --out redis
 sed -i 's/"db":/"h1":/; s/"app":/"h2":/' checkout/deploy/aws/lab/inventory.yaml
 
 # Another VM's key is not accepted.

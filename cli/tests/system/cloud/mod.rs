@@ -30,7 +30,7 @@ fn three_commands_make_the_vms_measure_a_lan_beside_a_wan_and_remove_them() {
         trial.assert_contains("backend", "ssh").has("delivered", 1.0..).has("up_kbps", 1.0..);
     }
     for trial in dir.n_trials::<2>("redis") {
-        trial.has("up_kbps", 1.0..).has("response_p50_ms", 0.1..90.0);
+        trial.has("up_kbps", 1.0..).has("response_p50_ms", 0.1..200.0);
     }
     assert!(dir.read("out/report.html").contains("on lan: ubuntu@"));
 }

@@ -98,12 +98,13 @@ fn spinner() -> Running {
 /// The first report of lateness in `text`, however it was wrapped.
 fn lateness(text: &str) -> Option<String> {
     // `*` stands for a number.
-    const REPORTS: [&str; 6] = [
+    const REPORTS: [&str; 7] = [
         "stalled for * ms",
         "ticked * ms late",
         "released packets * ms late",
         "added * ms, not",
         "shaper was once * ms late",
+        "of its CPU time was",
         // A budget with no verdict.
         "lateness or clock error of up to",
     ];

@@ -330,7 +330,7 @@ impl Labelled<'_> {
         if problems.count() > 0 {
             return None;
         }
-        if is_g_nettrack && trace.rows.is_empty() {
+        if is_g_nettrack && trace.rows.is_empty() && !self.table.rows.is_empty() {
             trace.rows.push(Default::default());
         }
         let mut trace =

@@ -20,7 +20,9 @@ pub(super) fn measured_columns(table: &Table) -> Vec<Option<usize>> {
     let text = |row: &'_ [Node], at: Option<usize>| Some(row.get(at?)?.text().ok()?.to_owned());
     let (state, [down, up]) = (column("State"), [Way::Down, Way::Up].map(|way| column(title(way))));
     let rate = |row: &[Node], at| {
-        text(row, at).and_then(|it| units::quantity(&it, "").ok()).map_or(0.0, |(rate, _)| rate)
+        // A cell that cannot be read must be chosen, so that it is refused.
+        let read = |cell: String| units::quantity(&cell, "").map_or(f64::MAX, |(rate, _)| rate);
+        text(row, at).filter(|cell| cell != "-").map_or(0.0, read)
     };
     let rates = |at| table.rows.iter().map(move |row| rate(row, at));
     let is_upload = rates(up).sum::<f64>() > rates(down).sum();
