@@ -56,6 +56,12 @@ gate *args:
 bench-gate runs="20":
     @scripts/bench-gate "$1"
 
+# Plant six causes five times each, and count how often `explain` names them, in about 30 minutes
+bench-explain *args:
+    @scripts/provide programs
+    @cargo build --release --locked --package paddlebench
+    @$([ "$(id -u)" = 0 ] || echo sudo) /usr/bin/python3 -B bench/explain.py "$@"
+
 # Measure the harness beside irtt, wirefilter and Mininet, in about 25 minutes; or name some parts
 bench-harness *args:
     @scripts/provide peers

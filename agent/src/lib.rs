@@ -17,6 +17,7 @@ mod clock;
 mod linux;
 mod node;
 mod simulation;
+mod stage_watch;
 mod traffic;
 mod transport;
 

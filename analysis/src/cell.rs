@@ -13,6 +13,9 @@ use crate::gate::part::Side;
 use crate::histograms::HistogramId;
 use crate::{Folder, Row, Shortfall, column};
 
+use crate::Track;
+use paddlebench_model::Scale;
+
 /// One point on one network, over its repeats.
 pub struct Cell<'a> {
     /// The run that it is of.
@@ -34,8 +37,41 @@ pub struct Cell<'a> {
 impl Cell<'_> {
     /// The time that its figures lead with. `None` for programs of which none was measured.
     pub fn leading_series(&self) -> Option<Series> {
-        let is_built_in = !self.point.kind.is_programs();
-        if is_built_in { Some(Series::Latency) } else { leading_series(&self.merged) }
+        leading_series(self.point, &self.merged)
+    }
+
+    /// The one metric that says most about it: its workload's `headline`, or else the p99 of its leading
+    /// time, or else the first of its [usual ones](Self::usual_metrics).
+    pub fn headline(&self) -> Option<&'static Metric> {
+        let tail = self.leading_series().map(|it| Metric::of_series(it, Statistic::PerMille(990)));
+        self.point.headline.or(tail).or_else(|| self.usual_metrics(&[]).first().copied())
+    }
+
+    /// Its network's label and its point's name.
+    pub fn name(&self) -> (String, String) {
+        (self.network.label(), self.point.name.clone())
+    }
+
+    /// The line of a timeline that goes with a metric, and what converts its values to milliseconds.
+    pub fn track_of(&self, metric: &Metric) -> Option<(Track, f64)> {
+        let to_ms = self.folder.scenario.unit_of(metric).and_then(|unit| Scale::factor(unit, "ms"));
+        let custom = Metric::custom_name(metric.column).map(|name| Track::Custom(name.to_owned()));
+        let series =
+            metric.series().or(self.leading_series()).map(|series| (Track::Time(series), 1.0));
+        custom.zip(to_ms).or(series)
+    }
+
+    /// The valid repeat in which a metric was highest, among those that have a timeline.
+    pub fn worst_repeat(&self, metric: &Metric) -> Option<&Row> {
+        let has_timeline =
+            |row: &&Row| crate::timeline::path(&self.folder.path, row.cell(column::TRIAL)).exists();
+        let value = |row: &Row| row.number(metric.column).unwrap_or(0.0);
+        self.valid
+            .iter()
+            .rev()
+            .copied()
+            .filter(has_timeline)
+            .max_by(|a, b| value(a).total_cmp(&value(b)))
     }
 
     /// The metrics to show unless the user names others. `of_deliveries` are added to latency.
@@ -45,16 +81,25 @@ impl Cell<'_> {
             Some(timing) => {
                 names.extend(timing.percentiles().map(|column| column.name));
                 names.extend(of_deliveries.iter().filter(|_| timing == Series::Latency));
+                names.extend(
+                    (timing == Series::PacketDelay).then_some(column::PACKET_GAP_P99_MS.name),
+                );
+                names.extend(self.point.runs_until_exit().then_some(column::RUN_TIME_MS.name));
             }
             None => {
                 let custom = self.folder.custom_metrics.iter();
                 names.extend(custom.map(|name| Metric::of_custom(name)[1].column));
+                names.extend(self.point.runs_until_exit().then_some(column::RUN_TIME_MS.name));
                 names.push(column::UP_KBPS.name);
                 names.retain(|name| self.merged.number(name).is_some());
             }
         }
-        names.extend(self.point.runs_until_exit().then_some(column::RUN_TIME_MS.name));
-        names.into_iter().flat_map(|name| metric_named(name)).collect()
+        let others = names.into_iter().flat_map(|name| metric_named(name));
+        self.point
+            .headline
+            .into_iter()
+            .chain(others.filter(|it| Some(*it) != self.point.headline))
+            .collect()
     }
 
     /// The samples of a series on its worst edge, as their number and as the time at each rank.
@@ -180,7 +225,11 @@ impl Folder {
 
     fn planned_repeats_of(&self, attempts: &[&Row]) -> u32 {
         let last_started = attempts.iter().map(|row| row.repeat()).max().unwrap_or(0);
-        last_started.clamp(self.scenario.repeats(), self.scenario.max_repeats())
+        if self.is_of_explain() {
+            last_started
+        } else {
+            last_started.clamp(self.scenario.repeats(), self.scenario.max_repeats())
+        }
     }
 
     fn attempts_by_cell(&self) -> Vec<(&Network, &Point, Vec<&Row>)> {
@@ -277,10 +326,16 @@ impl Folder {
 
 /// The time that says most about a trial, or about several merged. What a program reports or is
 /// called for comes before what its packets show.
-pub fn leading_series(row: &Row) -> Option<Series> {
+pub fn leading_series(point: &Point, row: &Row) -> Option<Series> {
+    let built_in = (!point.kind.is_programs()).then_some(Series::Latency);
+    let has = |series: &Series| Shortfall::of(row, *series).expected > 0.0;
+    let is_count = |name: &&str| Metric::custom_name(name).is_some() && name.ends_with("_count");
+    let has_own_figures = row.get(column::RUN_TIME_MS).is_some()
+        || row.column_names().filter(is_count).any(|name| row.number(name) > Some(0.0));
     let all = [Series::Latency, Series::Call, Series::RoundTrip, Series::Response, Series::Own];
-    all.into_iter()
-        .find(|series| Shortfall::of(row, *series).expected > 0.0)
+    (point.headline.and_then(Metric::series).or(built_in))
+        .or_else(|| all.into_iter().find(has))
+        .or(Some(Series::PacketDelay).filter(|it| has(it) && !has_own_figures))
         .or(row.get(column::RESPONSE_EXPECTED).map(|_| Series::Response))
 }
 

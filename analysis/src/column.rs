@@ -28,7 +28,7 @@ columns! {
     NETWORK_POINT: String = "network_point", None,
         "The network's name, with its swept values.";
     PROTOCOL: String = "protocol", None,
-        "The protocol's name. In `flows.csv` it is `tcp`, `udp`, `icmp`, `igmp` or IP's number for \
+        "The protocol's name. For packets it is `tcp`, `udp`, `icmp`, `igmp` or IP's number for \
          it.";
     TRANSPORT: String = "transport", None,
         "The transport. Empty for your own programs.";
@@ -163,10 +163,25 @@ columns! {
         "The packets sent in the window, over its length. This leaves the start-up out.";
     WINDOW_KBPS: f64 = "window_kbps", Some(Kbps),
         "The same for their bytes.";
+    ARRIVED_PACKETS_PER_S: f64 = "arrived_packets_per_s", None,
+        "The packets that reached the receiver in the window, over its length.";
+    ARRIVED_KBPS: f64 = "arrived_kbps", Some(Kbps),
+        "The same for their bytes.";
+    MEMORY_BOUND_MB: f64 = "memory_bound_mb", Some(paddlebench_model::Unit::Megabytes),
+        "If a role's processes ended too soon to be read, the most memory that they can have had.";
+    TIME_MS: f64 = "time_ms", Some(Millis),
+        "The start of a step of 100 ms, or a moment, counted from the start of the window.";
+    TRACK: String = "track", None,
+        "A series, `SERIES_failed`, `custom_NAME`, `drops`, `queue`, `cpu`, `cpu_wait`, `memory`, \
+         `silence`, `event` or `log`.";
+    SUBJECT: String = "subject", None,
+        "The edge, link or role that it is of.";
+    TEXT: String = "text", None,
+        "An event's name, a line of output, or the state of a silent role.";
     METRIC: String = "metric", None,
         "The name of a metric's column in `summary.csv`.";
     VALUE: f64 = "value", None,
-        "Its value in this trial, or a custom metric's sample.";
+        "Its value in this trial or step, or a custom metric's sample.";
     UNIT: String = "unit", None,
         "Its unit.";
     ID: String = "id", None,
@@ -192,8 +207,9 @@ columns! {
          or the worst tail.";
     EDGE: u64 = "edge", None, "The edge's number in its trial, from 1.";
     SERIES: String = "series", None,
-        "`latency`, `self_latency`, `round_trip`, `response`, `call`, `custom_NAME` or `traffic`.";
-    PORT: u64 = "port", None, "The server's port, for responses.";
+        "`latency`, `self_latency`, `round_trip`, `response`, `call`, `packet_delay`, `packet_gap`, \
+         `custom_NAME`, `traffic` or `resources`.";
+    PORT: u64 = "port", None, "The server's port, for responses and packets.";
     DONE: u64 = "done", Some(Count), "Operations that ended with a time or a value.";
     FAILED: u64 = "failed", Some(Count),
         "Those that never arrived, were refused, timed out or got an error status.";
@@ -201,9 +217,11 @@ columns! {
     UNKNOWN: u64 = "unknown", Some(Count),
         "Those whose outcome cannot be told. For a source that fell silent it is an estimate.";
     UNKNOWN_REASON: String = "unknown_reason", None,
-        "`silent`, `stopped_early`, `call_failed`, `overlap`, `push`, `http2`, `tls_tickets` or `framing`.";
+        "`silent`, `stopped_early`, `call_failed`, `overlap`, `push`, `http2`, `tls_tickets`, \
+         `framing`, `unmatched`, `in_flight` or `too_many_packets`.";
     UNKNOWN_HOST: String = "unknown_host", None, "A host that the reason applies to.";
-    RATE_PER_S: f64 = "rate_per_s", None, "The achieved rate: `done` over the window's length.";
+    RATE_PER_S: f64 = "rate_per_s", None, "The achieved rate: `done` over the window's length. For `packet_delay`, only what arrived \
+         within the window counts.";
     MIN: f64 = "min", None, "The lowest time or value of those that are done, in `unit`.";
     MEAN: f64 = "mean", None, "Their mean.";
     P50: f64 = "p50", None, "Their median.";

@@ -18,6 +18,7 @@ pub struct CustomMetrics {
     in_this_call: BTreeSet<String>,
     /// When the window starts, and the latest time within it at which the program's output was read.
     pub(crate) window: [Time; 2],
+    host: Option<paddlebench_model::HostId>,
     /// Whether each sample is kept too.
     keeps_each: bool,
 }
@@ -28,6 +29,7 @@ pub(crate) struct Source {
     /// These are used if the window has none, such as for a final total.
     after_window: Values,
     pub(crate) pace: Pace,
+    pub(crate) steps: crate::timeline::Line,
     /// The calls that failed, and those that printed no sample.
     pub(crate) failed_calls: u64,
     pub(crate) silent_calls: u64,
@@ -43,6 +45,11 @@ pub(crate) struct Values {
 }
 
 impl CustomMetrics {
+    /// No samples yet, of a program on this host.
+    pub fn on(host: paddlebench_model::HostId) -> Self {
+        Self { host: Some(host), ..Self::default() }
+    }
+
     /// Keeps each sample for `--samples`.
     pub fn keep_each(&mut self) {
         self.keeps_each = true;
@@ -73,6 +80,11 @@ impl CustomMetrics {
         values.each.extend(self.keeps_each.then_some((at, value)));
         if phase != Phase::Drain {
             source.pace.add(at);
+            source.steps.add(
+                paddlebench_control::Step::at(at.since(self.window[0])),
+                value,
+                [self.host, None],
+            );
         }
         if self.by_name.len() > MAX_CUSTOM_METRICS {
             return Err(format!("is over the limit of {MAX_CUSTOM_METRICS} names for a `metric`"));

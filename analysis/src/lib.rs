@@ -13,6 +13,7 @@ pub mod column;
 mod custom;
 mod edge;
 mod error;
+mod explain;
 pub mod folder;
 mod gate;
 mod histograms;
@@ -21,6 +22,7 @@ mod limit;
 mod order;
 mod row;
 mod shortfall;
+mod timeline;
 mod trial;
 mod tune;
 
@@ -29,10 +31,11 @@ pub use cell::{Cell, leading_series};
 pub use custom::CustomMetrics;
 pub use edge::{Edge, EdgeKey, Tally};
 pub use error::Error;
+pub use explain::{Cause, CauseKind, Explanation, Question, Remainder, RemainderPart, Stalls};
 pub use folder::{Code, Folder, HostInfo, Origin, RunInfo, RunOptions, Writer, file_name};
 pub use gate::{
     Assessment, Baseline, BudgetCheck, Caveat, Contrast, Difference, Judgement, Lower,
-    MAX_ESTIMATED_REPEATS, Outcome, Reading, Seen, Setting, SlowLink, Span, Standing,
+    MAX_ESTIMATED_REPEATS, Movement, Outcome, Reading, Seen, Setting, SlowLink, Span, Standing,
     further_repeats, missing_repeats,
 };
 pub use histograms::Histograms;
@@ -40,9 +43,10 @@ pub use history::{Entry, Step, Trend, TrendSeries, followed_metrics};
 pub use limit::{Boundary, Limit, Search, SearchRange, Tried};
 pub use row::{CellValue, Row};
 pub use shortfall::Shortfall;
+pub use timeline::{Coincidence, LogLines, RoleState, Stretch, Timeline, TimelineEntry, Track};
 pub use trial::{
     Attempt, DelayCheck, InvalidReason, LinkRecord, Lowest, Pace, PacketRecords, ProgramFacts,
-    Roles, StageFault, TrialAggregator, TrialContext, Window,
+    Roles, StageFault, TrialAggregator, TrialContext, Window, WindowClock,
 };
 pub use tune::{Figures, POLICIES, STEP_MS, Tuning};
 

@@ -31,7 +31,9 @@
 //! third is the `play` command.
 
 mod agent_binary;
+mod cell_trials;
 mod commands;
+mod explain;
 mod git;
 mod host_options;
 mod lab;

@@ -1,23 +1,20 @@
 //! Runs a search for the breaking point. The searches of all points advance together, and their trials
 //! fill one results folder, from which a resumed search takes what it has already measured.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use paddlebench_report::describe_boundary;
-use paddlebench_results::{Folder, Limit, Search, SearchRange, Tried, Writer, column};
-use paddlebench_runner::{PendingTrial, Runner};
-use paddlebench_scenario::{
-    Diagnostic, Network, Point, Reference, Scenario, Selector, SweepKey, Template, Trial,
-};
+use paddlebench_results::{Folder, Limit, Search, SearchRange, Tried, Writer};
+use paddlebench_runner::Runner;
+use paddlebench_scenario::{Diagnostic, Scenario, Selector, SweepKey, Template, Trial};
 
 use crate::Error;
+use crate::cell_trials::{self, CellName};
 
 /// A value that this many repeats do not decide lies in the band of noise.
 const MAX_REPEATS: u32 = 18;
 
 type Setting = Vec<(SweepKey, f64)>;
-/// A network's label and a point's name.
-type CellName = (String, String);
 
 pub(crate) struct LimitSearch {
     template: Template,
@@ -117,7 +114,10 @@ impl LimitSearch {
         let mut probes = Vec::new();
         while self.add_probes(&mut probes)? {
             writer.record_scenario(&self.scenario)?;
-            runner.run(&self.missing_trials(&probes, &folder), writer, &mut ()).await?;
+            let wanted = Vec::from_iter(probes.iter().map(|probe| (&probe.cell, probe.repeats)));
+            runner
+                .run(&cell_trials::missing(&self.scenario, &wanted, &folder), writer, &mut ())
+                .await?;
             folder = Folder::open(writer.path())?;
             let cells = folder.cells();
             let standings =
@@ -175,55 +175,5 @@ impl LimitSearch {
             }
         }
         Ok(!probes.is_empty())
-    }
-
-    /// The trials that the probes and their budgets' references need, and the folder has not finished.
-    fn missing_trials(&self, probes: &[Probe], folder: &Folder) -> Vec<PendingTrial<'_>> {
-        let scenario = &self.scenario;
-        let mut stored = BTreeMap::new();
-        for row in &folder.summary {
-            let key = (
-                row.cell(column::NETWORK_POINT).to_owned(),
-                row.text(column::POINT.name),
-                row.get(column::REPEAT).unwrap_or(0) as u32,
-            );
-            stored.insert(key, (row.get(column::TRIAL).unwrap_or(0) as u32, row.is_final()));
-        }
-        let mut last_number = stored.values().map(|(number, _)| *number).max().unwrap_or(0);
-        let mut pending = Vec::new();
-        for repeat in 1..=probes.iter().map(|probe| probe.repeats).max().unwrap_or(0) {
-            for (network, point) in probes
-                .iter()
-                .filter(|it| it.repeats >= repeat)
-                .flat_map(|it| self.cells_for(&it.cell))
-            {
-                let (number, next_attempt) =
-                    match stored.insert((network.label(), &point.name, repeat), (0, true)) {
-                        Some((_, true)) => continue,
-                        Some((number, false)) => (number, 2),
-                        None => (last_number + 1, 1),
-                    };
-                last_number = last_number.max(number);
-                pending.push(PendingTrial {
-                    trial: Trial { number, scenario, network, point, repeat },
-                    next_attempt,
-                });
-            }
-        }
-        pending
-    }
-
-    /// The cell with this name, and those that its budgets compare it with.
-    fn cells_for(&self, (label, name): &CellName) -> Vec<(&Network, &Point)> {
-        let scenario = &self.scenario;
-        let point = scenario.points.iter().find(|point| point.name == *name);
-        let cell = scenario.network(label).ok().zip(point).expect("it was absorbed");
-        let mut cells = vec![cell];
-        for budget in scenario.budgets.iter().filter(|it| it.covers(cell.0, cell.1, scenario)) {
-            if let Some(Reference::Sibling { key, name }) = &budget.requirement.reference {
-                cells.extend(scenario.counterpart(cell, key, name));
-            }
-        }
-        cells
     }
 }

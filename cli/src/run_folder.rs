@@ -10,6 +10,7 @@ const RESULTS: &str = "results";
 /// What follows the scenario's name, by the command that makes the folder.
 pub(crate) const OF_RUN: &str = "";
 pub(crate) const OF_LIMIT: &str = "-limit";
+pub(crate) const OF_EXPLAIN: &str = "-explain";
 
 pub(crate) fn create(scenario: &Scenario, kind: &str, run: RunInfo) -> Result<Writer, Error> {
     let name = with_time(&(file_name(&scenario.name) + kind));

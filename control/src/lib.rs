@@ -40,9 +40,10 @@ pub use records::lateness::Lateness;
 pub use records::order::{OrderLog, Reordering};
 pub use records::recovery::{Recovery, ScheduledEvents};
 pub use records::samples::Sample;
+pub use records::steps::{Owner, StageSample, Step, StepRecord, StepTimes, Usage, UsageSample};
 pub use records::trial::{GaugeStats, HostRecord, PairRecord, Slice, Throttling, Traffic};
 pub use traffic::{
-    CAPTURE_LIMIT, CapturedPacket, FlowCounts, FlowKey, HostFlows, OutcomeKind, RequestOutcome,
-    TCP, ToMonitor, TrafficReport, UDP,
+    CAPTURE_LIMIT, CapturedPacket, FlowCounts, FlowKey, HostFlows, OutcomeKind, PacketMark,
+    RequestOutcome, TCP, ToMonitor, TrafficReport, UDP,
 };
 pub use workspace::{Caches, Layer, OpenedFiles, Watch, Workspace};

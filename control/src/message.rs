@@ -106,6 +106,13 @@ pub enum Request {
     Gateway(GatewayPlan),
     /// Opens one end of some cross traffic.
     Transfer(TransferEnd),
+    /// Makes the agent send `Usage` for each step from this time on, until `Stop` or `EndPrograms`.
+    WatchUsage {
+        /// The start of the window.
+        from: Time,
+        /// Whether to measure the programs, or else the agent itself.
+        of_programs: bool,
+    },
 }
 
 /// A message from an agent: either the answer to a [`Request`], or a record that it sends unasked.
@@ -160,6 +167,10 @@ pub enum Reply {
     Flows(Box<HostFlows>),
     /// Says which of the agent's hosts, by position, the next message is from.
     NextIsFrom(u16),
+    /// The drops and queues of about a second of the window.
+    Stages(Vec<crate::StageSample>),
+    /// The CPU time and memory of about a second.
+    Usage(Vec<crate::UsageSample>),
 }
 
 impl Reply {
@@ -174,6 +185,8 @@ impl Reply {
                 | Self::Frame(_)
                 | Self::Program(..)
                 | Self::Traffic(_)
+                | Self::Stages(_)
+                | Self::Usage(_)
         )
     }
 }

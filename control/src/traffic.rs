@@ -41,8 +41,24 @@ pub struct TrafficReport {
     pub settled_until: Time,
     /// The requests that have ended.
     pub outcomes: Vec<RequestOutcome>,
+    /// Each UDP and TCP packet, roughly in order of time.
+    pub marks: Vec<PacketMark>,
     /// The packets themselves, if they were asked for.
     pub packets: Vec<CapturedPacket>,
+}
+
+/// A packet as one of its two hosts saw it. The controller matches the two sightings.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct PacketMark {
+    /// When it was sent, or when all of it had arrived.
+    pub time: Time,
+    /// Its flow. A NAT gives the two hosts different ports.
+    pub flow: FlowKey,
+    /// A hash of the parts that no router changes.
+    pub digest: u64,
+    /// Whether it carries something that the sender has just written, or that the receiver can now
+    /// read. Every datagram does.
+    pub is_data: bool,
 }
 
 /// The end of something that this host, as a TCP client, was waiting for.
@@ -101,6 +117,8 @@ pub struct HostFlows {
     pub missed: u64,
     /// Packets that it saw, and could not assign to two hosts.
     pub strays: u64,
+    /// Whether it had to stop making marks.
+    pub lacks_marks: bool,
     /// Whether the capture reached [`CAPTURE_LIMIT`].
     pub is_capture_full: bool,
 }

@@ -1,5 +1,7 @@
 //! What a shaper did to the packets of one stage.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 /// What became of the packets that were given to one stage.
@@ -25,6 +27,8 @@ pub struct StageCounters {
     pub overflow: u64,
     /// The size in bytes of the largest packet that has ever entered.
     pub largest: usize,
+    /// How long packets wait at the bottleneck, at the moment of the reading.
+    pub queue_wait: Duration,
 }
 
 impl StageCounters {
@@ -42,6 +46,7 @@ impl StageCounters {
             filtered: growth(|it| it.filtered),
             overflow: growth(|it| it.overflow),
             largest: self.largest,
+            queue_wait: self.queue_wait,
         }
     }
 
@@ -58,6 +63,7 @@ impl StageCounters {
             inspected: _,
             overflow: _,
             largest: _,
+            queue_wait: _,
         } = self;
         lost + queue_drops + too_big + corrupted + filtered
     }

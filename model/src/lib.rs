@@ -5,6 +5,7 @@
 
 mod by_host;
 mod counters;
+mod factor;
 mod gateway;
 mod host;
 mod link;
@@ -18,6 +19,7 @@ mod variables;
 
 pub use by_host::ByHost;
 pub use counters::{StageCounters, TrialCounters};
+pub use factor::Factor;
 pub use gateway::{CrossTraffic, Gateway, GatewayPlan, Nat, NatKind, NatSettings};
 pub use host::{Endpoint, HostAddresses, HostId, IpVersions, NatAddresses, RunAddresses};
 pub use link::{

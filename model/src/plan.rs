@@ -82,6 +82,13 @@ impl Plan {
         self.schedules.iter().any(|schedule| !schedule.is_steady())
     }
 
+    /// Whether any link can drop or queue packets at any time.
+    pub fn can_drop(&self) -> bool {
+        let later = self.schedules.iter().flat_map(|it| it.iter().map(|(_, link)| link));
+        let mut links = self.stages.iter().map(|stage| &stage.link).chain(later);
+        links.any(|it| !it.loss.is_zero() || it.bottleneck.is_some() || it.edits_packets())
+    }
+
     /// A cursor at the start of a stage's schedule.
     pub fn cursor(&self, stage: &Stage) -> LinkScheduleCursor {
         LinkScheduleCursor::new(self.schedules[stage.schedule].clone(), stage.seed)

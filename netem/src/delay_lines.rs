@@ -70,7 +70,7 @@ impl<T: Clone> DelayLines<T> {
 
     /// Each stage's counters.
     pub fn counters(&self) -> Vec<StageCounters> {
-        self.lines.iter().map(|line| line.counters).collect()
+        self.lines.iter().map(DelayLine::reading).collect()
     }
 
     /// Counts a packet that the host's gateway has looked at.

@@ -13,6 +13,8 @@ pub struct IpHeader {
     pub addresses: [IpAddr; 2],
     /// The protocol's number.
     pub protocol: u8,
+    /// The number that a datagram's fragments share. An IPv6 packet that is no fragment has 0.
+    pub identification: u32,
     /// Whether the packet is a fragment after the first, and so has no ports.
     pub is_later_fragment: bool,
     /// Whether it is a fragment before the last.
@@ -32,6 +34,7 @@ impl IpHeader {
                 packet_length: ip.total_len().into(),
                 addresses: [ip.source().into(), ip.destination().into()],
                 protocol: ip.protocol().0,
+                identification: ip.identification().into(),
                 is_later_fragment: ip.fragments_offset().value() > 0,
                 has_more_fragments: ip.more_fragments(),
                 may_fragment: !ip.dont_fragment(),
@@ -49,6 +52,7 @@ impl IpHeader {
             packet_length: length + usize::from(ip.payload_length()),
             addresses: [ip.source().into(), ip.destination().into()],
             protocol: fragment.map_or(ip.next_header(), |it| it.next_header()).0,
+            identification: fragment.map_or(0, |it| it.identification()),
             is_later_fragment: fragment.is_some_and(|it| it.fragment_offset().value() > 0),
             has_more_fragments: fragment.is_some_and(|it| it.more_fragments()),
             may_fragment: false,

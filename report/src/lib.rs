@@ -6,6 +6,7 @@
 mod history;
 mod limit;
 mod page;
+mod perfetto;
 mod sweep;
 mod text;
 mod tune;
@@ -17,11 +18,14 @@ pub use history::{TrendReport, bencher_json, github_benchmark_json};
 pub use limit::{describe_boundary, tried};
 use paddlebench_results::folder::{REPORT, VERDICT, replace_file};
 use paddlebench_results::{Error, Folder};
+pub use perfetto::{TRACE_START, write_trace};
 pub use text::answers::SweepText;
+pub use text::explanation::ExplanationText;
 pub use text::headline::trial_in_brief;
 pub use text::network::{
     describe_gateway, describe_link, describe_network, describe_networks, swept_values,
 };
+pub use text::stretches::slow_stretches;
 pub use text::{Align, Table, figure, overview, rough_time};
 pub use tune::TuningReport;
 pub use verdict::{Check, Comparison, ComparisonSide, Verdict, mark};

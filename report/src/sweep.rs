@@ -165,6 +165,14 @@ impl<'a> WorstChecks<'a> {
         legend
     }
 
+    /// The metric of the cell's failed budget, or else its headline.
+    pub(crate) fn metric_of(&self, cell: &Cell) -> Option<&'static Metric> {
+        self.get(cell)
+            .filter(|it| it.outcome == Outcome::Failed)
+            .and_then(Check::metric)
+            .or_else(|| cell.headline())
+    }
+
     pub(crate) fn get(&self, cell: &Cell) -> Option<&'a Check> {
         self.0.get(&cell.title()[..]).copied()
     }

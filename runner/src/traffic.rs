@@ -77,6 +77,7 @@ impl Records {
         // A report can outlive its trial.
         let Some(settled_until) = self.monitors.settled_until.get_mut(&host) else { return Ok(()) };
         *settled_until = report.settled_until;
+        self.aggregator.add_marks(host, &report.marks)?;
         for outcome in &report.outcomes {
             self.aggregator.add_request(host, self.window(host), outcome)?;
         }

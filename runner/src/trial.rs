@@ -231,7 +231,7 @@ impl<'a> TrialRun<'a> {
             return Err(invalid("no host reported its time"));
         };
         // Long enough for every host to get its schedule before the first tick.
-        let lead = 3 * asked.elapsed() + Duration::from_millis(10);
+        let lead = 5 * asked.elapsed() + Duration::from_millis(20);
         let mut schedules = BTreeMap::new();
         for &host in &self.participants {
             let schedule = self.schedule(host, reference, reading + lead);
@@ -249,6 +249,8 @@ impl<'a> TrialRun<'a> {
         }
         let drain_limit = self.drain_limit();
         tracing::debug!(?drain_limit, "playing");
+        let (start, of_programs) = (reading + lead + scenario.warmup, self.supervisor.is_some());
+        self.records.open_window(self.testbed, reference, start, of_programs).await?;
         let hosts = &mut *self.testbed.hosts;
         hosts.set_drain_limit(drain_limit);
         if let Some(supervisor) = &mut self.supervisor {
@@ -261,6 +263,7 @@ impl<'a> TrialRun<'a> {
             hosts.ask(supervisor.faults(&self.records)).await?;
             self.records.announce_windows(hosts).await?;
         }
+
         Ok(deadline)
     }
 

@@ -92,6 +92,7 @@ fn write_point(point: &Point, hosts: &Hosts) -> Value {
     entries.extend(Program::write_all(&point.programs, hosts));
     let further = [
         ("tick_rate", point.tick_rate.map(|rate| show_rate(rate).into())),
+        (crate::workload::HEADLINE, point.headline.map(|metric| metric.column.into())),
         ("params", (!point.params.is_empty()).then(|| json!(point.params))),
         (STORED_KEY, (!point.coordinates.is_empty()).then(|| point.coordinates.write().into())),
     ];

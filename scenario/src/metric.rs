@@ -12,6 +12,11 @@ pub fn metric_named(text: &str) -> Result<&'static Metric, Diagnostic> {
     found.ok_or_else(|| Diagnostic::unknown("metric", text, METRICS.iter().map(Metric::name)))
 }
 
+/// The same, but the name of a series, such as `packet_gap`, stands for its p99.
+pub(crate) fn headline_named(text: &str) -> Result<&'static Metric, Diagnostic> {
+    metric_named(text).or_else(|error| metric_named(&format!("{text}_p99")).map_err(|_| error))
+}
+
 /// Checks that a program's custom metric has a name that a column can hold.
 pub fn check_custom_name(name: &str) -> Result<(), Diagnostic> {
     let refusal =

@@ -258,6 +258,7 @@ fn workload(kind: WorkloadKind) -> Value {
             ("tick_rate", _) => top(key),
             ("protocol", _) => json!({ "const": kind.name() }),
             ("name", _) => text("By default, the protocol's", &[]),
+            ("headline", _) => text("The metric that its results lead with", &["packet_gap_p99"]),
             _ => of_program(key),
         });
     (schema["type"], schema["required"]) = (json!("object"), json!(["protocol"]));

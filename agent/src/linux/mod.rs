@@ -13,5 +13,6 @@ mod service;
 mod throttling;
 mod time_service;
 mod timer;
+mod usage;
 
 pub use self::service::serve;

@@ -117,8 +117,12 @@ impl State {
         if now >= self.next_report || !packets.is_empty() {
             self.next_report = now + REPORT_INTERVAL;
             let settled_until = self.table.oldest_request(now).map_or(now, |began| began.min(now));
-            let report =
-                TrafficReport { settled_until, outcomes: self.table.take_outcomes(), packets };
+            let report = TrafficReport {
+                settled_until,
+                outcomes: self.table.take_outcomes(),
+                marks: self.table.take_marks(),
+                packets,
+            };
             let _ = self.replies.send(Reply::Traffic(Box::new(report)));
         }
     }

@@ -1,7 +1,7 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use paddlebench_control::{Phase, Schedule, ScheduledEvents, TickTimebase};
+use paddlebench_control::{Phase, Schedule, ScheduledEvents, Step, TickTimebase};
 use paddlebench_model::Validity;
 use paddlebench_netcode::{HostId, InputId, Rate, Tick, Time};
 
@@ -59,7 +59,7 @@ impl TickSchedule {
         if tick < self.window.start {
             Phase::Warmup
         } else if tick < self.window.end {
-            Phase::Window(self.rate.offset(Tick(tick.0 - self.window.start.0)).as_secs() as u32)
+            Phase::Window(Step::at(self.rate.offset(Tick(tick.0 - self.window.start.0))))
         } else {
             Phase::Drain
         }

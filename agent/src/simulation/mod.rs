@@ -22,6 +22,8 @@ use self::host::SimulatedHost;
 use self::network::Network;
 use crate::node::Node;
 
+use crate::stage_watch::StageWatch;
+
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3600);
 /// Virtual time that passes in one call of `advance`.
 const STEP: Duration = Duration::from_millis(50);
@@ -59,6 +61,8 @@ pub struct Simulation {
     /// The start and the end of the window. `readings` gets the shapers' counters at each.
     window: [Time; 2],
     readings: Vec<BTreeMap<StageId, StageCounters>>,
+    /// For each host whose links can drop or queue packets.
+    watches: BTreeMap<HostId, StageWatch>,
 }
 
 impl Simulation {
@@ -107,8 +111,14 @@ impl Simulation {
             );
         }
         let network = Network { hosts };
-        let mut simulation =
-            Self { spec, now: Time(0), network, window: [Time(0); 2], readings: Vec::new() };
+        let mut simulation = Self {
+            spec,
+            now: Time(0),
+            network,
+            window: [Time(0); 2],
+            readings: Vec::new(),
+            watches: BTreeMap::new(),
+        };
         simulation.each_node(|node| node.connect(Time(0)));
         while simulation.network.hosts.values().any(|host| !host.node.unconnected().is_empty()) {
             if simulation.now > Time(0) + CONNECT_TIMEOUT {
@@ -134,6 +144,11 @@ impl Simulation {
             self.readings
                 .push(self.network.hosts.values().flat_map(SimulatedHost::counters).collect());
         }
+        for (id, watch) in self.watches.iter_mut().filter(|(_, watch)| watch.due <= self.now) {
+            if let Some(record) = watch.add(self.now, self.network.hosts[id].counters()) {
+                records(*id, record);
+            }
+        }
         let deadline = self.window[1] + 4 * self.spec.setup.tick_rate.period() + self.spec.drain;
         self.readings.len() < 2
             || (self.now < deadline
@@ -141,8 +156,11 @@ impl Simulation {
     }
 
     /// Passes on what each agent would send in answer to `Collect`.
-    pub fn finish(self, records: &mut dyn FnMut(HostId, Reply)) {
+    pub fn finish(mut self, records: &mut dyn FnMut(HostId, Reply)) {
         for (host, mut simulated) in self.network.hosts {
+            if let Some(record) = self.watches.get_mut(&host).and_then(StageWatch::take_unsent) {
+                records(host, record);
+            }
             let whole = simulated.counters();
             let Some(last) = simulated.node.finish() else { continue };
             for slice in last.slices {
@@ -177,6 +195,9 @@ impl Simulation {
         };
         self.window = [schedule.window.start, schedule.window.end]
             .map(|tick| self.now + self.spec.setup.tick_rate.offset(tick));
+        for (host, _) in self.spec.plans.iter().filter(|(_, plan)| plan.can_drop()) {
+            self.watches.insert(*host, StageWatch::new(self.window[0], Duration::ZERO));
+        }
         self.each_node(|node| _ = node.start(schedule.clone()));
         self.each_node(|node| node.set_recording_interval(RECORDING_INTERVAL));
     }

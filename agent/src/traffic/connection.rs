@@ -62,6 +62,8 @@ pub(super) struct Connection {
     connecting_since: Option<Time>,
     /// The sequence number after all that this host has sent.
     sent_until: Option<u32>,
+    /// The sequence number after all that it has received in order.
+    readable_until: Option<u32>,
     is_closed: bool,
     /// Only for a client that was seen from its SYN on.
     exchanges: Option<Exchanges>,
@@ -104,8 +106,22 @@ impl Connection {
         }
     }
 
+    /// Whether this incoming segment gives the program more to read. One behind a gap does not.
+    pub(super) fn makes_readable(&mut self, segment: &Segment) -> bool {
+        let next = self.readable_until.unwrap_or(segment.sequence);
+        let is_next = !is_after(segment.sequence, next) && is_after(segment.payload_end(), next);
+        if is_next {
+            self.readable_until = Some(segment.payload_end());
+        }
+        is_next
+    }
+
     /// Returns whether the segment is a retransmission.
     pub(super) fn handle_sent(&mut self, segment: &Segment, outcomes: &mut Vec<Ended>) -> bool {
+        let is_ahead = self.readable_until.is_none_or(|it| is_after(segment.acknowledged, it));
+        if segment.ack && is_ahead {
+            self.readable_until = Some(segment.acknowledged);
+        }
         self.is_closed |= segment.fin || segment.rst;
         if segment.rst {
             self.reset(segment.time, outcomes);

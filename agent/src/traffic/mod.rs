@@ -4,6 +4,7 @@
 mod connection;
 mod exchange;
 mod http;
+mod marks;
 mod stream;
 mod tls;
 mod turns;
@@ -12,13 +13,14 @@ use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 use std::time::Duration;
 
-use etherparse::{TcpHeaderSlice, UdpHeaderSlice};
-use paddlebench_control::{FlowCounts, FlowKey, HostFlows, RequestOutcome, TCP, UDP};
+use etherparse::{TcpHeaderSlice, UdpHeader, UdpHeaderSlice};
+use paddlebench_control::{FlowCounts, FlowKey, HostFlows, PacketMark, RequestOutcome, TCP, UDP};
 use paddlebench_model::{Endpoint, HostId};
 use paddlebench_netcode::Time;
 use paddlebench_netem::IpHeader;
 
 use self::connection::{Connection, Segment};
+use self::marks::{Marker, Sighting};
 
 /// Packets of further flows count as missed.
 const MAX_FLOWS: usize = 50_000;
@@ -38,6 +40,7 @@ pub(crate) struct FlowTable {
     /// its first fragment has ports.
     fragmented: BTreeMap<FlowKey, FlowKey>,
     outcomes: Vec<RequestOutcome>,
+    marker: Marker,
     missed: u64,
 }
 
@@ -58,7 +61,8 @@ impl Size {
 
 impl FlowTable {
     pub(crate) fn new(me: HostId, control_ports: Vec<u16>) -> Self {
-        let (flows, silences, connections, fragmented, outcomes, missed) = Default::default();
+        let (flows, silences, connections, fragmented, outcomes, marker, missed) =
+            Default::default();
         let window = Time(i64::MAX)..Time(i64::MAX);
         Self {
             me: Endpoint::Host(me),
@@ -69,6 +73,7 @@ impl FlowTable {
             connections,
             fragmented,
             outcomes,
+            marker,
             missed,
         }
     }
@@ -117,14 +122,30 @@ impl FlowTable {
             let payload = &body[tcp.slice().len()..];
             let segment = Segment::new(time, &tcp, payload, length.saturating_sub(headers));
             let size = Size::of(length, headers, segment_size);
-            self.add_segment(key_with(ports[0], ports[1]), &segment, size);
+            if let Some((flow, is_data)) =
+                self.add_segment(key_with(ports[0], ports[1]), &segment, size)
+            {
+                let seen =
+                    Sighting { time, flow, ip: &ip, length: segment.length as usize, segment_size };
+                self.marker.add_segment(&seen, &tcp, is_data);
+            }
             return true;
         }
         if ip.has_more_fragments {
             self.fragmented.insert(key_with(0, 0), key);
         }
+        if protocol == UDP {
+            let length = length.saturating_sub(ip_header + UdpHeader::LEN);
+            self.marker
+                .add_datagram(&Sighting { time, flow: key, ip: &ip, length, segment_size }, body);
+        }
         self.count(key, time, size);
         true
+    }
+
+    /// The marks of the packets since the last call.
+    pub(crate) fn take_marks(&mut self) -> Vec<PacketMark> {
+        self.marker.take()
     }
 
     /// The outcomes of requests since the last call.
@@ -138,7 +159,8 @@ impl FlowTable {
     }
 
     pub(crate) fn totals(&self, now: Time) -> HostFlows {
-        let mut totals = HostFlows { missed: self.missed, ..HostFlows::default() };
+        let lacks_marks = self.marker.has_given_up;
+        let mut totals = HostFlows { missed: self.missed, lacks_marks, ..HostFlows::default() };
         for (key, (longest, latest)) in &self.silences {
             totals.silences.insert(*key, self.window.end.min(now).since(*latest).max(*longest));
         }
@@ -154,7 +176,13 @@ impl FlowTable {
         totals
     }
 
-    fn add_segment(&mut self, mut key: FlowKey, segment: &Segment, size: Size) {
+    /// Returns the segment's flow, and whether it [is data](PacketMark::is_data).
+    fn add_segment(
+        &mut self,
+        mut key: FlowKey,
+        segment: &Segment,
+        size: Size,
+    ) -> Option<(FlowKey, bool)> {
         let is_sent = key.from.0 == self.me;
         let (own, peer) = if is_sent { (key.from, key.to) } else { (key.to, key.from) };
         if self.connections.len() >= MAX_CONNECTIONS && segment.opens() {
@@ -163,7 +191,8 @@ impl FlowTable {
         if self.connections.len() >= MAX_CONNECTIONS
             && !self.connections.contains_key(&(own.1, peer))
         {
-            return self.add_missed(size.packets);
+            self.add_missed(size.packets);
+            return None;
         }
         // If the SYN was not seen, the lower port is taken for the server's.
         let connection = self
@@ -177,9 +206,12 @@ impl FlowTable {
             *connection = Connection::opening(segment, is_sent);
         }
         let (mut is_retransmission, mut connect_time) = (false, None);
+        let is_data;
         if is_sent {
             is_retransmission = connection.handle_sent(segment, &mut ended);
+            is_data = segment.length > 0 && !is_retransmission;
         } else {
+            is_data = connection.makes_readable(segment);
             connect_time = connection.handle_received(segment, &mut ended);
         }
 
@@ -199,6 +231,7 @@ impl FlowTable {
         {
             to_server.connect_times.record(time);
         }
+        Some((key, is_data))
     }
 
     fn count(&mut self, key: FlowKey, time: Time, size: Size) -> Option<&mut FlowCounts> {

@@ -13,8 +13,12 @@ pub(crate) use self::samples::{Ranked, Samples, lowest_where, statistic};
 pub(crate) use self::summary::{Pooled, set_worst};
 use crate::{Row, column};
 
+use crate::trial::protocol_name;
+use paddlebench_control::{TCP, UDP};
+
 const CUSTOM: &str = "custom_";
 const TRAFFIC: &str = "traffic";
+const RESOURCES: &str = "resources";
 
 /// Which edge one is.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,13 +29,15 @@ pub struct EdgeKey {
     pub from: String,
     /// The role that they go to. It is empty if they have no receiver.
     pub to: String,
-    /// The server's port, for responses.
+    /// The server's port, for responses and packets.
     pub port: Option<u16>,
+    /// IP's number for the protocol, for packets.
+    pub protocol: Option<u8>,
 }
 
 impl EdgeKey {
     pub(crate) fn of_role(kind: Kind, role: &str) -> Self {
-        Self { kind, from: role.to_owned(), to: String::new(), port: None }
+        Self { kind, from: role.to_owned(), to: String::new(), port: None, protocol: None }
     }
 
     /// Whether a budget with these conditions holds for it. By default, responses count only for the
@@ -46,7 +52,11 @@ impl EdgeKey {
         }
         selector.matches(
             &self.from,
-            if self.kind == Kind::Traffic { &self.from } else { &self.to },
+            if matches!(self.kind, Kind::Traffic | Kind::Resources) {
+                &self.from
+            } else {
+                &self.to
+            },
             self.port,
         )
     }
@@ -66,11 +76,13 @@ impl EdgeKey {
             Kind::Time(series) => <&str>::from(series).to_owned(),
             Kind::Custom(name) => format!("{CUSTOM}{name}"),
             Kind::Traffic => TRAFFIC.to_owned(),
+            Kind::Resources => RESOURCES.to_owned(),
         };
         row.set(column::SERIES, series);
         row.set_text(column::FROM, &self.from);
         row.set_text(column::TO, &self.to);
         row.set(column::PORT, self.port.map(u64::from));
+        row.set(column::PROTOCOL, self.protocol.map(protocol_name));
     }
 
     fn read(row: &Row) -> Option<Self> {
@@ -78,19 +90,25 @@ impl EdgeKey {
         let kind = match series.strip_prefix(CUSTOM) {
             Some(name) => Kind::Custom(name.to_owned()),
             None if series == TRAFFIC => Kind::Traffic,
+            None if series == RESOURCES => Kind::Resources,
             None => Kind::Time(series.parse().ok()?),
         };
         let [from, to] = [column::FROM, column::TO].map(|it| row.cell(it).to_owned());
-        Some(Self { kind, from, to, port: row.cell(column::PORT).parse().ok() })
+        let protocol =
+            [TCP, UDP].into_iter().find(|it| protocol_name(*it) == row.cell(column::PROTOCOL));
+        Some(Self { kind, from, to, port: row.cell(column::PORT).parse().ok(), protocol })
     }
 }
 
-/// Such as `load → web:8080`.
+/// Such as `load → web:8080`. Packets go both ways, so theirs is like `server → bots (udp/7777)`.
 impl std::fmt::Display for EdgeKey {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         let arrow = if self.to.is_empty() { "" } else { " → " };
         write!(f, "{}{arrow}{}", self.from, self.to)?;
-        self.port.map_or(Ok(()), |port| write!(f, ":{port}"))
+        match (self.protocol, self.port) {
+            (Some(protocol), Some(port)) => write!(f, " ({}/{port})", protocol_name(protocol)),
+            (_, port) => port.map_or(Ok(()), |port| write!(f, ":{port}")),
+        }
     }
 }
 

@@ -26,14 +26,16 @@ pub(crate) fn set_worst(row: &mut Row, mut edges: Pooled, point: &Point, scenari
                 let worst = tallies
                     .max_by(|a, b| a.failed_share().total_cmp(&b.failed_share()))
                     .unwrap_or_default();
-                row.set_share(series.counts().failed_share, worst.failed, worst.known());
+                if *series != paddlebench_model::Series::PacketGap {
+                    row.set_share(series.counts().failed_share, worst.failed, worst.known());
+                }
                 (Statistic::ALL.map(|(_, it)| Metric::of_series(*series, it)), false)
             }
             Kind::Custom(name) => {
                 let [_, statistics @ ..] = Metric::of_custom(name);
                 (statistics, scenario.is_better_when_larger(name))
             }
-            Kind::Traffic => continue,
+            Kind::Traffic | Kind::Resources => continue,
         };
         for (metric, (_, which)) in metrics.into_iter().zip(Statistic::ALL) {
             let takes_lowest =

@@ -78,7 +78,7 @@ impl Folder {
                     |counts| Samples::of_values(counts, exact),
                 ))
             }
-            Kind::Traffic => None,
+            Kind::Traffic | Kind::Resources => None,
         }
     }
 }

@@ -1,8 +1,9 @@
 //! Histograms as HdrHistogram interval logs, in nanoseconds.
 //!
 //! A trial's latency is tagged `trial-3`; its other distributions `trial-3.self`,
-//! `trial-3.round-trip`, `trial-3.response`, `trial-3.call` and, for the second host,
-//! `trial-3.host-2`. Where a series has several edges, each has one such as `trial-3.edge-4`.
+//! `trial-3.round-trip`, `trial-3.response`, `trial-3.call`, `trial-3.packet-delay`,
+//! `trial-3.packet-gap` and, for the second host, `trial-3.host-2`. Where a series has several edges,
+//! each has one such as `trial-3.edge-4`.
 
 use std::time::{Duration, SystemTime};
 
@@ -47,6 +48,8 @@ pub(super) fn encode(
         HistogramId::All(Series::RoundTrip) => format!("trial-{trial}.round-trip"),
         HistogramId::All(Series::Response) => format!("trial-{trial}.response"),
         HistogramId::All(Series::Call) => format!("trial-{trial}.call"),
+        HistogramId::All(Series::PacketDelay) => format!("trial-{trial}.packet-delay"),
+        HistogramId::All(Series::PacketGap) => format!("trial-{trial}.packet-gap"),
         HistogramId::Edge(number) => format!("trial-{trial}.edge-{number}"),
         HistogramId::Player(index) => format!("trial-{trial}.host-{}", index + 1),
     };
@@ -92,6 +95,8 @@ fn parse_tag(tag: &str) -> Option<(u32, HistogramId)> {
         "round-trip" => HistogramId::All(Series::RoundTrip),
         "response" => HistogramId::All(Series::Response),
         "call" => HistogramId::All(Series::Call),
+        "packet-delay" => HistogramId::All(Series::PacketDelay),
+        "packet-gap" => HistogramId::All(Series::PacketGap),
         edge if edge.starts_with("edge-") => {
             HistogramId::Edge(edge.strip_prefix("edge-")?.parse().ok()?)
         }

@@ -217,6 +217,7 @@ impl Writer {
         let trial = attempt.summary.cell(column::TRIAL);
         for (file, path) in [
             (&attempt.arrivals, crate::arrivals::path(&self.path, trial)),
+            (&attempt.steps, crate::timeline::path(&self.path, trial)),
             (&attempt.samples, self.path.join(format!("samples/trial-{trial}.csv.gz"))),
         ] {
             if let Some(file) = file.as_ref().filter(|_| attempt.is_final()) {

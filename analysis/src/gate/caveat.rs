@@ -85,3 +85,13 @@ pub enum Caveat {
     /// The reference with this name lacks these repeats.
     MissingRepeats(String, Vec<u32>),
 }
+
+impl Caveat {
+    /// Whether more trials could remove this reason for having no value.
+    pub fn may_pass_with_more_trials(&self) -> bool {
+        match self {
+            Self::OfReference(_, why) => why.may_pass_with_more_trials(),
+            _ => matches!(self, Self::NoValidTrial | Self::TooFewSamples { .. }),
+        }
+    }
+}

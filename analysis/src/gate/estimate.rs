@@ -93,7 +93,9 @@ impl Estimate {
         };
         let (low, is_exact) = (
             case(Side::Low)?,
-            !part.is_shared() && repeats.iter().all(|it| treatment.apply(it.tally).1 == 0),
+            !part.is_shared()
+                && part.basis != Basis::Resource
+                && repeats.iter().all(|it| treatment.apply(it.tally).1 == 0),
         );
         let high = if is_exact { low.clone() } else { case(Side::High)? };
         let too_few = match (&part.basis, part.basis.statistic()) {
@@ -134,7 +136,8 @@ impl Case {
         let worst = |column| trials.iter().filter_map(|row| row.get(column)).fold(0.0, f64::max);
         let is_extreme = LONGEST_WAITS.contains(&metric.column)
             || matches!(statistic, Some(Statistic::PerMille(991..)));
-        let is_one_way = series == Some(Series::Latency) || ONE_WAY_MEANS.contains(&metric.column);
+        let is_one_way = matches!(series, Some(Series::Latency | Series::PacketDelay))
+            || ONE_WAY_MEANS.contains(&metric.column);
         let is_mean = part.basis == Basis::PartOfLatency && !is_extreme;
         let is_timed = series.is_some() || is_mean || is_extreme;
         let when = |applies: bool, amount: f64| if applies { amount } else { 0.0 };

@@ -31,13 +31,22 @@ impl<'a> BudgetEvaluator<'a> {
     }
 
     pub(super) fn check_budget<'b>(&self, budget: &'b Budget) -> Vec<BudgetCheck<'b>> {
-        let check = |subject, judgement| BudgetCheck { budget, subject, judgement };
+        let check = |cell: &Cell| BudgetCheck {
+            budget,
+            subject: cell.title(),
+            cell: Some(cell.name()),
+            judgement: self.judge(budget, cell),
+        };
         let cells = self.covered_by(budget).into_iter().map(|position| &self.cells[position]);
-        let mut checks =
-            Vec::from_iter(cells.map(|cell| check(cell.title(), self.judge(budget, cell))));
+        let mut checks = Vec::from_iter(cells.map(check));
         if checks.is_empty() && self.folder.search.is_none() {
             let judgement = Judgement::no_verdict(Caveat::LeftOut);
-            checks.push(check(budget.selector.to_string(), judgement));
+            checks.push(BudgetCheck {
+                budget,
+                subject: budget.selector.to_string(),
+                cell: None,
+                judgement,
+            });
         }
         checks
     }

@@ -74,10 +74,14 @@ impl Hearing<'_> {
             let treatment = Treatment::under(self.budgets, part);
             let judgement = match &theirs {
                 None => self.absolute(part, treatment),
-                Some((name, theirs)) => match counterpart(part, position, theirs) {
-                    Some(other) => self.relative(part, treatment, name, other),
-                    None => Err(Caveat::NoSuchEdge((*name).to_owned())),
-                },
+                Some((name, theirs)) => {
+                    match part.edge.as_ref().map_or(theirs.get(position).or(theirs.last()), |it| {
+                        counterpart(it, theirs)
+                    }) {
+                        Some(other) => self.relative(part, treatment, name, other),
+                        None => Err(Caveat::NoSuchEdge((*name).to_owned())),
+                    }
+                }
             };
             let mut judgement = judgement.unwrap_or_else(Judgement::no_verdict);
             judgement.edge = part
@@ -173,9 +177,11 @@ fn weigh(best: Judgement, worst: Judgement) -> Judgement {
     }
 }
 
-/// The reference's part for the same edge or player. Other workloads may have other roles and ports.
-fn counterpart<'a>(part: &Part, position: usize, theirs: &'a [Part<'a>]) -> Option<&'a Part<'a>> {
-    let Some(ours) = &part.edge else { return theirs.get(position).or(theirs.last()) };
+/// The reference's part for the same edge. Other workloads may have other roles and ports.
+pub(crate) fn counterpart<'a>(
+    ours: &crate::EdgeKey,
+    theirs: &'a [Part<'a>],
+) -> Option<&'a Part<'a>> {
     let with = |is_it: &dyn Fn(&crate::EdgeKey) -> bool| match Vec::from_iter(
         theirs.iter().filter(|it| it.edge.as_ref().is_some_and(is_it)),
     )[..]

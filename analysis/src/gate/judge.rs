@@ -40,6 +40,13 @@ pub struct Seen {
     pub reference: Option<(String, f64, f64)>,
 }
 
+impl Seen {
+    /// The limit that it was held against.
+    pub fn limit(&self, requirement: &Requirement) -> f64 {
+        self.reference.as_ref().map_or(requirement.offset, |(.., limit)| *limit)
+    }
+}
+
 impl Judgement {
     /// No verdict, for a reason that more repeats would not remove.
     pub(super) fn no_verdict(why: Caveat) -> Self {

@@ -5,12 +5,13 @@ mod auto_repeats;
 mod caveat;
 mod contrast;
 mod differences;
-mod estimate;
+pub(crate) mod estimate;
 mod evaluator;
-mod evidence;
+pub(crate) mod evidence;
 pub(crate) mod interval;
 mod judge;
 mod lateness;
+mod movement;
 pub(crate) mod part;
 mod rare_losses;
 mod reading;
@@ -27,6 +28,7 @@ pub use self::differences::{Difference, Setting};
 use self::evaluator::BudgetEvaluator;
 pub use self::interval::MAX_ESTIMATED_REPEATS;
 pub use self::judge::{Judgement, Seen};
+pub use self::movement::Movement;
 pub use self::reading::{Reading, Span};
 pub use self::set_up::SlowLink;
 pub use self::standing::Standing;
@@ -50,6 +52,8 @@ pub struct BudgetCheck<'a> {
     pub budget: &'a Budget,
     /// The cell's title, or the budget's selector if it covers none.
     pub subject: String,
+    /// The network's label and the point's name.
+    pub cell: Option<(String, String)>,
     /// Whether it holds there.
     pub judgement: Judgement,
 }

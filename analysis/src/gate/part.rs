@@ -214,6 +214,7 @@ impl<'a> Part<'a> {
         match &self.basis {
             Basis::Statistic(kind, _) | Basis::Count(kind, _) => Some(kind.clone()),
             Basis::FailedShare(series) => Some(Kind::Time(*series)),
+            Basis::Resource => Some(Kind::Resources),
             _ => None,
         }
     }
@@ -329,6 +330,25 @@ impl<'a> Part<'a> {
             }
             Basis::PartOfLatency | Basis::RunTime if late > 0 || (open > 0 && is_high) => {
                 figure().map(|_| f64::INFINITY)
+            }
+            // A role that lacks a figure in some repeat may have used anything up to its bound.
+            Basis::Resource => {
+                let of = |it: &Repeat| {
+                    let cell = |name| it.figures.and_then(|row| row.number(name));
+                    let bound = cell(column::MEMORY_BOUND_MB.name)
+                        .filter(|_| self.metric.merge == Merge::Max);
+                    cell(self.metric.column).unwrap_or(if is_high {
+                        bound.unwrap_or(f64::INFINITY)
+                    } else {
+                        0.0
+                    })
+                };
+                let values = repeats.iter().map(of);
+                Some(if self.metric.merge == Merge::Max {
+                    values.fold(0.0, f64::max)
+                } else {
+                    per_repeat(values.sum())
+                })
             }
             Basis::OfEdges
             | Basis::OfOutcomes

@@ -8,6 +8,9 @@ use paddlebench_scenario::{FEW_LOSSES, Requirement, units};
 
 use crate::{Caveat, Cell, Row, column};
 
+use crate::{Coincidence, Track};
+use paddlebench_model::Metric;
+
 /// Single losses are much alike, so fewer of them are needed than of bursts.
 const SINGLE_LOSSES: f64 = 10.0;
 /// How many of a dwelling delay's draws must be expected in a tail.
@@ -79,9 +82,17 @@ fn window_ms(cell: &Cell) -> f64 {
 }
 
 impl Cell<'_> {
-    /// Whether it has seen too few losses for its maximum to pass a budget.
+    /// Whether its highest time came with a lost packet and no stall, and it has seen too few losses for
+    /// that to be the worst.
     pub fn has_few_losses(&self) -> bool {
-        self.leading_series().is_some() && too_few_for(self, RAREST).is_some()
+        let came_with_loss = |series| {
+            let trial = self.worst_repeat(Metric::of_series(series, Statistic::PerMille(1000)))?;
+            let stretches =
+                self.folder.timeline_of(trial).ok()?.stretches(&Track::Time(series), 1.0);
+            Some(matches!(stretches.first()?.coincidences.first()?, Coincidence::Drops { .. }))
+        };
+        too_few_for(self, RAREST).is_some()
+            && self.leading_series().and_then(came_with_loss) == Some(true)
     }
 }
 

@@ -24,6 +24,8 @@ pub struct Attempt {
     pub(crate) arrivals: Option<std::fs::File>,
     /// The raw samples, likewise.
     pub(crate) samples: Option<std::fs::File>,
+    /// The timeline in steps of 100 ms, likewise.
+    pub(crate) steps: Option<std::fs::File>,
     pub(crate) histograms: Histograms,
     pub(crate) started: SystemTime,
     pub(crate) duration: Duration,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
 use paddlebench_model::{NetworkSpec, StageId, TrialCounters};
-use paddlebench_netcode::{HostId, Layout};
+use paddlebench_netcode::{HostId, Layout, Time};
 
 use super::{InvalidReason, LinkRecord};
 
@@ -30,8 +30,26 @@ pub struct TrialContext {
     pub nodes: BTreeMap<HostId, String>,
     /// The most that a one-way time can be wrong by, if it is known.
     pub clock_error: Option<Duration>,
+    /// How each host's clock relates to the window, once that has started.
+    pub clocks: BTreeMap<HostId, WindowClock>,
     /// Why the attempt ended early, if it did.
     pub failure: Option<InvalidReason>,
+}
+
+/// The window on one host's clock.
+#[derive(Clone, Copy, Debug)]
+pub struct WindowClock {
+    /// When it starts.
+    pub start: Time,
+    /// How much faster the host's clock runs than the first host's, as a fraction.
+    pub skew: f64,
+}
+
+impl WindowClock {
+    /// A time of this host, counted from the start of the window as the first host would.
+    pub(crate) fn offset(self, time: Time) -> Time {
+        Time(((time.0 - self.start.0) as f64 / (1.0 + self.skew)) as i64)
+    }
 }
 
 impl TrialContext {
@@ -44,7 +62,7 @@ impl TrialContext {
         layout: Layout,
         network: NetworkSpec,
     ) -> Self {
-        let (links, counters, nodes, clock_error, failure) = Default::default();
+        let (links, counters, nodes, clock_error, clocks, failure) = Default::default();
         let (backend, shaper) = (backend.to_owned(), shaper.to_owned());
         Self {
             attempt,
@@ -57,6 +75,7 @@ impl TrialContext {
             counters,
             nodes,
             clock_error,
+            clocks,
             failure,
         }
     }

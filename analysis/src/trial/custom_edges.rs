@@ -40,6 +40,7 @@ impl TrialAggregator {
                     let source = by_name.get(name).unwrap_or(&nothing);
                     let values = source.values();
                     edge.values.merge(values);
+                    edge.steps.merge(&source.steps);
                     edge.add_unknown(*host, (Doubt::CallFailed, source.failed_calls));
                     edge.add_unknown(*host, (Doubt::Silent, source.silent_calls));
                     if let Some(file) = &mut self.sample_file {

@@ -12,6 +12,10 @@ use crate::edge::{EdgeKey, Pooled, Ranked, Samples, Tally, set_worst, statistic}
 use crate::histograms::HistogramId;
 use crate::{Row, column};
 
+use crate::timeline::{Line, Track};
+use paddlebench_control::Step;
+use std::time::Duration;
+
 /// One edge's operations so far.
 #[derive(Default)]
 pub(super) struct Operations {
@@ -21,17 +25,29 @@ pub(super) struct Operations {
     pub(super) tally: Tally,
     /// The first reason why some are unknown, and whose they are.
     doubt: Option<(Doubt, HostId)>,
+    /// The times or values, and the failures, step by step.
+    pub(super) steps: Line,
+    failures: Line,
     pub(super) row: Row,
 }
 
 impl Operations {
+    pub(super) fn add_time(&mut self, step: Step, time: Duration, hosts: [Option<HostId>; 2]) {
+        self.times.record(time);
+        self.steps.add(step, paddlebench_scenario::units::millis(time), hosts);
+    }
+
+    pub(super) fn add_failure(&mut self, step: Step, hosts: [Option<HostId>; 2]) {
+        self.tally.failed += 1;
+        self.failures.add(step, 1.0, hosts);
+    }
     pub(super) fn add_unknown(&mut self, host: HostId, (doubt, count): (Doubt, u64)) {
         self.tally.unknown += count;
         self.doubt = self.doubt.or((count > 0).then_some((doubt, host)));
     }
 
     /// Those that were seen to begin.
-    fn count(&self) -> u64 {
+    pub(super) fn count(&self) -> u64 {
         self.times.count() + self.tally.failed
     }
 }
@@ -162,20 +178,32 @@ impl TrialAggregator {
             row.set(column::EDGE, number);
             edge.write(&mut row);
             match &edge.kind {
-                Kind::Time(_) => {
+                Kind::Time(series) => {
+                    self.timeline
+                        .line(Track::Time(*series), &edge.to_string())
+                        .merge(&operations.steps);
+                    self.timeline
+                        .line(Track::Failed(*series), &edge.to_string())
+                        .merge(&operations.failures);
                     row.set_text(column::UNIT, Unit::Millis.name());
                     if edges.keys().filter(|other| other.kind == edge.kind).count() > 1 {
                         self.histograms.add(HistogramId::Edge(number), &operations.times);
                     }
                 }
-                Kind::Custom(name) => custom.extend(operations.values.row(key, name, &edge.from)),
-                Kind::Traffic => {
+                Kind::Custom(name) => {
+                    self.timeline
+                        .line(Track::Custom(name.clone()), &edge.from)
+                        .merge(&operations.steps);
+                    custom.extend(operations.values.row(key, name, &edge.from));
+                }
+                Kind::Traffic | Kind::Resources => {
                     rows.push(row);
                     continue;
                 }
             }
             tally.write(&mut row);
-            row.set(column::RATE_PER_S, tally.done as f64 / trial.scenario.duration.as_secs_f64());
+            let rate = tally.done as f64 / trial.scenario.duration.as_secs_f64();
+            row.set(column::RATE_PER_S, row.get(column::RATE_PER_S).unwrap_or(rate));
             row.set(
                 column::UNKNOWN_REASON,
                 operations.doubt.map(|(doubt, _)| <&str>::from(doubt).to_owned()),

@@ -119,6 +119,12 @@ impl PacketRecords {
             {
                 let arrived = received.get(flow).map_or(0, |counts| counts.packets);
                 row.set(column::DROPS, knows_drops.then(|| counts.packets.saturating_sub(arrived)));
+                // Behind a NAT, the receiver may know the flow by another port.
+                let none = (!links.any_filtered()).then(FlowCounts::default);
+                if let Some(got) = received.get(flow).or(none.as_ref()) {
+                    row.set(column::ARRIVED_PACKETS_PER_S, got.packets_in_window as f64 / seconds);
+                    row.set(column::ARRIVED_KBPS, kbps(got.bytes_in_window, seconds));
+                }
                 let silence = receiver.silences.get(&(from, protocol, port)).copied();
                 row.set_time(
                     column::LONGEST_SILENCE_MS,
@@ -152,18 +158,10 @@ impl PacketRecords {
         &self,
         side: fn(&HostFlows) -> &Vec<(FlowKey, FlowCounts)>,
     ) -> BTreeMap<RowKey, FlowCounts> {
-        let spoke_first = self.udp_ports();
+        let ports = ServerPorts::of(self);
         let mut merged: BTreeMap<RowKey, FlowCounts> = BTreeMap::new();
         for (key, counts) in self.hosts.values().flat_map(side) {
-            let port = match (key.protocol, spoke_first.get(&key.from), spoke_first.get(&key.to)) {
-                // A NAT's public port is no host's own.
-                (UDP, Some(false), None) if matches!(key.to.0, Endpoint::Host(_)) => key.from.1,
-                (UDP, _, None) | (UDP, Some(true) | None, Some(false)) => key.to.1,
-                (UDP, Some(false), Some(true)) => key.from.1,
-                (UDP, ..) => key.from.1.min(key.to.1),
-                // The client's port is 0.
-                _ => key.from.1.max(key.to.1),
-            };
+            let port = ports.of_flow(key);
             let new = || FlowCounts { first: counts.first, ..FlowCounts::default() };
             let total =
                 merged.entry((key.from.0, key.to.0, key.protocol, port)).or_insert_with(new);
@@ -180,10 +178,40 @@ impl PacketRecords {
         merged
     }
 
-    /// For each UDP port of each host, whether it sent before it received. A server's port does not.
-    fn udp_ports(&self) -> BTreeMap<(Endpoint, u16), bool> {
-        let mut first_packets: BTreeMap<(Endpoint, u16), (Time, bool)> = BTreeMap::new();
+    /// By sender and group, the hosts that got any of those packets.
+    pub(super) fn group_members(&self) -> BTreeMap<(Endpoint, Endpoint), Vec<HostId>> {
+        let mut members: BTreeMap<_, Vec<HostId>> = BTreeMap::new();
         for (host, flows) in &self.hosts {
+            let ends = flows.received.iter().map(|(key, _)| (key.from.0, key.to.0));
+            for ends in BTreeSet::from_iter(ends.filter(|(_, to)| matches!(to, Endpoint::Group(_))))
+            {
+                members.entry(ends).or_default().push(*host);
+            }
+        }
+        members
+    }
+}
+
+/// For each UDP port of each host, whether it sent before it received. A server's port does not.
+pub(super) struct ServerPorts(BTreeMap<(Endpoint, u16), bool>);
+
+impl ServerPorts {
+    /// Which of a flow's two ports is the server's.
+    pub(super) fn of_flow(&self, key: &FlowKey) -> u16 {
+        match (key.protocol, self.0.get(&key.from), self.0.get(&key.to)) {
+            // A NAT's public port is no host's own.
+            (UDP, Some(false), None) if matches!(key.to.0, Endpoint::Host(_)) => key.from.1,
+            (UDP, _, None) | (UDP, Some(true) | None, Some(false)) => key.to.1,
+            (UDP, Some(false), Some(true)) => key.from.1,
+            (UDP, ..) => key.from.1.min(key.to.1),
+            // The client's port is 0.
+            _ => key.from.1.max(key.to.1),
+        }
+    }
+
+    pub(super) fn of(records: &PacketRecords) -> Self {
+        let mut first_packets: BTreeMap<(Endpoint, u16), (Time, bool)> = BTreeMap::new();
+        for (host, flows) in &records.hosts {
             let me = Endpoint::Host(*host);
             for (key, counts) in
                 flows.sent.iter().chain(&flows.received).filter(|it| it.0.protocol == UDP)
@@ -194,17 +222,14 @@ impl PacketRecords {
                 *first = (counts.first, is_sent).min(*first);
             }
         }
-        first_packets.into_iter().map(|(port, (_, is_sent))| (port, is_sent)).collect()
+        Self(first_packets.into_iter().map(|(port, (_, is_sent))| (port, is_sent)).collect())
     }
 }
 
 /// The columns that the sender's counts give.
 fn flow_row(key: &Row, protocol: u8, port: u16, counts: &FlowCounts) -> Row {
     let mut row = key.clone();
-    let name = [(1, "icmp"), (2, "igmp"), (TCP, "tcp"), (UDP, "udp")]
-        .into_iter()
-        .find(|it| it.0 == protocol);
-    row.set_text(column::PROTOCOL, name.map_or(protocol.to_string(), |(_, name)| name.to_owned()));
+    row.set_text(column::PROTOCOL, protocol_name(protocol));
     row.set(column::SERVER_PORT, (port > 0).then_some(port.into()));
     row.set(column::PACKETS, counts.packets);
     row.set(column::BYTES, counts.bytes);
@@ -225,6 +250,13 @@ fn flow_row(key: &Row, protocol: u8, port: u16, counts: &FlowCounts) -> Row {
         row.set(column::CONNECT_MAX_MS, counts.connect_times.get(Statistic::PerMille(1000)));
     }
     row
+}
+
+pub(crate) fn protocol_name(protocol: u8) -> String {
+    let name = [(1, "icmp"), (2, "igmp"), (TCP, "tcp"), (UDP, "udp")]
+        .into_iter()
+        .find(|it| it.0 == protocol);
+    name.map_or(protocol.to_string(), |(_, name)| name.to_owned())
 }
 
 fn kbps(bytes: u64, seconds: f64) -> f64 {

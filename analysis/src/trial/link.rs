@@ -27,6 +27,15 @@ impl LinkRecord {
     }
 }
 
+/// Such as `h1 → h2` or `downlink of h2`.
+pub(super) fn stage_name(id: StageId, hosts: &Hosts) -> String {
+    match id {
+        StageId::Path(from, to) => format!("{} → {}", hosts.name(from), hosts.name(to)),
+        StageId::Up(host) => format!("uplink of {}", hosts.name(host)),
+        StageId::Down(host) => format!("downlink of {}", hosts.name(host)),
+    }
+}
+
 #[derive(Default)]
 pub(super) struct CheckedLinks {
     pub(super) paths: Vec<Row>,

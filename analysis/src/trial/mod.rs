@@ -10,18 +10,24 @@ mod events;
 mod floor;
 mod flows;
 mod games;
+mod host_spool;
 mod link;
 mod machines;
+mod matching;
 mod missing;
 mod pace;
+mod packet_edges;
 mod pairs;
 mod reason;
 mod requests;
 mod roles;
 mod samples;
+mod silences;
 mod slice_spool;
 mod stage;
+mod steps;
 mod summary;
+mod usage;
 mod validity;
 
 use std::collections::BTreeMap;
@@ -35,10 +41,12 @@ use paddlebench_netcode::HostId;
 use paddlebench_scenario::{Hosts, Trial};
 
 pub use self::attempt::Attempt;
-pub use self::context::TrialContext;
+pub use self::context::{TrialContext, WindowClock};
 pub use self::delay_check::DelayCheck;
 pub use self::floor::Lowest;
 pub use self::flows::PacketRecords;
+pub(crate) use self::flows::protocol_name;
+use self::host_spool::HostSpool;
 pub use self::link::LinkRecord;
 pub use self::pace::Pace;
 pub use self::reason::{InvalidReason, StageFault};
@@ -47,10 +55,13 @@ pub use self::requests::Window;
 pub use self::roles::Roles;
 use self::samples::SampleFile;
 use self::slice_spool::SliceSpool;
+use crate::LogLines;
 use crate::custom::CustomMetrics;
 use crate::folder::columns;
 use crate::histograms::{HistogramId, Histograms};
+use crate::timeline::TimelineRecorder;
 use crate::{EdgeKey, Row, column};
+use paddlebench_control::{PacketMark, StageSample, Step, UsageSample};
 
 /// A replay for every trial of a grid would be most of its results folder.
 const REPLAYS_OF_A_GRID: u32 = 8;
@@ -84,6 +95,16 @@ pub struct TrialAggregator {
     /// What starting each call took.
     spawn_ms: GaugeStats,
     packets: PacketRecords,
+    marks: HostSpool<PacketMark>,
+    usage: HostSpool<UsageSample>,
+    /// The role of each group of processes.
+    groups: BTreeMap<(HostId, u32), String>,
+    stages: HostSpool<StageSample>,
+    timeline: TimelineRecorder,
+    /// The deliveries that were due in each step, less those that happened.
+    undelivered: BTreeMap<Step, i64>,
+    /// With each one's host and role.
+    logs: Vec<(HostId, String, LogLines)>,
     run_time: Option<Duration>,
     /// For the rows of single operations, if they were asked for.
     sample_file: Option<SampleFile>,
@@ -130,6 +151,13 @@ impl TrialAggregator {
             requests: Requests::default(),
             spawn_ms: GaugeStats::default(),
             packets: PacketRecords::default(),
+            marks: HostSpool::new(scratch),
+            usage: HostSpool::new(scratch),
+            groups: BTreeMap::new(),
+            stages: HostSpool::new(scratch),
+            timeline: TimelineRecorder::default(),
+            undelivered: BTreeMap::new(),
+            logs: Vec::new(),
             run_time: None,
             sample_file: None,
             hosts: BTreeMap::new(),
@@ -151,6 +179,7 @@ impl TrialAggregator {
     /// Adds what `host` measured in one second.
     pub fn add_slice(&mut self, host: HostId, slice: &Slice) -> io::Result<()> {
         *self.sent.entry(host).or_default() += slice.sent;
+        self.add_steps(host, slice);
         self.seconds.add(host, slice)
     }
 
@@ -200,6 +229,21 @@ impl TrialAggregator {
         self.packets = packets;
     }
 
+    /// Adds a host's next packets.
+    pub fn add_marks(&mut self, host: HostId, marks: &[PacketMark]) -> io::Result<()> {
+        self.marks.add(host, marks)
+    }
+
+    /// Says which role a group of processes on a host is.
+    pub fn name_group(&mut self, host: HostId, group: u32, role: &str) {
+        self.groups.insert((host, group), role.to_owned());
+    }
+
+    /// Adds what a host's processes have used.
+    pub fn add_usage(&mut self, host: HostId, samples: &[UsageSample]) -> io::Result<()> {
+        self.usage.add(host, samples)
+    }
+
     /// Sets how long the programs that run until they exit took.
     pub fn set_run_time(&mut self, time: Duration) {
         self.run_time = Some(time);
@@ -244,7 +288,8 @@ impl TrialAggregator {
             Vec<Row>,
             Vec<Row>,
         ) = Default::default();
-        let (mut timeline, mut edges, mut samples) = (Vec::new(), Vec::new(), None);
+        let (mut timeline, mut edges, mut samples, mut steps) =
+            (Vec::new(), Vec::new(), None, None);
         if context.failure.is_none() {
             let mut games = games::GameComparison::new(trial, &context.layout);
             let each_series = self
@@ -288,9 +333,13 @@ impl TrialAggregator {
             summary.set(column::PACKET_NOTE, self.packets.note(trial));
             if trial.point.kind.is_programs() {
                 flows = self.packets.finish(&key, trial, &context.network, &mut summary);
+                if self.packets.are_complete() {
+                    self.count_packets(&mut summary, trial, &context)?;
+                }
                 self.count_custom(&mut summary, trial)?;
                 self.set_program_metrics(&mut summary, &mut timeline, trial);
             }
+            self.count_usage(&mut summary, trial, &context)?;
             self.histograms.set_worst_player(&mut summary);
             samples = self.sample_file.take().map(SampleFile::finish).transpose()?;
             self.set_host_metrics(&mut summary, trial, &context);
@@ -305,6 +354,7 @@ impl TrialAggregator {
             self.count_deliveries(&mut summary, trial, &context);
             self.set_event_metrics(&mut summary, &mut timeline, trial);
             [edges, custom] = self.finish_edges(&key, &mut summary, trial);
+            steps = self.finish_timeline(trial, &context)?;
             let mut counts = self.pairs.iter().map(|(pair, (_, delivered, _))| (*pair, *delivered));
             self.overdelivered = counts
                 .find(|&((from, to), delivered)| delivered > self.expected(from, to))
@@ -362,6 +412,7 @@ impl TrialAggregator {
             custom,
             edges,
             samples,
+            steps,
             arrivals,
             histograms: self.histograms,
             started: context.started,

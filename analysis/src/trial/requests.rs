@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
-use paddlebench_control::{Call, Distribution, OutcomeKind, Outcomes, Phase, RequestOutcome};
+use paddlebench_control::{Call, Distribution, OutcomeKind, Outcomes, Phase, RequestOutcome, Step};
 use paddlebench_model::{Endpoint, HostId, Kind, Series};
 use paddlebench_netcode::Time;
 use paddlebench_scenario::{EdgeSelector, RunMode, Trial, units};
@@ -44,7 +44,7 @@ impl Window {
         if time < self.start {
             Phase::Warmup
         } else if time < self.end {
-            Phase::Window(time.since(self.start).as_secs() as u32)
+            Phase::Window(Step::at(time.since(self.start)))
         } else {
             Phase::Drain
         }
@@ -99,8 +99,9 @@ impl TrialAggregator {
         let edge = EdgeKey {
             kind: Kind::Time(Series::Response),
             from: self.roles.all(host),
-            to: self.roles.server(server, port),
+            to: self.roles.at_port(server, paddlebench_control::TCP, port),
             port: Some(port),
+            protocol: None,
         };
         self.add_outcome(edge, [Some(host), Some(server)], window, began..ended, kind)
     }
@@ -116,22 +117,24 @@ impl TrialAggregator {
         let (Some(host), Kind::Time(series)) = (hosts[0], key.kind.clone()) else { return Ok(()) };
         let (phase, [due, ended]) =
             (window.phase(span.start), [span.start, span.end].map(|it| window.offset(it)));
-        if let Phase::Window(second) = phase {
+        if let Phase::Window(step) = phase {
             let (edge, (times, missing)) = (
                 self.edges.get(key.clone()),
-                self.requests.seconds.entry((key.clone(), second)).or_default(),
+                self.requests.seconds.entry((key.clone(), step.second())).or_default(),
             );
             match kind {
                 OutcomeKind::Answered => {
-                    [&mut edge.times, times].into_iter().for_each(|it| it.record(ended.since(due)))
+                    edge.add_time(step, ended.since(due), hosts);
+                    times.record(ended.since(due));
                 }
                 OutcomeKind::Unknown(doubt) => edge.add_unknown(host, (doubt, 1)),
                 OutcomeKind::ErrorStatus => {
-                    (edge.tally.failed, edge.tally.errors) =
-                        (edge.tally.failed + 1, edge.tally.errors + 1)
+                    edge.add_failure(step, hosts);
+                    edge.tally.errors += 1;
                 }
                 OutcomeKind::Unanswered | OutcomeKind::NotConnected => {
-                    (edge.tally.failed, *missing) = (edge.tally.failed + 1, *missing + 1)
+                    edge.add_failure(step, hosts);
+                    *missing += 1;
                 }
             }
             if let Some(file) = &mut self.sample_file {

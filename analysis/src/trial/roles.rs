@@ -51,13 +51,30 @@ impl Roles {
         Vec::from_iter(self.of_host(host).map(|(name, _)| &name[..])).join(ROLE_SEPARATOR)
     }
 
-    pub(super) fn server(&self, host: HostId, port: u16) -> String {
+    /// The role that listens on this port, or else all the host's.
+    pub(super) fn at_port(&self, host: HostId, protocol: u8, port: u16) -> String {
+        let ready =
+            if protocol == paddlebench_control::TCP { Ready::Tcp(port) } else { Ready::Udp(port) };
         let listener =
-            self.of_host(host).find(|(_, mode)| *mode == RunMode::Service(Ready::Tcp(port)));
+            self.of_host(host).find(|(_, mode)| *mode == RunMode::Service(ready.clone()));
         listener.map_or_else(|| self.all(host), |(name, _)| name.clone())
     }
 
-    fn of_host(&self, host: HostId) -> impl Iterator<Item = &(String, RunMode)> {
+    /// The host's only role that listens or reports, or else all its roles.
+    pub(super) fn talker(&self, host: HostId) -> String {
+        let talks = |(_, mode): &&(String, RunMode)| mode.listens() || *mode == RunMode::Reporting;
+        match Vec::from_iter(self.of_host(host).filter(talks))[..] {
+            [(only, _)] => only.clone(),
+            _ => self.all(host),
+        }
+    }
+
+    /// Whether the schedule leaves any of the host's programs dead.
+    pub(super) fn is_killed_for_good(&self, host: HostId, trial: &Trial) -> bool {
+        self.of_host(host).any(|(name, _)| trial.is_killed_for_good(host, Some(name)))
+    }
+
+    pub(super) fn of_host(&self, host: HostId) -> impl Iterator<Item = &(String, RunMode)> {
         self.0.get(&host).into_iter().flatten()
     }
 }

@@ -86,7 +86,7 @@ impl Lab {
         let mut session = session?;
         let (mut server, connector) = Server::new();
         let socket = lab_socket::listen(connector)?;
-        let (hosts, links) = (scenario.hosts.count(), describe_network(network));
+        let (hosts, links) = (scenario.hosts.count(), describe_network(network, &scenario.hosts));
         terminal::note(&format!(
             "Lab of {hosts} hosts on {} ({links}); {}",
             network.label(),

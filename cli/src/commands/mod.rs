@@ -12,6 +12,7 @@ mod doctor;
 mod event;
 mod exec;
 mod exit;
+mod explain;
 mod export_args;
 mod gate;
 mod help;
@@ -82,6 +83,7 @@ enum Command {
     Run(Box<run::Run>),
     Gate(Box<gate::Gate>),
     Limit(Box<limit::Limit>),
+    Explain(Box<explain::Explain>),
     Report(report::Report),
     Check(check::Check),
     Compare(compare::Compare),
@@ -120,6 +122,7 @@ impl Command {
             Self::Run(run) => block_on(run.execute())??,
             Self::Gate(gate) => block_on(gate.execute())??,
             Self::Limit(limit) => block_on(limit.execute())??,
+            Self::Explain(explain) => block_on(explain.execute())??,
             Self::Trend(trend) => trend.execute()?,
             Self::Plan(plan) => plan.execute()?,
             Self::Report(report) => report.execute()?,

@@ -38,6 +38,7 @@ pub(super) fn print_overview(folder: &Folder, verdict: &Verdict) -> anyhow::Resu
     for (title, table) in &grids {
         terminal::print(&format!("\n{title}\n{}", terminal::table(table)))?;
     }
+    let stretches = paddlebench_report::slow_stretches(&cells, verdict);
     let others = cells.into_iter().zip(is_in_grid).filter(|(_, is_in_grid)| !is_in_grid);
     let cells = Vec::from_iter(others.map(|(cell, _)| cell));
     let tables = [
@@ -45,12 +46,13 @@ pub(super) fn print_overview(folder: &Folder, verdict: &Verdict) -> anyhow::Resu
         overview::edges(&cells),
         overview::extras(&cells),
         overview::leading_flows(&cells),
+        overview::resources(cells.iter().filter(|cell| cell.point.kind.is_programs())),
     ];
     for table in tables.iter().filter(|table| !table.rows.is_empty()) {
         terminal::print(&format!("\n{}", terminal::table(table)))?;
     }
-    if !sentences.is_empty() {
-        terminal::print(&format!("\n{}", terminal::paragraphs(&sentences)))?;
+    for lines in [sentences, stretches].iter().filter(|lines| !lines.is_empty()) {
+        terminal::print(&format!("\n{}", terminal::paragraphs(lines)))?;
     }
     terminal::print(&format!("\n{}\n", terminal::paragraphs(&notes)))?;
     for warning in &warnings {

@@ -12,13 +12,15 @@ use super::failover::DeliveryOutcomes;
 use super::samples::Sample;
 use crate::{HostRecord, PairRecord, Reordering, ScheduledEvents, Slice};
 
+use crate::Step;
+
 /// The part of a trial in which a message was due at its sender. Only the window is measured.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {
     /// Before the window.
     Warmup,
-    /// In this second of the window.
-    Window(u32),
+    /// In this step of the window.
+    Window(Step),
     /// After the window.
     Drain,
 }
@@ -127,7 +129,7 @@ impl Accounts {
         if time < self.window.start {
             Phase::Warmup
         } else if time < self.window.end {
-            Phase::Window(time.since(self.window.start).as_secs() as u32)
+            Phase::Window(Step::at(time.since(self.window.start)))
         } else {
             Phase::Drain
         }
@@ -160,9 +162,11 @@ impl Accounts {
 
     /// Records that this host made a message for `receivers` other players.
     pub fn send(&mut self, phase: Phase, receivers: u64) {
-        if let Some(slice) = self.slice(phase) {
+        if let Phase::Window(step) = phase {
+            let (slice, _) = self.slice_of(step);
             slice.sent += 1;
             slice.expected += receivers;
+            slice.steps[step.position()].expected += receivers as u32;
         }
     }
 
@@ -173,21 +177,26 @@ impl Accounts {
         if !is_own {
             self.note_arrival(id, phase, due, at);
         }
-        let Phase::Window(second) = phase else { return };
+        let Phase::Window(step) = phase else { return };
         self.stop_awaiting(id.origin);
         self.record.negative_latencies += u64::from(at < due);
         let (moment, latency) = (self.moment, at.since(due));
-        let (slice, logged) = self.slice_of(second);
+        let (slice, logged) = self.slice_of(step);
         slice.applied += 1;
         slice.forced += u64::from(forced);
         slice.order.push(id, std::mem::replace(logged, moment) == moment);
+        let of_step = &mut slice.steps[step.position()];
         if is_own {
+            of_step.own_latency.add(latency);
             self.log_sample(phase, || Sample::Returned {
                 series: Series::Own,
                 tick: id.tick,
                 latency_ns: at.0 - due.0,
             });
             return self.record.own_latency.record(latency);
+        }
+        if of_step.latency.add(latency) {
+            of_step.slowest_sender = Some(id.origin);
         }
         slice.latency.record(latency);
         if let Some(place) = self.sampled {
@@ -214,7 +223,8 @@ impl Accounts {
             tick,
             latency_ns: at.0 - due.0,
         });
-        if let Phase::Window(_) = phase {
+        if let Phase::Window(step) = phase {
+            self.slice_of(step).0.steps[step.position()].round_trip.add(at.since(due));
             self.record.round_trip.record(at.since(due));
             self.decrement_awaited(Series::RoundTrip);
         }
@@ -233,8 +243,8 @@ impl Accounts {
 
     /// The slice of that second, or `None` outside the window.
     pub fn slice(&mut self, phase: Phase) -> Option<&mut Slice> {
-        let Phase::Window(second) = phase else { return None };
-        Some(&mut self.slice_of(second).0)
+        let Phase::Window(step) = phase else { return None };
+        Some(&mut self.slice_of(step).0)
     }
 
     /// Removes the earliest slice if its second `is_over`. A later delivery for that second starts
@@ -296,7 +306,8 @@ impl Accounts {
         })
     }
 
-    fn slice_of(&mut self, second: u32) -> &mut (Slice, u64) {
+    fn slice_of(&mut self, step: Step) -> &mut (Slice, u64) {
+        let second = step.second();
         self.slices.entry(second).or_insert_with(|| (Slice { second, ..Slice::default() }, 0))
     }
 }

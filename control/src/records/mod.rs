@@ -8,4 +8,5 @@ pub(crate) mod lateness;
 pub(crate) mod order;
 pub(crate) mod recovery;
 pub(crate) mod samples;
+pub(crate) mod steps;
 pub(crate) mod trial;

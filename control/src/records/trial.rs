@@ -33,6 +33,8 @@ pub struct Slice {
     pub discarded: u64,
     /// Other players' inputs that were delivered after a later one.
     pub reordered: u64,
+    /// The same second, step by step.
+    pub steps: [crate::StepRecord; crate::Step::PER_SECOND],
     /// The order in which inputs were delivered.
     pub order: OrderLog,
     /// The protocol's other measurements.

@@ -3,7 +3,7 @@
 use strum::VariantArray;
 
 use super::metric_columns::*;
-use super::{Merge, Metric, Series, Statistic};
+use super::{Merge, Metric, Series, Statistic, Unit};
 
 /// What an edge's operations are.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -14,6 +14,8 @@ pub enum Kind {
     Custom(String),
     /// A role's packets.
     Traffic,
+    /// A role's CPU time and memory.
+    Resources,
 }
 
 /// What a metric is worked out from.
@@ -31,6 +33,8 @@ pub enum Basis {
     OfEdges,
     /// The same, and it needs the outcome of every operation.
     OfOutcomes,
+    /// What each role's processes used.
+    Resource,
     /// A share of the messages that arrived.
     ShareOfDelivered,
     /// A part of the latency of the messages that arrived.
@@ -110,6 +114,7 @@ impl Metric {
                 Basis::PartOfLatency
             }
             _ if is(&[RUN_TIME_MS.name]) => Basis::RunTime,
+            _ if matches!(self.unit, Unit::Cores | Unit::Megabytes) => Basis::Resource,
             _ => Basis::Trial,
         }
     }

@@ -3,9 +3,9 @@
 use super::Column;
 use crate::Merge::{Histogram, Max, Mean, Min, Sum, WeightedBy, WorstPlayer};
 use crate::Metric;
-use crate::Series::{Call, Latency, Own, Response, RoundTrip};
+use crate::Series::{Call, Latency, Own, PacketDelay, PacketGap, Response, RoundTrip};
 use crate::Statistic::{self, PerMille};
-use crate::Unit::{Count, Kbps, Millis, Pixels, Share};
+use crate::Unit::{Cores, Count, Kbps, Megabytes, Millis, Pixels, Share};
 
 /// Declares each column as a constant, and as an entry of `METRICS` and `METRIC_COLUMNS`.
 macro_rules! metrics {
@@ -286,4 +286,50 @@ metrics! {
         "`response_unanswered` and `response_errors`, divided by `response_expected`.";
     CALL_ERROR_SHARE: f64 = "call_error_share", Share, WeightedBy(CALL_COUNT.name),
         "`call_errors` divided by `call_count`.";
+    PACKET_DELAY_MIN_MS: f64 = "packet_delay_min_ms", Millis, Histogram(PacketDelay, Statistic::Min),
+        "The lowest packet delay. That is the one-way time of one of your programs' UDP or TCP \
+         packets, from its sender's kernel to its receiver's.";
+    PACKET_DELAY_MEAN_MS: f64 = "packet_delay_mean_ms", Millis, Histogram(PacketDelay, Statistic::Mean),
+        "The mean packet delay.";
+    PACKET_DELAY_P50_MS: f64 = "packet_delay_p50_ms", Millis, Histogram(PacketDelay, PerMille(500)),
+        "The median packet delay.";
+    PACKET_DELAY_P90_MS: f64 = "packet_delay_p90_ms", Millis, Histogram(PacketDelay, PerMille(900)),
+        "The 90th percentile of packet delay.";
+    PACKET_DELAY_P95_MS: f64 = "packet_delay_p95_ms", Millis, Histogram(PacketDelay, PerMille(950)),
+        "The 95th percentile of packet delay.";
+    PACKET_DELAY_P99_MS: f64 = "packet_delay_p99_ms", Millis, Histogram(PacketDelay, PerMille(990)),
+        "The 99th percentile of packet delay.";
+    PACKET_DELAY_P999_MS: f64 = "packet_delay_p999_ms", Millis, Histogram(PacketDelay, PerMille(999)),
+        "The 99.9th percentile of packet delay.";
+    PACKET_DELAY_MAX_MS: f64 = "packet_delay_max_ms", Millis, Histogram(PacketDelay, PerMille(1000)),
+        "The highest packet delay.";
+    PACKET_GAP_MIN_MS: f64 = "packet_gap_min_ms", Millis, Histogram(PacketGap, Statistic::Min),
+        "The lowest packet gap. That is the time between two arrivals on a flow. For TCP, only \
+         segments that give the receiver more to read count.";
+    PACKET_GAP_MEAN_MS: f64 = "packet_gap_mean_ms", Millis, Histogram(PacketGap, Statistic::Mean),
+        "The mean packet gap.";
+    PACKET_GAP_P50_MS: f64 = "packet_gap_p50_ms", Millis, Histogram(PacketGap, PerMille(500)),
+        "The median packet gap.";
+    PACKET_GAP_P90_MS: f64 = "packet_gap_p90_ms", Millis, Histogram(PacketGap, PerMille(900)),
+        "The 90th percentile of packet gap.";
+    PACKET_GAP_P95_MS: f64 = "packet_gap_p95_ms", Millis, Histogram(PacketGap, PerMille(950)),
+        "The 95th percentile of packet gap.";
+    PACKET_GAP_P99_MS: f64 = "packet_gap_p99_ms", Millis, Histogram(PacketGap, PerMille(990)),
+        "The 99th percentile of packet gap.";
+    PACKET_GAP_P999_MS: f64 = "packet_gap_p999_ms", Millis, Histogram(PacketGap, PerMille(999)),
+        "The 99.9th percentile of packet gap.";
+    PACKET_GAP_MAX_MS: f64 = "packet_gap_max_ms", Millis, Histogram(PacketGap, PerMille(1000)),
+        "The highest packet gap.";
+    PACKET_COUNT: u64 = "packet_count", Count, Sum,
+        "UDP and TCP packets that your programs sent in the window, and whose outcome is known.";
+    PACKET_DROPS: u64 = "packet_drops", Count, Sum,
+        "Those of them that never arrived.";
+    PACKET_DROP_SHARE: f64 = "packet_drop_share", Share, WeightedBy(PACKET_COUNT.name),
+        "`packet_drops` divided by `packet_count`.";
+    CPU_CORES: f64 = "cpu_cores", Cores, Mean,
+        "The CPU time of all a role's processes, on all its hosts, over the window's length.";
+    CPU_WAIT_CORES: f64 = "cpu_wait_cores", Cores, Mean,
+        "The same for the time in which its threads were ready to run, and waited for a core.";
+    MEMORY_MAX_MB: f64 = "memory_max_mb", Megabytes, Max,
+        "The most resident memory that those processes had in the window, in millions of bytes.";
 }

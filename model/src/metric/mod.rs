@@ -43,6 +43,11 @@ pub enum Unit {
     /// Pixels of the game's field.
     #[strum(serialize = "px")]
     Pixels,
+    /// CPU seconds per second.
+    Cores,
+    /// Millions of bytes.
+    #[strum(serialize = "MB")]
+    Megabytes,
     /// A custom metric, in whatever unit its program uses.
     Number,
 }
@@ -56,6 +61,8 @@ impl Unit {
             Self::Count => "count",
             Self::Kbps => "kbit/s",
             Self::Pixels => "px",
+            Self::Cores => "cores",
+            Self::Megabytes => "MB",
             Self::Number => "value",
         }
     }
@@ -168,6 +175,7 @@ impl Metric {
 
     /// The column's name without its unit suffix.
     pub fn name(&self) -> &'static str {
-        self.column.trim_end_matches("_ms").trim_end_matches("_kbps").trim_end_matches("_px")
+        let suffixes = ["_ms", "_kbps", "_px", "_mb"];
+        suffixes.into_iter().find_map(|it| self.column.strip_suffix(it)).unwrap_or(self.column)
     }
 }

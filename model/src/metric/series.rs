@@ -35,6 +35,10 @@ pub enum Series {
     Response,
     /// From when a call was due until it exited.
     Call,
+    /// From when a packet was sent until it arrived.
+    PacketDelay,
+    /// Between two arrivals on a flow.
+    PacketGap,
 }
 
 /// The columns that count a series' operations.
@@ -57,10 +61,17 @@ impl Series {
             Self::RoundTrip => [ROUND_TRIP_P50_MS, ROUND_TRIP_P99_MS],
             Self::Response => [RESPONSE_P50_MS, RESPONSE_P99_MS],
             Self::Call => [CALL_P50_MS, CALL_P99_MS],
+            Self::PacketDelay => [PACKET_DELAY_P50_MS, PACKET_DELAY_P99_MS],
+            Self::PacketGap => [PACKET_GAP_P50_MS, PACKET_GAP_P99_MS],
         }
     }
 
-    /// The columns that count its operations.
+    /// Whether it is one of the two series that time single packets.
+    pub fn is_of_packets(self) -> bool {
+        matches!(self, Self::PacketDelay | Self::PacketGap)
+    }
+
+    /// The columns that count its operations. Gaps are counted by their packets.
     pub fn counts(self) -> Counts {
         let (expected, missing, failed_share) = match self {
             Self::Latency => (EXPECTED, UNDELIVERED, UNDELIVERED_SHARE),
@@ -68,6 +79,7 @@ impl Series {
             Self::RoundTrip => (ROUND_TRIP_EXPECTED, UNCONFIRMED, UNCONFIRMED_SHARE),
             Self::Response => (RESPONSE_EXPECTED, RESPONSE_UNANSWERED, RESPONSE_FAILED_SHARE),
             Self::Call => (CALL_COUNT, CALL_ERRORS, CALL_ERROR_SHARE),
+            Self::PacketDelay | Self::PacketGap => (PACKET_COUNT, PACKET_DROPS, PACKET_DROP_SHARE),
         };
         Counts { expected, missing, failed_share }
     }
@@ -93,4 +105,10 @@ pub enum Doubt {
     TlsTickets,
     /// Where an HTTP message starts or ends could not be seen.
     Framing,
+    /// Packets could not be told apart, or were changed on their way.
+    Unmatched,
+    /// Packets were still on their way when the trial ended.
+    InFlight,
+    /// A host had too many packets to time each.
+    TooManyPackets,
 }

@@ -213,6 +213,14 @@ impl Shaper {
         }))
     }
 
+    /// The counters with no checks at all, for a timeline. No figure may rest on them.
+    pub async fn glance(&self) -> Option<BTreeMap<StageId, StageCounters>> {
+        Some(self.by_stage(match &self.executor {
+            Executor::Kernel(shaper) => shaper.glance().await?,
+            _ => self.with_lines(|lines| lines.counters()),
+        }))
+    }
+
     fn by_stage(&self, counters: Vec<StageCounters>) -> BTreeMap<StageId, StageCounters> {
         self.stages.iter().copied().zip(counters).collect()
     }

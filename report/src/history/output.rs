@@ -225,7 +225,7 @@ impl TrendReport {
                 trace("value", 0, Stroke::Line, &|entry| entry.reading.finite_value()),
                 trace("95% interval, low", 2, Stroke::Dashed, &|entry| end(entry, -1.0)),
                 trace("high", 2, Stroke::Dashed, &|entry| end(entry, 1.0)),
-                trace("budget", 3, Stroke::Dashed, &|entry| entry.limit),
+                trace("budget", 3, Stroke::Limit, &|entry| entry.limit),
                 trace("not comparable", 4, Stroke::Marks, &|entry| {
                     (!is_comparable(entry)).then_some(0.0)
                 }),

@@ -150,7 +150,7 @@ pub(super) fn links_charts(folder: &Folder) -> Vec<Markup> {
             Trace {
                 name: "as configured".into(),
                 colour: 6,
-                stroke: Stroke::Dashed,
+                stroke: Stroke::Limit,
                 points: vec![(0.0, 0.0), (top, top)],
             },
             Trace {
@@ -195,7 +195,7 @@ pub(super) fn lateness_chart(folder: &Folder) -> Option<Markup> {
     let traces = vec![
         dots("ticks", column::TICK_LATE_P99_MS, 0),
         dots("shaper", column::SHAPER_LATE_P99_MS, 2),
-        Trace { name: "limit".into(), colour: 1, stroke: Stroke::Dashed, points: ends },
+        Trace { name: "limit".into(), colour: 1, stroke: Stroke::Limit, points: ends },
     ];
     Plot {
         title: "Lateness on the worst host".into(),

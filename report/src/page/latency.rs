@@ -27,6 +27,10 @@ pub(super) fn meanings(cells: &[Cell]) -> BTreeSet<&'static str> {
                 "A response time runs from a TCP request's first byte to its reply's last byte, at the client"
             }
             Series::Call => "A call time runs from when the command was due until it exited",
+            Series::PacketDelay => {
+                "A packet's delay runs from its sender's kernel to its receiver's"
+            }
+            Series::PacketGap => "A gap is the time between two arrivals on a flow",
         })
     };
     cells.iter().filter_map(meaning).collect()
@@ -58,7 +62,7 @@ pub(super) fn by_percentile(cells: &[Cell]) -> Vec<Markup> {
         // With more networks than colours, it shows some from the first to the last.
         let count = group.len().min(chart::SERIES.len());
         let shown = (0..count).map(|index| &group[index * (group.len() - 1) / (count - 1).max(1)]);
-        let traces: Vec<Trace> = shown
+        let mut traces: Vec<Trace> = shown
             .zip(chart::SERIES)
             .filter_map(|(cell, colour)| trace(cell, timing, colour))
             .collect();
@@ -71,6 +75,14 @@ pub(super) fn by_percentile(cells: &[Cell]) -> Vec<Markup> {
             .iter()
             .filter_map(|trace| trace.points.last())
             .fold(1.0, |far, point| point.0.max(far));
+        let budgets =
+            super::sweeps::budget_lines(&Vec::from_iter(group), |it| it.series() == Some(timing));
+        traces.extend(budgets.into_iter().map(|(name, limit)| Trace {
+            name,
+            colour: chart::GREY,
+            stroke: Stroke::Limit,
+            points: vec![(0.0, limit), (farthest.ceil(), limit)],
+        }));
         let steps =
             STEPS.iter().take(farthest.ceil() as usize + 1).map(|step| step.to_string()).collect();
         Plot {

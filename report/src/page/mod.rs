@@ -1,18 +1,21 @@
-//! `report.html`: one file with no script and nothing to fetch. It starts with the main result.
+//! `report.html`: one file with nothing to fetch. It answers whether the run passed, how it feels, and why.
 
 pub(crate) mod chart;
+mod explanation;
+mod glance;
 mod harness;
 mod heat_map;
 mod latency;
-mod ranges;
 mod replay;
+mod squares;
 mod sweeps;
+mod timeline;
 mod topology;
 mod trial_detail;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use paddlebench_model::Unit;
-use paddlebench_results::{Cell, Folder};
+use paddlebench_results::{Cell, Folder, Outcome};
 use paddlebench_scenario::units;
 
 use crate::sweep::{Sweep, WorstChecks};
@@ -21,63 +24,130 @@ use crate::{Align, Table, Verdict, describe_networks, overview};
 
 /// Charts beyond these are folded away, so that a large sweep stays easy to scroll past.
 const OPEN_CHARTS: usize = 12;
-const OPEN_TRIAL_DETAILS: usize = 2;
-const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:";
+/// So is a table with more rows.
+const OPEN_ROWS: usize = 30;
+const POLICY: &str =
+    "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:";
 
 pub(crate) fn page(folder: &Folder, verdict: &Verdict) -> String {
-    let cells = folder.cells();
-    let replays = replay::replays(&cells);
-    let (sweeps, checks) = (Sweep::all(&cells), WorstChecks::of(verdict));
-    let (leading_charts, further_charts) = sweep_charts(folder, &sweeps, &checks);
-    let percentiles = latency::by_percentile(&cells);
-    let flows = overview::flows(cells.iter());
-    let has_pairs = !folder.pairs.is_empty();
-    let (trial_details, left_out) = trial_detail::sections(&cells);
-    let body = html! {
-        (heading(folder, &cells))
+    let (cells, checks) = (folder.cells(), WorstChecks::of(verdict));
+    // The networks that `explain` derives are no sweep.
+    let sweeps = if folder.is_of_explain() { Vec::new() } else { Sweep::all(&cells) };
+    let (leading_charts, further_charts) = sweep_charts(folder, &sweeps, &checks, verdict);
+    let (lead, others) = leading_charts.split_at(leading_charts.len().min(1));
+    let answers = html! {
         @for (about, said) in answers::answers(folder, &sweeps, &checks) {
             p.answer { b { (about) } ": " (with_code(&said)) }
         }
-        (charts(&leading_charts))
-        (results(folder, &cells, verdict))
+    };
+    let cautions = [
+        overview::cautions(folder, &cells),
+        overview::warnings(folder, &cells),
+        verdict.notes.clone(),
+    ]
+    .concat();
+    let body = html! {
+        (heading(folder, &cells))
+        // A search fails budgets on purpose, so its answer takes the verdict's place.
+        @if folder.search.is_none() { (banner(verdict)) } @else { (answers) }
+        @for it in &folder.explanations() { (explanation::section(it)) }
+        div.lead { (charts(lead)) }
+        (charts(others))
+        @for caution in cautions { p.caution { (with_code(&caution)) } }
+        (folded("Every check", table(&verdict.table())))
+        h2 #feel { "How does it feel?" }
+        @if folder.search.is_none() { (answers) }
+        (feel(&cells, &further_charts))
+        (why(&cells, &checks))
+        h2 #health { "Can the figures be trusted?" }
+        (trust(folder))
+    };
+    document(&folder.scenario.name, body)
+}
+
+fn banner(verdict: &Verdict) -> Markup {
+    const LISTED: usize = 3;
+    let is_judged = !verdict.checks.is_empty() || verdict.outcome != Outcome::Passed;
+    let worst = verdict
+        .checks
+        .iter()
+        .filter(|it| it.outcome == verdict.outcome && it.outcome != Outcome::Passed);
+    let class = if is_judged {
+        crate::verdict::word(verdict.outcome).replace(' ', "-")
+    } else {
+        String::new()
+    };
+    html! {
+        div class={ "verdict " (class) } {
+            b { @if is_judged { (crate::mark(verdict.outcome)) " " } (verdict.sentence()) }
+            @for check in worst.take(LISTED) { div { code { (check.budget) } " of " (check.subject) ": " (with_code(&check.seen)) } }
+        }
+    }
+}
+
+fn feel(cells: &[Cell], sweep_charts: &[Markup]) -> Markup {
+    let (percentiles, replays) = (latency::by_percentile(cells), replay::replays(cells));
+    let networks =
+        cells.first().map(|cell| describe_networks(&cell.folder.scenario)).unwrap_or_default();
+    html! {
+        (table(&overview::table(cells)))
+        (table(&overview::extras(cells)))
+        @for (name, phrase) in networks { div.soft { b { (name) } ": " (phrase) } }
         @if !percentiles.is_empty() {
-            h2 #percentiles { (if has_pairs { "Latency" } else { "Times" }) " by percentile" }
-            @for meaning in latency::meanings(&cells) { p.soft { (meaning) ", over all valid repeats." } }
+            h3 { "By percentile" }
+            @for meaning in latency::meanings(cells) { div.soft { (meaning) ", over all valid repeats." } }
             (charts(&percentiles))
         }
-        @if !flows.rows.is_empty() {
-            h2 #flows { "Flows" }
-            p.soft { "The largest in the window of each first repeat. All are in flows.csv." }
-            (table(&flows))
-        }
-        @if !further_charts.is_empty() {
-            h2 #options { "Along the sweeps" }
-            p.soft { "A shaded band is the 95% interval over repeats." }
-            (charts(&further_charts))
+        @if !sweep_charts.is_empty() {
+            h3 { "Along the sweeps" }
+            div.soft { "A shaded band is the 95% interval over repeats." }
+            (charts(sweep_charts))
         }
         @if !replays.is_empty() {
-            h2 #replay { "A rally, as the first player saw it" }
-            @for (title, screens) in &replays { b { (title) } div.screens { @for screen in screens { (screen) } } }
+            details {
+                summary { "A rally, as the first player saw it" }
+                @for (title, screens) in &replays { b { (title) } div.screens { @for screen in screens { (screen) } } }
+            }
         }
-        h2 #trials { (if has_pairs { "Pairs, topology and timeline" } else { "Topology and timeline" }) }
-        @if left_out > 0 {
-            p.soft { "These have the highest p99. The other " (left_out) " are in pairs.csv, links.csv and timeline.csv." }
+    }
+}
+
+fn why(cells: &[Cell], checks: &WorstChecks) -> Markup {
+    let (trials, left_out) = trial_detail::sections(cells, checks);
+    let tables = [
+        ("Each edge", overview::edges(cells)),
+        ("Each role's CPU and memory", overview::resources(cells.iter())),
+        ("The largest flows, as they arrived in each first repeat", overview::flows(cells.iter())),
+    ];
+    html! {
+        @if !trials.is_empty() { h2 #why { "Why?" } }
+        @for (index, (title, section)) in trials.iter().enumerate() {
+            details open[index == 0] { summary { (title) } (section) }
         }
-        @for (index, (title, figures)) in trial_details.iter().enumerate() {
-            details open[index < OPEN_TRIAL_DETAILS] { summary { (title) } (charts(figures)) }
-        }
-        h2 #links { "NetworkSpec, as configured and as measured" }
+        @if left_out > 0 { p.soft { (left_out) " faster ones are in the results folder." } }
+        @for (title, rows) in tables.iter().filter(|(_, it)| !it.rows.is_empty()) { h3 { (title) } (table(rows)) }
+    }
+}
+
+fn trust(folder: &Folder) -> Markup {
+    let links = html! {
         p.soft { "Jitter that keeps packets in order adds to the measured delay; the check allows for that." }
         (table(&harness::links_table(folder)))
         (table(&harness::access_table(folder)))
         (charts(&harness::links_charts(folder)))
-        h2 #health { "The harness's health" }
-        ul { @for line in overview::health(folder) { li { (line) } } }
-        (charts(harness::lateness_chart(folder).as_slice()))
-        (table(&harness::invalid_attempts(folder)))
-        (table(&harness::hosts(folder)))
     };
-    document(&folder.scenario.name, body)
+    let hosts = html! { (charts(harness::lateness_chart(folder).as_slice())) (table(&harness::hosts(folder))) };
+    html! {
+        ul { @for line in overview::health(folder) { li { (line) } } }
+        (table(&harness::invalid_attempts(folder)))
+        @if !folder.links.is_empty() { (folded("The links, as configured and as measured", links)) }
+        (folded("The hosts, and how late they were", hosts))
+    }
+}
+
+/// Nothing, if there is no content.
+fn folded(title: &str, content: Markup) -> Markup {
+    html! { @if !content.0.is_empty() { details { summary { (title) } (content) } } }
 }
 
 pub(crate) fn document(title: &str, body: Markup) -> String {
@@ -92,7 +162,7 @@ pub(crate) fn document(title: &str, body: Markup) -> String {
                 title { (title) " · paddlebench" }
                 style { (PreEscaped(include_str!("style.css"))) }
             }
-            body { (body) }
+            body { (body) script { (PreEscaped(include_str!("page.js"))) } }
         }
     };
     page.into_string()
@@ -112,6 +182,7 @@ fn sweep_charts(
     folder: &Folder,
     sweeps: &[Sweep],
     checks: &WorstChecks,
+    verdict: &Verdict,
 ) -> (Vec<Markup>, Vec<Markup>) {
     let limits = folder.limits();
     let searches = limits.chunk_by(|a, b| (&a.point, &a.network) == (&b.point, &b.network));
@@ -122,13 +193,14 @@ fn sweep_charts(
     for sweep in sweeps.iter().filter(|it| folder.search.is_none() || it.numeric.len() < 2) {
         let mut by_metric = sweeps::charts(sweep, sweeps, checks).into_iter();
         if sweep.numeric.is_empty() {
+            // The bars and the table already show what differs only in words.
             unswept.extend(&sweep.cells);
         } else {
             leading.extend(by_metric.next().unwrap_or_default());
+            further.extend(by_metric.flatten());
         }
-        further.extend(by_metric.flatten());
     }
-    leading.extend(ranges::charts(&unswept));
+    leading.extend(glance::charts(&unswept, verdict));
     (leading, further)
 }
 
@@ -152,39 +224,10 @@ fn heading(folder: &Folder, cells: &[Cell]) -> Markup {
     }
 }
 
-fn results(folder: &Folder, cells: &[Cell], verdict: &Verdict) -> Markup {
-    let cautions = [
-        overview::cautions(folder, cells),
-        overview::warnings(folder, cells),
-        verdict.notes.clone(),
-    ]
-    .concat();
-    html! {
-        // A search fails budgets on purpose.
-        @if folder.search.is_none() {
-            p class={ "verdict " (crate::verdict::word(verdict.outcome)) } { (crate::verdict::mark(verdict.outcome)) " " (verdict.sentence()) }
-        }
-        (table(&overview::table(cells)))
-        (table(&overview::extras(cells)))
-        div.soft {
-            @for (name, phrase) in describe_networks(&folder.scenario) { span.key { b { (name) } ": " (phrase) } }
-        }
-        (table(&verdict.table()))
-        @for caution in cautions { p.caution { (caution) } }
-        nav {
-            @if cells.iter().any(|cell| cell.leading_series().is_some()) { a href="#percentiles" { "Percentiles" } }
-            @if !folder.flows.is_empty() { a href="#flows" { "Flows" } }
-            a href="#trials" { (if folder.pairs.is_empty() { "Timelines" } else { "Pairs and timelines" }) }
-            a href="#links" { "NetworkSpec" }
-            a href="#health" { "Health" }
-        }
-    }
-}
-
 pub(crate) fn charts(figures: &[Markup]) -> Markup {
     let (open, folded) = figures.split_at(figures.len().min(OPEN_CHARTS));
     html! {
-        div.charts { @for figure in open { (figure) } }
+        @if !open.is_empty() { div.charts { @for figure in open { (figure) } } }
         @if !folded.is_empty() {
             details { summary { (folded.len()) " more" } div.charts { @for figure in folded { (figure) } } }
         }
@@ -192,7 +235,8 @@ pub(crate) fn charts(figures: &[Markup]) -> Markup {
 }
 
 pub(crate) fn table(table: &Table) -> Markup {
-    html! {
+    let table = table.without_empty_columns();
+    let whole = html! {
         @if !table.rows.is_empty() {
             div.scroll { table {
                 tr { @for (title, align) in &table.columns { th.right[*align == Align::Right] { (title) } } }
@@ -201,5 +245,10 @@ pub(crate) fn table(table: &Table) -> Markup {
                 }
             } }
         }
+    };
+    if table.rows.len() > OPEN_ROWS {
+        folded(&format!("A table of {} rows", table.rows.len()), whole)
+    } else {
+        whole
     }
 }

@@ -17,10 +17,7 @@ const MAX_FACETS: usize = 48;
 /// `all` share their colours.
 pub(super) fn charts(sweep: &Sweep, all: &[Sweep], checks: &WorstChecks) -> Vec<Vec<Markup>> {
     let of_metric = |metric: &'static Metric| -> Vec<Markup> {
-        let mut values = sweep.cells.iter().filter_map(|cell| cell.value(metric));
-        if metric.column == paddlebench_results::column::UNDELIVERED_SHARE.name
-            && values.all(|it| it == 0.0)
-        {
+        if sweep.cells.iter().filter_map(|cell| cell.span(metric)).all(|it| it.high == 0.0) {
             return Vec::new();
         }
         match (&sweep.numeric[..], &sweep.others[..]) {
@@ -39,7 +36,16 @@ pub(super) fn charts(sweep: &Sweep, all: &[Sweep], checks: &WorstChecks) -> Vec<
             _ => Vec::new(),
         }
     };
-    sweep.metrics().into_iter().map(of_metric).filter(|charts| !charts.is_empty()).collect()
+    let mut metrics = sweep.metrics();
+    let failed = Vec::from_iter(
+        sweep
+            .cells
+            .iter()
+            .filter_map(|cell| checks.get(cell))
+            .filter(|it| it.outcome == Outcome::Failed),
+    );
+    metrics.sort_by_key(|metric| !failed.iter().any(|check| check.metric() == Some(metric)));
+    metrics.into_iter().map(of_metric).filter(|charts| !charts.is_empty()).collect()
 }
 
 fn lines(sweep: &Sweep, axis: &Axis, metric: &'static Metric) -> Vec<Markup> {
@@ -77,27 +83,30 @@ fn lines(sweep: &Sweep, axis: &Axis, metric: &'static Metric) -> Vec<Markup> {
             let name = title[workload.len()..].trim_start_matches([' ', '/']).to_owned()
                 + &missing.unwrap_or_default();
             let colour = chart::SERIES[index];
-            traces.push(Trace {
+            // Nothing lies between two words, such as `udp` and `tcp`.
+            traces.extend(is_numeric.then(|| Trace {
                 name: name.clone(),
                 colour,
                 stroke: Stroke::Band,
                 points: edge(1.0).chain(edge(-1.0).rev()).collect(),
-            });
+            }));
             traces.push(Trace {
                 name,
                 colour,
-                stroke: Stroke::Line,
+                stroke: if is_numeric { Stroke::Line } else { Stroke::Dots },
                 points: cells.iter().map(|(x, cell)| (*x, value(cell))).collect(),
             });
         }
         let xs = sweep.cells.iter().filter_map(|cell| x_of(cell));
         let ends = [xs.clone().reduce(f64::min)?, xs.reduce(f64::max)?];
-        traces.extend(budget_lines(sweep, metric).into_iter().map(|(name, limit)| Trace {
-            name,
-            colour: chart::GREY,
-            stroke: Stroke::Dashed,
-            points: ends.map(|x| (x, scale * limit)).to_vec(),
-        }));
+        traces.extend(budget_lines(&sweep.cells, |it| it == metric).into_iter().map(
+            |(name, limit)| Trace {
+                name,
+                colour: chart::GREY,
+                stroke: Stroke::Limit,
+                points: ends.map(|x| (x, scale * limit)).to_vec(),
+            },
+        ));
         let title =
             format!("{workload}: {} by {}", metric.name().replace('_', " "), axis.key.short_name());
         let (steps, x) = if is_numeric {
@@ -110,13 +119,15 @@ fn lines(sweep: &Sweep, axis: &Axis, metric: &'static Metric) -> Vec<Markup> {
     sweep.facets(&[axis]).chunks(chart::SERIES.len()).take(MAX_FACETS).filter_map(chart).collect()
 }
 
-/// The text and the limit of each absolute budget on the metric.
-fn budget_lines(sweep: &Sweep, metric: &Metric) -> Vec<(String, f64)> {
-    let folder = sweep.cells[0].folder;
+/// The text and the limit of each absolute budget that covers one of the cells, on a wanted metric.
+pub(super) fn budget_lines(
+    cells: &[&Cell],
+    is_wanted: impl Fn(&Metric) -> bool,
+) -> Vec<(String, f64)> {
+    let folder = cells[0].folder;
     let mut lines = Vec::new();
-    for budget in folder.budgets().iter().filter(|it| it.requirement.metric == metric) {
-        let applies =
-            sweep.cells.iter().any(|it| budget.covers(it.network, it.point, &folder.scenario));
+    for budget in folder.budgets().iter().filter(|it| is_wanted(it.requirement.metric)) {
+        let applies = cells.iter().any(|it| budget.covers(it.network, it.point, &folder.scenario));
         if applies && budget.requirement.reference.is_none() {
             lines.push((budget.text.clone(), budget.requirement.offset));
         }

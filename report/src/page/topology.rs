@@ -5,10 +5,8 @@ use std::collections::BTreeMap;
 use maud::{Markup, html};
 use paddlebench_model::Unit;
 use paddlebench_results::{Cell, Row, column};
-use plotters::prelude::*;
-use plotters::style::text_anchor::{HPos, Pos, VPos};
 
-use super::chart::{self, Canvas, Drawn};
+use super::chart::{self, percent};
 
 const LABELLED_EDGES: usize = 10;
 const LABELLED_HOSTS: usize = 20;
@@ -55,11 +53,7 @@ pub(super) fn figure(cell: &Cell, trial: &Row, links: &[Row]) -> Markup {
         edges.truncate(places.len() - 1);
         note += " Only one host's links are drawn.";
     }
-    chart::figure(
-        title,
-        html! { (note) },
-        chart::svg(chart::SIZE, |canvas| draw(canvas, &places, &edges, hub)),
-    )
+    chart::figure(title, html! { (note) }, draw(&places, &edges, hub))
 }
 
 pub(super) fn short(name: &str) -> String {
@@ -90,32 +84,28 @@ fn lay_out_subtree<'a>(
     places.insert(host, (first.midpoint(*leaves - 1.0), depth));
 }
 
-fn draw(canvas: &Canvas, places: &Places, edges: &[&Row], hub: &str) -> Drawn {
-    let (width, height) = canvas.dim_in_pixel();
-    let pixel = |host: &str| {
-        let (x, y) = places.get(host).copied().unwrap_or_default();
-        (40 + (x * f64::from(width - 120)) as i32, 16 + (y * f64::from(height - 32)) as i32)
+fn draw(places: &Places, edges: &[&Row], hub: &str) -> Markup {
+    let place = |host: &str| places.get(host).copied().unwrap_or_default();
+    let is_sparse = places.len() <= LABELLED_HOSTS;
+    let label = |(x, y): (f64, f64), text: String| {
+        html! {
+            text x=(percent(x)) y=(percent(y)) dx="11" dy="4" { (text) }
+        }
     };
-    let beside = chart::font().pos(Pos::new(HPos::Left, VPos::Center));
-    for edge in edges {
-        let (from, to) = (pixel(edge.cell(column::FROM)), pixel(edge.cell(column::TO)));
-        canvas.draw(&PathElement::new([from, to], chart::colour(6).mix(0.6)))?;
-        if edges.len() <= LABELLED_EDGES {
-            let delay = edge
-                .get(column::DELAY_MS)
-                .filter(|delay| *delay > 0.0)
-                .or(edge.get(column::PATH_DELAY_MS));
-            let along = ((2 * from.0 + 3 * to.0) / 5 + 8, (2 * from.1 + 3 * to.1) / 5);
-            canvas.draw_text(&crate::figure(delay, Unit::Millis), &beside, along)?;
-        }
+    html! {
+        div.plot.topology { svg role="img" {
+            @for edge in edges {
+                @let [from, to] = [column::FROM, column::TO].map(|end| place(edge.cell(end)));
+                line x1=(percent(from.0)) y1=(percent(from.1)) x2=(percent(to.0)) y2=(percent(to.1)) stroke="var(--c6)" {}
+                @if edges.len() <= LABELLED_EDGES {
+                    @let delay = edge.get(column::DELAY_MS).filter(|ms| *ms > 0.0).or(edge.get(column::PATH_DELAY_MS));
+                    (label((0.4 * from.0 + 0.6 * to.0, 0.4 * from.1 + 0.6 * to.1), crate::figure(delay, Unit::Millis)))
+                }
+            }
+            @for (&host, &(x, y)) in places {
+                circle cx=(percent(x)) cy=(percent(y)) r=(if is_sparse { 7 } else { 3 }) fill=(chart::colour((host == hub).into())) {}
+                @if host == hub || is_sparse { (label((x, y), short(host))) }
+            }
+        } }
     }
-    for host in places.keys() {
-        let ((x, y), is_hub) = (pixel(host), *host == hub);
-        let radius = if places.len() <= LABELLED_HOSTS { 7 } else { 3 };
-        canvas.draw(&Circle::new((x, y), radius, chart::colour(is_hub.into()).filled()))?;
-        if is_hub || places.len() <= LABELLED_HOSTS {
-            canvas.draw_text(&short(host), &beside, (x + 11, y))?;
-        }
-    }
-    Ok(())
 }

@@ -22,6 +22,24 @@ pub(crate) fn flows_of<'a>(cell: &Cell<'a>) -> Vec<&'a Row> {
     flows
 }
 
+/// A flow's packets a second and its bandwidth, at its receiver. A broadcast has those of its sender.
+pub(crate) fn arrived_rates(flow: &Row) -> [String; 2] {
+    let is_broadcast = flow.get(column::LONGEST_SILENCE_MS).is_none();
+    let rate = |arrived, sent| flow.get(if is_broadcast { sent } else { arrived });
+    [
+        figure(rate(column::ARRIVED_PACKETS_PER_S, column::WINDOW_PACKETS_PER_S), Unit::Number),
+        figure(rate(column::ARRIVED_KBPS, column::WINDOW_KBPS), Unit::Kbps),
+    ]
+}
+
+/// For a workload whose `headline` is not a time.
+fn describe_headline(cell: &Cell) -> Option<String> {
+    let metric = cell.point.headline.filter(|it| it.series().is_none())?;
+    let unit =
+        cell.folder.scenario.unit_of(metric).map(|unit| format!(" {unit}")).unwrap_or_default();
+    Some(format!("{} is {}{unit}", metric.name(), super::span(cell.span(metric), metric.unit)))
+}
+
 /// For programs of which no time was measured.
 fn describe_without_times(cell: &Cell) -> Option<String> {
     if let Some(time) = cell.merged.get(column::RUN_TIME_MS) {
@@ -33,8 +51,7 @@ fn describe_without_times(cell: &Cell) -> Option<String> {
         }
     }
     let flow = *flows_of(cell).first()?;
-    let rate = figure(flow.get(column::WINDOW_PACKETS_PER_S), Unit::Number);
-    let bandwidth = figure(flow.get(column::WINDOW_KBPS), Unit::Kbps);
+    let [rate, bandwidth] = arrived_rates(flow);
     let [from, to] = [column::FROM, column::TO].map(|column| flow.cell(column));
     Some(format!("the largest flow, from {from} to {to}, carries {rate} packets/s and {bandwidth}"))
 }
@@ -43,7 +60,9 @@ pub(super) const NO_ANSWER: &str = "No trial was valid, so there is no answer.";
 
 /// One sentence that compares a point on the first network with the slowest other one.
 pub(super) fn sentence(cells: &[&Cell]) -> String {
-    let Some(timing) = cells.iter().find_map(|cell| cell.leading_series()) else {
+    let is_timed = cells.iter().all(|cell| describe_headline(cell).is_none());
+    let Some(timing) = cells.iter().find_map(|cell| cell.leading_series()).filter(|_| is_timed)
+    else {
         return without_times(cells);
     };
     let mut measured = cells.iter().filter_map(|cell| {
@@ -56,6 +75,8 @@ pub(super) fn sentence(cells: &[&Cell]) -> String {
         Series::RoundTrip => "a message is confirmed in",
         Series::Response => "a request is answered in",
         Series::Call => "a call takes",
+        Series::PacketDelay => "a packet arrives in",
+        Series::PacketGap => "one packet follows another after",
     };
     let time = |ms| super::span(ms, Unit::Millis);
     let tail = |cell: &Cell| {
@@ -86,7 +107,7 @@ fn without_times(cells: &[&Cell]) -> String {
         let missing =
             cell.leading_series().and_then(|it| cell.shortfall(it).describe_with_counts());
         let missing = missing.map(|counts| format!("most failed: {counts}"));
-        let result = missing.or_else(|| describe_without_times(cell));
+        let result = describe_headline(cell).or(missing).or_else(|| describe_without_times(cell));
         format!(
             "{}, {}",
             cell.network.label(),
@@ -99,9 +120,12 @@ fn without_times(cells: &[&Cell]) -> String {
 }
 
 /// The main figures of a valid row of `summary.csv`, as a phrase.
-pub fn trial_in_brief(row: &Row) -> String {
+pub fn trial_in_brief(point: &paddlebench_scenario::Point, row: &Row) -> String {
     let time = |column| figure(row.get(column), Unit::Millis);
-    match (leading_series(row), row.get(column::RUN_TIME_MS), row.get(column::UP_KBPS)) {
+    if let Some(metric) = point.headline.filter(|it| it.series().is_none()) {
+        return format!("{} {}", metric.name(), figure(row.number(metric.column), metric.unit));
+    }
+    match (leading_series(point, row), row.get(column::RUN_TIME_MS), row.get(column::UP_KBPS)) {
         _ if row.is_true(column::NOTHING_ARRIVED) => crate::verdict::NOTHING_ARRIVED.to_owned(),
         (Some(timing), ..) => {
             let name = if timing == Series::Latency {

@@ -57,6 +57,13 @@ fn describe_doubt(doubt: Doubt, host: &str) -> String {
         Doubt::CallFailed => {
             return format!("calls on {host} failed, or printed more than is read");
         }
+        Doubt::Unmatched => {
+            return format!("packets from {host} could not be told apart, or changed on their way");
+        }
+        Doubt::InFlight => {
+            return format!("packets from {host} were still on their way at the end");
+        }
+        Doubt::TooManyPackets => return format!("{host} had too many packets to time each"),
         Doubt::Overlap => "had requests that overlap",
         Doubt::Push => "got data that it had not asked for",
         Doubt::Framing => "exchanged HTTP whose start or end could not be seen",

@@ -1,11 +1,13 @@
 //! Results as sentences and tables, for the terminal, the report and Markdown.
 
 pub(crate) mod answers;
+pub(crate) mod explanation;
 pub(crate) mod headline;
 mod judgement;
 pub(crate) mod network;
 pub mod overview;
 pub(crate) mod shortfall;
+pub(crate) mod stretches;
 mod warnings;
 
 use paddlebench_model::{Metric, Series, Statistic, Unit};
@@ -43,6 +45,21 @@ impl Table {
             titles.iter().enumerate().map(|(index, title)| (title.to_string(), align(index)));
         Self { columns: columns.collect(), rows: Vec::new() }
     }
+
+    /// The same table with only the columns that hold something.
+    pub fn without_empty_columns(&self) -> Self {
+        let holds_something =
+            |at: usize| at == 0 || self.rows.iter().any(|row| !["", "-"].contains(&&row[at][..]));
+        let kept = Vec::from_iter((0..self.columns.len()).filter(|at| holds_something(*at)));
+        Self {
+            columns: kept.iter().map(|at| self.columns[*at].clone()).collect(),
+            rows: self
+                .rows
+                .iter()
+                .map(|row| kept.iter().map(|at| row[*at].clone()).collect())
+                .collect(),
+        }
+    }
 }
 
 /// Formats a value with its unit, to the three significant digits that histograms keep.
@@ -59,6 +76,8 @@ pub fn figure(value: Option<f64>, unit: Unit) -> String {
         (Some(value), Unit::Share) => digits(value * 100.0) + "%",
         (Some(value), Unit::Count) => units::decimal(value, 1),
         (Some(value), Unit::Number) => digits(value),
+        (Some(value), Unit::Cores) => format!("{value:.3} cores"),
+        (Some(value), Unit::Megabytes) => digits(value) + " MB",
         (Some(value), Unit::Pixels) => digits(value) + " px",
         (Some(value), Unit::Kbps) => digits(value) + " kbit/s",
     }
@@ -88,6 +107,8 @@ pub(crate) fn series_name(series: Series) -> &'static str {
         Series::RoundTrip => "round trip",
         Series::Response => "response time",
         Series::Call => "call time",
+        Series::PacketDelay => "packet delay",
+        Series::PacketGap => "packet gap",
     }
 }
 

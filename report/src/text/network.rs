@@ -2,14 +2,14 @@
 
 use paddlebench_model::{Aqm, Gateway, Jitter, Link, NatSettings, Probability, StageId, Unit};
 use paddlebench_results::{Difference, Setting};
-use paddlebench_scenario::{Coordinates, Network, Scenario, SweepKey, units};
+use paddlebench_scenario::{Coordinates, Hosts, Network, Scenario, SweepKey, units};
 
 /// Each key under `networks` with a phrase for it. A grid's names its swept values.
 pub fn describe_networks(scenario: &Scenario) -> Vec<(&str, String)> {
     let describe = |name| {
         let grid = Vec::from_iter(scenario.networks.iter().filter(|network| network.name == name));
         if grid[0].coordinates.is_empty() {
-            return (name, describe_network(grid[0]));
+            return (name, describe_network(grid[0], &scenario.hosts));
         }
         let axes = swept_values(grid.iter().map(|network| &network.coordinates));
         (name, format!("{} networks, with {}", grid.len(), axes.join("; ")))
@@ -170,12 +170,39 @@ pub(crate) fn describe_difference(name: &str, difference: &Difference) -> String
 }
 
 /// A network's default link and further features as a phrase.
-pub fn describe_network(network: &Network) -> String {
-    match (network.default_link(), network.features().join(", ")) {
+pub fn describe_network(network: &Network, hosts: &Hosts) -> String {
+    let access =
+        describe_access(network, hosts).map(|phrase| format!("; {phrase}")).unwrap_or_default();
+    let paths = match (network.default_link(), network.features().join(", ")) {
         (link, features) if features.is_empty() => describe_link(&link),
         (link, features) if link.is_shaped() => {
             format!("{}, with {features}", describe_link(&link))
         }
         (_, features) => features,
+    };
+    paths + &access
+}
+
+/// The access links of the first hosts that differ, or `None` if no host has any.
+fn describe_access(network: &Network, hosts: &Hosts) -> Option<String> {
+    const LISTED: usize = 3;
+    let spec = network.spec(hosts);
+    let mut groups: Vec<([Link; 2], Vec<&str>)> = Vec::new();
+    for host in hosts.ids() {
+        let links = spec.access[host].each_ref().map(|it| it.first);
+        match groups.iter_mut().find(|(known, _)| *known == links) {
+            Some((_, names)) => names.push(hosts.name(host)),
+            None if links.iter().any(Link::is_shaped) => {
+                groups.push((links, vec![hosts.name(host)]))
+            }
+            None => {}
+        }
     }
+    let phrase = |([up, down], names): &([Link; 2], Vec<&str>)| {
+        let names =
+            if names.len() > LISTED { format!("{} hosts", names.len()) } else { names.join(", ") };
+        let [up, down] = [up, down].map(describe_link);
+        if up == down { format!("{names}: {up}") } else { format!("{names}: up {up}; down {down}") }
+    };
+    (!groups.is_empty()).then(|| Vec::from_iter(groups.iter().take(LISTED).map(phrase)).join("; "))
 }

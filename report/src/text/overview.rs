@@ -53,6 +53,14 @@ pub fn table(cells: &[Cell]) -> Table {
                 is_of_latency.then(|| figure(cell.merged.get(column::ORDER_ERROR), Unit::Share)),
             );
             table.rows.push(row);
+            // Packets lead with both their series.
+            let other =
+                [Series::PacketDelay, Series::PacketGap].into_iter().find(|it| *it != timing);
+            if let Some(other) = other.filter(|_| timing.is_of_packets()) {
+                let names = [String::new(), String::new(), series_name(other).to_owned()];
+                let [times @ .., _] = figures(cell, other, Some(&group[0]).filter(|_| index > 0));
+                table.rows.push([&names[..], &times, &[String::new()]].concat());
+            }
         }
     }
     table
@@ -91,6 +99,20 @@ pub fn extras(cells: &[Cell]) -> Table {
             let names = [cell.point.label.clone(), cell.network.label(), what.to_owned()];
             table.rows.extend(figures.map(|figures| [names, figures].concat()));
         };
+        let is_new = |it: &&Metric| {
+            it.series().is_none()
+                && Metric::custom_name(it.column).is_none()
+                && it.column != column::RUN_TIME_MS.name
+        };
+        if let Some(metric) = cell.point.headline.filter(is_new) {
+            let values =
+                Vec::from_iter(cell.valid.iter().filter_map(|row| row.number(metric.column)));
+            let figures = [(&values).mean(), Statistics::min(&values), Statistics::max(&values)];
+            add(
+                metric.name(),
+                (!values.is_empty()).then(|| figures.map(|it| figure(Some(it), metric.unit))),
+            );
+        }
         add("run time", over_repeats(cell, column::RUN_TIME_MS, None));
         add(
             "failover",
@@ -155,6 +177,7 @@ pub(crate) fn flows<'a>(cells: impl Iterator<Item = &'a Cell<'a>>) -> Table {
     for cell in cells {
         for (index, flow) in flows_of(cell).into_iter().take(FLOWS_LISTED).enumerate() {
             let once = |name: &String| if index == 0 { name.clone() } else { String::new() };
+            let [rate, bandwidth] = super::headline::arrived_rates(flow);
             let port =
                 format!("{}/{}", flow.cell(column::PROTOCOL), flow.cell(column::SERVER_PORT));
             table.rows.push(vec![
@@ -162,8 +185,8 @@ pub(crate) fn flows<'a>(cells: impl Iterator<Item = &'a Cell<'a>>) -> Table {
                 once(&cell.network.label()),
                 format!("{} → {}", flow.cell(column::FROM), flow.cell(column::TO)),
                 port.trim_end_matches('/').to_owned(),
-                figure(flow.get(column::WINDOW_PACKETS_PER_S), Unit::Number),
-                figure(flow.get(column::WINDOW_KBPS), Unit::Kbps),
+                rate,
+                bandwidth,
                 figure(flow.float(column::DROPS), Unit::Count),
                 figure(flow.get(column::LONGEST_SILENCE_MS), Unit::Millis),
             ]);
@@ -172,9 +195,36 @@ pub(crate) fn flows<'a>(cells: impl Iterator<Item = &'a Cell<'a>>) -> Table {
     table
 }
 
-/// The flows of the plain programs of which no time was measured, since that is all there is to show.
+/// What each role of these cells used.
+pub fn resources<'a>(cells: impl Iterator<Item = &'a Cell<'a>>) -> Table {
+    let mut table =
+        Table::new(&["workload", "network", "role", "CPU", "waiting for a core", "memory"], 3);
+    let metrics = [column::CPU_CORES, column::CPU_WAIT_CORES, column::MEMORY_MAX_MB]
+        .map(|it| Metric::of_column(it.name));
+    for cell in cells {
+        let figures = metrics.into_iter().flatten().map(|metric| (metric.unit, cell.spans(metric)));
+        let mut by_role: BTreeMap<String, Vec<String>> = BTreeMap::new();
+        for (unit, spans) in figures {
+            for (edge, span) in spans {
+                by_role.entry(edge.from).or_default().push(super::span(Some(span), unit));
+            }
+        }
+        for (index, (role, figures)) in by_role.into_iter().enumerate() {
+            let once = |name: String| if index == 0 { name } else { String::new() };
+            table.rows.push(
+                [vec![once(cell.point.label.clone()), once(cell.network.label()), role], figures]
+                    .concat(),
+            );
+        }
+    }
+    table
+}
+
+/// The flows of the plain programs that gave no time of their own.
 pub fn leading_flows(cells: &[Cell]) -> Table {
-    flows(cells.iter().filter(|cell| cell.point.is_plain() && cell.leading_series().is_none()))
+    flows(cells.iter().filter(|cell| {
+        cell.point.is_plain() && cell.leading_series().is_none_or(Series::is_of_packets)
+    }))
 }
 
 /// Sentences on how many trials were valid, and how late the harness was in them.
@@ -214,7 +264,7 @@ pub fn cautions(folder: &Folder, cells: &[Cell]) -> Vec<String> {
     let mut cautions = Vec::new();
     if cells.iter().any(Cell::has_few_losses) {
         cautions.push(
-            "* Too few packets were lost for this tail to be trusted; run longer.".to_owned(),
+            "* This maximum came with a lost packet, and too few were lost to show the worst; run longer.".to_owned(),
         );
     }
     let gaps: Vec<String> = cells.iter().filter_map(what_is_missing).collect();
@@ -249,10 +299,7 @@ pub fn cautions(folder: &Folder, cells: &[Cell]) -> Vec<String> {
 
 /// What a cell lacks beyond the undelivered messages that the table shows.
 fn what_is_missing(cell: &Cell) -> Option<String> {
-    // Beside another time, packets show servers talking to each other as much as any client.
-    let is_shown = |series: &&Series| {
-        **series != Series::Response || cell.leading_series() == Some(Series::Response)
-    };
+    let is_shown = |series: &&Series| is_shown(cell, **series);
     let times = Series::VARIANTS
         .iter()
         .filter(is_shown)
@@ -274,10 +321,20 @@ fn what_is_missing(cell: &Cell) -> Option<String> {
     (!gaps.is_empty()).then(|| format!("{}: {}.", cell.title(), gaps.join("; ")))
 }
 
+/// Beside another time, packets show servers talking to each other as much as any client.
+fn is_shown(cell: &Cell, series: Series) -> bool {
+    match cell.leading_series() {
+        leading if series.is_of_packets() => leading.is_some_and(Series::is_of_packets),
+        leading => series != Series::Response || leading == Some(series),
+    }
+}
+
 /// Each edge that has times, of the cells that have several or have responses.
 pub fn edges(cells: &[Cell]) -> Table {
-    let mut table =
-        Table::new(&["workload", "network", "edge", "measured", "done/s", "failed", "unknown"], 4);
+    let mut table = Table::new(
+        &["workload", "network", "edge", "measured", "p99", "done/s", "failed", "unknown"],
+        4,
+    );
     for cell in cells.iter().filter(|cell| {
         cell.point.role_names().len() > 1 || cell.leading_series() == Some(Series::Response)
     }) {
@@ -285,6 +342,12 @@ pub fn edges(cells: &[Cell]) -> Table {
         for edge in cell.valid.iter().flat_map(|trial| cell.folder.edges_of(trial)) {
             by_key.entry(&edge.key).or_default().push(edge);
         }
+        by_key.retain(|key, _| !matches!(key.kind, Kind::Time(series) if series.is_of_packets() && !is_shown(cell, series)));
+        let tails = Series::VARIANTS
+            .iter()
+            .map(|series| Metric::of_series(*series, Statistic::PerMille(990)));
+        let tails = BTreeMap::from_iter(tails.flat_map(|metric| cell.spans(metric)));
+        let first_row = table.rows.len();
         for (key, edges) in by_key {
             let (Kind::Time(series), tally) =
                 (&key.kind, edges.iter().map(|it| it.tally).sum::<Tally>())
@@ -296,23 +359,19 @@ pub fn edges(cells: &[Cell]) -> Table {
                 .filter_map(|it| it.row.get(column::RATE_PER_S))
                 .reduce(|a, b| a + b)
                 .map(|sum| sum / cell.valid.len() as f64);
-            let names = [
-                cell.point.label.clone(),
-                cell.network.label(),
+            let once =
+                |name: String| if table.rows.len() == first_row { name } else { String::new() };
+            let count = |count: u64| if count == 0 { "-".to_owned() } else { count.to_string() };
+            table.rows.push(vec![
+                once(cell.point.label.clone()),
+                once(cell.network.label()),
                 key.to_string(),
                 series_name(*series).to_owned(),
-            ];
-            table.rows.push(
-                [
-                    &names[..],
-                    &[
-                        figure(rate, Unit::Number),
-                        tally.failed.to_string(),
-                        tally.unknown.to_string(),
-                    ],
-                ]
-                .concat(),
-            );
+                super::span(tails.get(key).copied(), Unit::Millis),
+                figure(rate, Unit::Number),
+                count(tally.failed),
+                count(tally.unknown),
+            ]);
         }
     }
     table

@@ -34,6 +34,7 @@ pub(crate) fn word(series: Series) -> &'static str {
         Series::RoundTrip => "unconfirmed",
         Series::Response => "failed or unanswered",
         Series::Call => "failed",
+        Series::PacketDelay | Series::PacketGap => "dropped",
     }
 }
 

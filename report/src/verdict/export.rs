@@ -17,6 +17,7 @@ impl Verdict {
             subject: self.scenario.clone(),
             outcome: Outcome::NoVerdict,
             seen: format!("{} invalid or not run", self.trials_lacking),
+            figures: None,
         };
         let has_own_case = self.trials_lacking > 0;
         let checks: Vec<&Check> =
@@ -69,7 +70,7 @@ impl Verdict {
 
     pub(crate) fn table(&self) -> Table {
         let mut table = Table::new(&["result", "budget", "of", "seen"], 4);
-        table.rows.extend(self.checks.iter().map(|Check { budget, subject, outcome, seen }| {
+        table.rows.extend(self.checks.iter().map(|Check { budget, subject, outcome, seen, .. }| {
             vec![
                 format!("{} {}", crate::verdict::mark(*outcome), crate::verdict::word(*outcome)),
                 budget.clone(),
@@ -102,6 +103,7 @@ fn write_case(xml: &mut Writer<Vec<u8>>, check: &Check) -> io::Result<()> {
 }
 
 fn markdown_table(table: &Table) -> String {
+    let table = table.without_empty_columns();
     let line = |cells: Vec<String>| format!("| {} |", cells.join(" | "));
     let rule = |(_, align): &(_, crate::Align)| {
         if *align == crate::Align::Left { "---" } else { "--:" }.to_owned()

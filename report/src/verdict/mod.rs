@@ -5,7 +5,7 @@ mod export;
 
 use paddlebench_results::folder::VERDICT;
 use paddlebench_results::{
-    Assessment, BudgetCheck, Caveat, Difference, Error, Folder, Origin, Outcome, column,
+    Assessment, BudgetCheck, Caveat, Difference, Error, Folder, Movement, Origin, Outcome, column,
 };
 use paddlebench_scenario::Budget;
 use serde::{Deserialize, Serialize};
@@ -41,6 +41,23 @@ pub struct Check {
     pub outcome: Outcome,
     /// The measured value, and the reason if there is no verdict.
     pub seen: String,
+    /// The same in numbers, for charts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) figures: Option<Figures>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Figures {
+    column: String,
+    /// `None` if it is infinite.
+    pub(crate) value: Option<f64>,
+    pub(crate) limit: Option<f64>,
+}
+
+impl Check {
+    pub(crate) fn metric(&self) -> Option<&'static paddlebench_model::Metric> {
+        paddlebench_model::Metric::of_column(&self.figures.as_ref()?.column)
+    }
 }
 
 /// The outcome of all budgets of a run.
@@ -80,6 +97,9 @@ impl Verdict {
             Assessment::of(folder, budgets, baseline);
         let mut notes =
             baseline.map(|baseline| baseline_notes(folder, baseline)).unwrap_or_default();
+        notes.extend(
+            baseline.map(|baseline| what_moved(folder, baseline, &checks)).unwrap_or_default(),
+        );
         if checks.iter().any(|check| check.judgement.caveats.contains(&Caveat::OneRepeat)) {
             notes.push("One repeat does not show the noise, so another run may give the opposite verdict. Use `repeats: auto`.".to_owned());
         }
@@ -98,14 +118,21 @@ impl Verdict {
                 subject,
                 outcome: Outcome::Failed,
                 seen: why.to_owned(),
+                figures: None,
             }
         });
-        let checks = checks.into_iter().map(|BudgetCheck { budget, subject, judgement }| Check {
-            budget: budget.text.clone(),
-            subject,
-            outcome: judgement.outcome,
-            seen: judgement.describe(),
-        });
+        let checks =
+            checks.into_iter().map(|BudgetCheck { budget, subject, judgement, .. }| Check {
+                figures: judgement.seen.as_ref().map(|seen| Figures {
+                    column: budget.requirement.metric.column.to_owned(),
+                    value: Some(seen.value).filter(|it| it.is_finite()),
+                    limit: Some(seen.limit(&budget.requirement)).filter(|it| it.is_finite()),
+                }),
+                budget: budget.text.clone(),
+                subject,
+                outcome: judgement.outcome,
+                seen: judgement.describe(),
+            });
         let (scenario, checks) = (folder.scenario.name.clone(), crashes.chain(checks).collect());
         Self { scenario, outcome, checks, trials_lacking, trials_replaced, notes }
     }
@@ -157,6 +184,38 @@ fn baseline_notes(folder: &Folder, baseline: &Folder) -> Vec<String> {
         notes.push(format!("Of the baseline's trials, {count} stayed invalid. The first: {why}."));
     }
     notes
+}
+
+/// For the first cells that fail a budget, what else differs from the baseline.
+fn what_moved(folder: &Folder, baseline: &Folder, checks: &[BudgetCheck]) -> Vec<String> {
+    const LISTED: (usize, usize) = (3, 8);
+    let failed = Vec::from_iter(checks.iter().filter(|it| it.judgement.outcome == Outcome::Failed));
+    let [ours, theirs] =
+        [folder, baseline].map(|it| if failed.is_empty() { Vec::new() } else { it.cells() });
+    let note = |cell: &paddlebench_results::Cell| {
+        let own = Vec::from_iter(failed.iter().filter(|it| it.subject == cell.title()));
+        let before = cell
+            .matching_cell(theirs.iter().filter(|it| !own.is_empty() && it.has_network_of(cell)))?;
+        let is_told = |it: &Movement| {
+            own.iter().any(|check| {
+                let metric = check.budget.requirement.metric;
+                let is_alike = metric == it.metric
+                    || metric.series().is_some_and(|series| it.metric.series() == Some(series));
+                is_alike && check.judgement.edge.as_ref().is_none_or(|edge| *edge == it.edge)
+            })
+        };
+        let phrase = |Movement { metric, edge, before, after }: Movement| {
+            let show = |value| crate::figure(Some(value), metric.unit);
+            let change = before
+                .map_or("is new, at".to_owned(), |before| format!("went from {} to", show(before)));
+            format!("{} of {edge} {change} {}", metric.column.trim_end_matches("_ms"), show(after))
+        };
+        let moved = Movement::between(cell, before).into_iter().filter(|it| !is_told(it));
+        let phrases = Vec::from_iter(moved.take(LISTED.1).map(phrase));
+        (!phrases.is_empty())
+            .then(|| format!("What else moved in {}: {}.", cell.title(), phrases.join("; ")))
+    };
+    ours.iter().filter_map(note).take(LISTED.0).collect()
 }
 
 /// Sentences on what the two sides of a gate ran. There are none for other runs.

@@ -130,16 +130,21 @@ fn attempt(
                 for &(_, due, ms) in operations.iter().filter(|it| it.0 == host) {
                     ms.inspect(|ms| {
                         metrics
-                            .add(name, *ms as f64 * scale, Phase::Window(0), Time(due * MS))
+                            .add(
+                                name,
+                                *ms as f64 * scale,
+                                Phase::Window(Default::default()),
+                                Time(due * MS),
+                            )
                             .unwrap()
                     });
                     metrics.end_call([(&name[..], None)].into_iter(), ms.is_none(), false);
                 }
-                metrics.note_time(Phase::Window(1), WINDOW.end);
+                metrics.note_time(Phase::Window(paddlebench_control::Step(10)), WINDOW.end);
                 aggregator.add_custom(host, role(host), metrics);
             }
         }
-        Kind::Traffic => unreachable!("it has no operations"),
+        Kind::Traffic | Kind::Resources => unreachable!("it has no operations"),
     }
     aggregator.set_run_time(Duration::from_secs(2));
     let spec = trial.network.spec(&trial.scenario.hosts);
@@ -204,7 +209,7 @@ fn run(kind: &Kind, budget: &str, slow_ms: i64, worsening: Option<Worsening>) ->
     let keys = match kind {
         Kind::Time(Series::Latency | Series::Own | Series::RoundTrip) => String::new(),
         Kind::Time(Series::Call) => "every: 20ms".to_owned(),
-        Kind::Time(Series::Response) | Kind::Traffic => "ready: started".to_owned(),
+        Kind::Time(_) | Kind::Traffic | Kind::Resources => "ready: started".to_owned(),
         Kind::Custom(name) => {
             format!("ready: started, extract: {{ {name}: {{ regex: x, unit: {unit} }} }}")
         }
@@ -258,7 +263,7 @@ fn metric_of(kind: &Kind, position: usize) -> &'static Metric {
     match kind {
         Kind::Time(series) => Metric::of_series(*series, Statistic::ALL[position].1),
         Kind::Custom(name) => Metric::of_custom(name)[1 + position],
-        Kind::Traffic => unreachable!("it has no operations"),
+        Kind::Traffic | Kind::Resources => unreachable!("it has no operations"),
     }
 }
 

@@ -214,7 +214,7 @@ impl ProgramSupervisor<'_> {
 /// it exits is of the window, even if it is read a moment after.
 fn phase_of(instance: &Instance, records: &Records) -> Phase {
     if instance.runs_until_exit() {
-        Phase::Window(0)
+        Phase::Window(Default::default())
     } else {
         records.window(instance.host).phase(instance.activity.now)
     }

@@ -68,6 +68,9 @@ impl<'a> ProgramSupervisor<'a> {
             is_stopped: false,
         };
         files.open(testbed, trial, &supervisor.instances, folder).await?;
+        for Instance { host, number, program, .. } in &supervisor.instances {
+            records.aggregator.name_group(*host, *number, program.role_name());
+        }
         if testbed.samples {
             supervisor.recorder.record_samples();
         }

@@ -59,6 +59,10 @@ impl LabSession<'_> {
         let mut records = Records::new(context, aggregator);
         for (&host, &start) in &self.opened {
             records.windows.insert(host, Window { start, end: Time(i64::MAX) });
+            records.aggregator.name_group(host, super::GROUP, scenario.hosts.name(host));
+        }
+        if let Some((&reference, &start)) = self.opened.first_key_value() {
+            records.open_window(self.testbed, reference, start, true).await?;
         }
         records.start_monitors(self.testbed, &scenario.trials(&only)[0], path).await?;
         records.announce_windows(&mut *self.testbed.hosts).await?;

@@ -168,13 +168,13 @@ impl InMemoryHosts {
         let mut accounts = Accounts::new(host, true);
         let ticks = self.schedule.window.start.0..self.schedule.window.end.0;
         for tick in ticks.clone() {
-            accounts.send(Phase::Window(0), 1);
+            accounts.send(Phase::Window(Default::default()), 1);
             if behaviour != Behaviour::NeverDrains || tick + 1 < ticks.end {
                 let (id, at) =
                     (InputId { origin, tick: Tick(tick) }, Time(0) + self.delay_from(origin));
                 accounts.deliver(Delivery {
                     id,
-                    phase: Phase::Window(0),
+                    phase: Phase::Window(Default::default()),
                     due: Time(0),
                     at,
                     forced: false,

@@ -6,6 +6,8 @@ use crate::{Diagnostic, Point, Scenario, units};
 
 pub(crate) const KEYS: &[&str] = &["from", "to", "role", "port"];
 
+const ANY: &str = "any";
+
 /// Joins the roles of a host that has several, where packets cannot tell them apart.
 pub const ROLE_SEPARATOR: &str = " + ";
 
@@ -15,6 +17,11 @@ pub const ROLE_SEPARATOR: &str = " + ";
 pub struct EdgeSelector(pub(super) BTreeMap<&'static str, Vec<String>>);
 
 impl EdgeSelector {
+    /// One that selects every edge, also those that the defaults leave out.
+    pub fn every_edge() -> Self {
+        Self(BTreeMap::from([(ANY, vec![String::new()])]))
+    }
+
     /// Whether it leaves the choice to the defaults.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
@@ -26,6 +33,7 @@ impl EdgeSelector {
             |end: &str, role: &str| end == role || end.split(ROLE_SEPARATOR).any(|it| it == role);
         self.0.iter().all(|(key, values)| {
             values.iter().any(|value| match *key {
+                ANY => true,
                 "from" => has(from, value),
                 "to" => has(to, value),
                 "role" => has(from, value) || has(to, value),
@@ -36,7 +44,7 @@ impl EdgeSelector {
 
     /// Whether the point has the roles that it names.
     pub(super) fn applies_to(&self, point: &Point) -> bool {
-        let has = |role: &String| point.role_names().contains(&&role[..]);
+        let has = |role: &String| point.selectable_roles().contains(&&role[..]);
         self.0.iter().all(|(key, values)| {
             if *key == "port" { point.kind.is_programs() } else { values.iter().any(has) }
         })
@@ -49,7 +57,7 @@ impl EdgeSelector {
         scenario: &Scenario,
     ) -> Result<(), Diagnostic> {
         let roles = std::collections::BTreeSet::from_iter(
-            scenario.points.iter().flat_map(Point::role_names),
+            scenario.points.iter().flat_map(Point::selectable_roles),
         );
         let value = match key {
             "port" => units::count(text, 1..=65_535)?.to_string(),
@@ -62,8 +70,16 @@ impl EdgeSelector {
 }
 
 impl Point {
-    /// The one role of a built-in protocol.
+    /// The role of a built-in protocol's players.
     pub const PLAYER: &str = "player";
+    /// That of its server. It has no edges, but uses CPU time and memory.
+    pub const SERVER: &str = "server";
+
+    fn selectable_roles(&self) -> Vec<&str> {
+        let mut roles = self.role_names();
+        roles.extend(self.kind.options().any(|it| it.key == Self::SERVER).then_some(Self::SERVER));
+        roles
+    }
 
     /// The names of its roles, as edges have them.
     pub fn role_names(&self) -> Vec<&str> {

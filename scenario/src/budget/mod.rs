@@ -203,7 +203,8 @@ impl Scenario {
     pub fn budgets_without_allowance(&self) -> impl Iterator<Item = (&Budget, Series, &Network)> {
         self.budgets.iter().filter(|it| it.requirement.is_ceiling).filter_map(|budget| {
             let series = budget.requirement.metric.series().filter(|it| {
-                *it < Series::Response && budget.requirement.reference != Some(Reference::Baseline)
+                (*it < Series::Response || *it == Series::PacketDelay)
+                    && budget.requirement.reference != Some(Reference::Baseline)
             })?;
             let is_exposed = |(network, point): &(&Network, &Point)| {
                 let is_allowed = self
@@ -211,7 +212,7 @@ impl Scenario {
                     .iter()
                     .any(|it| it.allows_failures_of(series) && it.selects(network, point, self));
                 !is_allowed
-                    && !point.delivers_everything()
+                    && (series == Series::PacketDelay || !point.delivers_everything())
                     && network
                         .spec(&self.hosts)
                         .links()

@@ -191,6 +191,14 @@ fn amount(text: &str, unit: Unit, custom_unit: Option<&str>) -> Result<f64, Diag
         Unit::Millis => units::time(text).map(units::millis),
         Unit::Kbps => units::bitrate(text).map(|rate| rate.bits_per_second() as f64 / 1e3),
         Unit::Pixels => factor_of(text.trim_end_matches("px")),
+        Unit::Cores => factor_of(text.trim_end_matches("cores").trim_end_matches("core")),
+        Unit::Megabytes => amount(text, Unit::Number, Some(unit.name())).and_then(|megabytes| {
+            // `500M` would be read as that many millions.
+            let is_bare_prefix = text.ends_with(['k', 'K', 'M', 'G', 'T', 'i']);
+            let bare =
+                || Diagnostic::new(format!("`{text}` has no unit"), format!("write `{text}B`"));
+            if is_bare_prefix { Err(bare()) } else { Ok(megabytes) }
+        }),
         Unit::Count if units::is_grouped(text, &['.']) => {
             Err(units::ambiguous(text, &text.replace('.', ""), &format!("{text}0")))
         }

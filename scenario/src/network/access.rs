@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use paddlebench_model::{ByHost, Gateway, Timeline};
+use paddlebench_model::{ByHost, Factor, Gateway, Timeline};
 use paddlebench_netcode::HostId;
 use serde_json::{Value, json};
 
@@ -169,6 +169,7 @@ impl Access {
         entries: &[Self],
         hosts: &Hosts,
         horizon: Duration,
+        removed: &[Factor],
         work_budget: &mut WorkBudget,
     ) -> Result<ByHost<[Timeline; 2]>, Diagnostic> {
         let (positions, mut known) = (Self::positions_by_host(entries), BTreeMap::new());
@@ -190,6 +191,7 @@ impl Access {
                 above: &Settings::default(),
                 region: Duration::ZERO,
                 events: Vec::new(),
+                removed,
             };
             let place =
                 |it: Diagnostic| it.prefixed(&format!("on {}'s access link, ", hosts.name(host)));

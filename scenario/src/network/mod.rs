@@ -1,5 +1,6 @@
 pub(crate) mod access;
 pub(crate) mod endpoints;
+mod factors;
 pub(crate) mod faults;
 pub(crate) mod gateway;
 mod matrix;

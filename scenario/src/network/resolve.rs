@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use paddlebench_model::{NetworkSpec, Paths, Way};
+use paddlebench_model::{Factor, NetworkSpec, Paths, Way};
 use paddlebench_netcode::HostId;
 
 use super::Network;
@@ -57,9 +57,13 @@ impl Network {
         work_budget: &mut WorkBudget,
     ) -> Result<NetworkSpec, (Option<usize>, Diagnostic)> {
         let (class, members) = self.classes(hosts);
-        let gateways = Access::gateways(&self.access, hosts, &self.schedule.rebinds())
+        let removed = self.removed_factors();
+        let mut gateways = Access::gateways(&self.access, hosts, &self.schedule.rebinds())
             .map_err(|it| (None, it))?;
-        let access = Access::links(&self.access, hosts, self.horizon, work_budget)
+        if removed.contains(&Factor::Queue) {
+            gateways.values_mut().for_each(|it| it.cross_traffic = Default::default());
+        }
+        let access = Access::links(&self.access, hosts, self.horizon, &removed, work_budget)
             .map_err(|it| (None, it))?;
         let paths = Paths { class, table: Vec::new(), distinct: vec![Default::default()] };
         let mut links = NetworkSpec { paths, access, gateways, ip: self.ip };
@@ -77,8 +81,10 @@ impl Network {
                     continue;
                 };
                 if !known.contains_key(&layers) {
-                    let path = self.recipe(&layers).resolve(self.horizon, work_budget).map_err(
-                        |error| match members.len() {
+                    let path = self
+                        .recipe(&layers, &removed)
+                        .resolve(self.horizon, work_budget)
+                        .map_err(|error| match members.len() {
                             1 => (entry, error),
                             _ => (
                                 entry,
@@ -88,8 +94,7 @@ impl Network {
                                     hosts.name(to)
                                 )),
                             ),
-                        },
-                    )?;
+                        })?;
                     known.insert(layers.clone(), links.paths.distinct.len() as u32);
                     links.paths.distinct.push(path);
                 }
@@ -224,8 +229,9 @@ impl Network {
         layers.trace?.map_or(&self.trace, |at| &self.exceptions[at].trace).as_ref()
     }
 
-    fn recipe<'a>(&'a self, layers: &'a Layers) -> Recipe<'a> {
+    fn recipe<'a>(&'a self, layers: &'a Layers, removed: &'a [Factor]) -> Recipe<'a> {
         Recipe {
+            removed,
             below: &layers.below,
             trace: self.trace_of(layers),
             above: &layers.above,

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use paddlebench_model::{Link, LinkSchedule, Timeline};
+use paddlebench_model::{Factor, Link, LinkSchedule, Timeline};
 
 use super::resolve::WorkBudget;
 use super::schedule::{Event, Kind};
@@ -20,6 +20,8 @@ pub(super) struct Recipe<'a> {
     /// The delay between the hosts' regions.
     pub(super) region: Duration,
     pub(super) events: Vec<&'a Event>,
+    /// The factors that are taken away.
+    pub(super) removed: &'a [Factor],
 }
 
 impl Recipe<'_> {
@@ -35,7 +37,7 @@ impl Recipe<'_> {
         );
         let changes = self.trace.map_or(0, Trace::len) + edges.len();
         work_budget.spend(changes * (1 + self.events.len() / 8), changes + 1)?;
-        self.above.over(self.below).check_unused_keys(changes > 0)?;
+        self.above.over(self.below).check_unused_keys(changes > 0 || !self.removed.is_empty())?;
         let rows = self.trace.map(|it| it.rows_until(horizon)).unwrap_or_default();
         let (first, mut schedule) = (self.link_at(None, &rows)?, Vec::<(Duration, Link)>::new());
         for now in BTreeSet::from_iter(rows.iter().map(|(time, _)| *time).chain(edges)) {
@@ -63,7 +65,8 @@ impl Recipe<'_> {
         let mut settings = self.above.over(&traced);
         settings.delay = Some(settings.delay.unwrap_or_default() + self.region);
         // An outage in a trace holds even if a later layer sets another `loss`.
-        let mut is_cut = row.is_some_and(|(_, row)| row.link().is_cut());
+        let mut is_cut = row.is_some_and(|(_, row)| row.link().is_cut())
+            && !self.removed.contains(&Factor::Loss);
         let mut spikes = Duration::ZERO;
         for event in &self.events {
             match &event.kind {
@@ -75,6 +78,8 @@ impl Recipe<'_> {
             }
         }
         let link = Link { delay: settings.link().delay + spikes, ..settings.link() };
-        check_link(&link).map(|()| if is_cut { link.cut() } else { link })
+        check_link(&link)?;
+        let link = self.removed.iter().fold(link, |link, factor| link.without(*factor));
+        Ok(if is_cut { link.cut() } else { link })
     }
 }

@@ -41,6 +41,10 @@ impl Coordinates {
         self.iter().find(|(key, _)| key.name() == name).map(|(_, value)| value)
     }
 
+    pub(crate) fn push(&mut self, key: SweepKey, value: String) {
+        self.0.push((key, value));
+    }
+
     /// Such as ` rtt=20ms loss=1%`, to follow a name.
     pub(crate) fn suffix(&self) -> String {
         self.iter().map(|(key, value)| format!(" {}={value}", key.short_name())).collect()

@@ -23,6 +23,8 @@ use crate::sweep::{self, Coordinates, Grid, STORED_KEY};
 use crate::yaml::{Content, Node};
 use crate::{Hosts, Program, limits, program, units};
 
+pub(crate) const HEADLINE: &str = "headline";
+
 /// `tick_rates` is the scenario's own sweep of the tick rate, if it has one. `trials_each` is how many
 /// trials a point makes.
 pub(crate) fn read_points(
@@ -111,6 +113,7 @@ struct Workload<'a> {
     coordinates: Coordinates,
     tick_rate: Option<Rate>,
     params: BTreeMap<String, String>,
+    headline: Option<&'static paddlebench_model::Metric>,
 }
 
 impl<'a> Workload<'a> {
@@ -145,7 +148,19 @@ impl<'a> Workload<'a> {
         let params = problems
             .record(own("params").map(|it| program::read_params(it, &programs)).transpose())?
             .unwrap_or_default();
-        Some(Self { fields, name, kind, sweeps, programs, coordinates, tick_rate, params })
+        let headline = own(HEADLINE)
+            .and_then(|node| problems.record(node.value(crate::metric::headline_named)));
+        Some(Self {
+            fields,
+            name,
+            kind,
+            sweeps,
+            programs,
+            coordinates,
+            tick_rate,
+            params,
+            headline,
+        })
     }
 
     fn count(&self) -> usize {
@@ -229,6 +244,7 @@ impl<'a> Workload<'a> {
             coordinates: self.coordinates.clone(),
             tick_rate: self.tick_rate,
             params: self.params.clone(),
+            headline: self.headline,
         };
         Point {
             name: point.describe(hosts, |spec| point.chosen_options.contains(&spec.key)),
@@ -259,6 +275,6 @@ pub(crate) fn keys(kind: WorkloadKind) -> Vec<&'static str> {
 fn own_keys(kind: WorkloadKind) -> Vec<&'static str> {
     let of_programs =
         program::KEYS.iter().chain(&["roles", "params"]).filter(|_| kind.is_programs());
-    let keys = of_programs.copied().chain([TICK_RATE, STORED_KEY]);
+    let keys = of_programs.copied().chain([TICK_RATE, HEADLINE, STORED_KEY]);
     keys.filter(|key| kind.options().all(|spec| spec.key != *key)).collect()
 }

@@ -27,6 +27,8 @@ pub struct Point {
     pub chosen_options: Vec<&'static str>,
     /// Its swept tick rate, variables and `params`.
     pub coordinates: Coordinates,
+    /// The metric that its results lead with, if the user chose one.
+    pub headline: Option<&'static paddlebench_model::Metric>,
     pub(crate) programs: Arc<[Program]>,
     /// `None` for the scenario's.
     pub(crate) tick_rate: Option<Rate>,

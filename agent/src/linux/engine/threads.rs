@@ -20,7 +20,8 @@ use crate::node::RecordingWork;
 const HOSTS_PER_CORE_TO_PIN: usize = 8;
 
 pub(crate) struct Threads {
-    hosts: usize,
+    /// How many hosts the agent serves.
+    pub(crate) hosts: usize,
     /// By number. `None` is the one for a hub.
     timed: Mutex<BTreeMap<Option<usize>, TimedThread>>,
     /// Only an agent with several hosts has one.

@@ -34,9 +34,11 @@ use self::files::Files;
 use self::interference::Interference;
 use self::job::{Condition, JobTask, Reporter};
 use self::preexisting::PreexistingChildren;
-use self::spawner::{ProcessSpec, Spawner};
+use self::spawner::ProcessSpec;
 use self::workspace::Workspace;
 use crate::clock;
+
+pub(crate) use self::spawner::{Reaped, Spawner};
 
 pub(crate) struct Programs {
     replies: Outbound<Reply>,
@@ -79,6 +81,10 @@ impl Programs {
 
     pub(crate) fn run_as_login_user(&mut self) {
         self.spawner.run_as_login_user();
+    }
+
+    pub(super) fn as_subject(&self) -> super::usage::Subject {
+        super::usage::Subject::Programs(self.spawner.clone(), self.preexisting_children.0.clone())
     }
 
     pub(crate) fn check_terminal() -> io::Result<()> {

@@ -3,7 +3,7 @@ use rustix::process::{WaitId, WaitIdOptions, waitid};
 
 /// The children that the agent had before it started any, such as a job that a login script left
 /// running. They are never killed.
-pub(super) struct PreexistingChildren(Vec<u32>);
+pub(super) struct PreexistingChildren(pub(super) Vec<u32>);
 
 impl PreexistingChildren {
     pub(super) fn find() -> Self {

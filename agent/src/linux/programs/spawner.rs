@@ -12,13 +12,17 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use paddlebench_control::{Ending, POD_VARIABLE, TerminalSize};
 use paddlebench_netcode::Time;
 use paddlebench_orphans::{TAG, owner, process};
-use rustix::process::{Pid, Signal, WaitOptions, kill_process, kill_process_group, wait};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 use tokio::sync::oneshot;
 
 use super::login::Login;
 use super::terminal;
 use crate::clock;
+
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+use std::time::Duration;
 
 /// Marks every process of a group, including those that leave their process group.
 const GROUP_VARIABLE: &str = "PADDLEBENCH_GROUP";
@@ -54,7 +58,17 @@ pub(super) struct Exit {
 
 /// Clones share one list of processes.
 #[derive(Clone)]
-pub(super) struct Spawner(Arc<Mutex<State>>);
+pub(crate) struct Spawner(Arc<Mutex<State>>);
+
+/// What a child of the agent had used when it ended, with the children that it waited for.
+pub(crate) struct Reaped {
+    pub(crate) id: i32,
+    /// `None` for an orphan.
+    pub(crate) group: Option<u32>,
+    pub(crate) cpu: Duration,
+    /// The kernel counts the agent's own peak in, as that of the process before its `exec`.
+    pub(crate) peak_memory: u64,
+}
 
 struct State {
     agent: String,
@@ -62,6 +76,8 @@ struct State {
     login: Option<Login>,
     /// By process id.
     children: BTreeMap<i32, Child>,
+    /// Kept only while someone takes them.
+    reaped: Option<Vec<Reaped>>,
 }
 
 struct Child {
@@ -72,7 +88,12 @@ struct Child {
 
 impl Spawner {
     pub(super) fn new() -> Self {
-        let state = State { agent: owner::this_process(), login: None, children: BTreeMap::new() };
+        let state = State {
+            agent: owner::this_process(),
+            login: None,
+            children: BTreeMap::new(),
+            reaped: None,
+        };
         Self(Arc::new(Mutex::new(state)))
     }
 
@@ -129,11 +150,17 @@ impl Spawner {
     /// Waits for every child that has ended, and passes its id to `forget`. The agent is a
     /// subreaper, so besides the programs those are all the orphans that they leave.
     pub(super) fn reap(&self, mut forget: impl FnMut(u32)) {
-        while let Ok(Some((id, status))) = wait(WaitOptions::NOHANG) {
-            forget(id.as_raw_pid() as u32);
-            if let Some(child) = self.state().children.remove(&id.as_raw_pid()) {
-                let signal = Ending::Signal(status.terminating_signal().unwrap_or(0));
-                let ending = status.exit_status().map_or(signal, Ending::Code);
+        while let Some((status, mut reaped)) = wait_for_any() {
+            forget(reaped.id as u32);
+            let state = &mut *self.state();
+            let child = state.children.remove(&reaped.id);
+            reaped.group = child.as_ref().map(|child| child.group);
+            if let Some(kept) = &mut state.reaped {
+                kept.push(reaped);
+            }
+            if let Some(child) = child {
+                let signal = Ending::Signal(status.signal().unwrap_or(0));
+                let ending = status.code().map_or(signal, Ending::Code);
                 let _ = child.ended.send(Exit {
                     ending,
                     at: clock::now(),
@@ -141,6 +168,19 @@ impl Spawner {
                 });
             }
         }
+    }
+
+    /// The children that have ended since the last call. `keeps_on` says whether another follows.
+    pub(crate) fn take_reaped(&self, keeps_on: bool) -> Vec<Reaped> {
+        std::mem::replace(&mut self.state().reaped, keeps_on.then(Vec::new)).unwrap_or_default()
+    }
+
+    /// The group of one of the agent's children, which may be an orphan.
+    pub(crate) fn group_of(&self, id: i32) -> Option<u32> {
+        let own = self.state().children.get(&id).map(|child| child.group);
+        own.or_else(|| {
+            process::variable(id as u32, GROUP_VARIABLE)?.rsplit_once('.')?.1.parse().ok()
+        })
     }
 
     /// Signals every process of a group. Deaths by SIGKILL then count as planned.
@@ -167,4 +207,19 @@ impl State {
     fn mark(&self, group: u32) -> String {
         format!("{}.{group}", self.agent)
     }
+}
+
+/// Takes a child that has ended, if there is one. Only `wait4` says what it used.
+#[allow(unsafe_code)]
+fn wait_for_any() -> Option<(ExitStatus, Reaped)> {
+    let mut status = 0;
+    // SAFETY: `rusage` holds only integers, and both pointers outlive the call.
+    let (id, usage) = unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        (libc::wait4(-1, &mut status, libc::WNOHANG, &mut usage), usage)
+    };
+    let time = |it: libc::timeval| Duration::new(it.tv_sec as u64, it.tv_usec as u32 * 1000);
+    let (cpu, peak_memory) =
+        (time(usage.ru_utime) + time(usage.ru_stime), usage.ru_maxrss as u64 * 1024);
+    (id > 0).then(|| (ExitStatus::from_raw(status), Reaped { id, group: None, cpu, peak_memory }))
 }

@@ -19,6 +19,9 @@ use crate::linux::programs::Programs;
 use crate::linux::{facts, host_setup, throttling, time_service, timer};
 use crate::traffic::FlowTable;
 
+use crate::linux::usage::{Subject, UsageWatch};
+use std::time::Duration;
+
 type Outcome<T> = Result<T, Box<dyn std::error::Error>>;
 
 const OUT_OF_ORDER: &str = "the controller sent a request that is not valid in this state";
@@ -34,6 +37,7 @@ pub(super) struct Session {
     shaping: Option<Shaping>,
     programs: Programs,
     monitor: Option<Monitor>,
+    usage: Option<UsageWatch>,
     host: LocalHost,
     cross_traffic: CrossTraffic,
     /// The peers whose TCP connections are to ask for ECN, between preparing and connecting.
@@ -57,6 +61,7 @@ impl Session {
             shaping: None,
             programs,
             monitor: None,
+            usage: None,
             host: LocalHost {
                 me: HostId(0),
                 addresses: RunAddresses::default(),
@@ -95,6 +100,9 @@ impl Session {
     pub(super) async fn handle_timeout(&mut self) {
         if let Some(shaping) = &mut self.shaping {
             shaping.handle_timeout().await;
+            if let Some(record) = shaping.poll_watch().await {
+                self.reply(record);
+            }
         }
         self.programs.handle_timeout();
     }
@@ -225,7 +233,18 @@ impl Session {
             Request::ServeHosts(_) | Request::NextIsFor(_) => return Err(OUT_OF_ORDER.into()),
             Request::Gateway(plan) => self.set_gateway(plan).await?,
             Request::Transfer(end) => return self.open_transfer(end).await.map(Some),
-            Request::EndPrograms => self.programs.end_all(),
+            Request::WatchUsage { from, of_programs } => {
+                let subject = if of_programs {
+                    self.programs.as_subject()
+                } else {
+                    Subject::Agent { is_shared: self.place.threads.hosts > 1 }
+                };
+                self.usage = UsageWatch::start(subject, from + self.stagger(), &self.replies)?;
+            }
+            Request::EndPrograms => {
+                self.stop_watching();
+                self.programs.end_all();
+            }
             Request::ReadClock => return Ok(Some(Reply::Clock(clock::now()))),
             Request::ReadTimeService => {
                 return Ok(Some(Reply::TimeService(time_service::read().await)));
@@ -247,7 +266,9 @@ impl Session {
             Request::Start(schedule) => {
                 self.programs.interference.reset(schedule.epoch);
                 self.throttling = (!self.host.has_private_network).then(throttling::read);
+                let stagger = self.stagger();
                 if let Some(shaping) = &mut self.shaping {
+                    shaping.watch(schedule.epoch, stagger);
                     shaping.start_schedules(schedule.epoch).await?;
                 }
                 let window =
@@ -257,10 +278,13 @@ impl Session {
                 }
             }
             Request::Steer(controls) => self.run(move |engine| engine.steer(controls)).await?,
-            Request::Stop => self.run(Engine::stop).await?,
+            Request::Stop => {
+                self.run(Engine::stop).await?;
+                self.stop_watching();
+            }
             Request::Collect => return self.collect().await.map(Some),
             Request::Reset => {
-                (self.monitor, self.cross_traffic) = Default::default();
+                (self.monitor, self.usage, self.cross_traffic) = Default::default();
                 self.programs.close_workspace().await;
                 self.run(Engine::reset).await?;
                 self.unshape().await?;
@@ -269,15 +293,29 @@ impl Session {
         Ok(Some(Reply::Done))
     }
 
+    /// Hosts take their readings in turn, since all at once would delay each other.
+    fn stagger(&self) -> Duration {
+        Duration::from_micros(250) * u32::from(self.host.me.0 % 64)
+    }
+
+    /// Sends the timeline's last records.
+    fn stop_watching(&mut self) {
+        self.usage = None;
+        if let Some(record) = self.shaping.as_mut().and_then(Shaping::stop_watching) {
+            self.reply(record);
+        }
+    }
+
     async fn shape(&mut self, kind: ShaperKind, plan: &Plan) -> Outcome<()> {
         tracing::info!(shaper = kind.name(), stages = plan.stages.len(), "shaping");
         if self.host.addresses.are_shared() {
             let (shaper, lines) = Shaper::of_datagrams(&self.netlink, plan, &self.host.addresses);
-            self.shaping = Some(Shaping::new(shaper));
+            self.shaping = Some(Shaping::new(shaper, plan));
             return self.run(|engine| engine.drive_datagram_shaper(lines)).await;
         }
         let shaper = Shaper::install(kind, &self.netlink, &self.host, plan).await?;
-        if let Some(forwarder) = self.shaping.insert(Shaping::new(shaper)).shaper.forwarder() {
+        if let Some(forwarder) = self.shaping.insert(Shaping::new(shaper, plan)).shaper.forwarder()
+        {
             self.run(|engine| engine.drive_forwarder(forwarder)).await??;
         }
         Ok(())

@@ -7,6 +7,9 @@ use paddlebench_netem::{Error, Shaper};
 
 use crate::clock;
 
+use crate::stage_watch::StageWatch;
+use paddlebench_control::Reply;
+
 type Reading = BTreeMap<StageId, StageCounters>;
 
 /// A trial's shaper and the readings of its counters: before connecting, at both ends of the
@@ -20,16 +23,21 @@ pub(super) struct Shaping {
     readings: Vec<Result<Reading, Error>>,
     /// When the readings that are still to come are due.
     reading_times: Vec<Time>,
+    /// Whether a timeline has anything to show of these links.
+    can_drop: bool,
+    watch: Option<StageWatch>,
 }
 
 impl Shaping {
-    pub(super) fn new(shaper: Shaper) -> Self {
+    pub(super) fn new(shaper: Shaper, plan: &Plan) -> Self {
         Self {
             shaper,
             lateness: Duration::ZERO,
             failed_change: None,
             readings: Vec::new(),
             reading_times: Vec::new(),
+            can_drop: plan.can_drop(),
+            watch: None,
         }
     }
 
@@ -41,7 +49,28 @@ impl Shaping {
 
     pub(super) fn poll_timeout(&self) -> Option<Time> {
         let change = self.shaper.poll_timeout().map(|due| Time(0) + due);
-        self.reading_times.first().copied().into_iter().chain(change).min()
+        let step = self.watch.as_ref().map(|watch| watch.due);
+        [self.reading_times.first().copied(), change, step].into_iter().flatten().min()
+    }
+
+    /// Follows the drops and the queues from the start of the window until [`Self::stop_watching`].
+    pub(super) fn watch(&mut self, window_start: Time, stagger: Duration) {
+        self.watch = self.can_drop.then(|| StageWatch::new(window_start, stagger));
+    }
+
+    /// Returns the last record.
+    pub(super) fn stop_watching(&mut self) -> Option<Reply> {
+        self.watch.take()?.take_unsent()
+    }
+
+    /// Takes a reading for the timeline if one is due. Now and then it returns a record.
+    pub(super) async fn poll_watch(&mut self) -> Option<Reply> {
+        let now = clock::now();
+        let watch = self.watch.as_mut().filter(|watch| watch.due <= now)?;
+        let record = watch.add(now, self.shaper.glance().await.unwrap_or_default());
+        // Hundreds of netems take long to read, and this thread also has to change them on time.
+        watch.postpone_past(now + 10 * clock::now().since(now));
+        record
     }
 
     pub(super) async fn handle_timeout(&mut self) {

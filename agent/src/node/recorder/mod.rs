@@ -169,7 +169,7 @@ impl Recorder {
     pub(super) fn finish(mut self) -> Records {
         self.reserve();
         self.update_order(TotalOrder::close);
-        if let Some(slice) = self.accounts.slice(Phase::Window(0)) {
+        if let Some(slice) = self.accounts.slice(Phase::Window(Default::default())) {
             slice.arrivals = self.arrivals.take();
         }
         let (slices, pairs, host) = self.accounts.finish();

@@ -6,6 +6,7 @@ const GUTTER: &str = "  ";
 
 /// If the table is too wide, a long first cell gets a line of its own.
 pub(crate) fn table(table: &Table) -> String {
+    let table = table.without_empty_columns();
     let titles: Vec<String> = table.columns.iter().map(|(title, _)| title.clone()).collect();
     let cells = |column: usize| {
         table.rows.iter().chain([&titles]).map(move |row| measure_text_width(&row[column]))

@@ -105,7 +105,7 @@ impl Observer for Progress {
                 if row.get(column::PROGRAM_FAILED) == Some(true) { "failed" } else { "is invalid" };
             self.bar.suspend(|| note(&format!("{title} {how}: {reason}{next}")));
         } else if self.bar.is_hidden() {
-            note(&format!("{title}: {}", trial_in_brief(row)));
+            note(&format!("{title}: {}", trial_in_brief(trial.point, row)));
         }
         if attempt.is_final() {
             self.remaining = self.remaining.saturating_sub(trial.expected_time());

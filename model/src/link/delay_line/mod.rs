@@ -130,6 +130,12 @@ impl<T: Packet> DelayLine<T> {
         self.cursor.replace(schedule);
     }
 
+    /// Its counters, with how long the first packet at the bottleneck will have been there.
+    pub fn reading(&self) -> StageCounters {
+        let wait = self.queued.front().map(|(.., since)| self.departure.saturating_sub(*since));
+        StageCounters { queue_wait: wait.unwrap_or_default(), ..self.counters }
+    }
+
     /// The link as it is now.
     pub fn link(&self) -> &Link {
         &self.link

@@ -5,7 +5,9 @@
 //! sets the pace while there is a queue, and netem does otherwise, since only netem delays a lone
 //! packet by its sending time.
 
-use paddlebench_model::Bottleneck;
+use std::time::Duration;
+
+use paddlebench_model::{Bottleneck, Link};
 
 use super::payload::{self, Netem};
 use crate::linux::tc::{self, Qdisc, TcLocation};
@@ -128,6 +130,13 @@ impl BottleneckQdiscs {
         let queue = self.find(qdiscs)?;
         (Netem::decode(&queue.raw_options()) == self.netem)
             .then_some(self.earlier_drops + queue.dropped)
+    }
+
+    /// How long the packets that are queued take to send over `link`.
+    pub(super) fn wait(&self, qdiscs: &[Qdisc], link: Link) -> Duration {
+        let bytes =
+            |it: &Qdisc| it.queued_bytes.saturating_sub(it.queued * u64::from(self.framing.header));
+        link.sending_time(self.find(qdiscs).map_or(0, bytes) as usize)
     }
 
     fn find<'a>(&self, qdiscs: &'a [Qdisc]) -> Option<&'a Qdisc> {

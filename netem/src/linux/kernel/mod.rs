@@ -193,6 +193,12 @@ impl KernelShaper {
         Ok(counters)
     }
 
+    /// The counters alone, with none of the checks of [`Self::read`].
+    pub(crate) async fn glance(&self) -> Option<Vec<StageCounters>> {
+        let qdiscs = Qdisc::all(&self.netlink).await.ok()?;
+        self.stages.iter().map(|stage| stage.read(&qdiscs)).collect()
+    }
+
     /// How many packets its paths have handed to an interface.
     pub(crate) async fn sent(&self) -> Result<u64, Error> {
         let qdiscs = Qdisc::all(&self.netlink).await?;

@@ -161,11 +161,14 @@ impl NetemStage {
         // One counter holds loss, overflow and the child's drops.
         let own_drops = path.dropped.saturating_sub(queue_drops);
         let (lost, overflow) = if self.has_lost { (own_drops, 0) } else { (0, own_drops) };
+        let queue_wait = self.bottleneck.as_ref().zip(self.link);
+        let queue_wait = queue_wait.map(|(bottleneck, link)| bottleneck.wait(qdiscs, link));
         Some(StageCounters {
             offered: path.sent + path.queued + path.dropped,
             lost,
             queue_drops,
             overflow,
+            queue_wait: queue_wait.unwrap_or_default(),
             ..StageCounters::default()
         })
     }

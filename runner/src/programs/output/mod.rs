@@ -186,8 +186,10 @@ impl<'a> ProgramRecorder<'a> {
         for host in Vec::from_iter(self.programs.keys().copied()) {
             while self.match_next(host)? {}
             let Program { accounts, read_until, .. } = self.program(host);
-            let Phase::Window(now) = accounts.phase(*read_until) else { continue };
-            while let Some(slice) = accounts.take_slice(|second| second + OPEN_SLICES <= now) {
+            let Phase::Window(step) = accounts.phase(*read_until) else { continue };
+            while let Some(slice) =
+                accounts.take_slice(|second| second + OPEN_SLICES <= step.second())
+            {
                 aggregator.add_slice(host, &slice)?;
             }
         }
@@ -209,6 +211,7 @@ impl<'a> ProgramRecorder<'a> {
         );
         for mut reader in self.readers {
             reader.close(None)?;
+            aggregator.add_log(reader.host, reader.program.role_name(), reader.window_lines);
             aggregator.add_custom(reader.host, reader.program.role_name(), reader.samples);
         }
         for ((host, program), (owed, unreported)) in self.programs.into_iter().zip(gaps) {

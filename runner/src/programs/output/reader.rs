@@ -46,6 +46,8 @@ pub(crate) struct OutputReader<'a> {
     log: Log,
     patterns: Patterns<'a>,
     pub(crate) samples: CustomMetrics,
+    /// What it logged in the window, for the timeline.
+    pub(super) window_lines: paddlebench_results::LogLines,
     pub(super) program: &'a Program,
     /// Of stdout and of stderr: the unfinished last line, and the last one that was not blank.
     unfinished: [Vec<u8>; 2],
@@ -71,7 +73,7 @@ impl<'a> OutputReader<'a> {
             Some(role) => format!("`{role}` on {host_name}"),
             None => format!("the program on {host_name}"),
         };
-        let samples = CustomMetrics::default();
+        let samples = CustomMetrics::on(host);
         let (log, patterns) =
             (Log::new(folder, trial, &file), Patterns::new(program, trial.scenario));
         let (unfinished, last_lines, lines, first_read, last_read, reported) = Default::default();
@@ -82,6 +84,7 @@ impl<'a> OutputReader<'a> {
             log,
             patterns,
             samples,
+            window_lines: Default::default(),
             program,
             unfinished,
             last_lines,
@@ -142,6 +145,9 @@ impl<'a> OutputReader<'a> {
                 }
             }
             logged.extend(line);
+            if let Phase::Window(_) = phase {
+                self.window_lines.add(chunk.read, &without_colours(line));
+            }
         }
         self.write(if is_plain { &chunk.bytes } else { &logged })?;
         match fault.or_else(|| self.flood(chunk.read.since(started))) {
@@ -216,10 +222,7 @@ impl<'a> OutputReader<'a> {
     }
 
     fn end_line(&mut self, stream: usize, line: &[u8], phase: Option<Phase>) -> Result<(), String> {
-        static ESCAPE: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new(r"\x1b\[[0-9;?]*[A-Za-z]").expect("it is valid"));
-        // A program that sees a terminal may colour its output.
-        let line = if line.contains(&0x1b) { ESCAPE.replace_all(line, b"") } else { line.into() };
+        let line = without_colours(line);
         for piece in
             line.split(|byte| b"\r\n".contains(byte)).filter(|it| !it.trim_ascii().is_empty())
         {
@@ -264,6 +267,13 @@ impl<'a> OutputReader<'a> {
             )
         })
     }
+}
+
+/// A program that sees a terminal may colour its output.
+fn without_colours(line: &[u8]) -> std::borrow::Cow<'_, [u8]> {
+    static ESCAPE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\x1b\[[0-9;?]*[A-Za-z]").expect("it is valid"));
+    if line.contains(&0x1b) { ESCAPE.replace_all(line, b"") } else { line.into() }
 }
 
 /// A line, shortened and made safe for a terminal and for a CSV cell.

@@ -122,7 +122,9 @@ fn extracted(output: &[u8], size: usize, last_phase: Option<Phase>) -> Result<(R
     for piece in output.chunks(size) {
         for (is_error, bytes) in [(false, piece.to_vec()), (true, b"noise ".to_vec())] {
             let chunk = Chunk { read: Time(0), is_error, bytes };
-            recorder.handle_output(0, Phase::Window(0), &chunk).map_err(|it| it.to_string())?;
+            recorder
+                .handle_output(0, Phase::Window(Default::default()), &chunk)
+                .map_err(|it| it.to_string())?;
         }
     }
     recorder.readers[0].close(last_phase).unwrap();
@@ -154,7 +156,8 @@ fn a_match_that_is_no_number_is_an_error_and_a_cut_line_is_no_sample() {
 fn every_match_counts_however_the_output_is_split() {
     for size in 1..40 {
         let output = b"t=1 t=2e1\r\n\xff in 30 ms\rready\n-4";
-        let (row, is_ready) = extracted(output, size, Some(Phase::Window(0))).unwrap();
+        let (row, is_ready) =
+            extracted(output, size, Some(Phase::Window(Default::default()))).unwrap();
         let found = ["custom_ms_mean", "custom_ms_max", "custom_all_max"].map(|it| row.number(it));
         assert_eq!((found, is_ready), ([17.0, 30.0, -4.0].map(Some), true), "{size}");
     }
