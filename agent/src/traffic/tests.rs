@@ -339,3 +339,59 @@ proptest! {
         prop_assert_eq!(table.totals(at(0)).sent.len(), 1);
     }
 }
+
+/// The digests, and whether each is data, that a host makes of these packets and segment sizes.
+fn marks(me: u16, packets: &[(Vec<u8>, usize)]) -> Vec<(u64, bool)> {
+    let mut table = FlowTable::new(HostId(me), Vec::new());
+    for (packet, segment_size) in packets {
+        table.add(at(0), hosts_of(packet), packet, packet.len(), *segment_size);
+    }
+    table.take_marks().iter().map(|mark| (mark.digest, mark.is_data)).collect()
+}
+
+fn numbered(protocol: u8, identification: u16, body: &[u8]) -> Vec<u8> {
+    let header = Ipv4Header { identification, ..ip_packet(CLIENT, SERVER, protocol, body) };
+    [&header.to_bytes(), body].concat()
+}
+
+#[test]
+fn a_batch_has_the_marks_of_its_packets_whatever_their_ports() {
+    let payload = Vec::from_iter((0..2500).map(|byte| (byte / 7) as u8));
+    let datagram = |port, identification, part: &[u8]| {
+        let header = UdpHeader {
+            source_port: port,
+            destination_port: 9,
+            length: 8 + part.len() as u16,
+            checksum: 0,
+        };
+        numbered(UDP, identification, &[&header.to_bytes(), part].concat())
+    };
+    let segment = |port, identification: u16, part: &[u8]| {
+        let header = TcpHeader::new(port, 9, 1000 * u32::from(identification), 1);
+        numbered(TCP, identification, &[&header.to_bytes(), part].concat())
+    };
+    for make in [&datagram as &dyn Fn(u16, u16, &[u8]) -> Vec<u8>, &segment] {
+        let sent = marks(0, &[(make(5000, 40, &payload), 1000)]);
+        let arrived = Vec::from_iter(
+            (40..).zip(payload.chunks(1000)).map(|(id, part)| (make(6000, id, part), 0)),
+        );
+        assert_eq!(sent, marks(1, &arrived));
+        assert_eq!(std::collections::BTreeSet::from_iter(sent).len(), 3);
+    }
+}
+
+#[test]
+fn a_segment_behind_a_lost_one_gives_nothing_to_read() {
+    let segment = |sequence| {
+        (
+            numbered(
+                TCP,
+                0,
+                &[&TcpHeader::new(5000, 9, sequence, 1).to_bytes()[..], &[0; 10]].concat(),
+            ),
+            0,
+        )
+    };
+    let seen = marks(1, &[0, 20, 30, 10, 10].map(segment));
+    assert_eq!(Vec::from_iter(seen.iter().map(|it| it.1)), [true, false, false, true, false]);
+}

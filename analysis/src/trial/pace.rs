@@ -36,13 +36,18 @@ impl Pace {
         self.count
     }
 
+    /// Whether it began enough operations to show a pace.
+    pub(super) fn is_steady(&self) -> bool {
+        self.count >= ENOUGH
+    }
+
     /// About how many operations it still owed, beside the `busiest` source of its role. `end` is the
     /// window's, or `None` for a source that may stop at any time.
     pub fn owed(&self, busiest: &Self, end: Option<Time>) -> Option<(Doubt, u64)> {
         if self.count == 0 {
             return Some((Doubt::Silent, busiest.count.max(1)));
         }
-        let usual = [self, busiest].into_iter().find(|it| it.count >= ENOUGH)?;
+        let usual = [self, busiest].into_iter().find(|it| it.is_steady())?;
         let silence =
             Some(end?.since(self.last)).filter(|it| *it > GAPS * usual.longest_gap + SLACK)?;
         Some((Doubt::StoppedEarly, usual.count_in(silence)))
@@ -51,7 +56,7 @@ impl Pace {
     /// The same for a silence before its last operation, in which `busiest` went on as usual.
     pub fn owed_earlier(&self, busiest: &Self) -> Option<(Doubt, u64)> {
         let silence = self.longest_gap.max(self.first.since(busiest.first));
-        let is_long = busiest.count >= ENOUGH && silence > GAPS * busiest.longest_gap + SLACK;
+        let is_long = busiest.is_steady() && silence > GAPS * busiest.longest_gap + SLACK;
         let missing = busiest.count.saturating_sub(self.count).min(busiest.count_in(silence));
         (is_long && missing > 0).then_some((Doubt::StoppedEarly, missing))
     }

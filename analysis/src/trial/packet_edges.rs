@@ -38,6 +38,8 @@ struct Flow {
     first_arrival: Option<Time>,
     last_arrival: Option<Time>,
     longest_gap: Duration,
+    /// Whether it sent data in the window.
+    is_live: bool,
     /// Whether some arrivals may have gone unnoticed.
     has_doubts: bool,
 }
@@ -116,6 +118,7 @@ impl TrialAggregator {
                 edge.add_unknown(host, (Doubt::TooManyPackets, counts.packets_in_window));
             }
         }
+        forget_finished_flows(&mut edges);
         add_silent_hosts(&mut edges, roles, trial);
         let (mut count, mut drops) = (0, 0);
         for (key, mut edge) in edges {
@@ -155,6 +158,7 @@ impl PacketEdge {
             flow.sends.add(sent);
         }
         if window.contains(&sent) {
+            flow.is_live |= is_data;
             match (doubt, arrival) {
                 (Some(doubt), _) => self.delays.add_unknown(hosts[0], (doubt, 1)),
                 (None, Some((at, _))) => {
@@ -192,9 +196,7 @@ impl PacketEdge {
             roles.hosts().any(|host| roles.has(host, |mode| *mode == RunMode::UntilExit));
         let sends = Pace::busiest(self.flows.values().map(|it| &it.sends));
         let arrivals = Pace::busiest(self.flows.values().map(|it| &it.arrivals));
-        for (&hosts, flow) in
-            self.flows.iter().filter(|(_, it)| it.sends.count() > 0 && !it.has_doubts)
-        {
+        for (&hosts, flow) in self.flows.iter().filter(|(_, it)| !it.has_doubts) {
             let last = flow.last_arrival.unwrap_or_default().max(Time(0));
             let ends =
                 flow.first_arrival.map(|first| Time(0)..first).into_iter().chain([last..end]);
@@ -220,12 +222,27 @@ impl PacketEdge {
     }
 }
 
+/// Keeps the flows that owe data in the window. A few packets in the warm-up, such as a search for a
+/// server, owe none unless the other end talks on.
+fn forget_finished_flows(edges: &mut BTreeMap<EdgeKey, PacketEdge>) {
+    let live = edges.iter().flat_map(|(key, edge)| {
+        edge.flows.iter().filter(|(_, flow)| flow.is_live).map(|(hosts, _)| (*hosts, key.port))
+    });
+    let live = BTreeSet::from_iter(live);
+    for (key, edge) in edges {
+        edge.flows.retain(|&[from, to], flow| {
+            let is_awaited = flow.sends.count() > 0 && live.contains(&([to, from], key.port));
+            flow.is_live || flow.sends.is_steady() || is_awaited
+        });
+    }
+}
+
 /// A host owes the flows that the other hosts of its role have, unless it only waits to be asked.
 fn add_silent_hosts(edges: &mut BTreeMap<EdgeKey, PacketEdge>, roles: &Roles, trial: &Trial) {
     // By the two roles: the hosts at each end, and the edge with the busiest flow.
     let mut between = BTreeMap::new();
     for (key, edge) in edges.iter() {
-        for (hosts, flow) in edge.flows.iter().filter(|(_, flow)| flow.sends.count() > 0) {
+        for (hosts, flow) in &edge.flows {
             let (ends, busiest) = between
                 .entry(hosts.map(|it| roles.all(it)))
                 .or_insert(([const { BTreeSet::new() }; 2], (0, key)));

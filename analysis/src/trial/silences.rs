@@ -62,9 +62,7 @@ impl TrialAggregator {
         let (mut replies, mut sends, mut busy_steps) =
             (Waits::default(), Waits::default(), BTreeSet::new());
         for batch in self.marks.read(host)? {
-            for mark in
-                batch?.into_iter().filter(|mark| mark.is_data)
-            {
+            for mark in batch?.into_iter().filter(|mark| mark.is_data) {
                 let now = clock.offset(mark.time);
                 if mark.flow.from.0 == Endpoint::Host(host) {
                     replies.end(now);

@@ -25,7 +25,7 @@ impl TrialAggregator {
     pub(super) fn add_steps(&mut self, host: HostId, slice: &Slice) {
         let role = self.roles.reporter(host);
         let steps = || (slice.second * Step::PER_SECOND as u32..).map(Step).zip(&slice.steps);
-        let line = self.timeline.line(Track::Time(Series::Latency), &format!("→ {role}"));
+        let line = self.timeline.line(Track::Time(Series::Latency), &format!("to {role}"));
         steps().for_each(|(step, it)| {
             line.add_times(step, it.latency, [it.slowest_sender, Some(host)])
         });

@@ -113,7 +113,7 @@ fn the_report_loads_with_no_error_and_no_request_in_light_and_dark() {
         "latency (ms)",
         "Median latency of each pair",
         "Arrow's tree",
-        "order error by transport",
+        "How does it feel?",
         "time (s)",
         "configured (ms)",
     ] {
@@ -154,5 +154,54 @@ budgets: [latency_p50 < 60ms]"]);
     assert!(
         hover.as_str().unwrap().starts_with("probe/quic on wan rtt=200ms loss=0%: 100 ms\n✗"),
         "{hover}"
+    );
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_failed_budget_is_drawn_and_its_timeline_answers_the_mouse_and_a_finger() {
+    let dir = TestDir::new(&["hosts: 2
+networks: { wan: { delay: 20ms, schedule: [{ at: 2s, for: 1s, spike: 180ms, name: '<b>storm' }] } }
+workloads: [{ protocol: probe, transport: udp }]
+budgets: [latency_p99 < 100ms]"]);
+    dir.run("run s.yaml --backend sim --out out").assert_exit_code(1);
+    let mut browser = Browser::open(&dir);
+    let screen = json!({ "width": 1200, "height": 3000, "deviceScaleFactor": 1, "mobile": false });
+    browser.call("Emulation.setDeviceMetricsOverride", screen);
+    assert_eq!(browser.complaints(&dir.path("out/report.html")), Vec::<Value>::new());
+    let measure = |browser: &mut Browser, selector: &str, side: &str| {
+        let expression =
+            format!("document.querySelector('{selector}').getBoundingClientRect().{side}");
+        browser.evaluate(&expression).as_f64().unwrap()
+    };
+    let start = measure(&mut browser, ".failed .bar", "left");
+    let share = (measure(&mut browser, ".failed .limit", "left") - start)
+        / measure(&mut browser, ".failed .bar", "width");
+    assert!((0.49..0.51).contains(&share), "100 ms is half of 200: {share}");
+    let overflows =
+        "[...document.querySelectorAll('.scroll')].some(it => it.scrollWidth > it.clientWidth)";
+    assert_eq!(browser.evaluate(overflows), false);
+
+    let [left, width, y] =
+        ["left", "width", "bottom"].map(|side| measure(&mut browser, ".lane svg", side));
+    let (x, y) = (|seconds: f64| left + width * seconds / 5.0, y - 5.0);
+    let mouse = |browser: &mut Browser, kind: &str, seconds| {
+        let event =
+            json!({ "type": kind, "x": x(seconds), "y": y, "button": "left", "clickCount": 1 });
+        browser.call("Input.dispatchMouseEvent", event);
+    };
+    let tip = "document.querySelector('#tip:not([hidden])').textContent";
+    mouse(&mut browser, "mouseMoved", 2.05);
+    assert_eq!(browser.evaluate(tip), "2 s\nhighest latency to player: 200 ms\n<b>storm");
+    let finger = json!({ "type": "touchStart", "touchPoints": [{ "x": x(0.55), "y": y }] });
+    browser.call("Input.dispatchTouchEvent", finger);
+    browser.call("Input.dispatchTouchEvent", json!({ "type": "touchEnd", "touchPoints": [] }));
+    assert_eq!(browser.evaluate(tip), "0.5 s\nhighest latency to player: 20.1 ms");
+    mouse(&mut browser, "mousePressed", 2.0);
+    mouse(&mut browser, "mouseReleased", 3.0);
+    mouse(&mut browser, "mouseMoved", 4.75);
+    assert!(
+        browser.evaluate(tip).as_str().unwrap().starts_with("2.9 s\n"),
+        "one second fills the width"
     );
 }

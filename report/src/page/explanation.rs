@@ -15,7 +15,7 @@ pub(super) fn section(explanation: &Explanation) -> Markup {
             Some(cause) if !cause.is_within_noise => "",
             _ => "slight",
         };
-        let (value, text, class) = (*amount, figure.clone(), class.to_owned());
+        let (value, text, class) = (amount.max(0.0), figure.clone(), class.to_owned());
         Bar {
             label: with_code(phrase),
             value,

@@ -25,11 +25,17 @@ pub(super) struct Bar {
     pub(super) limit: Option<f64>,
 }
 
-/// A chart for each budget, the worst first. With none, there is one for each headline.
+/// A chart for each budget that does not pass, the worst first, or else for the first budget. With no
+/// budget, there is one for each headline.
 pub(super) fn charts(cells: &[&Cell], verdict: &Verdict) -> Vec<Markup> {
     let mut budgets = Vec::from_iter(verdict.checks.chunk_by(|a, b| a.budget == b.budget));
     budgets.sort_by_key(|checks| std::cmp::Reverse(checks.iter().map(|it| it.outcome).max()));
-    let judged = Vec::from_iter(budgets.into_iter().filter_map(|checks| of_budget(cells, checks)));
+    let mut judged = Vec::new();
+    for checks in budgets {
+        if judged.is_empty() || checks.iter().any(|it| it.outcome != Outcome::Passed) {
+            judged.extend(of_budget(cells, checks));
+        }
+    }
     if !judged.is_empty() {
         return judged;
     }

@@ -40,6 +40,8 @@ pub(crate) fn page(folder: &Folder, verdict: &Verdict) -> String {
             p.answer { b { (about) } ": " (with_code(&said)) }
         }
     };
+    let leads_with_answers =
+        folder.search.is_some() || sweeps.iter().any(|it| !it.numeric.is_empty());
     let cautions = [
         overview::cautions(folder, &cells),
         overview::warnings(folder, &cells),
@@ -49,14 +51,15 @@ pub(crate) fn page(folder: &Folder, verdict: &Verdict) -> String {
     let body = html! {
         (heading(folder, &cells))
         // A search fails budgets on purpose, so its answer takes the verdict's place.
-        @if folder.search.is_none() { (banner(verdict)) } @else { (answers) }
+        @if folder.search.is_none() { (banner(verdict)) }
+        @if leads_with_answers { (answers) }
         @for it in &folder.explanations() { (explanation::section(it)) }
         div.lead { (charts(lead)) }
         (charts(others))
         @for caution in cautions { p.caution { (with_code(&caution)) } }
         (folded("Every check", table(&verdict.table())))
         h2 #feel { "How does it feel?" }
-        @if folder.search.is_none() { (answers) }
+        @if !leads_with_answers { (answers) }
         (feel(&cells, &further_charts))
         (why(&cells, &checks))
         h2 #health { "Can the figures be trusted?" }
@@ -68,10 +71,14 @@ pub(crate) fn page(folder: &Folder, verdict: &Verdict) -> String {
 fn banner(verdict: &Verdict) -> Markup {
     const LISTED: usize = 3;
     let is_judged = !verdict.checks.is_empty() || verdict.outcome != Outcome::Passed;
-    let worst = verdict
-        .checks
-        .iter()
-        .filter(|it| it.outcome == verdict.outcome && it.outcome != Outcome::Passed);
+    let worst = Vec::from_iter(
+        verdict
+            .checks
+            .iter()
+            .filter(|it| it.outcome == verdict.outcome && it.outcome != Outcome::Passed),
+    );
+    let sentence = verdict.sentence();
+    let (outcome, counts) = sentence.split_once("; ").unwrap_or((&sentence, ""));
     let class = if is_judged {
         crate::verdict::word(verdict.outcome).replace(' ', "-")
     } else {
@@ -79,8 +86,9 @@ fn banner(verdict: &Verdict) -> Markup {
     };
     html! {
         div class={ "verdict " (class) } {
-            b { @if is_judged { (crate::mark(verdict.outcome)) " " } (verdict.sentence()) }
-            @for check in worst.take(LISTED) { div { code { (check.budget) } " of " (check.subject) ": " (with_code(&check.seen)) } }
+            b { @if is_judged { (crate::mark(verdict.outcome)) " " } (outcome) }
+            div.soft { (counts) }
+            @for check in worst.iter().filter(|_| worst.len() <= LISTED) { div { code { (check.budget) } " of " (check.subject) ": " (with_code(&check.seen)) } }
         }
     }
 }
@@ -193,12 +201,11 @@ fn sweep_charts(
     for sweep in sweeps.iter().filter(|it| folder.search.is_none() || it.numeric.len() < 2) {
         let mut by_metric = sweeps::charts(sweep, sweeps, checks).into_iter();
         if sweep.numeric.is_empty() {
-            // The bars and the table already show what differs only in words.
             unswept.extend(&sweep.cells);
         } else {
             leading.extend(by_metric.next().unwrap_or_default());
-            further.extend(by_metric.flatten());
         }
+        further.extend(by_metric.flatten());
     }
     leading.extend(glance::charts(&unswept, verdict));
     (leading, further)
@@ -236,12 +243,20 @@ pub(crate) fn charts(figures: &[Markup]) -> Markup {
 
 pub(crate) fn table(table: &Table) -> Markup {
     let table = table.without_empty_columns();
+    // A phone has no room for a name that is the same in every row.
+    let is_alike = |at: usize| {
+        let mut cells = table.rows.iter().map(|row| &row[at]).filter(|cell| !cell.is_empty());
+        let first = cells.next();
+        ["workload", "network"].contains(&&table.columns[at].0[..])
+            && cells.all(|cell| Some(cell) == first)
+    };
+    let alike = Vec::from_iter((0..table.columns.len()).map(is_alike));
     let whole = html! {
         @if !table.rows.is_empty() {
             div.scroll { table {
-                tr { @for (title, align) in &table.columns { th.right[*align == Align::Right] { (title) } } }
+                tr { @for ((title, align), is_alike) in table.columns.iter().zip(&alike) { th.right[*align == Align::Right].alike[*is_alike] { (title) } } }
                 @for row in &table.rows {
-                    tr { @for (cell, (_, align)) in row.iter().zip(&table.columns) { td.right[*align == Align::Right] { (cell) } } }
+                    tr { @for ((cell, (_, align)), is_alike) in row.iter().zip(&table.columns).zip(&alike) { td.right[*align == Align::Right].alike[*is_alike] { (cell) } } }
                 }
             } }
         }

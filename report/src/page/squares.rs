@@ -36,7 +36,7 @@ pub(super) fn draw(
         div.plot.squares { svg role="img" {
             svg viewBox=(view) preserveAspectRatio="none" {
                 @for Square { place: [x, y], heat, hint, .. } in squares {
-                    @let square = html! { rect x=(x) y=(y) width="1" height="1" fill-opacity=(decimal(0.06 + 0.7 * heat, 2)) {} };
+                    @let square = html! { rect x=(x) y=(y) width="1" height="1" fill-opacity=(decimal(0.05 + 0.85 * heat, 2)) {} };
                     @if let Some(hint) = hint { g { title { (hint) } (square) } } @else { (square) }
                 }
                 @if !outline.is_empty() { path d=(outline) {} }

@@ -32,7 +32,11 @@ pub(super) fn charts(sweep: &Sweep, all: &[Sweep], checks: &WorstChecks) -> Vec<
                     .filter_map(|(title, cells)| map.render(title, cells))
                     .collect()
             }
-            ([x], _) | ([], [x, ..]) if x.key.name() != "network" => lines(sweep, x, metric),
+            ([x], _) => lines(sweep, x, metric),
+            // The bars and the table are enough for two words, and for networks.
+            ([], [x, ..]) if x.key.name() != "network" && x.values.len() > 2 => {
+                lines(sweep, x, metric)
+            }
             _ => Vec::new(),
         }
     };

@@ -158,11 +158,13 @@ impl Lane {
         let values = self.lines.iter().flat_map(|(_, line)| line).map(|(_, value)| *value);
         let [low, peak] = [f64::min, f64::max].map(|pick| values.clone().fold(0.0, pick));
         let top = 1.05 * self.limit.unwrap_or(0.0).max(peak);
-        // Up is negative. Each step is `V` and its value, or `M` and its place after a gap.
+        // Up is negative. Each step is `V` and its value, and `M` has the place of one after a gap.
+        let is_filled = self.lines.len() == 1;
         let path = |line: &[(u32, f64)]| {
             let stretches = line.chunk_by(|a, b| a.0 + 1 == b.0).map(|stretch| {
                 let steps = stretch.iter().map(|(_, value)| format!("V{}h1", decimal(-value, 3)));
-                format!("M{} 0{}V0", stretch[0].0, String::from_iter(steps))
+                let (start, end) = if is_filled { (0.0, "V0") } else { (-stretch[0].1, "") };
+                format!("M{} {}{}{end}", stretch[0].0, decimal(start, 3), String::from_iter(steps))
             });
             String::from_iter(stretches)
         };
@@ -170,13 +172,13 @@ impl Lane {
         html! {
             div.lane data-title=(self.title) data-unit=(self.unit) {
                 div.head {
-                    b { (self.title) } span.soft { ", up to " (figure(Some(peak), Unit::Number)) " " (self.unit) " " }
+                    b { (self.title) } span.soft { ", up to " (figure(Some(peak), if peak.fract() == 0.0 { Unit::Count } else { Unit::Number })) " " (self.unit) }
                     @for ((subject, _), colour) in self.lines.iter().zip(&colours) { @if !subject.is_empty() { (chart::key(subject, colour, false)) } }
                     @if self.limit.is_some() { (chart::key("budget", "var(--ink)", true)) }
                 }
                 svg role="img" viewBox={ "0 " (-top) " " (steps) " " (top - low) } preserveAspectRatio="none" {
                     @for ((subject, line), colour) in self.lines.iter().zip(&colours) {
-                        path data-subject=(subject) style={ "color:" (colour) } d=(path(line)) {}
+                        path.filled[is_filled] data-subject=(subject) style={ "color:" (colour) } d=(path(line)) {}
                     }
                     @if let Some(limit) = self.limit { path.dashed d={ "M0 " (-limit) "h" (steps) } {} }
                 }

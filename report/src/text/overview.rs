@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use paddlebench_model::{Column, Kind, Metric, Series, Statistic, Unit};
-use paddlebench_results::{Caveat, Cell, Edge, Folder, Row, Tally, column};
+use paddlebench_results::{Caveat, Cell, Edge, EdgeKey, Folder, Row, Tally, column};
 use statrs::statistics::Statistics;
 use strum::VariantArray;
 
@@ -347,6 +347,13 @@ pub fn edges(cells: &[Cell]) -> Table {
             .iter()
             .map(|series| Metric::of_series(*series, Statistic::PerMille(990)));
         let tails = BTreeMap::from_iter(tails.flat_map(|metric| cell.spans(metric)));
+        // The main table has all that there is to say of a lone edge of deliveries.
+        let is_timed = |key: &&&EdgeKey| matches!(key.kind, Kind::Time(_));
+        if cell.leading_series() == Some(Series::Latency)
+            && by_key.keys().filter(is_timed).count() == 1
+        {
+            continue;
+        }
         let first_row = table.rows.len();
         for (key, edges) in by_key {
             let (Kind::Time(series), tally) =

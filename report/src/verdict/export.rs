@@ -70,14 +70,20 @@ impl Verdict {
 
     pub(crate) fn table(&self) -> Table {
         let mut table = Table::new(&["result", "budget", "of", "seen"], 4);
-        table.rows.extend(self.checks.iter().map(|Check { budget, subject, outcome, seen, .. }| {
-            vec![
-                format!("{} {}", crate::verdict::mark(*outcome), crate::verdict::word(*outcome)),
-                budget.clone(),
-                subject.clone(),
-                seen.clone(),
-            ]
-        }));
+        table.rows.extend(self.checks.iter().map(
+            |Check { budget, subject, outcome, seen, .. }| {
+                vec![
+                    format!(
+                        "{} {}",
+                        crate::verdict::mark(*outcome),
+                        crate::verdict::word(*outcome)
+                    ),
+                    budget.clone(),
+                    subject.clone(),
+                    seen.clone(),
+                ]
+            },
+        ));
         table
     }
 }

@@ -4,14 +4,15 @@ use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use paddlebench_control::{
-    Call, Chunk, HostFlows, OutcomeKind, Phase, RequestOutcome, ScheduledEvents,
+    Call, Chunk, FlowCounts, FlowKey, HostFlows, OutcomeKind, PacketMark, Phase, RequestOutcome,
+    ScheduledEvents, UDP,
 };
 use paddlebench_model::{Endpoint, HostId, Kind, Metric, Series, Statistic};
 use paddlebench_netcode::{Seed, Time};
 use paddlebench_report::{Verdict, github_benchmark_json};
 use paddlebench_results::{
     Attempt, Contrast, CustomMetrics, Lower, Outcome, PacketRecords, Reading, Roles, Standing,
-    TrialAggregator, TrialContext, Window,
+    TrialAggregator, TrialContext, Window, WindowClock,
 };
 use paddlebench_runner::ProgramRecorder;
 use paddlebench_scenario::{Trial, units};
@@ -102,6 +103,7 @@ fn attempt(
                 ..Default::default()
             });
         }
+        Kind::Time(Series::PacketDelay) => add_packets(operations, &mut aggregator),
         // The agent makes every call that is due, so one that gives nothing has timed out.
         Kind::Time(Series::Call) => {
             for (host, due) in HostId::all(3)
@@ -144,23 +146,37 @@ fn attempt(
                 aggregator.add_custom(host, role(host), metrics);
             }
         }
-        Kind::Traffic | Kind::Resources => unreachable!("it has no operations"),
+        Kind::Time(_) | Kind::Traffic | Kind::Resources => unreachable!("no case has it"),
     }
     aggregator.set_run_time(Duration::from_secs(2));
     let spec = trial.network.spec(&trial.scenario.hosts);
-    aggregator
-        .finish(
-            trial,
-            TrialContext::new(
-                2,
-                SystemTime::UNIX_EPOCH,
-                "netns",
-                "netem",
-                trial.layout(&spec, |_, _| Duration::ZERO),
-                spec,
-            ),
-        )
-        .unwrap()
+    let layout = trial.layout(&spec, |_, _| Duration::ZERO);
+    let mut context = TrialContext::new(2, SystemTime::UNIX_EPOCH, "netns", "netem", layout, spec);
+    context.clocks =
+        HostId::all(4).map(|host| (host, WindowClock { start: WINDOW.start, skew: 0.0 })).collect();
+    aggregator.finish(trial, context).unwrap()
+}
+
+fn add_packets(operations: &[Operation], aggregator: &mut TrialAggregator) {
+    let mut hosts = std::collections::BTreeMap::from_iter(
+        HostId::all(4).map(|host| (host, HostFlows::default())),
+    );
+    let mut arrivals = Vec::new();
+    for &(host, due, ms) in operations {
+        let flow = FlowKey {
+            from: (Endpoint::Host(host), 5000),
+            to: (Endpoint::Host(SINK), 80),
+            protocol: UDP,
+        };
+        let mark = |at| PacketMark { time: Time(at * MS), flow, digest: due as u64, is_data: true };
+        aggregator.add_marks(host, &[mark(due)]).unwrap();
+        arrivals.extend(ms.map(|ms| mark(due + ms)));
+        hosts.get_mut(&host).unwrap().sent =
+            vec![(flow, FlowCounts { packets: 1, ..Default::default() })];
+    }
+    arrivals.sort_by_key(|mark| mark.time);
+    aggregator.add_marks(SINK, &arrivals).unwrap();
+    aggregator.set_packets(PacketRecords { hosts, is_settled: true, ..Default::default() });
 }
 
 fn report(
@@ -272,7 +288,8 @@ proptest! {
 
     #[test]
     fn no_verdict_or_ranking_ever_improves(slow_ms in 100..300i64, position in prop::sample::select(vec![0, 2, 4, 5, 6])) {
-        for kind in Series::VARIANTS.iter().map(|it| Kind::Time(*it)).chain([Kind::Custom("x".to_owned())]) {
+        // A gap is no time of one operation, and a later packet does not lengthen it.
+        for kind in Series::VARIANTS.iter().filter(|it| **it != Series::PacketGap).map(|it| Kind::Time(*it)).chain([Kind::Custom("x".to_owned())]) {
             let metric = metric_of(&kind, position);
             let budget = format!("{} < 30ms", metric.name());
             let (healthy, reference, slow) = (run(&kind, &budget, 10, None), run(&kind, &budget, 40, None), run(&kind, &budget, slow_ms, None));

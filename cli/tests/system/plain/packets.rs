@@ -40,6 +40,23 @@ fn check_known(dir: &TestDir, folder: &str, shaper: &str) {
         .has("drops", lost..=lost)
         .has("longest_silence_ms", 300.0..400.0);
 
+    let packets = super::delays::edge(dir, folder, "1 packet_delay sender");
+    packets
+        .has("failed", lost..=lost)
+        .has("done", 300.0 - lost..=300.0 - lost)
+        .has("unknown", ..=0.0);
+    // 15 ms on the path, and 5 ms on the downlink.
+    super::delays::edge(dir, folder, "1 packet_delay server")
+        .has("min", 19.9..21.0)
+        .has("failed", ..=0.0);
+    let drops = "awk -F, '$2 == \"drops\" { n += $6 } END { print n }'";
+    let on_timeline: f64 = dir
+        .sh(&format!("zcat {folder}/timelines/trial-1.csv.gz | {drops}"))
+        .trim()
+        .parse()
+        .unwrap();
+    assert!((lost / 2.0..=lost).contains(&on_timeline), "{on_timeline} of {lost}");
+
     // Each host's capture shows the handshake as its program saw it.
     for (host, expected) in [("a", 0.040..0.042), ("b", 0.0..0.002)] {
         let read = format!(

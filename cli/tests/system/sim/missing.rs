@@ -19,7 +19,7 @@ fn cutting_the_far_player_off_is_stated_beside_each_latency_and_passes_nothing()
     ]);
     dir.run(RUN)
         .assert_exit_code(1)
-        .assert_output_contains("cut ∞ ∞ ∞ - 1440 (66.7%)")
+        .assert_output_contains("cut ∞ ∞ ∞ 1440 (66.7%)")
         .assert_output_contains("1440 of 2160 undelivered (66.7%), which count as infinitely late")
         .assert_output_contains("clearly more failed than in good (0%)");
     assert_eq!(dir.outcomes("out"), ["failed"; 4]);

@@ -2,6 +2,7 @@
 
 mod arrow;
 mod client_server;
+mod explain;
 mod exports;
 mod gate_script;
 mod limit;
