@@ -23,6 +23,7 @@ PARTS = {
     "grid": overhead.grid,
     "memory": load.agent_memory,
     "long-trials": load.long_trials,
+    "long-programs": load.long_programs,
 }
 
 

@@ -9,6 +9,15 @@ SECONDS = 4
 ARROW: rig.Scenario = {"protocol": "arrow", "aggregate": "1ms"}
 LOBBY: rig.Scenario = {"protocol": "client-server", "transport": "udp"}
 PROBE: rig.Scenario = {"protocol": "probe"}
+IRTT: rig.Scenario = {
+    "protocol": "command",
+    "roles": {
+        "server": {"hosts": "h1", "command": "irtt server -i 0", "ready": {"udp": 2112}},
+        "client": {
+            "after": "server", "command": "irtt client -Q -i 1ms -d 11m h1", "ready": "started"
+        },
+    },
+}
 
 
 def scenario(hosts: int, workload: rig.Scenario) -> rig.Scenario:
@@ -83,12 +92,18 @@ def agent_memory(repeats: int) -> None:
 
 
 def long_trials(repeats: int) -> None:
+    long_trials_of("Arrow", scenario(4, {"protocol": "arrow"}), repeats)
+
+
+def long_programs(repeats: int) -> None:
+    long_trials_of("irtt at 1,000 packets/s", scenario(2, IRTT), repeats)
+
+
+def long_trials_of(what: str, load: rig.Scenario, repeats: int) -> None:
     """Memory does not depend on timing, so all the repeats run side by side."""
     patient = {"validity": {"late_p99": "10s", "late_max": "10s", "link_tolerance": "20ms"}}
     runs = [
-        (minutes, rig.Run(rig.scenario_file(
-            {**scenario(4, {"protocol": "arrow"}), **patient, "duration": f"{minutes}min"}
-        )))
+        (minutes, rig.Run(rig.scenario_file({**load, **patient, "duration": f"{minutes}min"})))
         for minutes in (1, 10) * repeats
     ]
     time.sleep(10)
@@ -113,7 +128,7 @@ def long_trials(repeats: int) -> None:
     for who in ("An agent", "The controller"):
         growth = megabytes.middle(f"{who} 10") / megabytes.middle(f"{who} 1") - 1
         row(
-            f"{who}'s peak RSS, 10-minute trial",
+            f"{who}'s peak RSS, 10-minute trial of {what}",
             megabytes.show(f"{who} 10", "MB"),
             f"1 minute: {megabytes.show(f'{who} 1', 'MB')}",
             verdict(f"{growth:+.0%}, flat within 10%", abs(growth) < 0.1),

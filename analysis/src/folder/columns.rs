@@ -260,6 +260,7 @@ mod tests {
             ("access", ACCESS),
             ("hosts", HOSTS),
             ("timeline", TIMELINE),
+            ("timelines/trial-N", STEPS),
             ("flows", FLOWS),
             ("custom", CUSTOM),
             ("replay", REPLAY),
@@ -267,7 +268,7 @@ mod tests {
         ];
         let mut described = names(METRIC_COLUMNS);
         for (file, columns) in files {
-            let packed = if file.starts_with("samples") { ".gz" } else { "" };
+            let packed = if file.contains('/') { ".gz" } else { "" };
             write!(
                 page,
                 "\n## `{file}.csv{packed}`\n\n| Column | Unit | Meaning |\n|---|---|---|\n"

@@ -208,8 +208,8 @@ impl PacketEdge {
             }
             if !hosts.iter().any(|host| roles.is_killed_for_good(*host, trial)) {
                 let end = (!may_stop).then_some(end);
-                flow.sends
-                    .owed(&sends, end)
+                let own = if flow.is_live { flow.sends } else { Pace::default() };
+                own.owed(&sends, end)
                     .into_iter()
                     .for_each(|it| self.delays.add_unknown(hosts[0], it));
                 let busiest = if flow.arrivals.count() == 0 { &sends } else { &arrivals };

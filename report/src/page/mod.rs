@@ -51,7 +51,7 @@ pub(crate) fn page(folder: &Folder, verdict: &Verdict) -> String {
     let body = html! {
         (heading(folder, &cells))
         // A search fails budgets on purpose, so its answer takes the verdict's place.
-        @if folder.search.is_none() { (banner(verdict)) }
+        @if folder.search.is_none() { (banner(verdict, !leads_with_answers)) }
         @if leads_with_answers { (answers) }
         @for it in &folder.explanations() { (explanation::section(it)) }
         div.lead { (charts(lead)) }
@@ -68,7 +68,7 @@ pub(crate) fn page(folder: &Folder, verdict: &Verdict) -> String {
     document(&folder.scenario.name, body)
 }
 
-fn banner(verdict: &Verdict) -> Markup {
+fn banner(verdict: &Verdict, lists_checks: bool) -> Markup {
     const LISTED: usize = 3;
     let is_judged = !verdict.checks.is_empty() || verdict.outcome != Outcome::Passed;
     let worst = Vec::from_iter(
@@ -88,7 +88,7 @@ fn banner(verdict: &Verdict) -> Markup {
         div class={ "verdict " (class) } {
             b { @if is_judged { (crate::mark(verdict.outcome)) " " } (outcome) }
             div.soft { (counts) }
-            @for check in worst.iter().filter(|_| worst.len() <= LISTED) { div { code { (check.budget) } " of " (check.subject) ": " (with_code(&check.seen)) } }
+            @for check in worst.iter().filter(|_| lists_checks && worst.len() <= LISTED) { div { code { (check.budget) } " of " (check.subject) ": " (with_code(&check.seen)) } }
         }
     }
 }

@@ -175,5 +175,6 @@ budgets:
             .has("cpu_cores", 0.9 * cores..1.1 * cores);
     }
     edge(&dir, "out", "1 resources spike").has("memory_max_mb", 150.0..180.0);
-    assert_eq!(dir.outcomes("out")[..3], ["passed", "failed", "failed"]);
+    // The first check is that any packet arrived.
+    assert_eq!(dir.outcomes("out")[1..], ["passed", "failed", "failed"]);
 }

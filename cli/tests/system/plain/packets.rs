@@ -45,9 +45,9 @@ fn check_known(dir: &TestDir, folder: &str, shaper: &str) {
         .has("failed", lost..=lost)
         .has("done", 300.0 - lost..=300.0 - lost)
         .has("unknown", ..=0.0);
-    // 15 ms on the path, and 5 ms on the downlink.
+    // 5 ms on the path, and 5 ms on the downlink.
     super::delays::edge(dir, folder, "1 packet_delay server")
-        .has("min", 19.9..21.0)
+        .has("min", 9.9..11.0)
         .has("failed", ..=0.0);
     let drops = "awk -F, '$2 == \"drops\" { n += $6 } END { print n }'";
     let on_timeline: f64 = dir
