@@ -68,6 +68,11 @@ bench-harness *args:
     @cargo build --release --locked --package paddlebench
     @$([ "$(id -u)" = 0 ] || echo sudo) /usr/bin/python3 -B bench/harness.py "$@"
 
+# Compare ENet, KCP, TCP and QUIC under the conditions of KCP's benchmark; arguments go to `run`
+transports *args:
+    @scripts/provide games
+    @PATH="$PWD/target/rig/transports/bin:$PATH" {{ paddlebench }} run examples/transports/transports.yaml --backend netns "$@"
+
 # Run the two papers' experiments into results/papers-<time>; arguments go to each `run`
 papers *args:
     #!/usr/bin/env bash

@@ -6,9 +6,9 @@ import sys
 
 import rig
 
-GAME = str(rig.HERE / "planted_game.py")
+GAME = str(rig.HERE.parent / "examples/planted_game.py")
 NEAR: rig.Scenario = {"delay": "15ms", "jitter": "1ms"}
-NARROW = {**NEAR, "access": {"a": {"down": {"bandwidth": "200kbit", "queue": 60}}}}
+NARROW = NEAR | {"access": {"a": {"down": {"bandwidth": "160kbit", "queue": 60}}}}
 # The network, and what the first cause has to say. The game itself knows the faults of programs.
 CASES: dict[str, tuple[rig.Scenario, dict[str, str]]] = {
     "server-pause": (NEAR, {"cause": "program", "role": "server", "state": "paused"}),

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use paddlebench_model::{Column, Merge, Metric, Series, Statistic};
-use paddlebench_scenario::{Network, Point, Selector, SweepKey, Trial, metric_named};
+use paddlebench_scenario::{EdgeSelector, Network, Point, Selector, SweepKey, Trial, metric_named};
 
 use crate::edge::{Pooled, Ranked, lowest_where, set_worst};
 use crate::folder::columns;
@@ -115,6 +115,18 @@ impl Cell<'_> {
             let ranked = part.ranked(&part.repeats, part.treatment(), Side::High);
             lowest_where(|limit| ranked.iter().map(|it| it.count_up_to(limit)).sum::<u64>() >= rank)
         }))
+    }
+
+    /// Beside a crowd of bots, the cores that each other role used.
+    pub fn servers_cpu(&self) -> BTreeMap<String, f64> {
+        let (bots, others): (Vec<_>, Vec<_>) =
+            self.point.programs().iter().partition(|it| self.point.is_bots(it));
+        let metric = Metric::of_column(column::CPU_CORES.name).filter(|_| !bots.is_empty());
+        let spans = metric.into_iter().flat_map(|it| self.spans(it, &EdgeSelector::every_edge()));
+        let known = spans.filter(|(edge, span)| {
+            span.low == span.high && others.iter().any(|it| it.role_name() == edge.from)
+        });
+        known.map(|(edge, span)| (edge.from, span.low)).collect()
     }
 
     /// Its point and its network.

@@ -169,6 +169,12 @@ columns! {
         "The same for their bytes.";
     MEMORY_BOUND_MB: f64 = "memory_bound_mb", Some(paddlebench_model::Unit::Megabytes),
         "If a role's processes ended too soon to be read, the most memory that they can have had.";
+    PRESET: String = "preset", None,
+        "If the row is only a part of its edge, the access preset of those hosts.";
+    STAGE_END_MS: f64 = "stage_end_ms", Some(Millis),
+        "The mean time from when a message was due until it reached this stage.";
+    SLOWEST_MEAN_MS: f64 = "slowest_mean_ms", Some(Millis),
+        "This stage's mean over the 1% of the messages whose latency was highest.";
     TIME_MS: f64 = "time_ms", Some(Millis),
         "The start of a step of 100 ms, or a moment, counted from the start of the window.";
     TRACK: String = "track", None,
@@ -208,7 +214,7 @@ columns! {
     EDGE: u64 = "edge", None, "The edge's number in its trial, from 1.";
     SERIES: String = "series", None,
         "`latency`, `self_latency`, `round_trip`, `response`, `call`, `packet_delay`, `packet_gap`, \
-         `custom_NAME`, `traffic` or `resources`.";
+         `custom_NAME`, `stage_NAME`, `traffic` or `resources`.";
     PORT: u64 = "port", None, "The server's port, for responses and packets.";
     DONE: u64 = "done", Some(Count), "Operations that ended with a time or a value.";
     FAILED: u64 = "failed", Some(Count),
@@ -218,7 +224,7 @@ columns! {
         "Those whose outcome cannot be told. For a source that fell silent it is an estimate.";
     UNKNOWN_REASON: String = "unknown_reason", None,
         "`silent`, `stopped_early`, `call_failed`, `overlap`, `push`, `http2`, `tls_tickets`, \
-         `framing`, `unmatched`, `in_flight` or `too_many_packets`.";
+         `framing`, `unmatched`, `in_flight`, `too_many_packets` or `socket_drops`.";
     UNKNOWN_HOST: String = "unknown_host", None, "A host that the reason applies to.";
     RATE_PER_S: f64 = "rate_per_s", None, "The achieved rate: `done` over the window's length. For `packet_delay`, only what arrived \
          within the window counts.";

@@ -8,7 +8,7 @@ use paddlebench_netcode::Time;
 use paddlebench_scenario::MAX_CUSTOM_METRICS;
 
 use crate::edge::Samples;
-use crate::{Pace, Row, column};
+use crate::{EdgeKey, Pace, Row, column};
 
 /// The samples of one role on one host, by name.
 #[derive(Default)]
@@ -143,10 +143,11 @@ impl Values {
     }
 
     /// Its row of `custom.csv`, if it has samples.
-    pub(crate) fn row(&self, key: &Row, name: &str, role: &str) -> Option<Row> {
+    pub(crate) fn row(&self, key: &Row, name: &str, edge: &EdgeKey) -> Option<Row> {
         let mut row = key.clone();
         row.set_text(column::NAME, name);
-        row.set_text(column::ROLE, role);
+        row.set_text(column::ROLE, &edge.from);
+        row.set(column::PRESET, edge.preset.clone());
         row.set_text(
             column::SAMPLES,
             Vec::from_iter(self.sorted().iter().map(|(value, count)| format!("{value:e}:{count}")))

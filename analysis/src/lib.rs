@@ -22,6 +22,7 @@ mod limit;
 mod order;
 mod row;
 mod shortfall;
+mod stages;
 mod timeline;
 mod trial;
 mod tune;
@@ -43,10 +44,12 @@ pub use history::{Entry, Step, Trend, TrendSeries, followed_metrics};
 pub use limit::{Boundary, Limit, Search, SearchRange, Tried};
 pub use row::{CellValue, Row};
 pub use shortfall::Shortfall;
+pub use stages::MessageStage;
 pub use timeline::{Coincidence, LogLines, RoleState, Stretch, Timeline, TimelineEntry, Track};
 pub use trial::{
     Attempt, DelayCheck, InvalidReason, LinkRecord, Lowest, Pace, PacketRecords, ProgramFacts,
-    Roles, StageFault, TrialAggregator, TrialContext, Window, WindowClock,
+    Roles, StageFault, StagedDeliveries, TrialAggregator, TrialContext, Window, WindowClock,
+    stage_name,
 };
 pub use tune::{Figures, POLICIES, STEP_MS, Tuning};
 

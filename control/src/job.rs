@@ -12,6 +12,8 @@ use serde::{Deserialize, Serialize};
 
 /// The variable that holds the path of a job's scratch folder.
 pub const SCRATCH_VARIABLE: &str = "PADDLEBENCH_SCRATCH";
+/// The variable that holds the path of the pipe for a job's reports.
+pub const REPORT_VARIABLE: &str = "PADDLEBENCH_REPORT";
 /// How many calls of one job may run at once. A call that is due beyond that is an error.
 pub const MAX_OVERLAPPING_CALLS: usize = 64;
 
@@ -20,6 +22,8 @@ pub const MAX_OVERLAPPING_CALLS: usize = 64;
 pub struct Job {
     /// The program and its arguments.
     pub command: Vec<OsString>,
+    /// The environment to start from. `None` is the agent's own.
+    pub base_env: Option<Vec<(OsString, OsString)>>,
     /// Variables to add to its environment.
     pub env: Vec<(String, String)>,
     /// Its working folder.
@@ -32,8 +36,10 @@ pub struct Job {
     pub group: u32,
     /// Patterns of the files to keep, of those that are written during the trial.
     pub artifacts: Vec<String>,
-    /// `None` starts it at once.
-    pub start: Option<Time>,
+    /// How many bytes the pipe for its reports is to hold. With `None` it has no such pipe.
+    pub report_bytes: Option<usize>,
+    /// When it starts.
+    pub start: Start,
     /// How to tell that it is ready.
     pub ready: Option<ReadyProbe>,
     /// `None` runs it once.
@@ -42,6 +48,36 @@ pub struct Job {
     pub is_line_buffered: bool,
     /// Gives it a terminal of this size in place of pipes.
     pub terminal: Option<TerminalSize>,
+}
+
+impl Job {
+    /// Adds a variable, and fills it in wherever the job names it.
+    pub fn set_variable(&mut self, variable: &str, value: &str) {
+        let expand = |text: &str| {
+            paddlebench_model::expand_variables(text, |name, _| (name == variable).then_some(value))
+        };
+        let probe = match &mut self.ready {
+            Some(ReadyProbe::Command(command)) => &mut command[..],
+            _ => &mut [],
+        };
+        for word in self.command.iter_mut().chain(probe) {
+            *word = word.to_str().map_or(word.clone(), |text| expand(text).into());
+        }
+        self.env.iter_mut().for_each(|(_, own)| *own = expand(own));
+        self.env.push((variable.to_owned(), value.to_owned()));
+    }
+}
+
+/// When a job starts.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub enum Start {
+    /// As soon as the agent has it.
+    #[default]
+    Now,
+    /// This long after that.
+    After(Duration),
+    /// At this time.
+    At(Time),
 }
 
 /// Where a program starts.

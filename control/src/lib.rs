@@ -2,7 +2,7 @@
 //!
 //! The controller sends [`Request`]s and an agent sends [`Reply`]s, over any pair of byte streams
 //! (see [`open`]). An agent's measurements of a trial are a [`Slice`] per second, a [`PairRecord`]
-//! per sender and one [`HostRecord`]. This crate opens no socket.
+//! per sender and one [`HostRecord`]. This crate opens no socket itself.
 //!
 //! It is no public interface, and changes freely. Use the `paddlebench` crate.
 
@@ -15,6 +15,7 @@ mod message;
 mod program;
 mod records;
 mod traffic;
+mod tunnel;
 mod workspace;
 
 pub use channel::{ChannelError, GREETING, Inbound, Outbound, VERSION, open};
@@ -25,13 +26,13 @@ pub use host::{
     is_host_name,
 };
 pub use job::{
-    CallSchedule, Fault, Job, MAX_OVERLAPPING_CALLS, ReadyProbe, SCRATCH_VARIABLE, TerminalSize,
-    WorkFolder,
+    CallSchedule, Fault, Job, MAX_OVERLAPPING_CALLS, REPORT_VARIABLE, ReadyProbe, SCRATCH_VARIABLE,
+    Start, TerminalSize, WorkFolder,
 };
 pub use message::{
     Membership, Preparation, ProbeRound, ProbeSample, Reply, Request, Schedule, Spin, TickTimebase,
 };
-pub use program::{Call, Chunk, Ending, FLOW_WINDOW, FilePart, FromProgram, ToProgram};
+pub use program::{Call, Chunk, Ending, FLOW_WINDOW, FilePart, FromProgram, Stream, ToProgram};
 pub use records::accounts::{Accounts, Delivery, Phase};
 pub use records::arrivals::{ArrivalEntry, ArrivalLog};
 pub use records::distribution::{Distribution, RESOLUTION_NS};
@@ -46,4 +47,5 @@ pub use traffic::{
     CAPTURE_LIMIT, CapturedPacket, FlowCounts, FlowKey, HostFlows, OutcomeKind, PacketMark,
     RequestOutcome, TCP, ToMonitor, TrafficReport, UDP,
 };
+pub use tunnel::{Protocol, Tunnel, TunnelEnd};
 pub use workspace::{Caches, Layer, OpenedFiles, Watch, Workspace};

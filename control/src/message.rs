@@ -13,7 +13,8 @@ use crate::job::Fault;
 use crate::traffic::{HostFlows, ToMonitor, TrafficReport};
 use crate::{
     Caches, Credentials, FilePart, FromProgram, HostFacts, HostKind, HostRecord, OpenedFiles,
-    PairRecord, ScheduledEvents, Slice, TimeService, ToProgram, Token, TransferEnd, Workspace,
+    PairRecord, ScheduledEvents, Slice, TimeService, ToProgram, Token, TransferEnd, Tunnel,
+    Workspace,
 };
 
 /// A request from the controller. Each gets one reply: `Done` unless another is named here, or
@@ -32,7 +33,7 @@ pub enum Request {
     Join(Membership),
     /// Exchanges probes with other hosts. The reply is `Probes`.
     Probe(ProbeRound),
-    /// Installs a shaper, with every link lossless until `Reshape`.
+    /// Installs a shaper in place of any other, with every link lossless until `Reshape`.
     Shape(ShaperKind, Plan),
     /// Creates the protocol's peer and its transport.
     Prepare(Box<Preparation>),
@@ -113,6 +114,10 @@ pub enum Request {
         /// Whether to measure the programs, or else the agent itself.
         of_programs: bool,
     },
+    /// A message for the tunnel with this number. It gets no reply of its own.
+    Tunnel(u32, Tunnel),
+    /// For a lab: reads the shaper's counters, with no checks. The reply is `Counters`.
+    Glance,
 }
 
 /// A message from an agent: either the answer to a [`Request`], or a record that it sends unasked.
@@ -171,6 +176,10 @@ pub enum Reply {
     Stages(Vec<crate::StageSample>),
     /// The CPU time and memory of about a second.
     Usage(Vec<crate::UsageSample>),
+    /// A message from the tunnel with this number.
+    Tunnel(u32, Tunnel),
+    /// The counters of each of the plan's stages at this time. No figure may rest on them.
+    Counters(Time, BTreeMap<StageId, StageCounters>),
 }
 
 impl Reply {
@@ -187,6 +196,7 @@ impl Reply {
                 | Self::Traffic(_)
                 | Self::Stages(_)
                 | Self::Usage(_)
+                | Self::Tunnel(..)
         )
     }
 }

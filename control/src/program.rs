@@ -50,7 +50,7 @@ pub enum FromProgram {
         /// Whether that happens at once.
         is_restarting: bool,
     },
-    /// Bytes from its stdout and stderr.
+    /// Bytes from its streams.
     Output(Vec<Chunk>),
     /// Acknowledges this many bytes of input.
     Taken(usize),
@@ -80,11 +80,22 @@ pub struct Call {
 pub struct Chunk {
     /// When the agent read it.
     pub read: Time,
-    /// Whether it came from stderr.
-    pub is_error: bool,
+    /// Where it came from.
+    pub stream: Stream,
     /// The output.
     #[serde(with = "serde_bytes")]
     pub bytes: Vec<u8>,
+}
+
+/// One of the things that a program writes to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Stream {
+    /// Its standard output.
+    Stdout,
+    /// Its standard error.
+    Stderr,
+    /// The pipe that [`crate::REPORT_VARIABLE`] names.
+    Reports,
 }
 
 /// How a program ended.

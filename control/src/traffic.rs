@@ -117,6 +117,8 @@ pub struct HostFlows {
     pub missed: u64,
     /// Packets that it saw, and could not assign to two hosts.
     pub strays: u64,
+    /// The UDP datagrams that its kernel dropped in the window: at a full socket, and at a closed port.
+    pub socket_drops: [u64; 2],
     /// Whether it had to stop making marks.
     pub lacks_marks: bool,
     /// Whether the capture reached [`CAPTURE_LIMIT`].

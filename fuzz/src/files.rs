@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use paddlebench_control::{Chunk, Phase, ScheduledEvents};
+use paddlebench_control::{Chunk, Phase, ScheduledEvents, Stream};
 use paddlebench_netcode::{HostId, Time};
 use paddlebench_results::TrialAggregator;
 use paddlebench_runner::ProgramRecorder;
@@ -111,7 +111,11 @@ pub(crate) fn program_output(bytes: &[u8]) {
             recorder.handle_output(
                 number as usize % 2,
                 Phase::Warmup,
-                &Chunk { read: Time(number * 200_000_000), is_error: false, bytes: line.to_vec() },
+                &Chunk {
+                    read: Time(number * 200_000_000),
+                    stream: Stream::Stdout,
+                    bytes: line.to_vec(),
+                },
             )?;
             recorder.match_deliveries(&mut aggregator)
         });

@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use futures_util::future::{BoxFuture, LocalBoxFuture, join_all};
 use paddlebench_control::{
-    ChannelError, Credentials, HostFacts, Inbound, Membership, Outbound, Reply, Request,
+    ChannelError, Credentials, HostFacts, Inbound, Membership, Outbound, Reply, Request, Tunnel,
 };
 use paddlebench_model::{HostAddresses, IpVersions, RunAddresses};
 use paddlebench_netcode::HostId;
@@ -48,6 +48,14 @@ struct Place {
     first: HostId,
 }
 
+/// A way to one host for tunnels, on which they wait for nothing that the controller does.
+pub struct TunnelChannel {
+    /// It does not keep the host's channel open.
+    pub requests: mpsc::WeakUnboundedSender<Request>,
+    /// Each with its tunnel's number.
+    pub messages: mpsc::UnboundedReceiver<(u32, Tunnel)>,
+}
+
 /// Hosts with an agent on each, all joined to one run.
 pub struct Lab {
     names: Vec<String>,
@@ -59,6 +67,7 @@ pub struct Lab {
     messages: mpsc::UnboundedReceiver<AgentMessage>,
     /// Records that arrived while replies were awaited.
     pending_records: VecDeque<(HostId, Reply)>,
+    tunnel_messages: Option<mpsc::UnboundedReceiver<(u32, Tunnel)>>,
     listeners: JoinSet<()>,
     teardown: LocalBoxFuture<'static, ()>,
 }
@@ -86,7 +95,9 @@ impl Lab {
             }
         }
         let (sender, messages) = mpsc::unbounded_channel();
+        let (tunnels, tunnel_messages) = mpsc::unbounded_channel();
         let mut lab = Self {
+            tunnel_messages: Some(tunnel_messages),
             names: spec.hosts.clone(),
             hosts: Vec::new(),
             control_ports,
@@ -111,7 +122,13 @@ impl Lab {
                         lab.requests
                             .insert(*host, (requests.clone(), is_shared.then_some(position)));
                     }
-                    lab.listeners.spawn(listen(hosts, inbound, ending, sender.clone()));
+                    lab.listeners.spawn(listen(
+                        hosts,
+                        inbound,
+                        ending,
+                        sender.clone(),
+                        tunnels.clone(),
+                    ));
                 }
                 Err(cause) => {
                     outcome = outcome.and(Err(Error::Start { host: lab.name(host), cause }))
@@ -143,6 +160,15 @@ impl Lab {
     /// The TCP ports that carry the control channel, and so must not be shaped.
     pub fn control_ports(&self) -> &[u16] {
         &self.control_ports
+    }
+
+    /// The lab's one channel for tunnels. `None` once it is taken, or if the host shares its agent.
+    pub fn take_tunnel_channel(&mut self, host: HostId) -> Option<TunnelChannel> {
+        let (requests, None) = &self.requests[&host] else { return None };
+        Some(TunnelChannel {
+            requests: requests.downgrade(),
+            messages: self.tunnel_messages.take()?,
+        })
     }
 
     /// Sends a request that gets no reply.
@@ -306,6 +332,7 @@ async fn listen(
     mut inbound: Inbound<Stream, Reply>,
     ending: Ending,
     sender: mpsc::UnboundedSender<AgentMessage>,
+    tunnels: mpsc::UnboundedSender<(u32, Tunnel)>,
 ) {
     let mut host = hosts[0];
     let cause = loop {
@@ -314,6 +341,7 @@ async fn listen(
                 Some(next) => host = *next,
                 None => break ChannelError::Garbled.to_string(),
             },
+            Ok(Reply::Tunnel(number, message)) => drop(tunnels.send((number, message))),
             Ok(reply) => drop(sender.send((host, Ok(reply)))),
             Err(broken @ (ChannelError::Silent | ChannelError::Garbled)) => {
                 break broken.to_string();

@@ -44,7 +44,7 @@ pub use docker::tags::{BuiltImage, ImageKeeper};
 pub use error::Error;
 pub use helper::Helper;
 pub use image::agent_image;
-pub use lab::{Host, Lab};
+pub use lab::{Host, Lab, TunnelChannel};
 pub use mounts::script_with_mounts;
 pub use own_program::{REENTRY_FLAG, use_reentry_flag};
 pub use packing::Packing;

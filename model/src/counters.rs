@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 pub struct StageCounters {
     /// Packets that entered it.
     pub offered: u64,
+    /// The IP bytes of those that have left it.
+    pub bytes: u64,
     /// Dropped as the link's `loss`.
     pub lost: u64,
     /// Dropped at the bottleneck, because its queue was full or by CoDel.
@@ -37,6 +39,7 @@ impl StageCounters {
         let growth = |count: fn(&Self) -> u64| count(&self).saturating_sub(count(&earlier));
         Self {
             offered: growth(|it| it.offered),
+            bytes: growth(|it| it.bytes),
             lost: growth(|it| it.lost),
             queue_drops: growth(|it| it.queue_drops),
             too_big: growth(|it| it.too_big),
@@ -59,6 +62,7 @@ impl StageCounters {
             corrupted,
             filtered,
             offered: _,
+            bytes: _,
             marked: _,
             inspected: _,
             overflow: _,

@@ -157,6 +157,11 @@ impl RunAddresses {
         SocketAddr::new(address, self[host].port)
     }
 
+    /// The address at which the other hosts see this one.
+    pub fn public(&self, host: HostId) -> IpAddr {
+        self[host].nat.map_or(self.data_socket(host).ip(), |nat| nat.public.into())
+    }
+
     /// Like [`Self::in_use`], as the host's own sockets can bind them.
     pub fn local(&self, host: HostId) -> impl Iterator<Item = IpAddr> + use<> {
         let own = self[host].local_v4().map(IpAddr::V4);

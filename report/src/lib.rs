@@ -15,7 +15,7 @@ mod verdict;
 use std::path::PathBuf;
 
 pub use history::{TrendReport, bencher_json, github_benchmark_json};
-pub use limit::{describe_boundary, tried};
+pub use limit::{capacity_table, describe_boundary, tried};
 use paddlebench_results::folder::{REPORT, VERDICT, replace_file};
 use paddlebench_results::{Error, Folder};
 pub use perfetto::{TRACE_START, write_trace};

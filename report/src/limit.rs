@@ -1,6 +1,11 @@
 //! A search for the breaking point, in words.
 
-use paddlebench_results::{Boundary, Cell, Outcome, Row, Standing, Tried, column};
+use std::collections::BTreeSet;
+
+use crate::Table;
+use crate::text::figure;
+use paddlebench_model::Unit;
+use paddlebench_results::{Boundary, Cell, Limit, Outcome, Row, Standing, Tried, column};
 use paddlebench_scenario::SweepKey;
 
 use crate::text::Describe;
@@ -24,9 +29,39 @@ pub fn tried(value: f64, cell: &Cell, standing: &Standing) -> (Tried, bool) {
         ),
     };
     (
-        Tried { value, outcome, budget: budget.to_owned(), seen, repeats: cell.planned },
+        Tried {
+            value,
+            outcome,
+            budget: budget.to_owned(),
+            seen,
+            repeats: cell.planned,
+            cpu_cores: cell.servers_cpu(),
+        },
         needs_repeats,
     )
+}
+
+/// For a search along a crowd's count: each that was tried, beside the servers' CPU.
+pub fn capacity_table(Limit { key, tried, .. }: &Limit) -> Table {
+    let (key, roles) =
+        (SweepKey::new(key), BTreeSet::from_iter(tried.iter().flat_map(|it| it.cpu_cores.keys())));
+    let titles = Vec::from_iter(roles.iter().map(|role| format!("CPU of {role}")));
+    let mut table = Table::new(
+        &Vec::from_iter(
+            [key.name(), "budget", "seen"].into_iter().chain(titles.iter().map(String::as_str)),
+        ),
+        3,
+    );
+    for it in tried.iter().filter(|_| key.is_count()) {
+        let seen = paddlebench_scenario::shorten(
+            it.seen.split([';', '(']).next().unwrap_or_default().trim(),
+            40,
+        );
+        let cores = roles.iter().map(|role| figure(it.cpu_cores.get(*role).copied(), Unit::Cores));
+        let budget = format!("{} {}", crate::mark(it.outcome), it.budget);
+        table.rows.push([key.show(it.value), budget, seen].into_iter().chain(cores).collect());
+    }
+    table
 }
 
 /// A phrase such as "passes up to rtt=119ms, and fails from 120ms, on `latency_p50 < 60ms`".

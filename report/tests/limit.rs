@@ -23,6 +23,7 @@ fn search(
             let (value, outcome) =
                 (setting[0].1, truth(setting[0].1, setting[setting.len() - 1].1));
             search.record(Tried {
+                cpu_cores: Default::default(),
                 value,
                 outcome,
                 budget: "b".into(),

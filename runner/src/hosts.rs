@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use futures_util::future::LocalBoxFuture;
 use paddlebench_control::{Reply, Request};
-use paddlebench_lab::{Backend, Error, Host, HostLocation, Lab, LabSpec, Packing, StartOptions};
+use paddlebench_lab::{
+    Backend, Error, Host, HostLocation, Lab, LabSpec, Packing, StartOptions, TunnelChannel,
+};
 use paddlebench_model::RunAddresses;
 use paddlebench_netcode::HostId;
 
@@ -42,6 +44,10 @@ pub(crate) trait Hosts {
     /// The TCP ports that carry the control channel, and so must not be shaped.
     fn control_ports(&self) -> &[u16] {
         &[]
+    }
+
+    fn take_tunnel_channel(&mut self, _host: HostId) -> Option<TunnelChannel> {
+        None
     }
 
     /// Sends a request that gets no reply.
@@ -129,6 +135,10 @@ impl Hosts for Lab {
 
     fn control_ports(&self) -> &[u16] {
         Lab::control_ports(self)
+    }
+
+    fn take_tunnel_channel(&mut self, host: HostId) -> Option<TunnelChannel> {
+        Lab::take_tunnel_channel(self, host)
     }
 
     fn tell(&mut self, host: HostId, request: Request) {

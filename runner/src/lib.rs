@@ -44,5 +44,5 @@ pub use programs::supervisor::describe_start_failure;
 pub use requirements::Requirements;
 pub use resume::{PendingTrial, pending_trials};
 pub use runner::{Observer, Runner};
-pub use session::LabSession;
+pub use session::{Caller, LabSession, LinkReading};
 pub use target::{Notice, RunTarget, fallback_warning};

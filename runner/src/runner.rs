@@ -61,7 +61,7 @@ impl Runner {
     /// Creates the hosts for the `first` trial, and describes the run for its results folder.
     pub async fn set_up(&mut self, only: &Selector, first: &Trial<'_>) -> Result<RunInfo, Error> {
         let scenario = first.scenario;
-        self.select_images(scenario, Some(first)).await;
+        self.select_hosts(scenario, Some(first)).await;
         Ok(self.testbed(scenario, first.network).await?.describe_run(scenario, only))
     }
 
@@ -103,7 +103,7 @@ impl Runner {
         for PendingTrial { trial, next_attempt } in pending {
             for number in *next_attempt.. {
                 observer.attempt_started(trial);
-                self.select_images(trial.scenario, Some(trial)).await;
+                self.select_hosts(trial.scenario, Some(trial)).await;
                 let checkout = self
                     .checkout
                     .clone()
@@ -195,8 +195,26 @@ impl Runner {
         }
     }
 
-    /// A running container's image cannot be changed, so other images need new hosts.
-    pub(crate) async fn select_images(&mut self, scenario: &Scenario, trial: Option<&Trial<'_>>) {
+    /// Makes the next hosts those that the trial needs, with its images. The last hosts of a crowd that it
+    /// does not use are left out, unless they are machines that are there anyway.
+    pub(crate) async fn select_hosts(&mut self, scenario: &Scenario, trial: Option<&Trial<'_>>) {
+        let (hosts, is_fixed) = (
+            &scenario.hosts,
+            self.is_simulated() || self.target.provider.reach() == HostLocation::Machines,
+        );
+        if let Some(trial) = trial.filter(|_| hosts.listed() < hosts.count() && !is_fixed) {
+            let used = trial
+                .point
+                .instances(hosts)
+                .last()
+                .map_or(0, |(last, _)| last.index() + 1)
+                .max(hosts.listed());
+            if used != self.target.spec.hosts.len() {
+                self.target.spec.hosts =
+                    hosts.all()[..used].iter().map(|it| it.name.clone()).collect();
+                self.close().await;
+            }
+        }
         let RunTarget { provider, spec, .. } = &self.target;
         let runs_programs = trial.is_none_or(|trial| trial.point.kind.is_programs());
         if provider.has_images() && spec.runs_programs && runs_programs {

@@ -5,7 +5,10 @@ use std::time::Duration;
 
 use paddlebench_control::{Reply, Request};
 use paddlebench_lab::Error;
-use paddlebench_model::{HostId, Link, NetworkSpec, Plan, Scope, StageCounters, StageId, Validity};
+use paddlebench_model::{
+    HostId, Link, LinkSchedule, NetworkSpec, Plan, Scope, ShaperKind, Stage, StageCounters,
+    StageId, Validity, Way,
+};
 use paddlebench_netcode::{Layout, Seed, Time};
 use paddlebench_results::{InvalidReason, LinkRecord};
 use paddlebench_scenario::{Diagnostic, units};
@@ -135,19 +138,64 @@ impl ShapedNetwork {
         testbed.hosts.ask(requests).await.map(drop)
     }
 
-    /// Follows the schedules of `spec`, which count from `started` on each host's clock. The coverage
-    /// must be of every pair.
+    /// Whether `spec` has an access link that no shaper has a stage for yet.
+    pub(crate) fn lacks_stages_of(&self, spec: &NetworkSpec) -> bool {
+        spec.shaped_access(&self.layout.hosts())
+            .into_iter()
+            .any(|(host, way)| !self.has_stage(way.of(host)))
+    }
+
+    fn has_stage(&self, id: StageId) -> bool {
+        self.plans.get(&id.host()).is_some_and(|plan| plan.stages.iter().any(|it| it.id == id))
+    }
+
+    /// Follows `spec`, whose schedules count from `started` on each host's clock. The coverage must be of
+    /// every pair. A host that needs a further stage gets a new shaper, and loses the packets in its old one.
     pub(crate) async fn update(
         &mut self,
         testbed: &mut Testbed,
         spec: NetworkSpec,
         started: &BTreeMap<HostId, Time>,
     ) -> Result<(), Error> {
-        self.spec = spec;
+        let (before, plans_before) = (std::mem::replace(&mut self.spec, spec), self.plans.clone());
         self.plan();
         // One host at a time, so that a refusal leaves no other reply unread.
-        for (host, plan) in &self.plans {
-            testbed.hosts.ask_one(*host, Request::Reschedule(plan.clone(), started[host])).await?;
+        for (&host, plan) in &self.plans {
+            let (shaper, old) = (testbed.shapers[&host], &plans_before[&host]);
+            // A netem gets its child for a delay that dwells only when it is made.
+            let starts_to_dwell = old
+                .stages
+                .iter()
+                .zip(&plan.stages)
+                .any(|(old, new)| new.link.dwells() && !old.link.dwells());
+            if old.stages.len() != plan.stages.len()
+                || (shaper == ShaperKind::Netem && starts_to_dwell)
+            {
+                let shape =
+                    Request::Shape(shaper, Plan { scope: testbed.scope(true), ..plan.clone() });
+                for request in
+                    [shape, Request::Reshape(plan.links()), Request::Hold(testbed.spin(host, 1.0))]
+                {
+                    testbed.hosts.ask_one(host, request).await?;
+                }
+            }
+            let mut changes = Plan::default();
+            for &Stage { id, link, seed, schedule } in &plan.stages {
+                // A shaper keeps its link until a change is due, so another network starts with one.
+                let (later, old) = (&plan.schedules[schedule], before.as_shaped_over_time(id));
+                let opening = (old.first != link || !old.schedule.is_empty())
+                    .then_some((Duration::ZERO, link));
+                changes.push(
+                    id,
+                    link,
+                    &LinkSchedule::new(
+                        opening.into_iter().chain(later.iter().copied()),
+                        later.slots.clone(),
+                    ),
+                    seed,
+                );
+            }
+            testbed.hosts.ask_one(host, Request::Reschedule(changes, started[&host])).await?;
         }
         testbed.set_up_gateways(&self.spec, &self.layout.hosts()).await
     }
@@ -219,7 +267,13 @@ impl ShapedNetwork {
     }
 
     /// A plan's stages are its paths in the order of their receivers, then its uplink and its downlink.
+    /// It keeps those that it has had.
     fn plan(&mut self) {
+        let ways =
+            self.layout.hosts().into_iter().flat_map(|host| [(host, Way::Up), (host, Way::Down)]);
+        let access = Vec::from_iter(ways.filter(|(host, way)| {
+            self.spec.needs_shaper(way.of(*host)) || self.has_stage(way.of(*host))
+        }));
         let Self { spec, layout, seed, coverage, plans, .. } = self;
         let is_covered = |&(from, to): &_| {
             *coverage == Coverage::EveryPair || spec.needs_shaper(StageId::Path(from, to))
@@ -228,9 +282,12 @@ impl ShapedNetwork {
         let paths = directions.iter().map(|&(from, to)| {
             (StageId::Path(from, to), seed.derive("from", from.0.into()).derive("to", to.0.into()))
         });
-        let access = spec.shaped_access(&layout.hosts()).into_iter();
-        let access =
-            access.map(|(host, way)| (way.of(host), seed.derive(way.name(), host.0.into())));
+        let downlinks = BTreeSet::from_iter(
+            access.iter().filter(|(_, way)| *way == Way::Down).map(|(host, _)| *host),
+        );
+        let access = access
+            .into_iter()
+            .map(|(host, way)| (way.of(host), seed.derive(way.name(), host.0.into())));
         plans.clear();
         for (id, seed) in paths.chain(access) {
             let timeline = spec.as_shaped_over_time(id);
@@ -242,8 +299,7 @@ impl ShapedNetwork {
             );
         }
         for (from, to) in directions {
-            if let Some(plan) = plans.get_mut(&to).filter(|_| spec.needs_shaper(StageId::Down(to)))
-            {
+            if let Some(plan) = plans.get_mut(&to).filter(|_| downlinks.contains(&to)) {
                 plan.senders.push(from);
             }
         }

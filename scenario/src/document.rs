@@ -9,7 +9,7 @@ use crate::sweep::STORED_KEY;
 use crate::units::{show_rate, show_time};
 use crate::workload::show_value;
 use crate::yaml::Node;
-use crate::{Host, Hosts, InputError, Point, Program, Scenario, Source};
+use crate::{Hosts, InputError, Point, Program, Scenario, Source};
 
 impl Scenario {
     /// The scenario in its file format, with defaults filled in and sweeps expanded.
@@ -18,7 +18,7 @@ impl Scenario {
         let mut document = json!({
             "version": VERSION,
             "name": self.name,
-            "hosts": self.hosts.all().iter().map(write_host).collect::<Value>(),
+            "hosts": self.hosts.write_all(),
             "networks": networks.collect::<Value>(),
             "workloads": self.points.iter().map(|point| write_point(point, &self.hosts)).collect::<Value>(),
             "tick_rate": show_rate(self.tick_rate),
@@ -59,18 +59,6 @@ impl Scenario {
     pub fn from_json(origin: &str, document: &Value) -> Result<Self, InputError> {
         Self::from_node(&Node::from_json(document), &Source::new(origin, b""))
     }
-}
-
-fn write_host(host: &Host) -> (String, Value) {
-    let entries = [
-        ("region", host.region.as_deref().map(Value::from)),
-        ("image", host.image.as_deref().map(Value::from)),
-        ("files", (!host.files.is_empty()).then(|| json!(host.files))),
-    ];
-    (
-        host.name.clone(),
-        entries.into_iter().filter_map(|(key, value)| Some((key, value?))).collect(),
-    )
 }
 
 fn write_point(point: &Point, hosts: &Hosts) -> Value {

@@ -48,6 +48,7 @@ pub use measurement::{Figures, Measurement};
 pub use metric::{check_custom_name, metric_named};
 pub use network::Network;
 pub use network::faults::PlannedFault;
+pub use network::live::LiveEvent;
 pub use network::settings::check_link;
 pub use plan::Trial;
 pub use problem::{Diagnostic, InputError, shorten};

@@ -203,6 +203,8 @@ impl Trial<'_> {
     /// Roughly how long the trial takes, including probing, connecting and draining.
     pub fn expected_time(&self) -> Duration {
         let overhead = Duration::from_millis(400) + 8 * self.network.default_link().delay;
-        self.scenario.warmup + self.scenario.duration + overhead
+        let joining =
+            self.point.programs().iter().filter(|it| !it.mode.is_timed()).map(|it| it.join);
+        self.scenario.warmup + self.scenario.duration + overhead + joining.sum::<Duration>()
     }
 }

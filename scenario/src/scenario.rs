@@ -150,9 +150,25 @@ impl Scenario {
     }
 
     /// Like [`Scenario::parse`], but `workloads` may be left out, as a lab needs only hosts and a
-    /// network.
+    /// network. A swept `count` has its first value.
     pub fn parse_for_lab(source: &Source) -> Result<Self, InputError> {
-        let mut node = Node::parse(source)?;
+        Self::for_lab(Node::parse(source)?, source)
+    }
+
+    /// The same, with a host of this name that has no role, unless there is one already.
+    pub fn parse_for_lab_with(source: &Source, guest: &str) -> Result<Self, InputError> {
+        let (scenario, mut node) = (Self::parse_for_lab(source)?, Node::parse(source)?);
+        if scenario.hosts.find(guest).is_ok() {
+            return Ok(scenario);
+        }
+        let mut hosts = scenario.hosts.write_all();
+        hosts[guest] = serde_json::json!({ crate::hosts::CROWD_KEY: "(guest)" });
+        sweep::varied::set(&mut node, "hosts", Node::from_json(&hosts));
+        Self::for_lab(node, source)
+    }
+
+    fn for_lab(mut node: Node, source: &Source) -> Result<Self, InputError> {
+        sweep::varied::keep_first_counts(&mut node);
         if let Content::Map(entries) = &mut node.content
             && entries
                 .iter()
@@ -255,12 +271,18 @@ impl Scenario {
             .unwrap_or_default();
         let validity = read_validity(fields.get("validity"), tick_rate, problems);
 
-        let hosts = problems.record(fields.require("hosts", "4"));
+        let has_crowd = fields
+            .get("workloads")
+            .is_some_and(|it| !crate::program::cast::crowd_hosts(it).is_empty());
+        let nothing = Node { place: node.place, content: Content::Empty };
+        let hosts = problems.record(
+            fields.require("hosts", "4").or_else(|it| has_crowd.then_some(&nothing).ok_or(it)),
+        );
         let networks = problems.record(fields.require("networks", "{ lan: { delay: 0.2ms } }"));
         let workloads = problems.record(fields.require("workloads", "[{ protocol: arrow }]"));
         let directory = Directory::read(&fields, source, problems);
         let files = directory.read_files(&fields, problems);
-        let hosts = hosts.and_then(|node| Hosts::read(node, &directory, problems));
+        let hosts = hosts.and_then(|node| Hosts::read(node, workloads, &directory, problems));
         let roles = workloads.map(workload::role_names).unwrap_or_default();
         let mut networks =
             networks.map(|node| Network::read_all(node, hosts.as_ref(), &roles, source, problems));

@@ -14,7 +14,7 @@ use crate::{WorkloadKind, budget, hosts, inventory, limits, network, program, sc
 /// The JSON Schema of scenario files.
 pub fn scenario() -> Value {
     let mut schema = object(scenario::KEYS, top);
-    schema["required"] = json!(["hosts", "networks"]);
+    schema["required"] = json!(["networks"]);
     titled("paddlebench scenario", schema)
 }
 
@@ -47,10 +47,8 @@ pub fn inventory() -> Value {
 fn top(key: &str) -> Value {
     match key {
         "hosts" => {
-            let host = object(hosts::KEYS, |key| {
-                if key == "region" { text("For `regions`", &["east-us"]) } else { of_program(key) }
-            });
-            let count = json!({ "type": "integer", "minimum": 2, "maximum": limits::HOSTS });
+            let host = object(hosts::KEYS, of_program);
+            let count = json!({ "type": "integer", "minimum": 0, "maximum": limits::HOSTS });
             described(
                 "A number, a list of names, or a map",
                 json!({ "anyOf": [count, list(name()), named(host)] }),
@@ -212,7 +210,15 @@ fn one_of_entry(key: &str) -> Value {
             json!({ "type": "array" }),
         ),
         "slots" => text("A Mahimahi trace's slots, as results folders store them", &[]),
-        "between" | "from" | "to" | "hosts" => described("A host, or several", some(name())),
+        "between" | "from" | "to" | "hosts" => {
+            described("A host or a role, or several", some(name()))
+        }
+        "mix" => {
+            described("Presets, each with its share of the hosts", named(text("A share", &["50%"])))
+        }
+        access::LABEL_KEY => {
+            described("The preset that was dealt, as results folders store it", presets())
+        }
         "preset" => described("An illustrative access link", presets()),
         "up" | "down" => described(
             "A bandwidth, or settings",
@@ -307,6 +313,15 @@ fn of_program(key: &str) -> Value {
         ),
         "log" | "regex" => text("A regular expression, matched against each line of output", &[]),
         "unit" => text("Of the samples", &["ms"]),
+        "region" => text("For `regions`", &["east-us"]),
+        hosts::CROWD_KEY => {
+            text("The role whose `count` made it, as results folders store it", &[])
+        }
+        "count" => swept(described(
+            "Gives the role so many hosts of its own",
+            json!({ "type": "integer", "minimum": 1, "maximum": limits::HOSTS }),
+        )),
+        "join" => text("Spreads the starts of the role's hosts over this time", &["5s"]),
         "after" => described("Roles that must be ready first", some(name())),
         "until" => described(
             "It starts with the window, which ends when it exits",

@@ -173,7 +173,8 @@ pub(crate) fn normalized(word: &str) -> String {
     word.to_lowercase().replace(['-', '_', ' '], "")
 }
 
-pub(crate) fn name(text: &str) -> Result<String, Diagnostic> {
+/// Reads the name of a host, a network or a role.
+pub fn name(text: &str) -> Result<String, Diagnostic> {
     if text.is_empty()
         || text.chars().count() > limits::NAME_CHARS
         || text.contains(char::is_control)

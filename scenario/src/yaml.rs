@@ -130,6 +130,15 @@ impl Node {
         found.map(|(_, value)| value)
     }
 
+    /// The same for a key of the format, however it is spelt.
+    pub(crate) fn get_any_case(&self, key: &str) -> Option<&Self> {
+        let is_it = |name: &Self| {
+            name.text()
+                .is_ok_and(|it| crate::units::normalized(it) == crate::units::normalized(key))
+        };
+        self.entries("").ok()?.iter().find(|(name, _)| is_it(name)).map(|(_, value)| value)
+    }
+
     pub(crate) fn entries(&self, example: &str) -> Result<&[(Self, Self)], Problem> {
         match &self.content {
             Content::Map(entries) => Ok(entries),

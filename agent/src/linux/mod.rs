@@ -13,6 +13,7 @@ mod service;
 mod throttling;
 mod time_service;
 mod timer;
+mod tunnels;
 mod usage;
 
 pub use self::service::serve;

@@ -35,6 +35,9 @@ struct State {
     /// How many more bytes may be captured. `None` if no capture was asked for.
     capture_room: Option<usize>,
     next_report: Time,
+    window: Option<Range<Time>>,
+    /// The kernel's counts of dropped datagrams, at the window's start and at its end.
+    socket_drops: [Option<[u64; 2]>; 2],
 }
 
 impl Monitor {
@@ -46,7 +49,16 @@ impl Monitor {
     ) -> io::Result<Self> {
         let (wall_offset, next_report) = (clock::wall_offset(), clock::now());
         let capture_room = captures.then_some(CAPTURE_LIMIT);
-        let state = State { tap, table, replies, wall_offset, capture_room, next_report };
+        let state = State {
+            tap,
+            table,
+            replies,
+            wall_offset,
+            capture_room,
+            next_report,
+            window: None,
+            socket_drops: [None; 2],
+        };
         let monitor = Self(Arc::new(Mutex::new(state)));
         let state = Arc::downgrade(&monitor.0);
         std::thread::Builder::new().name("monitor".to_owned()).spawn(move || {
@@ -58,7 +70,9 @@ impl Monitor {
     }
 
     pub(super) fn set_window(&self, window: Range<Time>) {
-        self.state().table.set_window(window);
+        let mut state = self.state();
+        state.window = Some(window.clone());
+        state.table.set_window(window);
     }
 
     /// Reports everything up to now, and returns the totals.
@@ -66,7 +80,9 @@ impl Monitor {
         let mut state = self.state();
         state.next_report = clock::now();
         state.poll();
+        let [start, end] = state.socket_drops.map(|it| it.unwrap_or_else(count_socket_drops));
         HostFlows {
+            socket_drops: [0, 1].map(|kind| end[kind].saturating_sub(start[kind])),
             strays: state.tap.strays(),
             is_capture_full: state.capture_room == Some(0),
             ..state.table.totals(clock::now())
@@ -81,6 +97,13 @@ impl Monitor {
 impl State {
     fn poll(&mut self) {
         let (now, wall_offset) = (clock::now(), clock::wall_offset());
+        for (counts, due) in
+            self.socket_drops.iter_mut().zip(self.window.iter().flat_map(|it| [it.start, it.end]))
+        {
+            if now >= due {
+                counts.get_or_insert_with(count_socket_drops);
+            }
+        }
         let was_stepped = (wall_offset - self.wall_offset).abs() > CLOCK_STEP_NS;
         if was_stepped {
             self.wall_offset = wall_offset;
@@ -126,4 +149,12 @@ impl State {
             let _ = self.replies.send(Reply::Traffic(Box::new(report)));
         }
     }
+}
+
+fn count_socket_drops() -> [u64; 2] {
+    let v4 =
+        procfs::net::snmp().map(|it| [it.udp_rcvbuf_errors, it.udp_no_ports]).unwrap_or_default();
+    let v6 =
+        procfs::net::snmp6().map(|it| [it.udp_rcvbuf_errors, it.udp_no_ports]).unwrap_or_default();
+    [v4[0] + v6[0], v4[1] + v6[1]]
 }

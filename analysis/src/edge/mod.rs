@@ -17,6 +17,7 @@ use crate::trial::protocol_name;
 use paddlebench_control::{TCP, UDP};
 
 const CUSTOM: &str = "custom_";
+const STAGE: &str = "stage_";
 const TRAFFIC: &str = "traffic";
 const RESOURCES: &str = "resources";
 
@@ -33,11 +34,25 @@ pub struct EdgeKey {
     pub port: Option<u16>,
     /// IP's number for the protocol, for packets.
     pub protocol: Option<u8>,
+    /// If it is only the part of an edge that the hosts with one access preset have, that preset.
+    pub preset: Option<String>,
 }
 
 impl EdgeKey {
     pub(crate) fn of_role(kind: Kind, role: &str) -> Self {
-        Self { kind, from: role.to_owned(), to: String::new(), port: None, protocol: None }
+        Self {
+            kind,
+            from: role.to_owned(),
+            to: String::new(),
+            port: None,
+            protocol: None,
+            preset: None,
+        }
+    }
+
+    /// The edge that it is a part of, or else itself.
+    pub(crate) fn whole(&self) -> Self {
+        Self { preset: None, ..self.clone() }
     }
 
     /// Whether a budget with these conditions holds for it. By default, responses count only for the
@@ -45,6 +60,7 @@ impl EdgeKey {
     pub fn is_covered(&self, selector: &EdgeSelector, point: &Point) -> bool {
         let mut loads = point.programs().iter().filter(|it| it.mode.is_timed()).peekable();
         if selector.is_empty()
+            && self.preset.is_none()
             && self.kind == Kind::Time(Series::Response)
             && loads.peek().is_some()
         {
@@ -58,6 +74,7 @@ impl EdgeKey {
                 &self.to
             },
             self.port,
+            self.preset.as_deref(),
         )
     }
 
@@ -75,6 +92,7 @@ impl EdgeKey {
         let series = match &self.kind {
             Kind::Time(series) => <&str>::from(series).to_owned(),
             Kind::Custom(name) => format!("{CUSTOM}{name}"),
+            Kind::Stage(name) => format!("{STAGE}{name}"),
             Kind::Traffic => TRAFFIC.to_owned(),
             Kind::Resources => RESOURCES.to_owned(),
         };
@@ -83,12 +101,14 @@ impl EdgeKey {
         row.set_text(column::TO, &self.to);
         row.set(column::PORT, self.port.map(u64::from));
         row.set(column::PROTOCOL, self.protocol.map(protocol_name));
+        row.set(column::PRESET, self.preset.clone());
     }
 
     fn read(row: &Row) -> Option<Self> {
         let series = row.cell(column::SERIES);
         let kind = match series.strip_prefix(CUSTOM) {
             Some(name) => Kind::Custom(name.to_owned()),
+            None if series.starts_with(STAGE) => Kind::Stage(series[STAGE.len()..].to_owned()),
             None if series == TRAFFIC => Kind::Traffic,
             None if series == RESOURCES => Kind::Resources,
             None => Kind::Time(series.parse().ok()?),
@@ -96,7 +116,14 @@ impl EdgeKey {
         let [from, to] = [column::FROM, column::TO].map(|it| row.cell(it).to_owned());
         let protocol =
             [TCP, UDP].into_iter().find(|it| protocol_name(*it) == row.cell(column::PROTOCOL));
-        Some(Self { kind, from, to, port: row.cell(column::PORT).parse().ok(), protocol })
+        Some(Self {
+            kind,
+            from,
+            to,
+            port: row.cell(column::PORT).parse().ok(),
+            protocol,
+            preset: row.get(column::PRESET),
+        })
     }
 }
 
@@ -108,7 +135,8 @@ impl std::fmt::Display for EdgeKey {
         match (self.protocol, self.port) {
             (Some(protocol), Some(port)) => write!(f, " ({}/{port})", protocol_name(protocol)),
             (_, port) => port.map_or(Ok(()), |port| write!(f, ":{port}")),
-        }
+        }?;
+        self.preset.as_ref().map_or(Ok(()), |preset| write!(f, " on {preset}"))
     }
 }
 

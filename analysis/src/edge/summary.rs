@@ -35,7 +35,7 @@ pub(crate) fn set_worst(row: &mut Row, mut edges: Pooled, point: &Point, scenari
                 let [_, statistics @ ..] = Metric::of_custom(name);
                 (statistics, scenario.is_better_when_larger(name))
             }
-            Kind::Traffic | Kind::Resources => continue,
+            Kind::Stage(_) | Kind::Traffic | Kind::Resources => continue,
         };
         for (metric, (_, which)) in metrics.into_iter().zip(Statistic::ALL) {
             let takes_lowest =

@@ -16,7 +16,7 @@ use crate::gate::estimate::{Case, Estimate};
 use crate::gate::evidence::counterpart;
 use crate::gate::interval::{Interval, Looks};
 use crate::gate::part::{Part, Side};
-use crate::{Caveat, Cell, EdgeKey, Error, Folder, RoleState};
+use crate::{Caveat, Cell, EdgeKey, Error, Folder, MessageStage, RoleState};
 
 const FILE: &str = "explanation.json";
 /// The key of the request that `explain` stores with its folder.
@@ -63,6 +63,9 @@ pub struct Explanation {
     pub causes: Vec<Cause>,
     /// What remains on a perfect network, and is not put down to a program.
     pub remainder: Remainder,
+    /// For the latency of programs that report stages, where it is spent on the user's own network.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub stages: Vec<MessageStage>,
     /// By how much the causes and the remainder add up to more than the value, if that is notable.
     pub overlap: Option<f64>,
     /// How many valid repeats the network with the fewest has.
@@ -210,6 +213,11 @@ impl Question {
             edge: given.edge.as_ref().filter(|_| has_edges).map(EdgeKey::to_string),
             value,
             unit: scenario.unit_of(self.metric).unwrap_or(self.metric.unit.into()).to_owned(),
+            stages: given
+                .edge
+                .as_ref()
+                .and_then(|edge| given.cell.message_stages().remove(edge))
+                .unwrap_or_default(),
             limit: self.limit,
             is_clear: !are_hidden && is_clear(&causes, value),
             causes,

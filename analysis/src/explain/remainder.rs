@@ -102,7 +102,12 @@ impl Question {
         }
         let (suspects, usual_ms) = suspects(cell, self.metric);
         let (ms, most_repeats) = (to_ms * value, cell.valid.len().div_ceil(2));
-        let silent = suspects.iter().filter(|(_, it)| it.silences.len() >= most_repeats);
+        let is_long_enough = |repeat: &&BTreeMap<u64, (f64, _)>| {
+            repeat.values().any(|it| it.0 >= crate::timeline::ACCOUNTS_FOR * (ms - usual_ms))
+        };
+        let silent = suspects
+            .iter()
+            .filter(|(_, it)| it.silences.iter().filter(is_long_enough).count() >= most_repeats);
         let total_ms = |it: &Suspect| {
             it.silences.iter().flat_map(BTreeMap::values).map(|it| it.0).sum::<f64>()
         };

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use paddlebench_model::Kind;
+use paddlebench_scenario::EdgeSelector;
 
 use super::{Folder, upgrade};
 use crate::custom::Values;
@@ -12,7 +13,8 @@ use crate::{Row, column};
 
 #[derive(Debug, Default)]
 pub(super) struct EdgeIndex {
-    by_trial: BTreeMap<String, Vec<Edge>>,
+    /// The whole edges, and then the parts that access presets have of them.
+    by_trial: BTreeMap<String, [Vec<Edge>; 2]>,
     /// By point, each edge that any valid trial has.
     by_point: BTreeMap<String, BTreeSet<EdgeKey>>,
 }
@@ -29,7 +31,8 @@ impl EdgeIndex {
                 .entry(trial.cell(column::POINT).to_owned())
                 .or_default()
                 .extend(edges.iter().map(|it| it.key.clone()));
-            index.by_trial.insert(trial.cell(column::TRIAL).to_owned(), edges);
+            let both: (Vec<_>, Vec<_>) = edges.into_iter().partition(|it| it.key.preset.is_none());
+            index.by_trial.insert(trial.cell(column::TRIAL).to_owned(), both.into());
         }
         index
     }
@@ -38,7 +41,13 @@ impl EdgeIndex {
 impl Folder {
     /// The edges of a valid row of `summary.csv`.
     pub fn edges_of(&self, trial: &Row) -> &[Edge] {
-        self.edge_index.by_trial.get(trial.cell(column::TRIAL)).map_or(&[], Vec::as_slice)
+        self.edges_for(trial, &EdgeSelector::default())
+    }
+
+    /// The same, or their presets' parts if the selector is of those.
+    pub(crate) fn edges_for(&self, trial: &Row, selector: &EdgeSelector) -> &[Edge] {
+        let both = self.edge_index.by_trial.get(trial.cell(column::TRIAL));
+        both.map_or(&[], |it| &it[usize::from(selector.is_of_presets())])
     }
 
     /// Each edge that the point with this name has on any network.
@@ -51,20 +60,23 @@ impl Folder {
     }
 
     fn unpack(&self, Edge { key, row, .. }: &Edge) -> Option<Samples> {
+        let times = |id| {
+            self.histograms_where(&[row], |it| it == id)
+                .0
+                .remove(&id)
+                .map(|it| Samples::of_times(&it))
+        };
+        let own = HistogramId::Edge(row.get(column::EDGE).unwrap_or(0));
         match &key.kind {
-            Kind::Time(series) => {
-                // A series' only edge has no histogram of its own.
-                let ids = [
-                    HistogramId::Edge(row.get(column::EDGE).unwrap_or(0)),
-                    HistogramId::All(*series),
-                ];
-                ids.into_iter()
-                    .find_map(|id| self.histograms_where(&[row], |it| it == id).0.remove(&id))
-                    .map(|times| Samples::of_times(&times))
-            }
+            // A series' only edge has no histogram of its own.
+            Kind::Time(series) => times(own).or_else(|| {
+                times(HistogramId::All(*series)).filter(|_| row.get(column::DONE) != Some(0))
+            }),
+            Kind::Stage(_) => times(own),
             Kind::Custom(name) => {
                 let is_it = |it: &&Row| {
                     it.cell(column::NAME) == name
+                        && it.get(column::PRESET) == key.preset
                         && it.get(column::ROLE).is_none_or(|role| role == key.from)
                 };
                 let [min, mean, max] =

@@ -213,10 +213,15 @@ impl Folder {
     }
 }
 
-/// What a program's log and its artifacts are named after: its host, and the role of a plain program.
+/// What a program's log and its artifacts are named after: its host, and its role unless it is
+/// the only one there that owes reports.
 pub fn program_file_name(trial: &Trial, host: HostId, program: &Program) -> String {
     let name = unique_file_name(trial.scenario.hosts.name(host), host.index());
-    let Some(role) = program.role.as_ref().filter(|_| program.is_plain()) else { return name };
+    let instances = trial.point.instances(&trial.scenario.hosts);
+    let is_shared = instances.iter().filter(|(own, it)| *own == host && !it.is_plain()).count() > 1;
+    let Some(role) = program.role.as_ref().filter(|_| program.is_plain() || is_shared) else {
+        return name;
+    };
     let position = trial.point.programs().iter().position(|it| it == program);
     format!("{name}.{}", unique_file_name(role, position.unwrap_or(0)))
 }

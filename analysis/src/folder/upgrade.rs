@@ -91,7 +91,8 @@ pub(super) fn edges(folder: &Folder, trial: &Row) -> Vec<Row> {
             Row::default(),
             if kind == Kind::Time(Series::Latency) { roles.clone() } else { String::new() },
         );
-        EdgeKey { kind, from: roles.clone(), to, port: None, protocol: None }.write(&mut row);
+        EdgeKey { kind, from: roles.clone(), to, port: None, protocol: None, preset: None }
+            .write(&mut row);
         tally.write(&mut row);
         figures
             .iter()

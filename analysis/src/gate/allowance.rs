@@ -34,10 +34,9 @@ impl Treatment {
             return Self::default();
         };
         let applies = |budget: &&Budget| {
-            let has_edge = part
-                .edge
-                .as_ref()
-                .map_or(budget.edges.is_empty(), |edge| edge.is_covered(&budget.edges, cell.point));
+            let has_edge = part.edge.as_ref().map_or(budget.edges.is_empty(), |edge| {
+                [edge, &edge.whole()].iter().any(|it| it.is_covered(&budget.edges, cell.point))
+            });
             budget.allows_failures_of(series)
                 && has_edge
                 && budget.selects(cell.network, cell.point, &cell.folder.scenario)

@@ -115,7 +115,7 @@ impl Difference {
             [
                 (Setting::Backend, run.backend.clone()),
                 (Setting::Shaper, run.shaper.clone()),
-                (Setting::Hosts, scenario.hosts.count().to_string()),
+                (Setting::Hosts, scenario.hosts.listed().to_string()),
                 (Setting::TickRate, units::show_rate(scenario.tick_rate)),
                 (Setting::Duration, units::show_time(scenario.duration)),
                 (Setting::Machines, Vec::from_iter(BTreeSet::from_iter(machines)).join(" and ")),

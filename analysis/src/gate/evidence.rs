@@ -183,7 +183,9 @@ pub(crate) fn counterpart<'a>(
     theirs: &'a [Part<'a>],
 ) -> Option<&'a Part<'a>> {
     let with = |is_it: &dyn Fn(&crate::EdgeKey) -> bool| match Vec::from_iter(
-        theirs.iter().filter(|it| it.edge.as_ref().is_some_and(is_it)),
+        theirs
+            .iter()
+            .filter(|it| it.edge.as_ref().is_some_and(|it| it.preset == ours.preset && is_it(it))),
     )[..]
     {
         [only] => Some(only),

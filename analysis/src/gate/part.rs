@@ -165,7 +165,7 @@ impl<'a> Part<'a> {
 
     fn by_edge(self, query: Query) -> Result<Vec<Self>, Caveat> {
         let Cell { folder, point, valid, .. } = self.cell;
-        let edges = || valid.iter().flat_map(|trial| folder.edges_of(trial));
+        let edges = || valid.iter().flat_map(|trial| folder.edges_for(trial, query.edges));
         let mut keys =
             BTreeSet::from_iter(edges().filter(|edge| self.reads(edge)).map(|edge| &edge.key));
         // A role that gave nothing here owes what it gives on other networks, and in the other run.
@@ -176,8 +176,13 @@ impl<'a> Part<'a> {
             .chain(before)
             .filter(|key| self.kind().as_ref() == Some(&key.kind))
         {
-            if point.role_names().contains(&&key.from[..])
-                && !keys.iter().any(|known| known.starts_at(&key.from))
+            let exists = |role: &str| point.role_names().contains(&role);
+            let is_deaf = is_of_messages(key)
+                && exists(&key.to)
+                && !keys.iter().any(|known| known.to == key.to);
+            if key.preset.is_none()
+                && exists(&key.from)
+                && (is_deaf || !keys.iter().any(|known| known.starts_at(&key.from)))
             {
                 keys.insert(key);
             }
@@ -186,18 +191,26 @@ impl<'a> Part<'a> {
         let of_key = |key: &EdgeKey| {
             let own = || edges().filter(|edge| edge.key == *key);
             let (mut repeats, mut doubt) = (Vec::new(), own().find_map(Edge::doubt));
+            let is_deaf = |trial| {
+                is_of_messages(key)
+                    && !folder
+                        .edges_of(trial)
+                        .iter()
+                        .any(|it| is_of_messages(&it.key) && it.key.to == key.to)
+            };
             for &trial in valid {
                 let of_role = Vec::from_iter(
                     folder
-                        .edges_of(trial)
+                        .edges_for(trial, query.edges)
                         .iter()
                         .filter(|it| (&it.key.kind, &it.key.from) == (&key.kind, &key.from)),
                 );
                 if let Some(edge) = of_role.iter().find(|it| it.key == *key) {
                     repeats.push(self.repeat_of(trial, edge, query.unit)?);
-                } else if of_role.is_empty() {
+                } else if of_role.is_empty() || key.preset.is_some() || is_deaf(trial) {
                     let unknown = own().map(|it| it.tally.known()).max().unwrap_or(0).max(1);
-                    doubt.get_or_insert((Doubt::Silent, key.from.clone()));
+                    let silent = if of_role.is_empty() { &key.from } else { &key.to };
+                    doubt.get_or_insert((Doubt::Silent, silent.clone()));
                     repeats.push(Repeat::of_counts(
                         trial,
                         None,
@@ -372,4 +385,9 @@ impl<'a> Part<'a> {
     pub(crate) fn series(&self) -> Option<Series> {
         self.basis.late_series().or(self.basis.failed_series())
     }
+}
+
+/// Whether its receiving role is one only if it reports deliveries.
+fn is_of_messages(edge: &EdgeKey) -> bool {
+    edge.kind == Kind::Time(Series::Latency)
 }

@@ -63,15 +63,18 @@ impl<'a> Cell<'a> {
         Some(Span { low: worst(Side::Low)?, high: worst(Side::High)? })
     }
 
-    /// The same for each edge or role.
-    pub fn spans(&self, metric: &'static Metric) -> Vec<(crate::EdgeKey, Span)> {
+    /// The same for each of these edges or roles.
+    pub fn spans(
+        &self,
+        metric: &'static Metric,
+        edges: &EdgeSelector,
+    ) -> Vec<(crate::EdgeKey, Span)> {
         let span = |part: &Part| {
             let [low, high] = [Side::Low, Side::High]
                 .map(|side| part.value(&part.repeats, part.treatment(), side));
             Some((part.edge.clone()?, Span { low: low?, high: high? }))
         };
-        let parts =
-            Part::all(self, self.query(metric, &EdgeSelector::every_edge())).unwrap_or_default();
+        let parts = Part::all(self, self.query(metric, edges)).unwrap_or_default();
         parts.iter().filter_map(span).collect()
     }
 

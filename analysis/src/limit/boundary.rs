@@ -1,5 +1,7 @@
 //! Where, along one swept number, passing turns into failing.
 
+use std::collections::BTreeMap;
+
 use paddlebench_scenario::SweepKey;
 use serde::{Deserialize, Serialize};
 
@@ -18,6 +20,9 @@ pub struct Tried {
     pub seen: String,
     /// How many repeats it rests on.
     pub repeats: u32,
+    /// Where a crowd is varied, the cores that each of the other roles used.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub cpu_cores: BTreeMap<String, f64>,
 }
 
 /// The values on either side of the breaking point.

@@ -8,6 +8,8 @@ use crate::Outcome;
 
 /// The first scan divides the range into this many parts, or twice as many if it finds no change.
 const SCAN_PARTS: u32 = 4;
+/// A crowd may be too small to pass, so this many are tried before it is taken to be too large.
+const SMALLEST_CROWDS: usize = 3;
 /// A range whose ends are this many times apart is divided by ratios.
 const GEOMETRIC_FROM: f64 = 100.0;
 
@@ -57,6 +59,11 @@ impl SearchRange {
 
     fn is_geometric(&self) -> bool {
         self.ends[0] > 0.0 && self.ends[1] / self.ends[0] >= GEOMETRIC_FROM
+    }
+
+    /// A crowd grows from the low end, so that none is tried which is far too large for the machine.
+    fn first_values(&self, parts: u32) -> Vec<f64> {
+        if self.key.is_count() { vec![self.ends[0]] } else { self.scan(parts) }
     }
 
     fn scan(&self, parts: u32) -> Vec<f64> {
@@ -123,7 +130,7 @@ impl Search {
     pub fn new(along: SearchRange, across: Option<SearchRange>) -> Self {
         let first = Line {
             at: across.map(|it| it.ends[0]),
-            first_values: along.scan(SCAN_PARTS),
+            first_values: along.first_values(SCAN_PARTS),
             tried: Vec::new(),
         };
         Self { along, across, lines: vec![first] }
@@ -205,7 +212,16 @@ impl Search {
             };
             values.extend(self.along.bisect([low.value, high.value], resolution));
         }
-        if !line.has(Outcome::Passed) || !line.has(Outcome::Failed) {
+        if self.along.key.is_count() {
+            let last = &line.tried[line.tried.len() - 1];
+            let goes_on = last.outcome == Outcome::Passed
+                || (!line.has(Outcome::Passed) && line.tried.len() < SMALLEST_CROWDS);
+            values.extend(
+                untried(&[self.along.ends[1].min(2.0 * last.value)])
+                    .into_iter()
+                    .filter(|_| goes_on),
+            );
+        } else if !line.has(Outcome::Passed) || !line.has(Outcome::Failed) {
             let parts = if self.lines.len() == 1 && line.changes().next().is_none() {
                 2 * SCAN_PARTS
             } else {
@@ -236,7 +252,7 @@ impl Search {
             Vec::from_iter(nearest.changes().flat_map(|(a, b)| [a.value, b.value]));
         first_values.dedup();
         if first_values.is_empty() {
-            first_values = self.along.ends.to_vec();
+            first_values = self.along.first_values(1);
         }
         Some(Line { at: Some(at), first_values, tried: Vec::new() })
     }

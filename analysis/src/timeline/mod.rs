@@ -15,6 +15,7 @@ use paddlebench_scenario::{Hosts, units};
 
 pub use self::log_lines::LogLines;
 pub(crate) use self::recorder::{Line, TimelineRecorder};
+pub(crate) use self::stretches::ACCOUNTS_FOR;
 pub use self::stretches::{Coincidence, RoleState, Stretch};
 use crate::{Error, Folder, Row, column};
 

@@ -18,6 +18,9 @@ const SATURATED: f64 = 0.8;
 /// A silence that ends this soon after another has probably waited for it.
 const FOLLOWS_MS: f64 = 50.0;
 
+/// A silence can account for a wait if it lasts this share of it.
+pub(crate) const ACCOUNTS_FOR: f64 = 0.8;
+
 /// Consecutive steps in which operations were slow.
 #[derive(Clone, Debug)]
 pub struct Stretch {
@@ -179,7 +182,10 @@ impl Timeline {
         let mut found = Vec::from_iter(self.each(&Track::Silence).filter(|(_, it)| matters(it)));
         let end = |it: &TimelineEntry| it.time_ms + it.value;
         found.sort_by(|a, b| end(a.1).total_cmp(&end(b.1)));
-        found.dedup_by(|later, first| end(later.1) - end(first.1) < FOLLOWS_MS + stretch.usual_ms);
+        found.dedup_by(|(_, later), (_, first)| {
+            end(later) - end(first) < FOLLOWS_MS + stretch.usual_ms
+                && first.value + stretch.usual_ms >= ACCOUNTS_FOR * later.value
+        });
         found.sort_by(|a, b| b.1.value.total_cmp(&a.1.value));
         let silent = |(role, it): (&str, &TimelineEntry)| Coincidence::Silent {
             role: role.to_owned(),

@@ -39,7 +39,8 @@ impl TrialAggregator {
                 for (host, _, CustomMetrics { by_name, window: [start, end], .. }) in &sources {
                     let source = by_name.get(name).unwrap_or(&nothing);
                     let values = source.values();
-                    edge.values.merge(values);
+                    let preset = self.roles.preset([Some(*host), None]);
+                    edge.with_preset(preset, |it| it.values.merge(values));
                     edge.steps.merge(&source.steps);
                     edge.add_unknown(*host, (Doubt::CallFailed, source.failed_calls));
                     edge.add_unknown(*host, (Doubt::Silent, source.silent_calls));
@@ -51,7 +52,9 @@ impl TrialAggregator {
                         (_, RunMode::Calls { .. }) => {}
                         _ if is_total
                             || trial.is_killed_for_good(*host, program.role.as_deref()) => {}
-                        (Some(value), _) if values.count() == 0 => edge.values.add(value),
+                        (Some(value), _) if values.count() == 0 => {
+                            edge.with_preset(preset, |it| it.values.add(value))
+                        }
                         (Some(_), _) => {}
                         (None, mode) => source
                             .pace

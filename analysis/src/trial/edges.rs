@@ -29,9 +29,20 @@ pub(super) struct Operations {
     pub(super) steps: Line,
     failures: Line,
     pub(super) row: Row,
+    /// The same again for the hosts of each access preset.
+    by_preset: BTreeMap<String, Operations>,
 }
 
 impl Operations {
+    pub(super) fn of_preset(&mut self, preset: Option<&str>) -> Option<&mut Self> {
+        Some(self.by_preset.entry(preset?.to_owned()).or_default())
+    }
+
+    /// Adds something to the whole, and to one preset's part.
+    pub(super) fn with_preset(&mut self, preset: Option<&str>, add: impl Fn(&mut Self)) {
+        add(self);
+        self.of_preset(preset).map(add);
+    }
     pub(super) fn add_time(&mut self, step: Step, time: Duration, hosts: [Option<HostId>; 2]) {
         self.times.record(time);
         self.steps.add(step, paddlebench_scenario::units::millis(time), hosts);
@@ -58,6 +69,19 @@ pub(super) struct Edges(pub(super) BTreeMap<EdgeKey, Operations>);
 impl Edges {
     pub(super) fn get(&mut self, key: EdgeKey) -> &mut Operations {
         self.0.entry(key).or_default()
+    }
+
+    /// Makes an edge of each preset's part. The unknown operations could all be of any one.
+    fn split_off_presets(&mut self) {
+        let mut parts = Vec::new();
+        for (key, whole) in &mut self.0 {
+            for (preset, mut part) in std::mem::take(&mut whole.by_preset) {
+                (part.tally.unknown, part.doubt) = (whole.tally.unknown, whole.doubt);
+                part.row.set(column::UNIT, whole.row.get(column::UNIT));
+                parts.push((EdgeKey { preset: Some(preset), ..key.clone() }, part));
+            }
+        }
+        self.0.extend(parts);
     }
 
     /// Adds what a source still owed to each edge that starts at its role. The role's sources began
@@ -110,11 +134,17 @@ impl TrialAggregator {
             edge.times = self.histograms.series(Series::Latency).cloned().unwrap_or_default();
             edge.tally.failed = summary.get(column::UNDELIVERED).unwrap_or(0);
         }
-        for (&(from, to), (_, delivered, _)) in self.pairs.iter().filter(|_| !is_built_in) {
+        for (&(from, to), (_, delivered, _)) in &self.pairs {
             let (key, failed) =
                 (self.latency_edge(from, to), self.expected(from, to).saturating_sub(*delivered));
-            self.edges.get(key.clone()).tally.failed += failed;
-            receivers.push((key, to));
+            let edge = self.edges.get(key.clone());
+            if let Some(part) = edge.of_preset(self.roles.preset([Some(from), Some(to)])) {
+                part.tally.failed += failed;
+            }
+            if !is_built_in {
+                edge.tally.failed += failed;
+                receivers.push((key, to));
+            }
         }
         for (key, to) in receivers {
             let gap =
@@ -126,8 +156,8 @@ impl TrialAggregator {
                 );
             }
         }
-        for (&host, program) in &self.programs {
-            let role = self.roles.reporter(host);
+        for (&seat, program) in &self.programs {
+            let (host, role) = (self.roles.host(seat), self.roles.reporter(seat));
             let sent = self
                 .sent
                 .iter()
@@ -143,7 +173,7 @@ impl TrialAggregator {
                 self.edges.add_owed(EdgeKey::of_role(Kind::Time(series), role), host, owed, sent);
             }
             for (&series, &own) in
-                program.unreported.iter().zip(self.sent.get(&host).into_iter().cycle())
+                program.unreported.iter().zip(self.sent.get(&seat).into_iter().cycle())
             {
                 self.edges
                     .get(EdgeKey::of_role(Kind::Time(series), role))
@@ -159,12 +189,13 @@ impl TrialAggregator {
         summary: &mut Row,
         trial: &Trial,
     ) -> [Vec<Row>; 2] {
+        self.edges.split_off_presets();
         let mut edges = std::mem::take(&mut self.edges).0;
         edges.retain(|key, it| {
             !matches!(key.kind, Kind::Time(_)) || it.count() + it.tally.unknown > 0
         });
         let samples = Vec::from_iter(edges.iter().map(|(key, it)| {
-            if matches!(key.kind, Kind::Time(_)) {
+            if matches!(key.kind, Kind::Time(_) | Kind::Stage(_)) {
                 Samples::of_times(&it.times)
             } else {
                 it.values.samples()
@@ -178,7 +209,7 @@ impl TrialAggregator {
             row.set(column::EDGE, number);
             edge.write(&mut row);
             match &edge.kind {
-                Kind::Time(series) => {
+                Kind::Time(series) if edge.preset.is_none() => {
                     self.timeline
                         .line(Track::Time(*series), &edge.to_string())
                         .merge(&operations.steps);
@@ -190,11 +221,15 @@ impl TrialAggregator {
                         self.histograms.add(HistogramId::Edge(number), &operations.times);
                     }
                 }
+                Kind::Time(_) | Kind::Stage(_) => {
+                    row.set_text(column::UNIT, Unit::Millis.name());
+                    self.histograms.add(HistogramId::Edge(number), &operations.times);
+                }
                 Kind::Custom(name) => {
                     self.timeline
                         .line(Track::Custom(name.clone()), &edge.from)
                         .merge(&operations.steps);
-                    custom.extend(operations.values.row(key, name, &edge.from));
+                    custom.extend(operations.values.row(key, name, edge));
                 }
                 Kind::Traffic | Kind::Resources => {
                     rows.push(row);

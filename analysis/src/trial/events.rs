@@ -53,7 +53,7 @@ impl TrialAggregator {
         let starts = Vec::from_iter(trial.disturbances().iter().map(|span| span.start));
         for (&(from, to), (recovery, failovers)) in &self.recoveries {
             let key = self.latency_edge(from, to);
-            if !is_dead(from, &key) && !is_dead(to, &key) {
+            if [from, to].iter().all(|seat| !is_dead(self.roles.host(*seat), &key)) {
                 let failovers = starts.iter().copied().zip(failovers.iter().copied()).collect();
                 passages
                     .entry(key)

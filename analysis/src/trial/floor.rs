@@ -52,11 +52,12 @@ impl TrialAggregator {
         };
 
         let (mut floors, mut reasons) = (Floors::new(&context.links, &context.network), Vec::new());
-        for (&(from, to), &lowest) in &self.lowest {
+        for (&(sender, receiver), &lowest) in &self.lowest {
+            let [from, to] = [sender, receiver].map(|seat| self.roles.host(seat));
             // A way through other hosts can be quicker, and is worked out only where it matters.
-            if floors.direct(from, to).is_none_or(|direct| is_below(from, lowest, direct))
+            if floors.direct(from, to).is_none_or(|direct| is_below(sender, lowest, direct))
                 && let Some(floor) =
-                    floors.quickest(from, to).filter(|it| is_below(from, lowest, *it))
+                    floors.quickest(from, to).filter(|it| is_below(sender, lowest, *it))
             {
                 reasons.push(reason(
                     format!("a message from {} to {}", name(from), name(to)),
@@ -69,15 +70,16 @@ impl TrialAggregator {
         // host can.
         let round_trips =
             self.programs.iter().filter_map(|(host, it)| Some((*host, it.lowest_round_trip?)));
-        let is_below_links =
-            |&(host, lowest): &(HostId, Lowest)| is_below(host, lowest, floors.round_trip(host));
+        let is_below_links = |&(host, lowest): &(HostId, Lowest)| {
+            is_below(host, lowest, floors.round_trip(self.roles.host(host)))
+        };
         let crosses_no_link = round_trips.clone().all(|it| is_below_links(&it));
         for (host, lowest) in round_trips.filter(is_below_links) {
             if crosses_no_link || is_below(host, lowest, Duration::ZERO) {
                 reasons.push(reason(
-                    format!("a round trip of {}", name(host)),
+                    format!("a round trip of {}", name(self.roles.host(host))),
                     lowest,
-                    floors.round_trip(host),
+                    floors.round_trip(self.roles.host(host)),
                 ));
             }
         }

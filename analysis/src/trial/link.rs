@@ -28,7 +28,7 @@ impl LinkRecord {
 }
 
 /// Such as `h1 → h2` or `downlink of h2`.
-pub(super) fn stage_name(id: StageId, hosts: &Hosts) -> String {
+pub fn stage_name(id: StageId, hosts: &Hosts) -> String {
     match id {
         StageId::Path(from, to) => format!("{} → {}", hosts.name(from), hosts.name(to)),
         StageId::Up(host) => format!("uplink of {}", hosts.name(host)),

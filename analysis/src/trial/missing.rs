@@ -12,7 +12,10 @@ impl TrialAggregator {
     /// The summary must already hold the counts of deliveries.
     pub(super) fn set_missing(&mut self, row: &mut Row, trial: &Trial, context: &TrialContext) {
         let names = |hosts: Vec<HostId>| {
-            Vec::from_iter(hosts.iter().map(|host| trial.scenario.hosts.name(*host))).join(", ")
+            Vec::from_iter(
+                hosts.iter().map(|host| trial.scenario.hosts.name(self.roles.host(*host))),
+            )
+            .join(", ")
         };
         for series in [Series::Own, Series::RoundTrip] {
             let (mut expected, mut missing, mut with_none) = (0, 0, Vec::new());
@@ -23,8 +26,9 @@ impl TrialAggregator {
                 with_none.extend((due > 0 && seen == 0).then_some(host));
                 self.edges
                     .get(EdgeKey::of_role(Kind::Time(series), self.roles.reporter(host)))
-                    .tally
-                    .failed += due.saturating_sub(seen);
+                    .with_preset(self.roles.preset([Some(host), None]), |it| {
+                        it.tally.failed += due.saturating_sub(seen)
+                    });
             }
             if expected > 0 {
                 let columns = series.counts();
@@ -44,7 +48,9 @@ impl TrialAggregator {
             names(unfinished.map(|(host, _)| *host).collect()),
         );
 
-        if !trial.point.delivers_everything() && !trial.point.is_plain() {
+        if !trial.point.delivers_everything()
+            && (!trial.point.is_plain() || self.sent.values().any(|it| *it > 0))
+        {
             self.set_explained(row, trial, context);
         }
     }
@@ -54,7 +60,9 @@ impl TrialAggregator {
         let mut explained = 0;
         for (&(from, to), (_, delivered, _)) in &self.pairs {
             let expected = self.expected(from, to);
-            explained += drops.between(from, to, expected).min(expected.saturating_sub(*delivered));
+            explained += drops
+                .between(self.roles.host(from), self.roles.host(to), expected)
+                .min(expected.saturating_sub(*delivered));
         }
         row.set(column::EXPLAINED_BY_LOSS, explained);
         let most = |columns: [column::Column<u64>; 2]| {

@@ -14,6 +14,7 @@ mod host_spool;
 mod link;
 mod machines;
 mod matching;
+mod message_stages;
 mod missing;
 mod pace;
 mod packet_edges;
@@ -36,7 +37,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use paddlebench_control::{Failover, GaugeStats, HostRecord, PairRecord, Recovery, Slice};
-use paddlebench_model::{Doubt, Kind, Series, Statistic};
+use paddlebench_model::{Doubt, Endpoint, Kind, Series, Statistic};
 use paddlebench_netcode::HostId;
 use paddlebench_scenario::{Hosts, Trial};
 
@@ -47,7 +48,8 @@ pub use self::floor::Lowest;
 pub use self::flows::PacketRecords;
 pub(crate) use self::flows::protocol_name;
 use self::host_spool::HostSpool;
-pub use self::link::LinkRecord;
+pub use self::link::{LinkRecord, stage_name};
+pub use self::message_stages::StagedDeliveries;
 pub use self::pace::Pace;
 pub use self::reason::{InvalidReason, StageFault};
 use self::requests::Requests;
@@ -66,7 +68,8 @@ use paddlebench_control::{PacketMark, StageSample, Step, UsageSample};
 /// A replay for every trial of a grid would be most of its results folder.
 const REPLAYS_OF_A_GRID: u32 = 8;
 
-/// Gathers a trial's records as they come in.
+/// Gathers a trial's records as they come in. Programs' messages come under their
+/// [seats](paddlebench_scenario::Point::seats), and all else under hosts.
 pub struct TrialAggregator {
     scratch: std::path::PathBuf,
     seconds: SliceSpool,
@@ -172,7 +175,7 @@ impl TrialAggregator {
 
     /// Keeps each message, call or request as a row. The slices must then carry their samples.
     pub fn record_samples(&mut self, hosts: &Hosts) -> io::Result<()> {
-        self.sample_file = Some(SampleFile::create(&self.scratch, hosts)?);
+        self.sample_file = Some(SampleFile::create(&self.scratch, &self.roles.host_names(hosts))?);
         Ok(())
     }
 
@@ -186,10 +189,14 @@ impl TrialAggregator {
     /// Adds what the host `to` received from one sender.
     pub fn add_pair(&mut self, to: HostId, pair: &PairRecord) {
         self.histograms.add(HistogramId::All(Series::Latency), &pair.latency);
-        self.histograms.add(HistogramId::Player(to.index()), &pair.latency);
+        self.histograms.add(HistogramId::Player(self.roles.host(to).index()), &pair.latency);
         // A built-in protocol has one edge, which is filled at the end.
+        let edge = self.edges.get(self.latency_edge(pair.from, to));
         if pair.expected.is_some() {
-            self.edges.get(self.latency_edge(pair.from, to)).times.merge(&pair.latency);
+            edge.times.merge(&pair.latency);
+        }
+        if let Some(part) = edge.of_preset(self.roles.preset([Some(pair.from), Some(to)])) {
+            part.times.merge(&pair.latency);
         }
         self.pairs
             .insert((pair.from, to), (pair.expected, pair.latency.count(), pairs::pair_row(pair)));
@@ -206,8 +213,7 @@ impl TrialAggregator {
             *self.samples.entry((host, series)).or_default() += times.count();
             self.edges
                 .get(EdgeKey::of_role(Kind::Time(series), self.roles.reporter(host)))
-                .times
-                .merge(times);
+                .with_preset(self.roles.preset([Some(host), None]), |it| it.times.merge(times));
             self.histograms.add(HistogramId::All(series), &std::mem::take(times));
         }
         self.hosts.insert(host, record);
@@ -227,6 +233,12 @@ impl TrialAggregator {
     /// Sets what the hosts saw of the programs' packets.
     pub fn set_packets(&mut self, packets: PacketRecords) {
         self.packets = packets;
+    }
+
+    /// Whether one host sent packets to another in the window.
+    pub fn has_sent_packets(&self, from: HostId, to: HostId) -> bool {
+        let mut sent = self.packets.hosts.get(&from).into_iter().flat_map(|it| &it.sent);
+        sent.any(|(flow, counts)| flow.to.0 == Endpoint::Host(to) && counts.packets_in_window > 0)
     }
 
     /// Adds a host's next packets.

@@ -12,7 +12,7 @@ use paddlebench_scenario::{RunMode, Trial};
 use super::edges::Operations;
 use super::flows::ServerPorts;
 use super::matching::{Matcher, Packet};
-use super::{Pace, Roles, TrialAggregator, TrialContext};
+use super::{Pace, PacketRecords, Roles, TrialAggregator, TrialContext};
 use crate::histograms::HistogramId;
 use crate::{EdgeKey, Row, Track, column};
 
@@ -65,6 +65,7 @@ impl TrialAggregator {
             to: roles.at_port(to, flow.protocol, flow.to.1),
             port: Some(ports.of_flow(flow)),
             protocol: Some(flow.protocol),
+            preset: None,
         };
         let (mut edges, mut keys) = (BTreeMap::<EdgeKey, PacketEdge>::new(), BTreeMap::new());
         let matcher = Matcher {
@@ -84,7 +85,11 @@ impl TrialAggregator {
             if !edges.contains_key(key) {
                 edges.insert(key.clone(), PacketEdge::default());
             }
-            edges.get_mut(key).expect("it was added").add(&packet, trial);
+            edges.get_mut(key).expect("it was added").add(
+                &packet,
+                roles.preset(hosts.map(Some)),
+                trial,
+            );
             if !window.contains(&sent) {
                 return Ok(());
             }
@@ -118,6 +123,7 @@ impl TrialAggregator {
                 edge.add_unknown(host, (Doubt::TooManyPackets, counts.packets_in_window));
             }
         }
+        add_socket_drops(&mut edges, packets, roles);
         forget_finished_flows(&mut edges);
         add_silent_hosts(&mut edges, roles, trial);
         let (mut count, mut drops) = (0, 0);
@@ -146,7 +152,7 @@ impl TrialAggregator {
 }
 
 impl PacketEdge {
-    fn add(&mut self, packet: &Packet, trial: &Trial) {
+    fn add(&mut self, packet: &Packet, preset: Option<&str>, trial: &Trial) {
         let &Packet { hosts, sent, is_data, arrival, doubt, .. } = packet;
         let (window, flow) =
             (Time(0)..Time(0) + trial.scenario.duration, self.flows.entry(hosts).or_default());
@@ -159,13 +165,13 @@ impl PacketEdge {
         }
         if window.contains(&sent) {
             flow.is_live |= is_data;
-            match (doubt, arrival) {
-                (Some(doubt), _) => self.delays.add_unknown(hosts[0], (doubt, 1)),
+            self.delays.with_preset(preset, |delays| match (doubt, arrival) {
+                (Some(doubt), _) => delays.add_unknown(hosts[0], (doubt, 1)),
                 (None, Some((at, _))) => {
-                    self.delays.add_time(step(sent), at.since(sent), hosts.map(Some))
+                    delays.add_time(step(sent), at.since(sent), hosts.map(Some))
                 }
-                (None, None) => self.delays.add_failure(step(sent), hosts.map(Some)),
-            }
+                (None, None) => delays.add_failure(step(sent), hosts.map(Some)),
+            });
             if let Some(doubt @ Doubt::Unmatched) = doubt.filter(|_| is_data && arrival.is_none()) {
                 flow.has_doubts = true;
                 self.gaps.add_unknown(hosts[0], (doubt, 1));
@@ -178,7 +184,9 @@ impl PacketEdge {
         }
         if let Some(previous) = flow.last_arrival.replace(at).filter(|it| window.contains(it)) {
             flow.longest_gap = flow.longest_gap.max(at.since(previous));
-            self.gaps.add_time(step(previous), at.since(previous), hosts.map(Some));
+            self.gaps.with_preset(preset, |it| {
+                it.add_time(step(previous), at.since(previous), hosts.map(Some))
+            });
         } else if window.contains(&at) {
             flow.first_arrival = Some(at);
         }
@@ -204,7 +212,9 @@ impl PacketEdge {
             for silence in ends.filter(|it| !may_stop && it.end.since(it.start) > flow.longest_gap)
             {
                 let step = Step::at(silence.start.since(Time(0)));
-                self.gaps.add_time(step, silence.end.since(silence.start), hosts.map(Some));
+                self.gaps.with_preset(roles.preset(hosts.map(Some)), |it| {
+                    it.add_time(step, silence.end.since(silence.start), hosts.map(Some))
+                });
             }
             if !hosts.iter().any(|host| roles.is_killed_for_good(*host, trial)) {
                 let end = (!may_stop).then_some(end);
@@ -218,6 +228,42 @@ impl PacketEdge {
                     .into_iter()
                     .for_each(|it| self.gaps.add_unknown(hosts[0], it));
             }
+        }
+    }
+}
+
+/// The kernel counts the datagrams that reached a host and none of its sockets, and does not say which.
+fn add_socket_drops(
+    edges: &mut BTreeMap<EdgeKey, PacketEdge>,
+    packets: &PacketRecords,
+    roles: &Roles,
+) {
+    const ICMP: [u8; 2] = [1, 58];
+    const MOST: f64 = 0.999;
+    for (&host, flows) in &packets.hosts {
+        // Loopback counts too, but only a refusal to another host is seen. A program that is to exit leaves
+        // a closed port behind.
+        let has_refused = flows
+            .sent
+            .iter()
+            .any(|(key, it)| ICMP.contains(&key.protocol) && it.packets_in_window > 0);
+        let [at_full, at_closed] = flows.socket_drops;
+        let dropped = at_full
+            + if has_refused && !roles.has(host, RunMode::is_timed) { at_closed } else { 0 };
+        let arrived = |edge: &PacketEdge| -> u64 {
+            edge.flows
+                .iter()
+                .filter(|(hosts, _)| hosts[1] == host)
+                .map(|(_, it)| it.arrivals.count())
+                .sum()
+        };
+        for (_, edge) in
+            edges.iter_mut().filter(|(key, edge)| key.protocol == Some(UDP) && arrived(edge) > 0)
+        {
+            // They are among the done too, so this many more make up the same share of all.
+            let share = (dropped as f64 / edge.arrived.max(1) as f64).min(MOST);
+            let unknown = edge.arrived as f64 * share / (1.0 - share);
+            edge.add_unknown(host, (Doubt::SocketDrops, unknown.ceil() as u64));
         }
     }
 }

@@ -15,8 +15,8 @@ impl TrialAggregator {
                 row.set(column::TRIAL, key.get(column::TRIAL));
                 row.set(column::ATTEMPT, key.get(column::ATTEMPT));
                 row.set(column::NETWORK, key.get(column::NETWORK));
-                row.set_text(column::FROM, trial.scenario.hosts.name(from));
-                row.set_text(column::TO, trial.scenario.hosts.name(to));
+                row.set_text(column::FROM, trial.scenario.hosts.name(self.roles.host(from)));
+                row.set_text(column::TO, trial.scenario.hosts.name(self.roles.host(to)));
                 let expected = expected.or(self.sent.get(&from).copied()).unwrap_or(0);
                 set_counts(&mut row, expected, delivered);
                 // A player who sends only changes skips ticks with nothing lost.

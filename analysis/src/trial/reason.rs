@@ -32,6 +32,14 @@ pub enum InvalidReason {
     OverAllowance { host: String, counter: String, packets: u64 },
     #[error("the shaper could not keep up, and dropped {0} packets or more")]
     ShaperOverflowed(u64),
+    #[error(
+        "the bots ran out of CPU: each of `{role}` used {cores:.2} cores and waited for {waiting:.2} more; use lighter bots, or more cores"
+    )]
+    BotsOutOfCpu { role: String, cores: f64, waiting: f64 },
+    #[error(
+        "the bots' machine ran out of CPU: `{role}` waited for {waiting:.2} cores; use lighter bots, or more cores"
+    )]
+    ServerDisplaced { role: String, waiting: f64 },
     #[error("the shaper was once {:.0} ms late", millis(*.0))]
     ShaperStalled(Duration),
     #[error("the link from {from} to {to} {fault}")]

@@ -102,6 +102,7 @@ impl TrialAggregator {
             to: self.roles.at_port(server, paddlebench_control::TCP, port),
             port: Some(port),
             protocol: None,
+            preset: None,
         };
         self.add_outcome(edge, [Some(host), Some(server)], window, began..ended, kind)
     }
@@ -122,20 +123,18 @@ impl TrialAggregator {
                 self.edges.get(key.clone()),
                 self.requests.seconds.entry((key.clone(), step.second())).or_default(),
             );
-            match kind {
-                OutcomeKind::Answered => {
-                    edge.add_time(step, ended.since(due), hosts);
-                    times.record(ended.since(due));
-                }
+            edge.with_preset(self.roles.preset(hosts), |edge| match kind {
+                OutcomeKind::Answered => edge.add_time(step, ended.since(due), hosts),
                 OutcomeKind::Unknown(doubt) => edge.add_unknown(host, (doubt, 1)),
-                OutcomeKind::ErrorStatus => {
+                _ => {
                     edge.add_failure(step, hosts);
-                    edge.tally.errors += 1;
+                    edge.tally.errors += u64::from(kind == OutcomeKind::ErrorStatus);
                 }
-                OutcomeKind::Unanswered | OutcomeKind::NotConnected => {
-                    edge.add_failure(step, hosts);
-                    *missing += 1;
-                }
+            });
+            match kind {
+                OutcomeKind::Answered => times.record(ended.since(due)),
+                OutcomeKind::Unanswered | OutcomeKind::NotConnected => *missing += 1,
+                OutcomeKind::Unknown(_) | OutcomeKind::ErrorStatus => {}
             }
             if let Some(file) = &mut self.sample_file {
                 file.add_request(series, host, hosts[1], due..ended, kind)?;

@@ -5,45 +5,73 @@ use std::collections::BTreeMap;
 use paddlebench_model::HostId;
 use paddlebench_scenario::{Hosts, Point, ROLE_SEPARATOR, Ready, RunMode, Trial};
 
-/// Each host's roles, and how they run. Under a built-in protocol there are none.
-pub struct Roles(BTreeMap<HostId, Vec<(String, RunMode)>>);
+/// Each host's roles, and its access preset. Under a built-in protocol there are no roles.
+pub struct Roles {
+    by_host: BTreeMap<HostId, Vec<(String, RunMode)>>,
+    /// The host and the role that messages are counted under, by [seat](Point::seats).
+    seats: BTreeMap<HostId, (HostId, String)>,
+    presets: BTreeMap<HostId, String>,
+}
 
 impl Roles {
     /// Those of a trial's programs.
     pub fn of(trial: &Trial) -> Self {
-        let mut roles: BTreeMap<HostId, Vec<_>> = BTreeMap::new();
-        for (host, program) in trial.point.instances(&trial.scenario.hosts) {
-            roles
+        let (hosts, mut by_host, mut seats) =
+            (&trial.scenario.hosts, BTreeMap::<_, Vec<_>>::new(), BTreeMap::new());
+        for ((host, program), seat) in
+            trial.point.instances(hosts).into_iter().zip(trial.point.seats(hosts))
+        {
+            by_host
                 .entry(host)
                 .or_default()
                 .push((program.role_name().to_owned(), program.mode.clone()));
+            seats.insert(seat, (host, program.role_name().to_owned()));
         }
-        Self(roles)
+        Self { by_host, seats, presets: trial.network.presets(hosts) }
     }
 
     /// In a lab, each host is a role of its own, which may stop at any time.
     pub fn of_lab(hosts: &Hosts) -> Self {
-        Self(
-            hosts
-                .ids()
-                .map(|host| (host, vec![(hosts.name(host).to_owned(), RunMode::UntilExit)]))
-                .collect(),
-        )
+        let own = |host| (host, vec![(hosts.name(host).to_owned(), RunMode::UntilExit)]);
+        Self {
+            by_host: hosts.ids().map(own).collect(),
+            seats: BTreeMap::new(),
+            presets: BTreeMap::new(),
+        }
     }
 
     pub(super) fn hosts(&self) -> impl Iterator<Item = HostId> {
-        self.0.keys().copied()
+        self.by_host.keys().copied()
     }
 
     pub(super) fn has(&self, host: HostId, is_it: impl Fn(&RunMode) -> bool) -> bool {
         self.of_host(host).any(|(_, mode)| is_it(mode))
     }
 
-    /// The role that reports the host's messages.
-    pub(super) fn reporter(&self, host: HostId) -> &str {
-        self.of_host(host)
-            .find(|(_, mode)| *mode == RunMode::Reporting)
-            .map_or(Point::PLAYER, |(name, _)| name)
+    /// The role that has this seat.
+    pub(super) fn reporter(&self, seat: HostId) -> &str {
+        self.seats.get(&seat).map_or(Point::PLAYER, |(_, role)| role)
+    }
+
+    /// The host that it is on.
+    pub(super) fn host(&self, seat: HostId) -> HostId {
+        self.seats.get(&seat).map_or(seat, |(host, _)| *host)
+    }
+
+    /// The name of each seat's host.
+    pub(super) fn host_names<'a>(&self, hosts: &'a Hosts) -> Vec<&'a str> {
+        let seats =
+            hosts.ids().chain(self.seats.keys().copied().filter(|it| it.index() >= hosts.count()));
+        seats.map(|seat| hosts.name(self.host(seat))).collect()
+    }
+
+    /// The preset that an operation counts for: its receiver's, or else its sender's.
+    pub(super) fn preset(&self, ends: [Option<HostId>; 2]) -> Option<&str> {
+        ends.into_iter()
+            .rev()
+            .flatten()
+            .find_map(|seat| self.presets.get(&self.host(seat)))
+            .map(String::as_str)
     }
 
     /// All the host's roles, since a packet does not say which one sent it.
@@ -75,6 +103,6 @@ impl Roles {
     }
 
     pub(super) fn of_host(&self, host: HostId) -> impl Iterator<Item = &(String, RunMode)> {
-        self.0.get(&host).into_iter().flatten()
+        self.by_host.get(&host).into_iter().flatten()
     }
 }

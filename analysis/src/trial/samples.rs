@@ -10,7 +10,6 @@ use flate2::write::GzEncoder;
 use paddlebench_control::{OutcomeKind, Sample};
 use paddlebench_model::Series;
 use paddlebench_netcode::{HostId, InputId, Time};
-use paddlebench_scenario::Hosts;
 
 use crate::folder::columns;
 use crate::folder::csv_file::escape_formula;
@@ -43,11 +42,11 @@ fn outcome(is_done: bool) -> &'static str {
 }
 
 impl SampleFile {
-    pub(super) fn create(scratch: &Path, hosts: &Hosts) -> io::Result<Self> {
+    pub(super) fn create(scratch: &Path, names: &[&str]) -> io::Result<Self> {
         let file = GzEncoder::new(tempfile::tempfile_in(scratch)?, Compression::fast());
         let mut writer = csv::WriterBuilder::new().has_headers(false).from_writer(file);
         writer.write_record(columns::names(columns::RAW_SAMPLES))?;
-        let names = hosts.all().iter().map(|host| escape_formula(&host.name).into_owned());
+        let names = names.iter().map(|name| escape_formula(name).into_owned());
         Ok(Self { writer, names: names.collect(), counts: BTreeMap::new() })
     }
 

@@ -1,19 +1,21 @@
 //! Finds when a host's programs fell silent, and what their processes did meanwhile.
 //!
 //! A program that waits for a packet is not silent by its own fault. So a silence runs from the first
-//! data that the host got after it last sent, until it sends again.
+//! data that the host got after it last sent, until it sends again. Data that is never answered, such as
+//! a heartbeat, does not count. Each port that the host serves is also looked at alone.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::ops::Range;
 use std::time::Duration;
 
-use paddlebench_control::{Distribution, Step, UsageSample};
+use paddlebench_control::{Distribution, FlowKey, Step, UsageSample};
 use paddlebench_model::{Endpoint, HostId, Statistic};
 use paddlebench_netcode::Time;
 use paddlebench_scenario::{Trial, units};
 use statrs::statistics::{Data, Median};
 
+use super::flows::ServerPorts;
 use super::usage::{HostUsage, overlap};
 use super::{TrialAggregator, TrialContext};
 use crate::{RoleState, TimelineEntry, Track};
@@ -61,14 +63,22 @@ impl TrialAggregator {
         let end = Time(0) + trial.scenario.duration;
         let (mut replies, mut sends, mut busy_steps) =
             (Waits::default(), Waits::default(), BTreeSet::new());
+        let ports = ServerPorts::of(&self.packets);
+        let port_of = |flow: &FlowKey| (flow.protocol, ports.of_flow(flow));
+        let (two_way, mut served) =
+            (self.two_way_ports(host, port_of)?, BTreeMap::<_, Waits>::new());
         for batch in self.marks.read(host)? {
             for mark in batch?.into_iter().filter(|mark| mark.is_data) {
-                let now = clock.offset(mark.time);
+                let (now, port) = (clock.offset(mark.time), port_of(&mark.flow));
                 if mark.flow.from.0 == Endpoint::Host(host) {
+                    served.entry(port).and_modify(|it| it.end(now));
                     replies.end(now);
                     sends.end(now);
                     sends.since = (now < end).then_some(now);
-                } else if now < end {
+                } else if now < end && (two_way.is_empty() || two_way.contains(&port)) {
+                    if two_way.contains(&port) && mark.flow.to.1 == port.1 {
+                        served.entry(port).or_default().since.get_or_insert(now);
+                    }
                     replies.since.get_or_insert(now);
                     busy_steps.extend((now >= Time(0)).then(|| Step::at(now.since(Time(0)))));
                 }
@@ -76,11 +86,16 @@ impl TrialAggregator {
         }
         let role = self.roles.talker(host);
         let samples = usage.get(&role).map_or(&[][..], Vec::as_slice);
-        let silences = match (sends.all.count(), busy_steps.len()) {
+        let mut silences = match (sends.all.count(), busy_steps.len()) {
             (0, _) => idle_spans(samples, &busy_steps),
             (_, 0) => sends.silences(end),
             _ => replies.silences(end),
         };
+        for own in served.into_values().flat_map(|it| it.silences(end)) {
+            if silences.iter().all(|known| overlap(known, &own) == 0.0) {
+                silences.push(own);
+            }
+        }
         let usual = [0, 1].map(|which| {
             Data::new(Vec::from_iter(samples.iter().map(|it| cores(it)[which]))).median()
         });
@@ -97,6 +112,27 @@ impl TrialAggregator {
             self.timeline.add_moment(Track::Silence, &role, entry);
         }
         Ok(())
+    }
+
+    /// The server ports at which the host both sends and receives data.
+    fn two_way_ports(
+        &self,
+        host: HostId,
+        port_of: impl Fn(&FlowKey) -> (u8, u16),
+    ) -> io::Result<BTreeSet<(u8, u16)>> {
+        const ENOUGH: u64 = 10;
+        let mut counts: BTreeMap<_, [u64; 2]> = BTreeMap::new();
+        for batch in self.marks.read(host)? {
+            for mark in batch?.into_iter().filter(|mark| mark.is_data) {
+                counts.entry(port_of(&mark.flow)).or_default()
+                    [usize::from(mark.flow.from.0 == Endpoint::Host(host))] += 1;
+            }
+        }
+        Ok(counts
+            .into_iter()
+            .filter(|(_, both)| both.iter().all(|it| *it >= ENOUGH))
+            .map(|(port, _)| port)
+            .collect())
     }
 }
 

@@ -22,12 +22,16 @@ impl TrialAggregator {
         self.logs.push((host, role.to_owned(), lines));
     }
 
-    pub(super) fn add_steps(&mut self, host: HostId, slice: &Slice) {
-        let role = self.roles.reporter(host);
+    pub(super) fn add_steps(&mut self, seat: HostId, slice: &Slice) {
+        let (host, role) = (self.roles.host(seat), self.roles.reporter(seat));
         let steps = || (slice.second * Step::PER_SECOND as u32..).map(Step).zip(&slice.steps);
         let line = self.timeline.line(Track::Time(Series::Latency), &format!("to {role}"));
         steps().for_each(|(step, it)| {
-            line.add_times(step, it.latency, [it.slowest_sender, Some(host)])
+            line.add_times(
+                step,
+                it.latency,
+                [it.slowest_sender.map(|seat| self.roles.host(seat)), Some(host)],
+            )
         });
         let line = self.timeline.line(Track::Time(Series::Own), role);
         steps().for_each(|(step, it)| line.add_times(step, it.own_latency, [Some(host), None]));

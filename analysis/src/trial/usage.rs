@@ -7,11 +7,11 @@ use std::ops::Range;
 use paddlebench_control::{Owner, Step, UsageSample};
 use paddlebench_model::{HostId, Kind};
 use paddlebench_netcode::Time;
-use paddlebench_scenario::{Point, RunMode, Trial};
+use paddlebench_scenario::{Point, Program, RunMode, Trial};
 
 use super::{TrialAggregator, TrialContext};
 use crate::timeline::Line;
-use crate::{EdgeKey, Row, Track, column};
+use crate::{EdgeKey, InvalidReason, Row, Track, column};
 
 /// A role's waiting is known only if the threads that lived to be read used this share of its CPU time.
 const SEEN_SHARE: f64 = 0.8;
@@ -56,6 +56,7 @@ impl TrialAggregator {
                 roles.entry(role.clone()).or_default().is_incomplete = true;
             }
         }
+        self.other_faults.extend(overloaded_bots(&roles, trial));
         let columns = [column::CPU_CORES, column::CPU_WAIT_CORES, column::MEMORY_MAX_MB];
         // For each column, the highest figure that is known, and the most that any other can be.
         let mut highest = [(None::<f64>, 0f64); 3];
@@ -179,6 +180,38 @@ impl RoleUsage {
             },
         ]
     }
+}
+
+/// Bots that are short of CPU send too little and read too late, and those that take a server's core from
+/// it make it look weaker than it is.
+fn overloaded_bots(roles: &BTreeMap<String, RoleUsage>, trial: &Trial) -> Option<InvalidReason> {
+    /// The share of its time that a bot may wait for a core, as a tick may be late by a quarter.
+    const MOST_WAITING: f64 = 0.25;
+    /// So many cores are what one thread uses that never rests.
+    const ONE_THREAD: std::ops::Range<f64> = 0.9..1.05;
+    /// A server that wants a whole core may be kept from it for this share of the time.
+    const MOST_DISPLACED: f64 = 0.2;
+    let (point, instances) = (trial.point, trial.point.instances(&trial.scenario.hosts));
+    let per_host = |program: &Program| {
+        let hosts = instances.iter().filter(|(_, it)| it.role == program.role).count();
+        let usage = roles.get(program.role_name()).map_or([0.0; 2], |it| [it.cpu, it.wait]);
+        usage.map(|seconds| seconds / hosts as f64 / trial.scenario.duration.as_secs_f64())
+    };
+    let (bots, others): (Vec<_>, Vec<_>) =
+        point.programs().iter().partition(|it| point.is_bots(it));
+    for program in &bots {
+        let ([cores, waiting], role) = (per_host(program), program.role_name().to_owned());
+        if waiting > MOST_WAITING || (!others.is_empty() && ONE_THREAD.contains(&(cores + waiting)))
+        {
+            return Some(InvalidReason::BotsOutOfCpu { role, cores, waiting });
+        }
+    }
+    others.iter().filter(|it| !bots.is_empty() && point.is_server(it)).find_map(|server| {
+        let [cores, waiting] = per_host(server);
+        (cores + waiting >= ONE_THREAD.start && waiting > MOST_DISPLACED * (cores + waiting)).then(
+            || InvalidReason::ServerDisplaced { role: server.role_name().to_owned(), waiting },
+        )
+    })
 }
 
 /// In seconds.

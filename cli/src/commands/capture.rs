@@ -79,7 +79,7 @@ impl Capture {
 
     /// `None` if it was interrupted.
     async fn measure(&self) -> anyhow::Result<Option<Captured>> {
-        let (scenario, network) = self.network.load()?;
+        let (scenario, network) = self.network.load(None)?;
         let requirements = Requirements {
             expected_duration: self.duration,
             longest_measurement: self.duration,

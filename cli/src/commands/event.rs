@@ -4,14 +4,16 @@ use super::lab_socket;
 use crate::commands::exit::Exit;
 use crate::lab::server::Call;
 
-/// Inside `lab`, apply a schedule entry now, and return once it holds
+/// Change a running `lab` now, and return once the change holds
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   paddlebench event '{ partition: [[us], [eu, jp]] }'
   paddlebench event '{ heal: true }'
+  paddlebench event '{ network: wan }'
+  paddlebench event '{ access: { alice: 4g } }'
   paddlebench event '{ pause: eu, for: 2s }'")]
 pub(crate) struct Event {
-    /// The entry as in a network's `schedule`, with no `at`
+    /// The entry as in a network's `schedule`, with no `at`; or another `network`, or other `access` links
     entry: String,
 }
 

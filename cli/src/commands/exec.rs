@@ -3,8 +3,8 @@ use std::io::{self, IsTerminal};
 use std::sync::Arc;
 
 use anyhow::{Context, anyhow};
-use paddlebench_control::{Chunk, Ending, FLOW_WINDOW, FromProgram, Outbound, ToProgram};
-use paddlebench_runner::describe_start_failure;
+use paddlebench_control::{Chunk, Ending, FLOW_WINDOW, FromProgram, Outbound, Stream, ToProgram};
+use paddlebench_runner::{Caller, describe_start_failure};
 use rustix::process::Signal;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::signal::unix::{SignalKind, signal};
@@ -17,13 +17,14 @@ use crate::commands::exit::Exit;
 use crate::commands::terminal;
 use crate::lab::server::{Answer, Call};
 
-/// Inside `lab`, run a program on one of its hosts, with stdio, terminal, signals and exit code
+/// Run a program on a host of a running `lab`, with stdio, terminal, signals and exit code
 /// passed through
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   paddlebench exec h2 -- iperf3 --server --one-off &
   paddlebench exec h1 -- iperf3 --client $PADDLEBENCH_ADDR_h2")]
 pub(crate) struct Exec {
+    /// A host, or a role that has one
     host: String,
     #[arg(required = true, trailing_var_arg = true, allow_hyphen_values = true)]
     command: Vec<OsString>,
@@ -41,12 +42,12 @@ impl Exec {
         let (mut answers, calls) = lab_socket::connect("exec").await?;
 
         let program = self.command[0].to_string_lossy().into_owned();
-        let folder = std::env::current_dir().context("cannot find the working folder")?;
+        let caller = Caller::here().context("cannot find the working folder")?;
         let (terminal, mut raw_mode) = (own_terminal::describe(), None);
         let _ = calls.send(Call::Run {
             host: self.host.clone(),
             command: self.command,
-            folder,
+            caller,
             terminal,
         });
         let tell = |message| drop(calls.send(Call::Program(message)));
@@ -128,8 +129,11 @@ async fn forward_size(calls: Outbound<Call>, mut resized: tokio::signal::unix::S
 }
 
 async fn write(chunk: &Chunk) -> io::Result<()> {
-    let stream: &mut (dyn tokio::io::AsyncWrite + Unpin) =
-        if chunk.is_error { &mut tokio::io::stderr() } else { &mut tokio::io::stdout() };
+    let stream: &mut (dyn tokio::io::AsyncWrite + Unpin) = if chunk.stream == Stream::Stderr {
+        &mut tokio::io::stderr()
+    } else {
+        &mut tokio::io::stdout()
+    };
     stream.write_all(&chunk.bytes).await?;
     stream.flush().await
 }

@@ -10,13 +10,14 @@ use paddlebench_lab::CommandGuard;
 use paddlebench_report::{Verdict, describe_network, overview};
 use paddlebench_results::{Folder, Writer};
 use paddlebench_runner::{LabSession, Requirements, Runner, describe_start_failure};
-use paddlebench_scenario::{Network, Scenario};
+use paddlebench_scenario::{Network, Scenario, units};
 use rustix::process::{Pid, Signal, kill_process};
 use tokio::process::{Child, Command};
 use tokio::signal::unix::SignalKind;
 
 use super::host_args::HostArgs;
 use super::interruption::Interruption;
+use super::lab_forward::{self, Forward};
 use super::lab_socket;
 use super::network_args::NetworkArgs;
 use crate::commands::exit::Exit;
@@ -31,6 +32,7 @@ const EXIT_TIMEOUT: Duration = Duration::from_secs(3);
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   paddlebench lab mine.yaml --network wan
+  paddlebench lab game.yaml --forward udp:7777=server:7777 --as alice
   paddlebench lab mine.yaml --network wan -- sh -c 'paddlebench exec h1 -- ping -c 5 $PADDLEBENCH_ADDR_h2'
 
 The exit code is the command's, or 4 if that succeeded but packets bypassed the shaper.")]
@@ -46,6 +48,12 @@ pub(crate) struct Lab {
     /// Also write each host's packets, as its programs saw them [default --out: results/<name>-lab-<time>]
     #[arg(long)]
     pcap: bool,
+    /// Let programs on this machine into the lab through a port, as in udp:7777=server:7777; may be repeated
+    #[arg(long, value_parser = Forward::parse, value_name = "PROTOCOL:[ADDRESS:]PORT=HOST:PORT")]
+    forward: Vec<Forward>,
+    /// The host that those programs are in the lab; it is added if the scenario has none of that name
+    #[arg(long = "as", value_parser = units::name, default_value = "desktop", requires = "forward", value_name = "HOST")]
+    entry: String,
     #[command(flatten)]
     hosts: HostArgs,
 }
@@ -53,7 +61,8 @@ pub(crate) struct Lab {
 impl Lab {
     pub(super) async fn execute(self) -> anyhow::Result<Exit> {
         let mut interruption = Interruption::listen(&[SignalKind::hangup(), SignalKind::quit()])?;
-        let (scenario, network) = self.network.load()?;
+        let (scenario, network) =
+            self.network.load((!self.forward.is_empty()).then_some(&self.entry))?;
         let out = self.out.clone().or_else(|| self.pcap.then(|| run_folder::of_lab(&scenario)));
         out.as_deref().map(Writer::check_vacant).transpose()?;
         let mut requirements = Requirements::of_lab(&scenario, &network);
@@ -78,6 +87,10 @@ impl Lab {
         out: Option<&Path>,
         interruption: &mut Interruption,
     ) -> anyhow::Result<Exit> {
+        let (entry, mut forwards) = (scenario.hosts.find(&self.entry), Vec::new());
+        for forward in &self.forward {
+            forwards.push(forward.listen(&scenario.hosts, entry.clone()?).await?);
+        }
         let Some(session) =
             interruption.run_until_signal(LabSession::open(runner, scenario, network, out)).await
         else {
@@ -85,13 +98,18 @@ impl Lab {
         };
         let mut session = session?;
         let (mut server, connector) = Server::new();
-        let socket = lab_socket::listen(connector)?;
+        let socket = lab_socket::listen(connector).await?;
         let (hosts, links) = (scenario.hosts.count(), describe_network(network, &scenario.hosts));
         terminal::note(&format!(
             "Lab of {hosts} hosts on {} ({links}); {}",
             network.label(),
             session.describe()
         ));
+        if !forwards.is_empty() {
+            let channel =
+                session.take_tunnel_channel(entry?).context("these hosts cannot forward ports")?;
+            lab_forward::serve(forwards, channel, session.addresses());
+        }
         let shell = [std::env::var_os("SHELL").unwrap_or("sh".into())];
         if self.command.is_empty() {
             let example = scenario.hosts.all()[0].name.escape_debug();
@@ -104,7 +122,7 @@ impl Lab {
         command
             .args(&words[1..])
             .envs(session.environment())
-            .env(lab_socket::VARIABLE, &socket)
+            .env(lab_socket::VARIABLE, socket.as_os_str())
             .env("PATH", path_with_this_program()?);
         let mut child = match command.kill_on_drop(true).spawn() {
             Ok(child) => child,
@@ -119,7 +137,7 @@ impl Lab {
         };
         let guard = child
             .id()
-            .map(|pid| CommandGuard::new(pid, lab_socket::VARIABLE, &socket))
+            .map(|pid| CommandGuard::new(pid, lab_socket::VARIABLE, &socket.to_string_lossy()))
             .transpose()?;
         let status = match server
             .serve(

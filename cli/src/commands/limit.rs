@@ -23,6 +23,7 @@ use crate::{Error, run_folder};
 #[command(after_help = "Examples:
   paddlebench limit game.yaml --network wan --vary rtt=10ms..500ms
   paddlebench limit game.yaml --network wan --vary players=2..32
+  paddlebench limit bots.yaml --vary count=2..200
   paddlebench limit envelope --backend sim --vary rtt=10ms..500ms --vary loss=0%..10%")]
 pub(crate) struct Limit {
     #[command(flatten)]
@@ -123,16 +124,18 @@ impl Limit {
 
     fn prepare(&self) -> anyhow::Result<Prepared> {
         let source = scenario_args::source(self.scenario.scenario.as_deref())?;
-        let mut scenario = Scenario::parse(&source)?;
-        scenario.override_repeats(Some(Repeats::Auto))?;
-        let (mut scenario, only) = self.scenario.adjust(scenario)?;
-        scenario.budgets.retain(|budget| budget.requirement.reference != Some(Reference::Baseline));
+        let scenario = Scenario::parse(&source)?;
         let network = super::network_args::choose(&scenario, self.network.as_deref())?.to_owned();
         if !scenario.network_names().contains(&&network[..]) {
             return Err(Diagnostic::unknown("network", &network, scenario.network_names()).into());
         }
-        let template = Template::new(source, &scenario, &network)?;
+        let mut template = Template::new(source, &scenario, &network)?;
         let ranges = self.ranges(&template).context("--vary")?;
+        let mut scenario =
+            template.make_room(&Vec::from_iter(ranges.iter().map(|it| (it.key, it.ends[1]))))?;
+        scenario.override_repeats(Some(Repeats::Auto))?;
+        let (mut scenario, only) = self.scenario.adjust(scenario)?;
+        scenario.budgets.retain(|budget| budget.requirement.reference != Some(Reference::Baseline));
         let request = json!({
             "scenario": scenario.without_secrets().to_json(), "network": network, "only": only.conditions(),
             "vary": Vec::from_iter(ranges.iter().map(|it| json!({ it.key.name(): it.ends }))),
@@ -217,7 +220,12 @@ fn as_text(found: &[Found]) -> String {
         });
         format!("{} on {}{} {}.", it.point, it.network, String::from_iter(at), it.answer)
     };
-    terminal::paragraphs(&Vec::from_iter(found.iter().map(sentence)))
+    let one = |it: &Found| {
+        let table = Some(paddlebench_report::capacity_table(it)).filter(|it| !it.rows.is_empty());
+        table.map(|it| terminal::table(&it) + "\n\n").unwrap_or_default()
+            + &terminal::paragraphs(&[sentence(it)])
+    };
+    Vec::from_iter(found.iter().map(one)).join("\n")
 }
 
 /// Success if every point passes somewhere.

@@ -20,7 +20,9 @@ mod host_args;
 mod image;
 mod init;
 mod interruption;
+mod kit;
 mod lab;
+mod lab_forward;
 mod lab_socket;
 mod limit;
 mod logging;
@@ -40,6 +42,7 @@ mod terminal;
 mod trend;
 mod tune;
 mod verdict_args;
+mod watch;
 
 use std::process::ExitCode;
 
@@ -80,6 +83,7 @@ enum Command {
     Capture(capture::Capture),
     Plan(plan::Plan),
     Schema(schema::Schema),
+    Kit(kit::Kit),
     Run(Box<run::Run>),
     Gate(Box<gate::Gate>),
     Limit(Box<limit::Limit>),
@@ -92,6 +96,7 @@ enum Command {
     Lab(lab::Lab),
     Exec(exec::Exec),
     Event(event::Event),
+    Watch(watch::Watch),
     #[cfg(feature = "play")]
     Play(play::Play),
     Doctor(doctor::Doctor),
@@ -137,6 +142,8 @@ impl Command {
             Self::Play(play) => block_on(play.execute())??,
             Self::Image(image) => block_on(image.execute())??,
             Self::Init(init) => init.execute()?,
+            Self::Kit(kit) => kit.execute()?,
+            Self::Watch(watch) => block_on(watch.execute())??,
             Self::Schema(schema) => schema.execute()?,
             Self::Completions(completions) => completions.execute()?,
             Self::Doctor(doctor) => block_on(doctor.execute())??,

@@ -15,8 +15,13 @@ pub(super) struct NetworkArgs {
 }
 
 impl NetworkArgs {
-    pub(super) fn load(&self) -> anyhow::Result<(Scenario, Network)> {
-        let scenario = Scenario::parse_for_lab(&scenario_args::source(self.scenario.as_deref())?)?;
+    /// `guest` is a host to add, unless the scenario has it.
+    pub(super) fn load(&self, guest: Option<&str>) -> anyhow::Result<(Scenario, Network)> {
+        let source = scenario_args::source(self.scenario.as_deref())?;
+        let scenario = guest.map_or_else(
+            || Scenario::parse_for_lab(&source),
+            |name| Scenario::parse_for_lab_with(&source, name),
+        )?;
         scenario.notes().iter().for_each(|note| super::terminal::note(note));
         let network = scenario.network(choose(&scenario, self.network.as_deref())?)?.clone();
         Ok((scenario, network))

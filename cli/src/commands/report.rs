@@ -43,6 +43,8 @@ pub(super) fn print_overview(folder: &Folder, verdict: &Verdict) -> anyhow::Resu
     let cells = Vec::from_iter(others.map(|(cell, _)| cell));
     let tables = [
         overview::table(&cells),
+        overview::presets(&cells),
+        overview::stages(&cells),
         overview::edges(&cells),
         overview::extras(&cells),
         overview::leading_flows(&cells),

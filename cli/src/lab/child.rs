@@ -1,7 +1,7 @@
 use std::os::unix::process::ExitStatusExt;
 use std::process::{ExitStatus, Output};
 
-use paddlebench_control::{Ending, FromProgram, ToProgram};
+use paddlebench_control::{Ending, FromProgram, Stream, ToProgram};
 use paddlebench_runner::describe_start_failure;
 
 use super::server::{Answer, Call};
@@ -62,7 +62,11 @@ impl<'a> Child<'a> {
         match message {
             FromProgram::Output(chunks) => {
                 for chunk in chunks {
-                    let stream = if chunk.is_error { &mut self.stderr } else { &mut self.stdout };
+                    let stream = if chunk.stream == Stream::Stderr {
+                        &mut self.stderr
+                    } else {
+                        &mut self.stdout
+                    };
                     stream.extend(chunk.bytes);
                 }
             }

@@ -4,6 +4,7 @@ use std::process::Output;
 
 use paddlebench_control::ToProgram;
 use paddlebench_netcode::HostId;
+use paddlebench_runner::Caller;
 use paddlebench_scenario::Diagnostic;
 use socket2::Socket;
 
@@ -54,12 +55,12 @@ impl<'a> Host<'a> {
             command.into_iter().map(|word| word.as_ref().to_owned()).collect();
         let no_program = || Diagnostic::new("the command is empty", "name a program");
         let program = command.first().ok_or_else(no_program)?.to_string_lossy().into_owned();
-        let folder = std::env::current_dir()
-            .map_err(|error| self.cannot("find the working folder", error))?;
+        let caller =
+            Caller::here().map_err(|error| self.cannot("find the working folder", error))?;
         let exchange = self.lab.worker.call(Call::Run {
             host: self.name().to_owned(),
             command,
-            folder,
+            caller,
             terminal: None,
         });
         exchange.receive()?;

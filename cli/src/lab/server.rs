@@ -1,14 +1,13 @@
-//! Serves a lab's clients: threads that use the library, and `exec` and `event` processes.
+//! Serves a lab's clients: threads that use the library, and `exec`, `event` and `watch` processes.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc;
 
 use paddlebench_control::{FromProgram, Outbound, TerminalSize, ToProgram};
 use paddlebench_model::{HostId, Link};
-use paddlebench_runner::LabSession;
+use paddlebench_runner::{Caller, LabSession, LinkReading};
 use paddlebench_scenario::{Hosts, Source};
 use rustix::process::Signal;
 use serde::{Deserialize, Serialize};
@@ -22,12 +21,13 @@ pub(crate) enum Call {
     Run {
         host: String,
         command: Vec<OsString>,
-        folder: PathBuf,
+        caller: Caller,
         terminal: Option<(TerminalSize, String)>,
     },
     Program(ToProgram),
-    /// A schedule entry, in YAML.
+    /// An event, in YAML.
     Event(String),
+    ReadLinks,
     SetLink {
         from: HostId,
         to: HostId,
@@ -43,6 +43,8 @@ pub(crate) enum Answer {
         has_terminal: bool,
     },
     Applied,
+
+    Links(Vec<LinkReading>),
     Program(FromProgram),
 }
 
@@ -212,12 +214,12 @@ impl Client {
         hosts: &Hosts,
     ) -> Result<Option<Answer>, Error> {
         match call {
-            Call::Run { host, command, folder, terminal } => {
-                let host = hosts.find(&host)?;
+            Call::Run { host, command, caller, terminal } => {
+                let host = hosts.find_one(&host)?;
                 let has_terminal = terminal.is_some() && session.has_terminals(host).await?;
                 self.program = Some(
                     session
-                        .launch(host, command, &folder, terminal.filter(|_| has_terminal))
+                        .launch(host, command, caller, terminal.filter(|_| has_terminal))
                         .await?,
                 );
                 return Ok(Some(Answer::Launched { has_terminal }));
@@ -231,6 +233,7 @@ impl Client {
             Call::Event(entry) => {
                 session.apply_event(&Source::new("the event", entry.as_bytes())).await?
             }
+            Call::ReadLinks => return Ok(Some(Answer::Links(session.read_links().await?))),
             Call::SetLink { from, to, link } => session.set_link(from, to, link).await?,
         }
         Ok(Some(Answer::Applied))

@@ -12,6 +12,7 @@ mod conformance;
 mod daemons;
 mod docker;
 mod escapes;
+mod games;
 mod gate_sides;
 mod guest;
 mod home_networks;

@@ -163,8 +163,15 @@ impl Accounts {
     /// Records that this host made a message for `receivers` other players.
     pub fn send(&mut self, phase: Phase, receivers: u64) {
         if let Phase::Window(step) = phase {
+            self.slice_of(step).0.sent += 1;
+        }
+        self.address(phase, receivers);
+    }
+
+    /// Adds to the receivers of a message that this host made.
+    pub fn address(&mut self, phase: Phase, receivers: u64) {
+        if let Phase::Window(step) = phase {
             let (slice, _) = self.slice_of(step);
-            slice.sent += 1;
             slice.expected += receivers;
             slice.steps[step.position()].expected += receivers as u32;
         }

@@ -23,6 +23,11 @@ impl Timeline {
         [&self.first].into_iter().chain(self.schedule.iter().map(|(_, link)| link))
     }
 
+    /// The link that it has at this time since the start.
+    pub fn at(&self, time: Duration) -> Link {
+        self.schedule.iter().rfind(|(from, _)| *from <= time).map_or(self.first, |(_, link)| *link)
+    }
+
     /// Whether it affects packets at any time.
     pub fn is_shaped(&self) -> bool {
         self.first.is_shaped() || !self.schedule.is_steady()
@@ -131,9 +136,11 @@ impl LinkScheduleCursor {
         Self { schedule, seed, ..Self::default() }
     }
 
-    /// Sets the time that the schedule counts from.
+    /// Sets the time that the schedule counts from. With another time than before, it starts over.
     pub fn begin(&mut self, start: Duration) {
-        self.start = Some(start);
+        if self.start.replace(start).is_some_and(|before| before != start) {
+            self.taken = 0;
+        }
     }
 
     /// Follows another schedule from its beginning, so that its latest change is due at once.

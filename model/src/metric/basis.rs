@@ -12,6 +12,8 @@ pub enum Kind {
     Time(Series),
     /// The samples of the custom metric with this name.
     Custom(String),
+    /// The part of each message's latency that ends at the stage with this name.
+    Stage(String),
     /// A role's packets.
     Traffic,
     /// A role's CPU time and memory.

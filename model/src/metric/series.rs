@@ -111,4 +111,6 @@ pub enum Doubt {
     InFlight,
     /// A host had too many packets to time each.
     TooManyPackets,
+    /// A host's kernel dropped some of the datagrams that arrived.
+    SocketDrops,
 }

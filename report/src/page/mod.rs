@@ -99,6 +99,7 @@ fn feel(cells: &[Cell], sweep_charts: &[Markup]) -> Markup {
         cells.first().map(|cell| describe_networks(&cell.folder.scenario)).unwrap_or_default();
     html! {
         (table(&overview::table(cells)))
+        (table(&overview::presets(cells)))
         (table(&overview::extras(cells)))
         @for (name, phrase) in networks { div.soft { b { (name) } ": " (phrase) } }
         @if !percentiles.is_empty() {
@@ -123,6 +124,7 @@ fn feel(cells: &[Cell], sweep_charts: &[Markup]) -> Markup {
 fn why(cells: &[Cell], checks: &WorstChecks) -> Markup {
     let (trials, left_out) = trial_detail::sections(cells, checks);
     let tables = [
+        ("A message's time, stage by stage", overview::stages(cells)),
         ("Each edge", overview::edges(cells)),
         ("Each role's CPU and memory", overview::resources(cells.iter())),
         ("The largest flows, as they arrived in each first repeat", overview::flows(cells.iter())),
@@ -204,6 +206,7 @@ fn sweep_charts(
             unswept.extend(&sweep.cells);
         } else {
             leading.extend(by_metric.next().unwrap_or_default());
+            leading.extend(sweeps::servers_cpu(sweep));
         }
         further.extend(by_metric.flatten());
     }

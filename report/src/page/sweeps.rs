@@ -1,5 +1,7 @@
 //! Metrics along what is swept: a line for one number, a heat map for two, and several of those for more.
 
+use std::collections::BTreeMap;
+
 use maud::Markup;
 use paddlebench_model::{Merge, Metric, Unit};
 use paddlebench_results::{Cell, Limit, Outcome, Reading};
@@ -121,6 +123,30 @@ fn lines(sweep: &Sweep, axis: &Axis, metric: &'static Metric) -> Vec<Markup> {
         Plot { title, x: &x, y: &metric_title(metric), steps, traces }.render_with_fitting_scales()
     };
     sweep.facets(&[axis]).chunks(chart::SERIES.len()).take(MAX_FACETS).filter_map(chart).collect()
+}
+
+/// The CPU of each role that a crowd loads, by the crowd's count.
+pub(super) fn servers_cpu(sweep: &Sweep) -> Option<Markup> {
+    let axis = sweep.numeric.iter().find(|it| it.key.is_count())?;
+    let mut lines: BTreeMap<String, Vec<(f64, f64)>> = BTreeMap::new();
+    for (title, cells) in sweep.facets(&[axis]) {
+        for cell in cells {
+            for (role, cores) in cell.servers_cpu() {
+                lines
+                    .entry(format!("{role}, {title}"))
+                    .or_default()
+                    .extend(axis.number(cell).map(|x| (x, cores)));
+            }
+        }
+    }
+    let trace = |((name, mut points), colour): ((String, Vec<(f64, f64)>), _)| {
+        points.sort_by(|a, b| a.0.total_cmp(&b.0));
+        Trace { name, colour, stroke: Stroke::Line, points }
+    };
+    let traces = Vec::from_iter(lines.into_iter().zip(chart::SERIES).map(trace));
+    let title = format!("{}: CPU by {}", sweep.cells[0].point.workload, axis.key.short_name());
+    Plot { title, x: &axis_title(axis.key), y: "CPU (cores)", steps: Vec::new(), traces }
+        .render_with_fitting_scales()
 }
 
 /// The text and the limit of each absolute budget that covers one of the cells, on a wanted metric.

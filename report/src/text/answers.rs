@@ -91,6 +91,7 @@ fn of_cells(sweep: &Sweep, cells: &[&Cell], axes: &[Axis], checks: &WorstChecks)
                     budget,
                     seen,
                     repeats: cell.planned,
+                    cpu_cores: Default::default(),
                 })
             };
             let mut tried = Vec::from_iter(judged.iter().filter_map(tried));

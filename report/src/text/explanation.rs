@@ -2,7 +2,7 @@
 
 use paddlebench_model::Unit;
 use paddlebench_results::{
-    Cause, CauseKind, Caveat, Explanation, RemainderPart, RoleState, Stalls,
+    Cause, CauseKind, Caveat, Explanation, MessageStage, RemainderPart, RoleState, Stalls,
 };
 use paddlebench_scenario::metric_named;
 
@@ -120,7 +120,12 @@ fn notes(explanation: &Explanation, show: impl Fn(f64) -> String) -> Vec<String>
         format!("{} {what}", time(*ms))
     };
     let parts = Vec::from_iter(remainder.parts.iter().filter(|(_, ms)| **ms > 0.0).map(part));
+    let spent = |ms: fn(&MessageStage) -> f64| {
+        let stages = explanation.stages.iter().filter(super::breakdowns::is_notable);
+        Vec::from_iter(stages.map(|it| format!("{} until `{}`", time(ms(it)), it.name))).join(", ")
+    };
     let notes = [
+(!explanation.stages.is_empty()).then(|| format!("The mean message takes {}. The slowest 1% take {}.", spent(|it| it.mean_ms), spent(|it| it.slowest_ms))),
         (!parts.is_empty()).then(|| format!("On a perfect network, the mean input spends {}.", parts.join(", "))),
         overlap.map(|amount| match amount > 0.0 {
             true => format!("The causes overlap by {}: they hit the same operations, or make each other worse.", show(amount)),

@@ -64,6 +64,9 @@ fn describe_doubt(doubt: Doubt, host: &str) -> String {
             return format!("packets from {host} were still on their way at the end");
         }
         Doubt::TooManyPackets => return format!("{host} had too many packets to time each"),
+        Doubt::SocketDrops => {
+            return format!("{host} dropped datagrams at a full or closed socket");
+        }
         Doubt::Overlap => "had requests that overlap",
         Doubt::Push => "got data that it had not asked for",
         Doubt::Framing => "exchanged HTTP whose start or end could not be seen",

@@ -1,6 +1,7 @@
 //! Results as sentences and tables, for the terminal, the report and Markdown.
 
 pub(crate) mod answers;
+mod breakdowns;
 pub(crate) mod explanation;
 pub(crate) mod headline;
 mod judgement;
@@ -76,7 +77,7 @@ pub fn figure(value: Option<f64>, unit: Unit) -> String {
         (Some(value), Unit::Share) => digits(value * 100.0) + "%",
         (Some(value), Unit::Count) => units::decimal(value, 1),
         (Some(value), Unit::Number) => digits(value),
-        (Some(value), Unit::Cores) => format!("{value:.3} cores"),
+        (Some(value), Unit::Cores) => format!("{:.3} cores", (value * 1e3).round() / 1e3 + 0.0),
         (Some(value), Unit::Megabytes) => digits(value) + " MB",
         (Some(value), Unit::Pixels) => digits(value) + " px",
         (Some(value), Unit::Kbps) => digits(value) + " kbit/s",

@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 
 use paddlebench_model::{Column, Kind, Metric, Series, Statistic, Unit};
 use paddlebench_results::{Caveat, Cell, Edge, EdgeKey, Folder, Row, Tally, column};
+use paddlebench_scenario::EdgeSelector;
 use statrs::statistics::Statistics;
 use strum::VariantArray;
 
+pub use super::breakdowns::{presets, stages};
 pub use super::warnings::warnings;
 use crate::text::headline::flows_of;
 use crate::text::{Describe, series_name};
@@ -202,7 +204,10 @@ pub fn resources<'a>(cells: impl Iterator<Item = &'a Cell<'a>>) -> Table {
     let metrics = [column::CPU_CORES, column::CPU_WAIT_CORES, column::MEMORY_MAX_MB]
         .map(|it| Metric::of_column(it.name));
     for cell in cells {
-        let figures = metrics.into_iter().flatten().map(|metric| (metric.unit, cell.spans(metric)));
+        let figures = metrics
+            .into_iter()
+            .flatten()
+            .map(|metric| (metric.unit, cell.spans(metric, &EdgeSelector::every_edge())));
         let mut by_role: BTreeMap<String, Vec<String>> = BTreeMap::new();
         for (unit, spans) in figures {
             for (edge, span) in spans {
@@ -346,7 +351,9 @@ pub fn edges(cells: &[Cell]) -> Table {
         let tails = Series::VARIANTS
             .iter()
             .map(|series| Metric::of_series(*series, Statistic::PerMille(990)));
-        let tails = BTreeMap::from_iter(tails.flat_map(|metric| cell.spans(metric)));
+        let tails = BTreeMap::from_iter(
+            tails.flat_map(|metric| cell.spans(metric, &EdgeSelector::every_edge())),
+        );
         // The main table has all that there is to say of a lone edge of deliveries.
         let is_timed = |key: &&&EdgeKey| matches!(key.kind, Kind::Time(_));
         if cell.leading_series() == Some(Series::Latency)

@@ -53,7 +53,12 @@ pub fn slow_stretches(cells: &[Cell], verdict: &Verdict) -> Vec<String> {
         cells.iter().filter(|cell| has_failed(cell) || cell.point.kind.is_programs()),
     );
     shown.sort_by_key(|cell| !has_failed(cell));
-    shown.into_iter().filter_map(lines).take(LISTED).flatten().collect()
+    let mut all = shown.into_iter().filter_map(lines);
+    let listed = Vec::from_iter(all.by_ref().take(LISTED).flatten());
+    listed
+        .into_iter()
+        .chain(all.next().map(|_| "The report has those of the other trials.".to_owned()))
+        .collect()
 }
 
 pub(crate) fn describe(cell: &Cell, stretch: &Stretch) -> String {

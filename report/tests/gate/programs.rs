@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use paddlebench_control::{Chunk, Phase, ScheduledEvents};
+use paddlebench_control::{Chunk, Phase, ScheduledEvents, Stream};
 use paddlebench_netcode::{HostId, Time};
 use paddlebench_results::{Attempt, LinkRecord, Outcome, TrialAggregator, TrialContext};
 use paddlebench_runner::ProgramRecorder;
@@ -89,7 +89,7 @@ fn attempt(trial: &Trial, truth: &Truth, scratch: &std::path::Path) -> Attempt {
                     Phase::Warmup,
                     &Chunk {
                         read: Time(at * MS),
-                        is_error: false,
+                        stream: Stream::Stdout,
                         bytes: format!("{line}\n").into(),
                     },
                 )
@@ -100,7 +100,7 @@ fn attempt(trial: &Trial, truth: &Truth, scratch: &std::path::Path) -> Attempt {
                 .handle_output(
                     host.index(),
                     Phase::Warmup,
-                    &Chunk { read: Time(now * MS), is_error: false, bytes: Vec::new() },
+                    &Chunk { read: Time(now * MS), stream: Stream::Stdout, bytes: Vec::new() },
                 )
                 .unwrap();
         }

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use paddlebench_control::{
     Call, Chunk, FlowCounts, FlowKey, HostFlows, OutcomeKind, PacketMark, Phase, RequestOutcome,
-    ScheduledEvents, UDP,
+    ScheduledEvents, Stream, UDP,
 };
 use paddlebench_model::{Endpoint, HostId, Kind, Metric, Series, Statistic};
 use paddlebench_netcode::{Seed, Time};
@@ -146,7 +146,9 @@ fn attempt(
                 aggregator.add_custom(host, role(host), metrics);
             }
         }
-        Kind::Time(_) | Kind::Traffic | Kind::Resources => unreachable!("no case has it"),
+        Kind::Time(_) | Kind::Traffic | Kind::Resources | Kind::Stage(_) => {
+            unreachable!("no case has it")
+        }
     }
     aggregator.set_run_time(Duration::from_secs(2));
     let spec = trial.network.spec(&trial.scenario.hosts);
@@ -208,7 +210,8 @@ fn report(
         recorder.start(*host, WINDOW.start, ScheduledEvents::default());
     }
     for (at, host, line) in lines {
-        let chunk = Chunk { read: Time(at * MS), is_error: false, bytes: (line + "\n").into() };
+        let chunk =
+            Chunk { read: Time(at * MS), stream: Stream::Stdout, bytes: (line + "\n").into() };
         recorder
             .handle_output(
                 instances.iter().position(|it| it.0 == host).unwrap(),
@@ -225,7 +228,9 @@ fn run(kind: &Kind, budget: &str, slow_ms: i64, worsening: Option<Worsening>) ->
     let keys = match kind {
         Kind::Time(Series::Latency | Series::Own | Series::RoundTrip) => String::new(),
         Kind::Time(Series::Call) => "every: 20ms".to_owned(),
-        Kind::Time(_) | Kind::Traffic | Kind::Resources => "ready: started".to_owned(),
+        Kind::Time(_) | Kind::Traffic | Kind::Resources | Kind::Stage(_) => {
+            "ready: started".to_owned()
+        }
         Kind::Custom(name) => {
             format!("ready: started, extract: {{ {name}: {{ regex: x, unit: {unit} }} }}")
         }
@@ -279,7 +284,7 @@ fn metric_of(kind: &Kind, position: usize) -> &'static Metric {
     match kind {
         Kind::Time(series) => Metric::of_series(*series, Statistic::ALL[position].1),
         Kind::Custom(name) => Metric::of_custom(name)[1 + position],
-        Kind::Traffic | Kind::Resources => unreachable!("it has no operations"),
+        Kind::Traffic | Kind::Resources | Kind::Stage(_) => unreachable!("it has no operations"),
     }
 }
 

@@ -15,13 +15,7 @@ const PREFIX: &str = "PADDLEBENCH_";
 pub(crate) type Roles<'a> = BTreeMap<HostId, Vec<&'a str>>;
 
 impl Testbed {
-    /// The address at which the other hosts see this one.
-    fn public_address(&self, host: HostId) -> String {
-        let behind_nat = self.addresses[host].nat.map(|nat| nat.public.into());
-        behind_nat.unwrap_or(self.addresses.data_socket(host).ip()).to_string()
-    }
-
-    /// Its IPv6 address, under `ip: dual`.
+    /// A host's IPv6 address, under `ip: dual`.
     fn second_address(&self, host: HostId) -> Option<String> {
         self.addresses.in_use(host).nth(1).map(|it| it.to_string())
     }
@@ -33,7 +27,7 @@ impl Testbed {
         tick_rate: Rate,
         roles: &Roles,
     ) -> BTreeMap<String, String> {
-        let address = |host: &HostId| self.public_address(*host);
+        let address = |host: &HostId| self.addresses.public(*host).to_string();
         let listed = roles.iter().map(|(host, role)| {
             json!({ "name": scenario.hosts.name(*host), "address": address(host), "role": role.first() })
         });
@@ -77,7 +71,7 @@ impl Testbed {
         role: Option<&str>,
         seed: u64,
     ) -> BTreeMap<String, String> {
-        let address = |host: &HostId| self.public_address(*host);
+        let address = |host: &HostId| self.addresses.public(*host).to_string();
         let own = [
             ("HOST", scenario.hosts.name(me).to_owned()),
             ("INDEX", roles.range(..me).count().to_string()),

@@ -1,8 +1,10 @@
 //! One role on one host, in one trial.
 
 use std::ffi::OsString;
+use std::ops::RangeInclusive;
+use std::time::Duration;
 
-use paddlebench_control::{Job, ReadyProbe, Request, ToProgram};
+use paddlebench_control::{Job, ReadyProbe, Request, Start, ToProgram};
 use paddlebench_lab::Error;
 use paddlebench_netcode::{HostId, Time};
 use paddlebench_scenario::{Program, Ready, RunMode, Trial};
@@ -12,12 +14,19 @@ use super::hang::Activity;
 use crate::hosts::Hosts;
 use crate::testbed::Testbed;
 
+/// The size of a program's pipe for reports, and about that of them all. Pipes count against a quota of
+/// 64 MiB that all an ordinary user's programs share.
+const REPORT_PIPE: RangeInclusive<usize> = 64 << 10..=1 << 20;
+const ALL_REPORT_PIPES: usize = 12 << 20;
+
 pub(super) struct Instance<'a> {
     pub(super) host: HostId,
     pub(super) program: &'a Program,
     /// Its job's number, which is also its group for faults.
     pub(super) number: u32,
     pub(super) job: Job,
+    /// How much later than its role's first host it starts.
+    pub(super) delay: Duration,
     pub(super) state: State,
     /// For a plain program. The recorder knows of the others.
     pub(super) is_ready: bool,
@@ -52,7 +61,17 @@ impl<'a> Instance<'a> {
             roles.entry(*host).or_default().extend(program.role.as_deref());
         }
         let mut instances = Vec::new();
-        for (host, program) in programs {
+        let report_bytes = (ALL_REPORT_PIPES / programs.len().max(1))
+            .clamp(*REPORT_PIPE.start(), *REPORT_PIPE.end());
+        for &(host, program) in &programs {
+            let alike = Vec::from_iter(
+                programs.iter().filter(|(_, it)| it.role == program.role).map(|it| it.0),
+            );
+            let joining = program.join.mul_f64(
+                alike.partition_point(|it| *it < host) as f64 / (alike.len() - 1).max(1) as f64,
+            );
+            // Bots that keep their own time would otherwise all tick at once.
+            let delay = joining + program.count.map_or(Duration::ZERO, |_| trial.phase(host));
             let uploads = scenario.uploads(host, Some(program));
             let work_folder = testbed.work_folder(host, uploads, scenario.directory()).await?;
             let ours = testbed.environment(
@@ -84,7 +103,10 @@ impl<'a> Instance<'a> {
                 host,
                 program,
                 number: testbed.launched,
+                delay,
                 job: Job {
+                    report_bytes: Some(report_bytes),
+                    start: if delay.is_zero() { Start::Now } else { Start::After(delay) },
                     command,
                     env,
                     folder: work_folder,

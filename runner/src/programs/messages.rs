@@ -1,6 +1,6 @@
 //! What the supervisor does with each message about a program, and which of them are failures.
 
-use paddlebench_control::{Call, Chunk, Ending, FromProgram, Phase, Reply, ToProgram};
+use paddlebench_control::{Call, Chunk, Ending, FromProgram, Phase, Reply, Stream, ToProgram};
 use paddlebench_lab::Error;
 use paddlebench_netcode::{HostId, Time};
 use paddlebench_scenario::{shorten, units};
@@ -93,8 +93,8 @@ impl ProgramSupervisor<'_> {
                 instance.activity.note_restart(at);
                 self.recorder.readers[index]
                     .note(&format!("restarted at {:.3} s", seconds_in(at)))?;
+                self.recorder.set_dead(index, false);
                 if !instance.program.is_plain() {
-                    self.recorder.set_dead(host, false);
                     instance.tell(hosts, ToProgram::Input(self.start_lines[&host].clone().into()));
                 }
             }
@@ -102,9 +102,7 @@ impl ProgramSupervisor<'_> {
                 instance.state = if is_restarting { State::Launched } else { State::Killed };
                 self.recorder.readers[index].close(None)?;
                 self.recorder.readers[index].note("killed by the schedule")?;
-                if !instance.program.is_plain() {
-                    self.recorder.set_dead(host, true);
-                }
+                self.recorder.set_dead(index, true);
             }
             FromProgram::Ready => instance.is_ready = true,
             FromProgram::Exited(at) => instance.exited = Some(at),
@@ -112,7 +110,8 @@ impl ProgramSupervisor<'_> {
                 records.aggregator.add_call(host, instance.program.role_name(), window, &call)?;
                 // What the warm-up's last calls print is no total of the trial's.
                 let phase = Some(window.phase(call.due)).filter(|it| *it != Phase::Drain);
-                self.recorder.readers[index].read_call(
+                self.recorder.handle_call(
+                    index,
                     phase.unwrap_or(Phase::Warmup),
                     &call,
                     seconds_in(call.due),
@@ -140,7 +139,7 @@ impl ProgramSupervisor<'_> {
         // Advance its time, so that the drain does not wait for output that cannot come.
         let silence = Chunk {
             read: end.unwrap_or(now).max(now) + EXIT_TIMEOUT,
-            is_error: false,
+            stream: Stream::Stdout,
             bytes: Vec::new(),
         };
         Ok(self.recorder.handle_output(index, phase, &silence)?)
@@ -188,13 +187,13 @@ impl ProgramSupervisor<'_> {
         now: Time,
         records: &mut Records,
     ) -> Result<(), TrialError> {
-        let Instance { host, program, state, ref activity, .. } = self.instances[index];
+        let Instance { program, state, ref activity, .. } = self.instances[index];
         // A server that only relays has nothing to report.
-        let is_watched = || program.role.is_none() || self.recorder.has_reported(host);
+        let is_watched = || program.role.is_none() || self.recorder.has_reported(index);
         if self.has_hung
             || self.is_stopped
             || state == State::Killed
-            || !self.hang_rule.is_hung(activity, now, || self.recorder.is_awaited(host))
+            || !self.hang_rule.is_hung(activity, now, || self.recorder.is_awaited(index))
             || !is_watched()
         {
             return Ok(());

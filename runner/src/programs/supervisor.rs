@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
-use paddlebench_control::{CallSchedule, Fault, Request, Schedule, ToProgram};
+use paddlebench_control::{CallSchedule, Fault, Request, Schedule, Start, ToProgram};
 use paddlebench_model::FaultAction;
 use paddlebench_netcode::HostId;
 use paddlebench_results::Window;
@@ -92,7 +92,7 @@ impl<'a> ProgramSupervisor<'a> {
                 instance.program.after.iter().any(|it| unready_roles.contains(&&it[..]));
             if instance.state == State::NotLaunched && !is_waiting {
                 instance.launch(hosts);
-            } else if instance.activity.time_running() >= timeout {
+            } else if instance.activity.time_running() >= timeout + instance.delay {
                 let limit = format!("within `ready_timeout` ({})", units::show_time(timeout));
                 let fault = describe_unready(instance, &limit);
                 return Err(self.error(index, &fault));
@@ -104,7 +104,7 @@ impl<'a> ProgramSupervisor<'a> {
     pub(super) fn is_ready(&self, index: usize) -> bool {
         let instance = &self.instances[index];
         match &instance.program.mode {
-            RunMode::Reporting => self.recorder.is_ready(instance.host),
+            RunMode::Reporting => self.recorder.is_ready(index),
             RunMode::Service(Ready::Log(_)) => self.recorder.readers[index].has_seen_ready(),
             RunMode::Service(Ready::Started) => instance.started.is_some(),
             RunMode::Service(_) => instance.is_ready,
@@ -121,7 +121,8 @@ impl<'a> ProgramSupervisor<'a> {
         window_start: Instant,
     ) {
         self.window_start = Some(window_start);
-        for (&host, &Schedule { epoch: start, .. }) in schedules {
+        for (&host, schedule @ &Schedule { epoch: start, .. }) in schedules {
+            self.recorder.start(host, start, schedule.disturbances(self.trial.tick_rate()));
             records
                 .windows
                 .insert(host, Window { start, end: start + self.trial.longest_window() });
@@ -136,8 +137,6 @@ impl<'a> ProgramSupervisor<'a> {
             instance.activity.start(first_tick, start..end);
             match instance.program.mode {
                 RunMode::Reporting => {
-                    let disturbances = schedule.disturbances(self.trial.tick_rate());
-                    self.recorder.start(host, start, disturbances);
                     let times =
                         json!({ "start_ns": first_tick.0, "window_ns": start.0, "end_ns": end.0 });
                     let line = self.start_lines.entry(host).or_insert(format!("{times}\n"));
@@ -145,7 +144,7 @@ impl<'a> ProgramSupervisor<'a> {
                 }
                 RunMode::Service(_) => {}
                 RunMode::UntilExit => {
-                    instance.job.start = Some(start);
+                    instance.job.start = Start::At(start + instance.delay);
                     instance.launch(hosts);
                 }
                 RunMode::Calls { every, timeout } => {
@@ -209,13 +208,12 @@ impl<'a> ProgramSupervisor<'a> {
         for window in records.windows.values_mut() {
             window.end = window.start + length;
         }
-        for instance in &mut self.instances {
+        for (index, instance) in self.instances.iter_mut().enumerate() {
             let Window { start, end } = records.window(instance.host);
             instance.activity.window = Some(start..end);
+            self.recorder.end_window(index, end);
             if instance.makes_calls() {
                 instance.tell(hosts, ToProgram::EndCalls(end));
-            } else if !instance.program.is_plain() {
-                self.recorder.end_window(instance.host, end);
             }
         }
         Ok(records.announce_windows(hosts).await?)
@@ -236,7 +234,8 @@ impl<'a> ProgramSupervisor<'a> {
             let past_window = instance.activity.time_past_window();
             if instance.program.is_plain() {
                 plain_are_past &= past_window.is_some() && !instance.makes_calls();
-            } else {
+            }
+            if !instance.program.is_plain() || self.recorder.has_messages() {
                 others_are_past &= past_window >= Some(limit);
             }
         }

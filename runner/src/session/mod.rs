@@ -1,20 +1,24 @@
 //! A shaped network that stays up outside any trial, and runs programs on request.
 
 mod events;
+mod links;
 mod recording;
+
+pub use self::links::LinkReading;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use paddlebench_control::{Ending, FromProgram, Job, Reply, Request, TerminalSize, ToProgram};
-use paddlebench_lab::HostLocation;
+use paddlebench_lab::{HostLocation, TunnelChannel};
 use paddlebench_model::{Link, RunAddresses};
 use paddlebench_netcode::{HostId, Layout, Seed, Time};
 use paddlebench_results::{InvalidReason, LinkRecord};
 use paddlebench_scenario::{Network, Scenario, check_link};
 use rustix::process::Signal;
+use serde::{Deserialize, Serialize};
 
 use self::recording::Recording;
 use crate::error::Error;
@@ -27,6 +31,20 @@ use crate::testbed::Testbed;
 /// A lab's programs have no roles, so a fault acts on all of a host's.
 const GROUP: u32 = 0;
 
+/// Where and with what environment a program was asked for.
+#[derive(Serialize, Deserialize)]
+pub struct Caller {
+    folder: PathBuf,
+    env: Vec<(OsString, OsString)>,
+}
+
+impl Caller {
+    /// This process, as it is now.
+    pub fn here() -> std::io::Result<Self> {
+        Ok(Self { folder: std::env::current_dir()?, env: std::env::vars_os().collect() })
+    }
+}
+
 /// The hosts of a scenario, on one of its networks.
 pub struct LabSession<'a> {
     testbed: &'a mut Testbed,
@@ -34,7 +52,7 @@ pub struct LabSession<'a> {
     scenario: &'a Scenario,
     /// With every event that has been applied so far.
     network: Network,
-    /// When the lab opened, on each host's clock. The network's schedule counts from then.
+    /// When the lab opened or last switched its network, on each host's clock. The schedule counts from then.
     opened: BTreeMap<HostId, Time>,
     recording: Option<Recording>,
     roles: Roles<'a>,
@@ -52,7 +70,7 @@ impl<'a> LabSession<'a> {
         network: &Network,
         out: Option<&Path>,
     ) -> Result<Self, Error> {
-        runner.select_images(scenario, None).await;
+        runner.select_hosts(scenario, None).await;
         runner.testbed(scenario, network).await?;
         let (target, testbed) = (&runner.target, runner.testbed.as_mut().expect("it was opened"));
         for host in scenario.hosts.ids() {
@@ -115,17 +133,25 @@ impl<'a> LabSession<'a> {
         self.testbed.shared_environment(self.scenario, self.scenario.tick_rate, &self.roles)
     }
 
-    /// Starts a program and returns its number. A host that sees this machine's files starts it in
-    /// `local_folder`, unless the scenario uploads files. `terminal` is a size and a value for `TERM`.
+    /// The way into the lab through this host. There is only one.
+    pub fn take_tunnel_channel(&mut self, host: HostId) -> Option<TunnelChannel> {
+        self.testbed.hosts.take_tunnel_channel(host)
+    }
+
+    /// Starts a program and returns its number. A host that sees this machine's files starts it in the
+    /// caller's folder, unless the scenario uploads files, and with the caller's environment. `terminal` is
+    /// a size and a value for `TERM`.
     pub async fn launch(
         &mut self,
         host: HostId,
         command: Vec<OsString>,
-        local_folder: &Path,
+        caller: Caller,
         terminal: Option<(TerminalSize, String)>,
     ) -> Result<u32, Error> {
+        let base_env = self.is_on_this_machine().then_some(caller.env);
         let Self { testbed, scenario, .. } = self;
-        let folder = testbed.work_folder(host, scenario.uploads(host, None), local_folder).await?;
+        let folder =
+            testbed.work_folder(host, scenario.uploads(host, None), &caller.folder).await?;
         let mut env = Vec::from_iter(testbed.environment(
             scenario,
             scenario.tick_rate,
@@ -139,7 +165,7 @@ impl<'a> LabSession<'a> {
         testbed.launched += 1;
         let number = testbed.launched;
         self.programs.insert(number, host);
-        let job = Job { command, env, folder, group: GROUP, terminal, ..Job::default() };
+        let job = Job { command, base_env, env, folder, group: GROUP, terminal, ..Job::default() };
         testbed.hosts.tell(host, Request::Program(number, ToProgram::Start(Box::new(job))));
         Ok(number)
     }

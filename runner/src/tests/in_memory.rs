@@ -8,7 +8,7 @@ use std::time::Duration;
 use futures_util::future::LocalBoxFuture;
 use paddlebench_control::{
     Accounts, Chunk, Delivery, Ending, FromProgram, Phase, ProbeRound, ProbeSample, Reply, Request,
-    Schedule, ToProgram,
+    Schedule, Stream, ToProgram,
 };
 use paddlebench_lab::{Error, Host, LabSpec};
 use paddlebench_model::{RunAddresses, StageCounters, StageId, TrialCounters};
@@ -209,8 +209,11 @@ impl Hosts for InMemoryHosts {
     fn tell(&mut self, host: HostId, request: Request) {
         if let Request::Program(number, ToProgram::Start(_)) = request {
             self.programs.insert(host, number);
-            let ready =
-                Chunk { read: Time(0), is_error: false, bytes: b"{\"ready\": true}\n".into() };
+            let ready = Chunk {
+                read: Time(0),
+                stream: Stream::Stdout,
+                bytes: b"{\"ready\": true}\n".into(),
+            };
             self.upcoming.push((
                 Instant::now(),
                 host,

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Diagnostic, Point, Scenario, units};
+use crate::network::access::PRESETS;
+use crate::{Diagnostic, Hosts, Network, Point, Scenario, units};
 
-pub(crate) const KEYS: &[&str] = &["from", "to", "role", "port"];
+pub(crate) const KEYS: &[&str] = &["from", "to", "role", "port", PRESET];
+const PRESET: &str = "preset";
 
 const ANY: &str = "any";
 
@@ -22,31 +24,48 @@ impl EdgeSelector {
         Self(BTreeMap::from([(ANY, vec![String::new()])]))
     }
 
+    /// One that selects each preset's part of every edge.
+    pub fn every_preset() -> Self {
+        Self(BTreeMap::from([(
+            PRESET,
+            Vec::from_iter(PRESETS.iter().map(|(name, _)| (*name).to_owned())),
+        )]))
+    }
+
+    /// Whether it selects the parts that some presets have of edges, and not whole ones.
+    pub fn is_of_presets(&self) -> bool {
+        self.0.contains_key(PRESET)
+    }
+
     /// Whether it leaves the choice to the defaults.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
     /// Whether it selects the edge between these roles. `role` stands for either end.
-    pub fn matches(&self, from: &str, to: &str, port: Option<u16>) -> bool {
+    pub fn matches(&self, from: &str, to: &str, port: Option<u16>, preset: Option<&str>) -> bool {
         let has =
             |end: &str, role: &str| end == role || end.split(ROLE_SEPARATOR).any(|it| it == role);
-        self.0.iter().all(|(key, values)| {
-            values.iter().any(|value| match *key {
-                ANY => true,
-                "from" => has(from, value),
-                "to" => has(to, value),
-                "role" => has(from, value) || has(to, value),
-                _ => value.parse().ok() == port,
+        self.is_of_presets() == preset.is_some()
+            && self.0.iter().all(|(key, values)| {
+                values.iter().any(|value| match *key {
+                    ANY => true,
+                    PRESET => preset == Some(value),
+                    "from" => has(from, value),
+                    "to" => has(to, value),
+                    "role" => has(from, value) || has(to, value),
+                    _ => value.parse().ok() == port,
+                })
             })
-        })
     }
 
-    /// Whether the point has the roles that it names.
-    pub(super) fn applies_to(&self, point: &Point) -> bool {
+    /// Whether the point has the roles that it names, and the network the presets.
+    pub(super) fn applies_to(&self, network: &Network, point: &Point, hosts: &Hosts) -> bool {
         let has = |role: &String| point.selectable_roles().contains(&&role[..]);
-        self.0.iter().all(|(key, values)| {
-            if *key == "port" { point.kind.is_programs() } else { values.iter().any(has) }
+        self.0.iter().all(|(key, values)| match *key {
+            "port" => point.kind.is_programs(),
+            PRESET => network.presets(hosts).values().any(|it| values.contains(it)),
+            _ => values.iter().any(has),
         })
     }
 
@@ -61,6 +80,12 @@ impl EdgeSelector {
         );
         let value = match key {
             "port" => units::count(text, 1..=65_535)?.to_string(),
+            PRESET => units::keyword(
+                PRESET,
+                text,
+                &Vec::from_iter(PRESETS.iter().map(|(name, _)| *name)),
+            )?
+            .to_owned(),
             _ if roles.contains(text) => text.to_owned(),
             _ => return Err(Diagnostic::unknown("role", text, roles)),
         };

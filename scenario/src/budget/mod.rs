@@ -58,7 +58,8 @@ impl Budget {
 
     /// The same, but also for the cell that it compares with.
     pub fn selects(&self, network: &Network, point: &Point, scenario: &Scenario) -> bool {
-        self.selector.matches(network, point, scenario) && self.edges.applies_to(point)
+        self.selector.matches(network, point, scenario)
+            && self.edges.applies_to(network, point, &scenario.hosts)
     }
 
     /// Whether it allows for some failures of this series, which then do not count as late.
@@ -105,14 +106,14 @@ impl Budget {
         if !self.edges.is_empty() && !metric.basis().is_by_edge() {
             return Err(Diagnostic::new(
                 format!("`{}` is a figure of the whole trial", metric.name()),
-                "take `from`, `to`, `role` and `port` out of `where`",
+                "take `from`, `to`, `role`, `port` and `preset` out of `where`",
             ));
         }
         if !scenario.cells().any(|(network, point)| self.selects(network, point, scenario))
             && !self.edges.is_empty()
         {
             return Err(Diagnostic::new(
-                "no selected workload has all these roles",
+                "no selected workload has all these roles, or no `mix` deals this preset",
                 "check `where`",
             ));
         }

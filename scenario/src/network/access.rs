@@ -14,13 +14,15 @@ use super::settings::{self, Settings};
 use super::timeline::Recipe;
 use super::trace::{Trace, Way};
 use crate::fields::Fields;
-use crate::problem::Problems;
+use crate::problem::{Problem, Problems};
 use crate::yaml::{Content, Node};
 use crate::{Diagnostic, Hosts, Source, limits, units};
 
 pub(crate) const KEYS: &[&str] = &[
     "hosts",
     "preset",
+    "mix",
+    LABEL_KEY,
     "up",
     "down",
     "trace",
@@ -28,6 +30,11 @@ pub(crate) const KEYS: &[&str] = &[
     gateway::KEYS[1],
     gateway::KEYS[2],
 ];
+
+/// The key under which a stored entry names the preset that it was dealt.
+pub(crate) const LABEL_KEY: &str = "dealt";
+/// Shares such as three of 33% may miss the whole by this much.
+const ROUNDING: f64 = 0.011;
 
 /// The presets' figures are illustrative round numbers, not measurements.
 pub(crate) const PRESETS: &[(&str, &str)] = &[
@@ -56,6 +63,8 @@ pub(super) struct Access {
     ways: [Settings; 2],
     traces: [Option<Trace>; 2],
     gateway: GatewaySettings,
+    /// The preset that it starts from. It is kept only on a network that has a `mix`.
+    label: Option<String>,
 }
 
 /// What reading an entry needs besides its text.
@@ -72,21 +81,75 @@ impl Access {
         context: &mut Context,
         problems: &mut Problems,
     ) -> Vec<Self> {
-        let hosts = context.hosts;
-        let host = |name: &Node| name.value(|name| hosts.find(name));
-
-        match &node.content {
+        let (hosts, mut all, mut has_mix) = (context.hosts, Vec::new(), false);
+        let entries = match &node.content {
             Content::Map(by_host) if is_by_host(node, hosts) => {
-                let read = |(name, entry): &(Node, Node)| {
-                    let hosts_named = Some(vec![problems.record(host(name))?]);
-                    Some(Self { hosts: hosts_named, ..Self::read(entry, context, problems)? })
-                };
-                by_host.iter().filter_map(read).collect()
+                by_host.iter().map(|(name, entry)| (Some(name), entry)).collect()
             }
-            _ => {
-                node.items().iter().filter_map(|item| Self::read(item, context, problems)).collect()
+            _ => Vec::from_iter(node.items().iter().map(|item| (None, item))),
+        };
+        for (name, entry) in entries {
+            let Some(named) = problems.record(name.map(|it| hosts.find_groups(it)).transpose())
+            else {
+                continue;
+            };
+            let mix = entry.get_any_case("mix");
+            has_mix |= mix.is_some() || entry.get(LABEL_KEY).is_some();
+            let Some(mut own) = Self::read(entry, None, context, problems) else { continue };
+            own.hosts = named.or(own.hosts);
+            let Some(mix) = mix else {
+                all.push(own);
+                continue;
+            };
+            for (preset, ids) in problems
+                .record(deal(mix, own.hosts.unwrap_or(hosts.ids().collect())))
+                .unwrap_or_default()
+            {
+                let dealt =
+                    Self::read(entry, Some(preset), context, problems).filter(|_| !ids.is_empty());
+                all.extend(dealt.map(|it| Self { hosts: Some(ids), ..it }));
             }
         }
+        all.iter_mut().filter(|_| !has_mix).for_each(|it| it.label = None);
+        all
+    }
+
+    /// The preset of each host that has one, if some were dealt theirs.
+    pub(super) fn labels(entries: &[Self], hosts: &Hosts) -> BTreeMap<HostId, String> {
+        let mut labels = BTreeMap::new();
+        for (entry, label) in entries.iter().filter_map(|it| Some((it, it.label.as_ref()?))) {
+            labels.extend(
+                entry
+                    .hosts
+                    .clone()
+                    .unwrap_or(hosts.ids().collect())
+                    .into_iter()
+                    .map(|host| (host, label.clone())),
+            );
+        }
+        labels
+    }
+
+    /// A live event's entry: its hosts lose all that earlier entries gave their links.
+    pub(super) fn replace(entries: &mut Vec<Self>, new: Vec<Self>, hosts: &Hosts) {
+        let all = |entry: &Self| entry.hosts.clone().unwrap_or(hosts.ids().collect());
+        let replaced = Vec::from_iter(new.iter().flat_map(all));
+        let mut routers = Vec::new();
+        for entry in entries.iter_mut() {
+            let (gone, kept) = all(entry).into_iter().partition(|it| replaced.contains(it));
+            routers.push(Self {
+                hosts: Some(gone),
+                ways: Default::default(),
+                traces: [None, None],
+                label: None,
+                ..entry.clone()
+            });
+            entry.hosts = Some(kept);
+        }
+        entries.extend(
+            routers.into_iter().filter(|it| it.gateway != GatewaySettings::default()).chain(new),
+        );
+        entries.retain(|it| it.hosts.as_ref().is_none_or(|ids| !ids.is_empty()));
     }
 
     /// Presets are written out in full, so that a stored run stays right if a preset changes.
@@ -99,6 +162,9 @@ impl Access {
         }
         for (key, value) in self.gateway.write() {
             entry[key] = value;
+        }
+        if let Some(label) = &self.label {
+            entry[LABEL_KEY] = label.as_str().into();
         }
         if let Some(ids) = &self.hosts {
             entry["hosts"] = hosts.write(ids);
@@ -203,7 +269,13 @@ impl Access {
         ByHost::new(hosts.count(), &special, |host| Ok([link(host, 0)?, link(host, 1)?]))
     }
 
-    fn read(node: &Node, context: &mut Context, problems: &mut Problems) -> Option<Self> {
+    /// `dealt` is one of the presets of its `mix`.
+    fn read(
+        node: &Node,
+        dealt: Option<&Node>,
+        context: &mut Context,
+        problems: &mut Problems,
+    ) -> Option<Self> {
         if matches!(node.content, Content::Text(_)) {
             return Self::preset(node, context, problems);
         }
@@ -211,7 +283,16 @@ impl Access {
         if let Some(rtt) = fields.get("rtt") {
             problems.add(rtt.error("an access link is one way", "use `delay`"));
         }
-        let preset = fields.get("preset").and_then(|name| Self::preset(name, context, problems));
+        if let Some((preset, _)) = fields.get("preset").zip(fields.get("mix")) {
+            problems
+                .add(preset.error("`mix` chooses each host's preset", "remove `preset` or `mix`"));
+            return None;
+        }
+        let preset =
+            dealt.or(fields.get("preset")).and_then(|name| Self::preset(name, context, problems));
+        let label = fields
+            .value(LABEL_KEY, problems, units::name)
+            .or(preset.as_ref().and_then(|it| it.label.clone()));
         let both = Settings::read(&fields, problems);
         let mut ways =
             preset.map(|preset| preset.ways).unwrap_or_default().map(|way| both.over(&way));
@@ -229,8 +310,8 @@ impl Access {
             }
         }
         let hosts =
-            fields.get("hosts").and_then(|node| problems.record(context.hosts.find_set(node)));
-        Some(Self { hosts, ways, traces, gateway: GatewaySettings::read(&fields, problems) })
+            fields.get("hosts").and_then(|node| problems.record(context.hosts.find_groups(node)));
+        Some(Self { hosts, ways, traces, gateway: GatewaySettings::read(&fields, problems), label })
     }
 
     fn preset(name: &Node, context: &mut Context, problems: &mut Problems) -> Option<Self> {
@@ -241,17 +322,47 @@ impl Access {
         let read = || {
             Self::read(
                 &Node::parse(&Source::new(found, PRESETS[at].1.as_bytes())).ok()?,
+                None,
                 context,
                 &mut Problems::default(),
             )
         };
-        READ[at].get_or_init(read).clone()
+        Some(Self { label: Some(found.to_owned()), ..READ[at].get_or_init(read).clone()? })
     }
+}
+
+/// Gives each host in turn the preset that is furthest below its share. So the first hosts of any
+/// number have the shares too, as nearly as they can, and no seed matters.
+fn deal(mix: &Node, hosts: Vec<HostId>) -> Result<Vec<(&Node, Vec<HostId>)>, Problem> {
+    let mut hands = Vec::new();
+    for (preset, share) in mix.entries("{ wifi: 70%, 4g: 30% }")? {
+        hands.push((preset, share.value(units::probability)?.fraction(), Vec::new()));
+    }
+    let total: f64 = hands.iter().map(|(_, share, _)| share).sum();
+    if (total - 1.0).abs() > ROUNDING {
+        return Err(mix.error(
+            format!("these shares add up to {}%", units::decimal(100.0 * total, 2)),
+            "make them 100%",
+        ));
+    }
+    for (dealt, host) in (1..).zip(hosts) {
+        let owed = |(_, share, own): &(_, f64, Vec<HostId>)| {
+            ((share / total * f64::from(dealt) - own.len() as f64) * 1e6).round() as i64
+        };
+        hands
+            .iter_mut()
+            .rev()
+            .max_by_key(|hand| owed(hand))
+            .expect("the shares are not 0")
+            .2
+            .push(host);
+    }
+    Ok(hands.into_iter().map(|(preset, _, own)| (preset, own)).collect())
 }
 
 /// Whether a map's keys are hosts, and not those of one entry.
 pub(crate) fn is_by_host(node: &Node, hosts: &Hosts) -> bool {
-    let is_host = |key: &Node| key.value(|name| hosts.find(name)).is_ok();
+    let is_host = |key: &Node| key.value(|name| hosts.find_group(name)).is_ok();
     let is_key = |key: &Node| key.value(|text| units::keyword("key", text, &keys())).is_ok();
     node.entries("")
         .is_ok_and(|entries| entries.iter().all(|(key, _)| is_host(key) || !is_key(key)))

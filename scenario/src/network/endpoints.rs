@@ -49,7 +49,7 @@ fn holds(group: &Option<Vec<HostId>>, host: HostId) -> bool {
 }
 
 fn read_groups(fields: &Fields, hosts: &Hosts) -> Result<[Option<Vec<HostId>>; 2], Problem> {
-    let group = |key| fields.get(key).map(|node| hosts.find_set(node)).transpose();
+    let group = |key| fields.get(key).map(|node| hosts.find_groups(node)).transpose();
     let endpoints = match (group("between")?, group("from")?, group("to")?) {
         (Some(between), None, None) => [Some(between.clone()), Some(between)],
         (None, from, to) if from.is_some() || to.is_some() => {

@@ -53,7 +53,9 @@ impl Target {
             found.ok_or_else(|| Diagnostic::unknown("role", name, roles))
         };
         let role = fields.get("role").map(|node| node.value(find_role)).transpose()?;
-        match (hosts.find_set(node), node.text()) {
+        // A lab's programs have no roles, so there a role stands for its hosts.
+        let named = if roles.is_empty() { hosts.find_groups(node) } else { hosts.find_set(node) };
+        match (named, node.text()) {
             (Ok(hosts), _) => Ok(Self { hosts: Some(hosts), role }),
             (Err(_), Ok(name)) if role.is_none() && !roles.is_empty() => {
                 let known = hosts.all().iter().map(|host| &host.name).chain(roles);

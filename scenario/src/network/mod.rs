@@ -3,6 +3,7 @@ pub(crate) mod endpoints;
 mod factors;
 pub(crate) mod faults;
 pub(crate) mod gateway;
+pub(crate) mod live;
 mod matrix;
 mod matrix_json;
 mod percentiles;
@@ -13,10 +14,12 @@ pub(crate) mod settings;
 mod timeline;
 pub(crate) mod trace;
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::time::Duration;
 
 use paddlebench_model::{IpVersions, Link, NetworkSpec};
+use paddlebench_netcode::HostId;
 use serde_json::Value;
 
 use self::access::Access;
@@ -32,7 +35,7 @@ use crate::problem::Problems;
 use crate::sweep::quantity::SweepKey;
 use crate::sweep::{Coordinates, Grid, STORED_KEY, places};
 use crate::yaml::Node;
-use crate::{Diagnostic, Hosts, InputError, Source, limits, units};
+use crate::{Diagnostic, Hosts, Source, limits, units};
 
 pub(crate) const KEYS: &[&str] = &["links", "access", "regions", "schedule", "trace", STORED_KEY];
 
@@ -163,23 +166,9 @@ impl Network {
         self.schedule.faults()
     }
 
-    /// Adds the schedule entry in `source`, which has no `at`, at the time `now`. Returns its faults.
-    /// After an error, nothing has changed.
-    pub fn add_event(
-        &mut self,
-        source: &Source,
-        now: Duration,
-        hosts: &Hosts,
-    ) -> Result<Vec<PlannedFault>, InputError> {
-        let (node, mut problems, mut changed) =
-            (Node::parse(source)?, Problems::default(), self.clone());
-        let faults = changed.schedule.add(&node, now, hosts, &mut problems);
-        if let Err((_, diagnostic)) = changed.resolve(hosts, &mut WorkBudget::full()) {
-            problems.add(node.locate(diagnostic));
-        }
-        let faults = problems.finish(source, faults)?;
-        *self = changed;
-        Ok(faults)
+    /// Each host's preset, if the network deals some out with `mix`.
+    pub fn presets(&self, hosts: &Hosts) -> BTreeMap<HostId, String> {
+        Access::labels(&self.access, hosts)
     }
 
     /// Makes its traces loop through a window of this length, and the drain after it.

@@ -313,7 +313,7 @@ impl Kind {
                 Some(length) => {
                     Err(length.error("a rebind is immediate", "remove `for`, or add an `outage`"))
                 }
-                None => hosts.find_set(node).map(Self::Rebind),
+                None => hosts.find_groups(node).map(Self::Rebind),
             };
         }
         match faults[..] {
@@ -331,7 +331,7 @@ impl Kind {
                 Ok(Self::Change { endpoints, settings, spike: spike.unwrap_or_default() })
             }
             (false, [Some(all), None, None]) if is_true(all) => Ok(Self::Outage(endpoints)),
-            (false, [Some(some), None, None]) if !has_endpoints => match hosts.find_set(some) {
+            (false, [Some(some), None, None]) if !has_endpoints => match hosts.find_groups(some) {
                 Ok(named) => {
                     Ok(Self::Partition(named.into_iter().map(|host| vec![host]).collect()))
                 }
@@ -396,7 +396,7 @@ fn read_partition(node: &Node, hosts: &Hosts) -> Result<Vec<Vec<HostId>>, Proble
     let is_nested = node.items().iter().any(|item| matches!(item.content, Content::List(_)));
     let groups = if is_nested { node.items() } else { std::slice::from_ref(node) };
     let groups: Vec<Vec<HostId>> =
-        groups.iter().map(|group| hosts.find_set(group)).collect::<Result<_, _>>()?;
+        groups.iter().map(|group| hosts.find_groups(group)).collect::<Result<_, _>>()?;
     let mut seen = std::collections::BTreeSet::new();
     if let Some(twice) = groups.iter().flatten().find(|host| !seen.insert(**host)) {
         return Err(node.error(format!("{} is on two sides", hosts.name(*twice)), "keep it on one"));

@@ -1,9 +1,11 @@
 //! The user's own programs, as a `command` workload names them.
 
+pub(crate) mod cast;
 mod roles;
 pub(crate) mod rules;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use paddlebench_netcode::HostId;
 use serde_json::{Map, Value, json};
@@ -29,7 +31,7 @@ pub(crate) const KEYS: &[&str] = &[
     "artifacts",
 ];
 /// The keys that only a role has.
-pub(crate) const ROLE_KEYS: &[&str] = &["hosts", "after"];
+pub(crate) const ROLE_KEYS: &[&str] = &["hosts", "after", "count", "join", "region"];
 
 /// One of the user's programs, and where it runs.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -44,6 +46,10 @@ pub struct Program {
     pub image: Option<String>,
     /// How it is run.
     pub mode: RunMode,
+    /// How many hosts of its own it has, if it is a crowd.
+    pub count: Option<usize>,
+    /// The time over which its hosts' starts are spread.
+    pub join: Duration,
     /// The roles that must be ready before it starts.
     pub after: Vec<String>,
     /// By name, the custom metrics to read from its output.
@@ -71,9 +77,20 @@ impl Program {
         for (name, node) in entries.unwrap_or(Some(&[]))? {
             let fields = Fields::read(node, &[KEYS, ROLE_KEYS].concat(), problems)?;
             let after = fields.get("after");
+            let (role, count) = (
+                problems.record(names.add(name)),
+                fields.value("count", problems, cast::read_count),
+            );
+            let own = role
+                .as_ref()
+                .zip(count)
+                .map(|(role, count)| hosts.of_crowd(role).take(count).collect());
             let program = Self {
-                role: problems.record(names.add(name)),
-                hosts: fields.get("hosts").and_then(|node| problems.record(hosts.find_set(node))),
+                role,
+                count,
+                join: fields.value("join", problems, units::time).unwrap_or_default(),
+                hosts: own
+                    .or(fields.get("hosts").and_then(|node| problems.record(hosts.find_set(node)))),
                 after: after
                     .into_iter()
                     .flat_map(Node::items)
@@ -81,6 +98,7 @@ impl Program {
                     .collect(),
                 ..shared.clone().with_overrides(&fields, directory, problems)
             };
+            problems.record(roles::check_keys(&fields, &program));
             roles.push(Role { program, name, after });
         }
         if roles.is_empty() {
@@ -104,7 +122,16 @@ impl Program {
                 ("env", Some(json!(program.env))),
                 ("files", Some(json!(program.files))),
                 ("image", program.image.as_deref().map(Value::from)),
-                ("hosts", program.hosts.as_ref().map(|ids| hosts.write(ids))),
+                (
+                    "hosts",
+                    program
+                        .hosts
+                        .as_ref()
+                        .filter(|_| program.count.is_none())
+                        .map(|ids| hosts.write(ids)),
+                ),
+                ("count", program.count.map(Value::from)),
+                ("join", (!program.join.is_zero()).then(|| units::show_time(program.join).into())),
                 ("after", (!program.after.is_empty()).then(|| json!(program.after))),
                 ("artifacts", (!program.artifacts.is_empty()).then(|| json!(program.artifacts))),
                 ("extract", (!program.extract.is_empty()).then(|| extract.collect())),
@@ -155,7 +182,7 @@ impl Program {
             .unwrap_or_default()
     }
 
-    /// Whether it owes no JSON lines.
+    /// Whether it owes no reports.
     pub fn is_plain(&self) -> bool {
         self.mode != RunMode::Reporting
     }

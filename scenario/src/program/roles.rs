@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Program, RunMode};
+use crate::fields::Fields;
 use crate::problem::Problem;
 use crate::yaml::Node;
-use crate::{Diagnostic, Hosts};
+use crate::{Diagnostic, Hosts, units};
 
 /// A role, and the nodes of its name and of its `after`.
 pub(super) struct Role<'a> {
@@ -37,21 +38,33 @@ pub(super) fn check(roles: &[Role], hosts: &Hosts) -> Result<(), Problem> {
     }
 }
 
+/// Checks the keys that only a role has against each other.
+pub(super) fn check_keys(fields: &Fields, program: &Program) -> Result<(), Problem> {
+    match ["count", "hosts", "region", "join"].map(|key| fields.get(key)) {
+        [Some(_), Some(hosts), ..] => {
+            Err(hosts.error("`count` gives a role hosts of its own", "remove `hosts` or `count`"))
+        }
+        [None, _, Some(region), _] => Err(region
+            .error("this is for the hosts that `count` makes", "give the region under `hosts`")),
+        [_, _, Some(region), _] if region.value(units::name).is_err() => {
+            region.value(units::name).map(drop)
+        }
+        [.., Some(join)] if matches!(program.mode, RunMode::Calls { .. }) => {
+            Err(join.error("calls start by their schedule", "remove `join`"))
+        }
+        _ => Ok(()),
+    }
+}
+
 fn check_hosts(roles: &[Role], hosts: &Hosts) -> Result<(), Problem> {
     if let Some(second) = roles.iter().filter(|role| role.program.hosts.is_none()).nth(1) {
         let cause = "two roles take the remaining hosts";
         return Err(second.name.error(cause, "give one of them `hosts`"));
     }
-    let (mut reporting, mut images) = (BTreeSet::new(), BTreeMap::new());
+    let mut images = BTreeMap::new();
     for Role { program, name, .. } in roles {
         for &host in program.hosts.iter().flatten() {
             let host_name = hosts.name(host);
-            if program.mode == RunMode::Reporting && !reporting.insert(host) {
-                return Err(name.error(
-                    format!("{host_name} has two roles that report in JSON lines, which name hosts"),
-                    "move one to another host, or make it a plain program with `ready`, `until` or `every`",
-                ));
-            }
             if let Some(image) = &program.image
                 && *images.entry(host).or_insert(image) != image
             {

@@ -125,7 +125,11 @@ pub(crate) fn is_sweep(node: &Node) -> bool {
     matches!(node.content, Content::List(_)) || is_range(node)
 }
 
-fn read_values(node: &Node, key: SweepKey, problems: &mut Problems) -> Option<Vec<Node>> {
+pub(crate) fn read_values(
+    node: &Node,
+    key: SweepKey,
+    problems: &mut Problems,
+) -> Option<Vec<Node>> {
     if is_range(node) {
         return read_range(node, key, problems);
     }

@@ -1,7 +1,7 @@
 //! Where in a network or a workload a sweep may stand, and what its key is called.
 
 use super::is_range;
-use super::quantity::{ENV, NETWORK, PARAM, SweepKey, TICK_RATE};
+use super::quantity::{COUNT, ENV, NETWORK, PARAM, SweepKey, TICK_RATE};
 use crate::network::{access, settings};
 use crate::yaml::{Content, Node};
 use crate::{Hosts, units};
@@ -137,9 +137,9 @@ fn add_settings(entry: &Cursor, prefix: &str, places: &mut Vec<Place>) {
     }
 }
 
-/// The tick rate, the `params`, and the variables of the workload and its roles. `keys` are those that
+/// The tick rate, the `params`, the counts, and the variables of the workload and its roles. `keys` are those that
 /// are not its protocol's options.
-pub(crate) fn in_workload(node: &Node, keys: &[&str]) -> Vec<Place> {
+pub(crate) fn in_workload<'a>(node: &'a Node, keys: &[&str]) -> Vec<Place> {
     let named = |map: &Cursor, prefix: &str| {
         Vec::from_iter(map.children().iter().map(|it| it.place(&format!("{prefix}{}", it.name))))
     };
@@ -150,6 +150,17 @@ pub(crate) fn in_workload(node: &Node, keys: &[&str]) -> Vec<Place> {
             Some("params") => places.extend(named(&part, PARAM)),
             Some("env") => places.extend(named(&part, ENV)),
             Some("roles") => {
+                let count = |role: &Cursor<'a>| {
+                    Some((role.name, role.children().into_iter().find(|it| it.word == COUNT)?))
+                };
+                let counts = Vec::from_iter(part.children().iter().filter_map(count));
+                for (role, count) in &counts {
+                    places.push(count.place(&if counts.len() == 1 {
+                        COUNT.to_owned()
+                    } else {
+                        format!("{COUNT}_{role}")
+                    }));
+                }
                 let settings = part.children().into_iter().flat_map(|role| role.children());
                 places
                     .extend(settings.filter(|it| it.word == "env").flat_map(|it| named(&it, ENV)));

@@ -13,6 +13,8 @@ pub(crate) const NETWORK: &str = "net_";
 pub(crate) const ENV: &str = "env_";
 pub(crate) const PARAM: &str = "param_";
 pub(crate) const TICK_RATE: &str = "tick_rate";
+/// The key of a role's count. If a workload has several, each has its role's name after an underscore.
+pub(crate) const COUNT: &str = "count";
 
 /// Something that a sweep varies: a link setting, the tick rate, a variable, a parameter or an option.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -66,6 +68,7 @@ impl SweepKey {
     /// Whether a column with this name is that of a key other than an option.
     pub fn is_column(name: &str) -> bool {
         [NETWORK, ENV, PARAM, TICK_RATE].iter().any(|prefix| name.starts_with(prefix))
+            || is_count(name)
     }
 
     /// Whether it belongs to a network, and not to a workload.
@@ -76,6 +79,11 @@ impl SweepKey {
     /// Whether its values are the user's own text, which is passed on as it is written.
     pub fn is_of_program(self) -> bool {
         (self.0.starts_with(ENV) || self.0.starts_with(PARAM)) && self.option().is_none()
+    }
+
+    /// Whether it is the size of a crowd.
+    pub fn is_count(self) -> bool {
+        is_count(self.0) && self.option().is_none()
     }
 
     /// Whether it takes only whole numbers.
@@ -164,6 +172,7 @@ impl SweepKey {
         match self.0.rsplit('_').next().unwrap_or_default() {
             _ if self.0 == TICK_RATE => Quantity::Hertz,
             _ if self.is_of_program() => Quantity::Number,
+            _ if self.is_count() => Quantity::Count,
             "delay" | "rtt" | "jitter" | "spike" | "for" => Quantity::Millis,
             "loss" | "duplicate" | "corrupt" => Quantity::Share,
             "bandwidth" | "up" | "down" => Quantity::Kbps,
@@ -172,6 +181,10 @@ impl SweepKey {
             _ => Quantity::Word,
         }
     }
+}
+
+fn is_count(name: &str) -> bool {
+    name.split('_').next() == Some(COUNT)
 }
 
 /// Removes the error of a value that is stored in binary.

@@ -29,6 +29,21 @@ impl Template {
         Ok(Self { source, node, network: network.to_owned(), hosts: scenario.hosts.clone() })
     }
 
+    /// Gives every variant the hosts of the one with these values, which must be the highest. Returns the
+    /// whole scenario, with those hosts too.
+    pub fn make_room(&mut self, highest: &[(SweepKey, f64)]) -> Result<Scenario, InputError> {
+        let mut whole = Node::parse(&self.source)?;
+        let counts = Vec::from_iter(highest.iter().copied().filter(|(key, _)| key.is_count()));
+        if self.hosts.listed() < self.hosts.count() {
+            set(&mut self.node, "hosts", Node::from_json(&self.hosts.write_all()));
+            self.hosts = self.with_values(&counts)?.hosts;
+            for node in [&mut whole, &mut self.node] {
+                set(node, "hosts", Node::from_json(&self.hosts.write_all()));
+            }
+        }
+        Scenario::from_node(&whole, &self.source)
+    }
+
     /// Looks up something that can be varied, by its key, its short key or its column.
     pub fn key(&self, text: &str) -> Result<SweepKey, Diagnostic> {
         let (mut node, mut keys) = (self.node.clone(), vec![SweepKey::new(TICK_RATE)]);
@@ -108,6 +123,23 @@ impl Scenario {
                 self.points.push(point.clone());
             }
         }
+    }
+}
+
+/// Replaces each swept count with its first value. The budgets may select the others, so they go too.
+pub(crate) fn keep_first_counts(scenario: &mut Node) {
+    let mut has_changed = false;
+    for (protocol, workload) in workloads(scenario) {
+        for place in workload::places(workload, protocol).iter().filter(|it| it.key.is_count()) {
+            if let Some(values) =
+                super::read_values(place.find(workload), place.key, &mut Default::default())
+            {
+                (*place.find_mut(workload), has_changed) = (values[0].clone(), true);
+            }
+        }
+    }
+    if has_changed {
+        remove(scenario, "budgets");
     }
 }
 

@@ -179,7 +179,7 @@ impl<'a> Workload<'a> {
                 rest /= values.len();
             }
             self.count_roles(&mut given, hosts)?;
-            let options = self.kind.resolve(given, hosts.count(), tick_rate);
+            let options = self.kind.resolve(given, self.pool(hosts), tick_rate);
             let options = options.map_err(|error| {
                 let node = self.fields.get(error.key).unwrap_or(self.fields.node);
                 node.error(&error.cause, error.help)
@@ -199,6 +199,11 @@ impl<'a> Workload<'a> {
         Ok(points)
     }
 
+    /// How many hosts it could use.
+    fn pool(&self, hosts: &Hosts) -> usize {
+        hosts.listed() + self.programs.iter().filter_map(|it| it.count).sum::<usize>()
+    }
+
     /// `players` is how many hosts run a program, and every role needs one.
     fn count_roles(&self, given: &mut Options, hosts: &Hosts) -> Result<(), Problem> {
         if self.programs.is_empty() {
@@ -206,7 +211,7 @@ impl<'a> Workload<'a> {
         }
         let asked = given.get("players").map(|_| given.count("players"));
         let instances =
-            Program::instances(&self.programs, asked.unwrap_or(hosts.count()), hosts.count());
+            Program::instances(&self.programs, asked.unwrap_or(hosts.count()), hosts.listed());
         let mut players = BTreeSet::from_iter(instances.iter().map(|(host, _)| host)).len();
         // One plain program is enough, since a host with none still answers a ping.
         if self.programs.iter().all(|program| program.is_plain() && program.hosts.is_some()) {
@@ -230,8 +235,11 @@ impl<'a> Workload<'a> {
     }
 
     fn point(&self, options: Options, hosts: &Hosts, tick_rate: Rate) -> Point {
+        let has_crowd = self.programs.iter().any(|it| it.count.is_some());
         let is_non_default = |spec: &&OptionSpec| {
-            options.get(spec.key) != (spec.default)(&options, hosts.count(), tick_rate).as_ref()
+            !(has_crowd && spec.key == "players")
+                && options.get(spec.key)
+                    != (spec.default)(&options, self.pool(hosts), tick_rate).as_ref()
         };
         let point = Point {
             name: String::new(),

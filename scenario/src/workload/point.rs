@@ -41,28 +41,45 @@ impl Point {
         self.options.get(key).map(|value| show_value(value, hosts))
     }
 
-    /// Which of the user's programs each host runs; empty for a built-in protocol. Of several roles on
-    /// one host, it is the one that reports in JSON lines, or else the first.
-    pub fn assignments(&self, hosts: &Hosts) -> BTreeMap<HostId, &Program> {
-        let mut instances = self.instances(hosts);
-        instances.sort_by_key(|(_, program)| program.is_plain());
-        instances.into_iter().rev().collect()
-    }
-
     /// Every program with each of its hosts, by host and then by role.
     pub fn instances(&self, hosts: &Hosts) -> Vec<(HostId, &Program)> {
-        Program::instances(&self.programs, self.options.count("players"), hosts.count())
+        Program::instances(&self.programs, self.options.count("players"), hosts.listed())
+    }
+
+    /// The number that each of its instances sends and receives messages under. The first on a host has
+    /// that host's id, and the others have ids beyond the last host.
+    pub fn seats(&self, hosts: &Hosts) -> Vec<HostId> {
+        let (mut taken, mut spare) = (BTreeSet::new(), (hosts.count() as u16..).map(HostId));
+        let seat = |(host, _)| if taken.insert(host) { Some(host) } else { spare.next() };
+        self.instances(hosts).into_iter().filter_map(seat).collect()
+    }
+
+    /// Whether other roles wait for this one, or it opens a port for them.
+    pub fn is_server(&self, program: &Program) -> bool {
+        program.mode.listens()
+            || self
+                .programs
+                .iter()
+                .flat_map(|it| &it.after)
+                .any(|it| Some(it) == program.role.as_ref())
+    }
+
+    /// Whether this is a crowd that makes the load.
+    pub fn is_bots(&self, program: &Program) -> bool {
+        program.count.is_some() && !self.is_server(program)
     }
 
     /// Who plays, and which hosts are connected. A plain program can talk to any host, such as by a
     /// ping, so then they all are.
     pub fn layout(&self, hosts: &Hosts, delays: Delays) -> Layout {
         match self.kind {
-            WorkloadKind::Peers(protocol) => protocol.layout(&self.options, hosts.count(), delays),
-            WorkloadKind::Programs if self.programs.iter().any(Program::is_plain) => {
-                Layout::mesh(hosts.ids().collect())
+            WorkloadKind::Peers(protocol) => protocol.layout(&self.options, hosts.listed(), delays),
+            WorkloadKind::Programs => {
+                let idle = HostId::all(hosts.listed())
+                    .filter(|_| self.programs.iter().any(Program::is_plain));
+                let used = self.instances(hosts).into_iter().map(|(host, _)| host);
+                Layout::mesh(Vec::from_iter(BTreeSet::from_iter(idle.chain(used))))
             }
-            WorkloadKind::Programs => Layout::mesh(self.assignments(hosts).into_keys().collect()),
         }
     }
 
@@ -127,6 +144,10 @@ pub(super) fn label(points: &mut [Point], hosts: &Hosts) {
     }
     for point in points {
         let workload = point.workload.clone();
-        point.label = point.describe(hosts, |spec| varies.contains(&(workload.clone(), spec.key)));
+        // A crowd's count says how many players there are.
+        let is_told = point.coordinates.iter().any(|(key, _)| key.is_count());
+        point.label = point.describe(hosts, |spec| {
+            varies.contains(&(workload.clone(), spec.key)) && !(is_told && spec.key == "players")
+        });
     }
 }

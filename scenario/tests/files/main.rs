@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod budgets;
+mod crowds;
 mod errors;
 mod format;
 mod imported_inventories;

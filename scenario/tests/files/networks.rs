@@ -87,7 +87,6 @@ fn what_no_link_or_program_can_be_is_refused_with_a_help() {
         ("command: a, transport: udp", "unknown key"),
         ("command: a, files: [gone]", "no file or folder"),
         ("command: a, roles: { x: {}, y: {} }", "remaining hosts"),
-        ("command: a, roles: { x: { hosts: h1 }, y: { hosts: [h1, h2] } }", "h1 has two roles"),
         ("command: a, roles: { x: { hosts: [h1, h2, h3] }, y: {} }", "no host is left"),
     ] {
         assert_says(

@@ -4,7 +4,7 @@ use std::io;
 use std::time::Duration;
 
 use paddlebench_control::{
-    Call, CallSchedule, Chunk, Ending, FromProgram, MAX_OVERLAPPING_CALLS, ToProgram,
+    Call, CallSchedule, Chunk, Ending, FromProgram, MAX_OVERLAPPING_CALLS, Stream, ToProgram,
 };
 use paddlebench_netcode::Time;
 use rustix::process::{Signal, kill_process_group};
@@ -12,6 +12,7 @@ use tokio::task::JoinSet;
 
 use super::job::{Condition, JobTask};
 use super::relay::{read, read_remaining};
+use super::reports::ReportPipe;
 use super::spawner::Process;
 use crate::clock;
 use crate::linux::timer::sleep_until;
@@ -47,6 +48,7 @@ impl JobTask {
                         self.reporter.send(FromProgram::Call(call));
                     }
                 }
+                chunk = ReportPipe::read(&mut self.reports) => self.reporter.send(FromProgram::Output(vec![chunk])),
                 Some(order) = self.orders.recv() => {
                     if let ToProgram::EndCalls(time) = order {
                         end = end.min(time);
@@ -60,6 +62,8 @@ impl JobTask {
                 Ok(()) = self.condition.changed() => {}
             }
         }
+        let rest = self.reports.as_mut().and_then(ReportPipe::take);
+        self.reporter.send(FromProgram::Output(Vec::from_iter(rest)));
         self.reporter.send(FromProgram::Ended(Ending::Code(0)));
     }
 }
@@ -94,7 +98,7 @@ pub(super) fn call(
 async fn follow(mut process: Process, deadline: Time, call: &mut Call) -> Option<()> {
     process.stdin = None;
     let mut keep = |chunk: Chunk| {
-        let stream = &mut call.output[usize::from(chunk.is_error)];
+        let stream = &mut call.output[chunk.stream as usize];
         if stream.len() <= MAX_OUTPUT {
             stream.extend(chunk.bytes);
         }
@@ -103,8 +107,8 @@ async fn follow(mut process: Process, deadline: Time, call: &mut Call) -> Option
     let exit = loop {
         let chunk = tokio::select! {
             exit = &mut *exit => break Some(exit.ok().filter(|exit| !exit.is_planned)?),
-            chunk = read(stdout, false), if stdout.is_some() => chunk,
-            chunk = read(stderr, true), if stderr.is_some() => chunk,
+            chunk = read(stdout, Stream::Stdout), if stdout.is_some() => chunk,
+            chunk = read(stderr, Stream::Stderr), if stderr.is_some() => chunk,
             () = sleep_until(deadline) => {
                 let _ = kill_process_group(*id, Signal::KILL);
                 break None;

@@ -6,7 +6,6 @@ use std::time::Duration;
 use paddlebench_control::HostRecord;
 use paddlebench_netcode::Time;
 
-use super::backlog;
 use crate::clock;
 
 /// Pauses are detected with coarse timers, so a shorter one may be only their rounding.
@@ -20,7 +19,7 @@ pub(crate) struct Interference(Arc<Mutex<State>>);
 struct State {
     window_start: Time,
     longest_pause: Duration,
-    has_blocked: bool,
+    blocked_by: Option<String>,
 }
 
 impl Interference {
@@ -37,18 +36,16 @@ impl Interference {
         }
     }
 
-    pub(super) fn note_full_backlog(&self) {
-        self.state().has_blocked = true;
+    /// A program's writes had to wait or were lost, for this reason.
+    pub(super) fn note_blocked(&self, cause: String) {
+        self.state().blocked_by.get_or_insert(cause);
     }
 
     pub(crate) fn add_to(&self, record: &mut HostRecord) {
         let state = self.state();
         record.stall = record.stall.max(state.longest_pause);
-        if state.has_blocked {
-            record.failure.get_or_insert(format!(
-                "the harness blocked the program: the controller fell {} MiB behind its output",
-                backlog::CAPACITY >> 20
-            ));
+        if let Some(cause) = &state.blocked_by {
+            record.failure.get_or_insert(format!("the harness blocked the program: {cause}"));
         }
     }
 

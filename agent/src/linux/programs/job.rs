@@ -3,11 +3,12 @@
 use std::future::pending;
 use std::io;
 
-use paddlebench_control::{Ending, FromProgram, ReadyProbe, Reply, ToProgram};
+use paddlebench_control::{Ending, FromProgram, ReadyProbe, Reply, Start, ToProgram};
 use paddlebench_netcode::Time;
 use tokio::sync::{mpsc, watch};
 
 use super::interference::Interference;
+use super::reports::ReportPipe;
 use super::spawner::{ProcessSpec, Spawner};
 use super::{ready, relay};
 use crate::clock;
@@ -50,11 +51,17 @@ pub(super) struct JobTask {
     pub(super) condition: watch::Receiver<Condition>,
     /// Only for a program that is being measured.
     pub(super) interference: Option<Interference>,
+    pub(super) reports: Option<ReportPipe>,
 }
 
 impl JobTask {
     /// Runs the program until it ends by itself.
-    pub(super) async fn run(mut self, mut start: Option<Time>, mut probe: Option<ReadyProbe>) {
+    pub(super) async fn run(mut self, start: Start, mut probe: Option<ReadyProbe>) {
+        let mut start = match start {
+            Start::Now => None,
+            Start::After(delay) => Some(clock::now() + delay),
+            Start::At(time) => Some(time),
+        };
         loop {
             self.wait_until_due(start.take()).await;
             let started = clock::now();

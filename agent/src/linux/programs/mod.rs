@@ -13,6 +13,7 @@ mod preexisting;
 mod ready;
 mod relay;
 
+mod reports;
 mod spawner;
 mod terminal;
 mod workspace;
@@ -22,7 +23,8 @@ use std::io;
 use std::path::PathBuf;
 
 use paddlebench_control::{
-    Fault, FilePart, Job, OpenedFiles, Outbound, Reply, ToProgram, WorkFolder,
+    Fault, FilePart, Job, OpenedFiles, Outbound, REPORT_VARIABLE, Reply, SCRATCH_VARIABLE,
+    ToProgram, WorkFolder,
 };
 use paddlebench_model::FaultAction;
 use paddlebench_netcode::Time;
@@ -34,6 +36,7 @@ use self::files::Files;
 use self::interference::Interference;
 use self::job::{Condition, JobTask, Reporter};
 use self::preexisting::PreexistingChildren;
+use self::reports::ReportPipe;
 use self::spawner::ProcessSpec;
 use self::workspace::Workspace;
 use crate::clock;
@@ -186,7 +189,8 @@ impl Programs {
 
     fn start(&mut self, number: u32, mut job: Job) {
         let reporter = Reporter { number, replies: self.replies.downgrade() };
-        let spec = match self.prepare(number, &mut job) {
+        let reports = job.report_bytes.and_then(|bytes| self.create_report_pipe(number, bytes));
+        let spec = match self.prepare(number, &mut job, reports.as_ref()) {
             Ok(spec) => spec,
             Err(error) => return reporter.not_started(&error),
         };
@@ -199,6 +203,7 @@ impl Programs {
             orders: order_queue,
             condition: condition.subscribe(),
             interference: job.is_measured.then(|| self.interference.clone()),
+            reports,
         };
         let task = match job.calls {
             Some(schedule) => tokio::spawn(task.run_calls(schedule)),
@@ -217,18 +222,38 @@ impl Programs {
         }
     }
 
-    fn prepare(&mut self, number: u32, job: &mut Job) -> io::Result<ProcessSpec> {
+    /// A program may well never use it, so it runs without one too.
+    fn create_report_pipe(&mut self, number: u32, bytes: usize) -> Option<ReportPipe> {
+        let folder = self.files().and_then(|it| it.create_scratch_folder(&format!("{number}r")));
+        let pipe = folder.and_then(|it| ReportPipe::create(&it, bytes, self.interference.clone()));
+        pipe.inspect_err(|error| tracing::warn!("no pipe for reports: {error}")).ok()
+    }
+
+    fn prepare(
+        &mut self,
+        number: u32,
+        job: &mut Job,
+        reports: Option<&ReportPipe>,
+    ) -> io::Result<ProcessSpec> {
         let mut folder = self.find(&job.folder)?;
         let scratch =
             job.is_measured.then(|| self.files()?.create_scratch_folder(&number.to_string()));
         // A program may well never use it.
         let scratch = scratch.and_then(|it| it.inspect_err(|error| tracing::warn!("{error}")).ok());
         if let Some(workspace) = &mut self.workspace {
-            folder = workspace.admit(job, number, &folder, scratch);
+            folder = workspace.admit(job, number, &folder, scratch.as_deref());
+        }
+        for (variable, path) in
+            [(SCRATCH_VARIABLE, scratch.as_ref()), (REPORT_VARIABLE, reports.map(|it| &it.path))]
+        {
+            if let Some(path) = path {
+                job.set_variable(variable, &path.to_string_lossy());
+            }
         }
         let (command, env) = (job.command.clone(), job.env.clone());
         Ok(ProcessSpec {
             command,
+            base_env: job.base_env.take(),
             env,
             folder,
             group: job.group,

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use paddlebench_control::{Chunk, FLOW_WINDOW, FromProgram, ToProgram};
+use paddlebench_control::{Chunk, FLOW_WINDOW, FromProgram, Stream, ToProgram};
 use rustix::process::{Signal, kill_process_group};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::ChildStdin;
@@ -11,6 +11,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 
 use super::backlog::{self, Backlog};
 use super::job::{JobTask, Reporter};
+use super::reports::ReportPipe;
 use super::spawner::{Exit, Process};
 use super::terminal;
 use crate::clock;
@@ -28,7 +29,7 @@ const IDLE_TIMEOUT: Duration = Duration::from_millis(30);
 /// controller can tell a silent program from its own delay.
 pub(super) async fn until_exit(process: &mut Process, job: &mut JobTask) -> Option<Exit> {
     let Process { id, stdin, stdout, stderr, terminal, exit } = process;
-    let JobTask { reporter, orders, interference, .. } = job;
+    let JobTask { reporter, orders, interference, reports, .. } = job;
     let (input, waiting) = mpsc::unbounded_channel();
     tokio::spawn(write_input(stdin.take(), waiting, reporter.clone()));
     let (mut input, is_measured) = (Some(input), interference.is_some());
@@ -38,8 +39,9 @@ pub(super) async fn until_exit(process: &mut Process, job: &mut JobTask) -> Opti
         let (mut chunk, has_room) = (None, !backlog.is_full());
         tokio::select! {
             exit = &mut *exit => break exit.ok()?,
-            read = read(stdout, false), if stdout.is_some() && has_room => chunk = read,
-            read = read(stderr, true), if stderr.is_some() && has_room => chunk = read,
+            read = read(stdout, Stream::Stdout), if stdout.is_some() && has_room => chunk = read,
+            read = read(stderr, Stream::Stderr), if stderr.is_some() && has_room => chunk = read,
+            read = ReportPipe::read(reports), if has_room => chunk = Some(read),
             () = sleep_until(next_batch), if is_measured => {}
             order = orders.recv() => match order? {
                 ToProgram::Input(bytes) => drop(input.as_ref().map(|input| input.send(bytes))),
@@ -57,7 +59,10 @@ pub(super) async fn until_exit(process: &mut Process, job: &mut JobTask) -> Opti
         }
         if let Some(interference) = interference {
             if backlog.is_full() {
-                interference.note_full_backlog();
+                interference.note_blocked(format!(
+                    "the controller fell {} MiB behind its output",
+                    backlog::CAPACITY >> 20
+                ));
             }
             if Instant::now() < next_batch && !backlog.has_batch() {
                 continue;
@@ -77,7 +82,9 @@ pub(super) async fn until_exit(process: &mut Process, job: &mut JobTask) -> Opti
     if !exit.is_planned {
         reporter.send(FromProgram::Exited(exit.at));
     }
-    for chunk in read_remaining(process).await.into_iter().chain(is_measured.then(time_stamp)) {
+    let mut rest = read_remaining(process).await;
+    rest.extend(reports.as_mut().and_then(ReportPipe::take));
+    for chunk in rest.into_iter().chain(is_measured.then(time_stamp)) {
         backlog.push(chunk);
     }
     while !backlog.is_empty() {
@@ -92,21 +99,23 @@ pub(super) async fn until_exit(process: &mut Process, job: &mut JobTask) -> Opti
 pub(super) async fn discard_output(Process { mut stdout, mut stderr, .. }: Process) {
     while stdout.is_some() || stderr.is_some() {
         tokio::select! {
-            _ = read(&mut stdout, false), if stdout.is_some() => {}
-            _ = read(&mut stderr, true), if stderr.is_some() => {}
+            _ = read(&mut stdout, Stream::Stdout), if stdout.is_some() => {}
+            _ = read(&mut stderr, Stream::Stderr), if stderr.is_some() => {}
         }
     }
 }
 
 /// What a process that has ended left in its streams.
 pub(super) async fn read_remaining(Process { stdout, stderr, .. }: &mut Process) -> Vec<Chunk> {
-    let (output, errors) =
-        tokio::join!(read_until_idle(stdout, false), read_until_idle(stderr, true));
+    let (output, errors) = tokio::join!(
+        read_until_idle(stdout, Stream::Stdout),
+        read_until_idle(stderr, Stream::Stderr)
+    );
     [output, errors].concat()
 }
 
 pub(super) fn time_stamp() -> Chunk {
-    Chunk { read: clock::now(), is_error: false, bytes: Vec::new() }
+    Chunk { read: clock::now(), stream: Stream::Stdout, bytes: Vec::new() }
 }
 
 async fn write_input(
@@ -122,26 +131,23 @@ async fn write_input(
     }
 }
 
-/// Reads one chunk. At the stream's end, it sets the stream to `None`.
+/// Reads one chunk. At the pipe's end, it sets the pipe to `None`.
 pub(super) async fn read(
-    stream: &mut Option<impl AsyncRead + Unpin>,
-    is_error: bool,
+    pipe: &mut Option<impl AsyncRead + Unpin>,
+    stream: Stream,
 ) -> Option<Chunk> {
     let mut bytes = Vec::with_capacity(CHUNK);
-    match stream.as_mut()?.read_buf(&mut bytes).await {
-        Ok(1..) => Some(Chunk { read: clock::now(), is_error, bytes: bytes.to_vec() }),
-        _ => stream.take().and(None),
+    match pipe.as_mut()?.read_buf(&mut bytes).await {
+        Ok(1..) => Some(Chunk { read: clock::now(), stream, bytes: bytes.to_vec() }),
+        _ => pipe.take().and(None),
     }
 }
 
-async fn read_until_idle(
-    stream: &mut Option<impl AsyncRead + Unpin>,
-    is_error: bool,
-) -> Vec<Chunk> {
+async fn read_until_idle(pipe: &mut Option<impl AsyncRead + Unpin>, stream: Stream) -> Vec<Chunk> {
     let (mut chunks, until) = (Vec::new(), Instant::now() + 10 * IDLE_TIMEOUT);
     while chunks.len() < 2 * FLOW_WINDOW / CHUNK
         && Instant::now() < until
-        && let Ok(Some(chunk)) = timeout(IDLE_TIMEOUT, read(stream, is_error)).await
+        && let Ok(Some(chunk)) = timeout(IDLE_TIMEOUT, read(pipe, stream)).await
     {
         chunks.push(chunk);
     }

@@ -31,6 +31,7 @@ const GROUP_VARIABLE: &str = "PADDLEBENCH_GROUP";
 #[derive(Clone)]
 pub(super) struct ProcessSpec {
     pub(super) command: Vec<OsString>,
+    pub(super) base_env: Option<Vec<(OsString, OsString)>>,
     pub(super) env: Vec<(String, String)>,
     pub(super) folder: PathBuf,
     pub(super) group: u32,
@@ -111,6 +112,9 @@ impl Spawner {
         let (program, arguments) = spec.command.split_first().ok_or(io::ErrorKind::NotFound)?;
         rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
         let mut command = Command::new(program);
+        if let Some(variables) = &spec.base_env {
+            command.env_clear().envs(variables.iter().cloned());
+        }
         command.env_remove(POD_VARIABLE);
         let terminal =
             spec.terminal.map(|size| terminal::attach(&mut command, size)).transpose()?;

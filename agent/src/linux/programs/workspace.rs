@@ -7,8 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
-use paddlebench_control::{FilePart, Job, OpenedFiles, ReadyProbe, SCRATCH_VARIABLE, Watch};
-use paddlebench_model::expand_variables;
+use paddlebench_control::{FilePart, Job, OpenedFiles, Watch};
 
 use super::artifacts::Artifacts;
 use super::files::Files;
@@ -81,35 +80,23 @@ impl Workspace {
         let _ = in_thread(move || drop(self)).await;
     }
 
-    /// Tells a job of its folders, and returns the one to start it in.
+    /// Tells a job of its temporary folder, and returns the one to start it in.
     pub(super) fn admit(
         &mut self,
         job: &mut Job,
         number: u32,
         folder: &Path,
-        scratch: Option<PathBuf>,
+        scratch: Option<&Path>,
     ) -> PathBuf {
         let folder = self.layers.as_ref().map_or(folder.to_owned(), |it| it.locate(folder));
         for pattern in &job.artifacts {
-            self.artifacts.add(number, pattern, &folder, scratch.as_ref().unwrap_or(&folder));
+            self.artifacts.add(number, pattern, &folder, scratch.unwrap_or(&folder));
         }
         if let Some(path) = &self.temporary_folder {
             // The job's own variables come later, and so win.
             job.env.insert(0, ("TMPDIR".to_owned(), path.to_string_lossy().into_owned()));
         }
-        let Some(scratch) = scratch.as_ref().map(|it| it.to_string_lossy()) else { return folder };
-        let expand = |text: &str| {
-            expand_variables(text, |name, _| (name == SCRATCH_VARIABLE).then_some(&scratch[..]))
-        };
-        let probe = match &mut job.ready {
-            Some(ReadyProbe::Command(command)) => &mut command[..],
-            _ => &mut [],
-        };
-        for word in job.command.iter_mut().chain(probe) {
-            *word = word.to_str().map_or(word.clone(), |text| expand(text).into());
-        }
-        job.env.iter_mut().for_each(|(_, value)| *value = expand(value));
-        job.env.push((SCRATCH_VARIABLE.to_owned(), scratch.into_owned()));
+
         folder
     }
 

@@ -19,6 +19,7 @@ use crate::linux::programs::Programs;
 use crate::linux::{facts, host_setup, throttling, time_service, timer};
 use crate::traffic::FlowTable;
 
+use crate::linux::tunnels::Tunnels;
 use crate::linux::usage::{Subject, UsageWatch};
 use std::time::Duration;
 
@@ -40,6 +41,7 @@ pub(super) struct Session {
     usage: Option<UsageWatch>,
     host: LocalHost,
     cross_traffic: CrossTraffic,
+    tunnels: Tunnels,
     /// The peers whose TCP connections are to ask for ECN, between preparing and connecting.
     ecn_peers: Vec<IpAddr>,
     /// As it was when the trial started.
@@ -53,6 +55,7 @@ impl Session {
             place,
             cross_traffic: CrossTraffic::default(),
             ecn_peers: Vec::new(),
+            tunnels: Tunnels::default(),
             throttling: None,
             netlink,
             replies,
@@ -218,6 +221,14 @@ impl Session {
                 self.programs.handle(number, order);
                 return Ok(None);
             }
+            Request::Tunnel(number, message) => {
+                self.tunnels.handle(number, message, &self.replies);
+                return Ok(None);
+            }
+            Request::Glance => {
+                let counters = self.shaping.as_ref().ok_or(OUT_OF_ORDER)?.shaper.glance().await;
+                return Ok(Some(Reply::Counters(clock::now(), counters.unwrap_or_default())));
+            }
             Request::RecordSamples => {
                 self.run(Engine::record_samples).await?.ok_or(OUT_OF_ORDER)?
             }
@@ -308,6 +319,10 @@ impl Session {
 
     async fn shape(&mut self, kind: ShaperKind, plan: &Plan) -> Outcome<()> {
         tracing::info!(shaper = kind.name(), stages = plan.stages.len(), "shaping");
+        if self.shaping.is_some() {
+            self.run(Engine::reset).await?;
+            self.unshape().await?;
+        }
         if self.host.addresses.are_shared() {
             let (shaper, lines) = Shaper::of_datagrams(&self.netlink, plan, &self.host.addresses);
             self.shaping = Some(Shaping::new(shaper, plan));

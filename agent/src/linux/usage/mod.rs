@@ -75,7 +75,7 @@ impl Subject {
                 // It may have hundreds of other threads, which sleep through a trial.
                 let mut meter = ProcessMeter::of_own_threads_named("engine");
                 Box::new(move || {
-                    let reading = meter.read()?;
+                    let reading = meter.read(|_| false)?;
                     let memory = reading.private_memory + reading.shared_memory;
                     let usage = Usage { seen_cpu: reading.usage.cpu, memory, ..reading.usage };
                     Some(vec![(owner, usage)])

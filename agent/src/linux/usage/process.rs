@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use paddlebench_control::Usage;
-use procfs::process::{Process, Task};
+use procfs::process::{Process, StatFlags, Task};
 
 pub(super) struct ProcessMeter {
     id: i32,
@@ -17,7 +17,12 @@ pub(super) struct ProcessMeter {
     /// That of the children that it has waited for.
     children_cpu: Duration,
     peak_memory: u64,
+    /// The page faults so far: its own, and those of the children that it has waited for.
+    faults: [u64; 2],
 }
+
+/// Below this, it does not matter how much of a forked process's memory is still its parent's.
+const NOTABLE_BYTES: u64 = 4 << 20;
 
 /// What has happened since the previous reading.
 #[derive(Default)]
@@ -31,14 +36,16 @@ pub(super) struct Reading {
     pub(super) shared_memory: u64,
     /// How far a new peak of its memory was above that.
     pub(super) spike: u64,
+    /// The page faults of the children that it has waited for.
+    pub(super) children_faults: u64,
     /// Its running children. `None` if the kernel does not list them.
     pub(super) children: Option<Vec<i32>>,
 }
 
 impl ProcessMeter {
     pub(super) fn new(id: i32) -> Self {
-        let (chosen_threads, threads, cpu, children_cpu, peak_memory) = Default::default();
-        Self { id, chosen_threads, threads, cpu, children_cpu, peak_memory }
+        let (chosen_threads, threads, cpu, children_cpu, peak_memory, faults) = Default::default();
+        Self { id, chosen_threads, threads, cpu, children_cpu, peak_memory, faults }
     }
 
     /// For the agent. Its CPU time is still that of all its threads.
@@ -54,8 +61,28 @@ impl ProcessMeter {
         self.cpu + self.children_cpu
     }
 
-    /// `None` once the process is gone.
-    pub(super) fn read(&mut self) -> Option<Reading> {
+    /// All the page faults that its readings have seen.
+    pub(super) fn total_faults(&self) -> u64 {
+        self.faults.iter().sum()
+    }
+
+    /// Has the kernel forget its peak so far, which would hide any lower one. Returns that peak if it
+    /// may not.
+    pub(super) fn forget_peak(&mut self) -> Option<u64> {
+        let is_forgotten =
+            std::fs::write(format!("/proc/{}/clear_refs", self.live_thread()), "5").is_ok();
+        let peak = self.peak_memory;
+        self.peak_memory = if is_forgotten { 0 } else { peak };
+        (!is_forgotten).then_some(peak)
+    }
+
+    /// The first thread shows no memory once it has ended.
+    fn live_thread(&self) -> i32 {
+        self.threads.keys().copied().find(|id| *id != self.id).unwrap_or(self.id)
+    }
+
+    /// `None` once the process is gone. `is_counted` says whether another process's memory is counted too.
+    pub(super) fn read(&mut self, is_counted: impl Fn(i32) -> bool) -> Option<Reading> {
         let process = Process::new(self.id).ok()?;
         let stat = process.stat().ok()?;
         let tasks: Vec<Task> = match &self.chosen_threads {
@@ -86,14 +113,27 @@ impl ProcessMeter {
             time((stat.cutime + stat.cstime) as u64).saturating_sub(self.children_cpu);
         self.cpu += reading.usage.cpu;
         self.children_cpu += reading.children_cpu;
-        let [resident, private, peak] = memory(self.id);
+        reading.children_faults = stat.cminflt.saturating_sub(self.faults[1]);
+        self.faults = [stat.minflt, stat.cminflt];
+        let [resident, private, peak] =
+            memory(if stat.state == 'Z' { self.live_thread() } else { self.id });
         (reading.private_memory, reading.shared_memory) =
             (private, resident.saturating_sub(private));
+        let is_fork = stat.flags & StatFlags::PF_FORKNOEXEC.bits() != 0;
+        if is_fork && private > NOTABLE_BYTES && is_counted(stat.ppid) {
+            reading.private_memory = private.min(unshared_memory(&process).unwrap_or(private));
+        }
         if peak > std::mem::replace(&mut self.peak_memory, peak) {
             reading.spike = peak.saturating_sub(resident);
         }
         Some(reading)
     }
+}
+
+/// The bytes that it has written since its fork. The kernel walks all its pages for that.
+fn unshared_memory(process: &Process) -> Option<u64> {
+    let maps = process.smaps_rollup().ok()?.memory_map_rollup;
+    maps.iter().next()?.extension.map.get("Private_Dirty").copied()
 }
 
 /// A process's resident bytes, those of them that are its own, and the most that it has had.

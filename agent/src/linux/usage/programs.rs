@@ -1,6 +1,6 @@
 //! What each group of programs has used, with all the processes that it started.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use paddlebench_control::{Owner, Usage};
@@ -17,6 +17,10 @@ pub(super) struct ProgramMeter {
     just_ended: BTreeMap<i32, Owner>,
     /// By owner, the CPU time that was counted for those, and that no parent has reported yet.
     counted: BTreeMap<Owner, Duration>,
+    /// The same for their page faults.
+    counted_faults: BTreeMap<Owner, u64>,
+    /// How many readings there have been. The second is at the start of the window.
+    readings: u64,
     /// The agent's children that are no programs, such as a job that a login script left running.
     foreign: Vec<u32>,
 }
@@ -32,12 +36,15 @@ struct Account {
     /// Files and shared memory are much the same in all processes, so they count once.
     shared_memory: u64,
     ended_peak: u64,
+    /// The same two for page faults, which show the memory of children that no reading saw.
+    reported_faults: u64,
+    counted_faults: u64,
 }
 
 impl ProgramMeter {
     pub(super) fn new(spawner: Spawner, foreign: Vec<u32>) -> Self {
-        let (running, just_ended, counted) = Default::default();
-        Self { spawner, running, just_ended, counted, foreign }
+        let (running, just_ended, counted, counted_faults) = Default::default();
+        Self { spawner, running, just_ended, counted, counted_faults, readings: 0, foreign }
     }
 
     /// `None` if the kernel does not list a process's children.
@@ -53,13 +60,18 @@ impl ProgramMeter {
         // that none reports a child which was just counted as running.
         waiting.splice(..0, before.iter().rev().map(|(id, (owner, _))| (*id, *owner)));
         self.just_ended.clear();
+        self.readings += 1;
+        let known = BTreeSet::from_iter(before.keys().copied());
         while let Some((id, owner)) = waiting.pop() {
             if self.running.contains_key(&id) {
                 continue;
             }
             let (owner, mut meter) = before.remove(&id).unwrap_or((owner, ProcessMeter::new(id)));
             let account = accounts.entry(owner).or_default();
-            let Some(reading) = meter.read() else {
+            let Some(reading) =
+                meter.read(|id| known.contains(&id) || self.running.contains_key(&id))
+            else {
+                account.counted_faults += meter.total_faults();
                 account.counted += meter.total_cpu();
                 self.just_ended.insert(id, owner);
                 continue;
@@ -70,12 +82,20 @@ impl ProgramMeter {
             account.usage.memory += reading.private_memory + reading.spike;
             account.shared_memory = account.shared_memory.max(reading.shared_memory);
             account.reported += reading.children_cpu;
+            account.reported_faults += reading.children_faults;
+            if self.readings == 2 && known.contains(&id) {
+                account.usage.unseen_memory += meter.forget_peak().unwrap_or(0);
+            }
             waiting.extend(reading.children.into_iter().flatten().map(|child| (child, owner)));
             self.running.insert(id, (owner, meter));
         }
         let earlier = std::mem::take(&mut self.counted);
         let close = |(owner, account): (Owner, Account)| {
-            let Account { mut usage, reported, counted, shared_memory, ended_peak } = account;
+            let Account { mut usage, reported, counted, shared_memory, ended_peak, .. } = account;
+            let seen = account.counted_faults
+                + self.counted_faults.insert(owner, account.counted_faults).unwrap_or(0);
+            let unseen = account.reported_faults.saturating_sub(seen) * procfs::page_size();
+            usage.unseen_memory = usage.unseen_memory.max(unseen);
             // A parent may report a child one reading after it was found gone, or never.
             let reported =
                 reported.saturating_sub(earlier.get(&owner).copied().unwrap_or_default());

@@ -61,6 +61,7 @@ const OF_LINKS: &[Setting] = &[
 const OF_ACCESS: &[Setting] = &[
     setting("hosts: h1", "delay: 40ms,", DELAYED, CAPTURED_DELAY),
     setting("preset: dsl", "", ("max_ms", 300.0..=1200.0), None),
+    setting("mix: { dsl: 100% }", "", ("max_ms", 300.0..=1200.0), None),
     setting("up: { delay: 40ms }", "hosts: h1,", DELAYED, CAPTURED_DELAY),
     setting("down: { delay: 40ms }", "hosts: h2,", DELAYED, CAPTURED_DELAY),
     setting("block: udp", "hosts: h1,", ALL_LOST, None),
@@ -106,7 +107,8 @@ fn the_table_has_every_setting_of_the_schema() {
     };
     let structure = ["links", "access", "regions", "schedule", "swept"].map(String::from).into();
     assert_eq!(&keys(network) - &structure, tried(&[OF_LINKS]));
-    assert_eq!(keys(access), tried(&[OF_LINKS, OF_ACCESS]));
+    let label = ["dealt".to_owned()].into();
+    assert_eq!(&keys(access) - &label, tried(&[OF_LINKS, OF_ACCESS]));
     assert_eq!(keys(&access["properties"]["nat"]["anyOf"][1]), tried(&[OF_NATS]));
 }
 

@@ -178,3 +178,51 @@ budgets:
     // The first check is that any packet arrived.
     assert_eq!(dir.outcomes("out")[1..], ["passed", "failed", "failed"]);
 }
+
+#[test]
+#[ignore = "needs network namespaces and Python"]
+fn memory_is_right_after_a_higher_peak_a_fork_and_the_first_threads_end() {
+    let scenario = "hosts: 2
+networks: { lan: {} }
+warmup: 0.3s
+duration: 2s
+workloads:
+  - protocol: command
+    ready: { log: loaded }
+    roles:
+      lower_spike: { hosts: h1, command: python3 streams.py lower_spike }
+      forks: { hosts: h2, command: python3 streams.py forks }
+      headless: { hosts: h2, command: python3 streams.py headless }";
+    let dir = TestDir::new(&[scenario, WIDE_LIMITS]);
+    dir.write("streams.py", include_str!("streams.py"));
+    dir.run("run s.yaml --backend netns --out out");
+    for (role, mb) in [("lower_spike", 60.0), ("forks", 80.0), ("headless", 80.0)] {
+        edge(&dir, "out", &format!("1 resources {role}")).has("memory_max_mb", mb..mb + 30.0);
+    }
+}
+
+#[test]
+#[ignore = "needs network namespaces and Python"]
+fn datagrams_that_reach_no_socket_pass_no_budget() {
+    for how in ["closed", "full"] {
+        let more = "networks: { lan: { delay: 1ms } }\nbudgets: [packet_delay_p50 < 1s, packet_drop_share < 50%]";
+        let dir = dir(&format!("deaf {how}"), "send", more);
+        dir.run("run s.yaml --backend netns --out out").assert_exit_code(4);
+        assert_eq!(dir.outcomes("out"), ["no_verdict"; 2]);
+        edge(&dir, "out", "1 packet_delay client")
+            .assert_contains("unknown_reason", "socket_drops");
+    }
+}
+
+#[test]
+#[ignore = "needs network namespaces and Python"]
+fn heartbeats_neither_hide_a_servers_pause_nor_put_it_on_its_client() {
+    let dir = dir(
+        "beating_echo",
+        "ask",
+        "    headline: packet_gap_max\nnetworks: { lan: { delay: 1ms } }",
+    );
+    dir.run("run s.yaml --backend netns --out out").assert_exit_code(0);
+    let long = dir.sh("zcat out/timelines/trial-1.csv.gz | awk -F, '$2 == \"silence\" && $6 > 250 { print $3 }' | sort -u");
+    assert_eq!(long.trim(), "server");
+}

@@ -54,7 +54,6 @@ paddlebench exec h1 -- ping -c 1 h2",
         .assert_output_contains("unknown host `h9`")
         .assert_output_contains("remove `at`");
     assert!((50.0..65.0).contains(&outcome.ping_times()[0]), "{outcome:?}");
-    dir.run("event heal").assert_exit_code(2).assert_output_contains("only inside a lab");
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Programs that print no JSON lines: Redis, etcd, Chocolate Doom, and scripts with known timings.
 
-mod delays;
+pub(crate) mod delays;
 mod examples;
 mod faults;
 mod packets;

@@ -1,4 +1,5 @@
 """Streams of packets, and loads on the CPU and on memory, whose sizes are known."""
+import ctypes
 import os
 import socket
 import subprocess
@@ -94,6 +95,67 @@ def spike():
     while True:
         b"x" * 150_000_000
         time.sleep(1)
+
+
+def lower_spike():
+    """Starts with a higher peak than it ever has in the window."""
+    b"x" * 200_000_000
+    print("loaded", flush=True)
+    while True:
+        time.sleep(0.7)
+        b"x" * 60_000_000
+
+
+def forks():
+    """Five processes share 80 MB."""
+    shared = b"x" * 80_000_000
+    if all(os.fork() for _ in range(4)):
+        print("loaded", len(shared), flush=True)
+    time.sleep(60)
+
+
+def headless():
+    """Holds 80 MB in a thread that outlives the first."""
+    held = b"x" * 80_000_000
+    threading.Thread(target=time.sleep, args=[60]).start()
+    print("loaded", len(held), flush=True)
+    ctypes.CDLL(None).pthread_exit(None)
+
+
+def deaf(how):
+    sock = socket.socket(socket.AF_INET6, socket.SOCK_DGRAM)
+    sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1)
+    sock.bind(("::", PORT))
+    sock.recv(1)
+    if how == "closed":
+        sock.close()
+    time.sleep(60)
+
+
+def beating_echo():
+    """Sleeps on every 40th request, while its heartbeats go on."""
+    def beat():
+        for _ in ticks():
+            heart.sendto(b"%f" % time.monotonic(), ("cli", PORT + 1))
+
+    heart, sock = (socket.socket(type=socket.SOCK_DGRAM) for _ in range(2))
+    sock.bind(("", PORT))
+    threading.Thread(target=beat).start()
+    for count in range(1, 10**9):
+        data, sender = sock.recvfrom(100)
+        time.sleep(0.3 if count % 40 == 0 else 0)
+        sock.sendto(data, sender)
+
+
+def ask():
+    """Waits for each reply."""
+    heart, sock = (socket.socket(type=socket.SOCK_DGRAM) for _ in range(2))
+    heart.bind(("", PORT + 1))
+    threading.Thread(target=lambda: all(heart.recv(100) for _ in range(10**9))).start()
+    while True:
+        sock.sendto(b"%f" % time.monotonic(), ("srv", PORT))
+        sock.recv(100)
+        time.sleep(0.01)
 
 
 globals()[sys.argv[1]](*sys.argv[2:])

@@ -16,7 +16,7 @@ workloads:
       server: { hosts: hub, command: sh play server, ready: { udp: 7777 } }
       player: { after: server, command: sh play player }";
     let dir = TestDir::new(&[scenario, budgets, WIDE_LIMITS]);
-    dir.write("game.py", include_str!("../../../../bench/planted_game.py"));
+    dir.write("game.py", include_str!("../../../../examples/planted_game.py"));
     dir.write("play", "PLANT=$(cat plant) exec python3 game.py $1");
     dir
 }

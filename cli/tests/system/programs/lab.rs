@@ -120,7 +120,7 @@ exit 5"#;
         .assert_output_contains("code 7 y missing 127 unknown 2 far-off trapped 9 killed 137")
         .assert_output_contains("unknown host `h3`");
     assert_eq!([dir.read("out"), dir.read("err")], ["out\n", "err\n"]);
-    dir.run("exec h1 -- true").assert_exit_code(2).assert_output_contains("only inside a lab");
+
     dir.run("lab s.yaml -- true").assert_exit_code(2).assert_output_contains("--network");
 }
 

@@ -169,7 +169,8 @@ impl<T: Packet> DelayLine<T> {
 
     /// The next packet that is due, and when it was due.
     pub fn poll_release(&mut self, now: Duration) -> Option<(Duration, T)> {
-        let (due, mut packet) = self.poll_departure(now)?;
+        let (due, mut packet, size) = self.poll_departure(now)?;
+        self.counters.bytes += size as u64;
         // Corruption comes last, so that no packet counts as both corrupted and dropped.
         if self.draw(self.link.corrupt) {
             packet.marks().flipped_bit = Some(self.random.next_u32());
@@ -178,7 +179,7 @@ impl<T: Packet> DelayLine<T> {
         Some((due, packet))
     }
 
-    fn poll_departure(&mut self, now: Duration) -> Option<(Duration, T)> {
+    fn poll_departure(&mut self, now: Duration) -> Option<(Duration, T, usize)> {
         // Events are processed in the order of their due times, so that a late call drops no extra
         // packet.
         while let Some(due) = self.poll_timeout().filter(|due| *due <= now) {
@@ -190,7 +191,7 @@ impl<T: Packet> DelayLine<T> {
                 if let Some(&(_, next, _)) = self.queued.front() {
                     self.start_sending(due, next, true);
                 }
-                return Some((due, packet));
+                return Some((due, packet, size));
             }
             self.apply_due_changes(due);
             if self.delayed.front().is_none_or(|(ends, ..)| *ends > due) {
@@ -198,7 +199,7 @@ impl<T: Packet> DelayLine<T> {
             }
             let (_, packet, size) = self.delayed.pop_front()?;
             match self.link.bottleneck {
-                None if self.queued.is_empty() => return Some((due, packet)),
+                None if self.queued.is_empty() => return Some((due, packet, size)),
                 Some(bottleneck) if self.queued.len() >= bottleneck.queue as usize => {
                     self.counters.queue_drops += 1;
                 }

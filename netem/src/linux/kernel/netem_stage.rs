@@ -165,6 +165,7 @@ impl NetemStage {
         let queue_wait = queue_wait.map(|(bottleneck, link)| bottleneck.wait(qdiscs, link));
         Some(StageCounters {
             offered: path.sent + path.queued + path.dropped,
+            bytes: path.sent_bytes.saturating_sub(path.sent * u64::from(self.framing.header)),
             lost,
             queue_drops,
             overflow,

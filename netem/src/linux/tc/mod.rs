@@ -67,6 +67,7 @@ pub(crate) struct Qdisc {
     pub(crate) queued: u64,
     pub(crate) dropped: u64,
     pub(crate) queued_bytes: u64,
+    pub(crate) sent_bytes: u64,
 }
 
 impl Qdisc {
@@ -108,6 +109,7 @@ impl From<TcMessage> for Qdisc {
             queued: 0,
             dropped: 0,
             queued_bytes: 0,
+            sent_bytes: 0,
         };
         for attribute in attributes {
             match attribute {
@@ -116,7 +118,9 @@ impl From<TcMessage> for Qdisc {
                 TcAttribute::Stats2(stats) => {
                     for stat in stats {
                         match stat {
-                            TcStats2::Basic(basic) => qdisc.sent = basic.packets.into(),
+                            TcStats2::Basic(basic) => {
+                                (qdisc.sent, qdisc.sent_bytes) = (basic.packets.into(), basic.bytes)
+                            }
                             TcStats2::Queue(queue) => {
                                 qdisc.queued = queue.qlen.into();
                                 qdisc.queued_bytes = queue.backlog.into();

@@ -11,12 +11,15 @@ const A_STREAM: u64 = 10;
 impl ProgramRecorder<'_> {
     /// About how many of the window's messages it never sent.
     pub(super) fn owed_by(&self, program: &Program) -> Option<(Doubt, u64)> {
-        let Program { role, pace, progress, accounts, sent, is_dead, .. } = program;
-        let busiest =
-            Pace::busiest(self.programs.values().filter(|it| it.role == *role).map(|it| &it.pace));
+        let Program { spec, pace, progress, accounts, sent, is_dead, .. } = program;
+        let busiest = Pace::busiest(
+            self.programs.iter().filter(|it| it.role() == program.role()).map(|it| &it.pace),
+        );
         let (window, period) = (accounts.window(), self.trial.tick_rate().period());
-        match pace.owed(&busiest, Some(window.end)) {
+        match pace.owed(&busiest, (!spec.mode.is_timed()).then_some(window.end)) {
             _ if *is_dead => None,
+            // It starts and ends when it likes.
+            None if spec.mode.is_timed() => None,
             Some((Doubt::Silent, _)) if *sent >= A_STREAM => Some((
                 Doubt::StoppedEarly,
                 window.end.since(window.start).div_duration_f64(period) as u64 + 1,
@@ -41,11 +44,11 @@ impl ProgramRecorder<'_> {
                 .find(|it| it.role.as_deref() == role)
                 .map(|it| &it.command)
         };
-        let is_heard = self.programs.values().any(|it| it.role == program.role && it.is_heard);
+        let is_heard = self.programs.iter().any(|it| it.role() == program.role() && it.is_heard);
         let is_owed = |&&(role, series): &&(Option<&str>, Series)| {
-            let is_alike = command(role) == command(program.role)
+            let is_alike = command(role) == command(program.role())
                 || (series == Series::RoundTrip && !is_heard);
-            is_alike && !self.reported_series.contains(&(program.role, series))
+            is_alike && !self.reported_series.contains(&(program.role(), series))
         };
         let mut series =
             Vec::from_iter(self.reported_series.iter().filter(is_owed).map(|(_, series)| *series));

@@ -1,12 +1,15 @@
 //! One line of a program's output.
 
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use paddlebench_netcode::Time;
+use paddlebench_results::StagedDeliveries;
 use paddlebench_scenario::check_custom_name;
+use regex::bytes::Regex;
 use serde_json::{Map, Value};
 
-const KINDS: [&str; 5] = ["ready", "send", "deliver", "confirm", "metric"];
+const KINDS: [&str; 6] = ["ready", "send", "deliver", "confirm", "reach", "metric"];
 /// A time this far outside the program's life is of another clock, or in another unit.
 const MAX_TIME_OFFSET: Duration = Duration::from_secs(60);
 const MAX_WORD: usize = 800;
@@ -16,18 +19,21 @@ pub(super) enum ReportLine {
     Ready,
     /// `to` holds the names of hosts or roles.
     Send {
-        id: String,
+        id: MessageId,
         to: Option<Vec<String>>,
         due: Time,
         is_due_given: bool,
     },
-    Deliver {
-        id: String,
+    /// A message was delivered, or has reached a stage.
+    Arrive {
+        id: MessageId,
         from: Option<String>,
+        arrival: Arrival,
         at: Time,
     },
     Confirm {
-        id: String,
+        id: MessageId,
+        supersedes: bool,
         at: Time,
     },
     Number {
@@ -37,15 +43,43 @@ pub(super) enum ReportLine {
     },
 }
 
+#[derive(Debug, PartialEq)]
+pub(super) enum Arrival {
+    Delivery { supersedes: bool },
+    Stage(String),
+}
+
+/// What a program calls a message.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct MessageId {
+    /// The program's own name for who made it, such as a player's number.
+    pub(super) sender: Option<String>,
+    pub(super) id: String,
+}
+
+/// Such as `17`, or `3/17` with a sender.
+impl std::fmt::Display for MessageId {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.sender.as_ref().map_or(Ok(()), |sender| write!(f, "{sender}/"))?;
+        f.write_str(&self.id)
+    }
+}
+
 impl ReportLine {
-    /// `None` for a line that is only for the log. The agent first read from the program at
+    /// Whether a line of stdout is meant as a report: it opens an object, and has a report's key.
+    pub(super) fn resembles(line: &[u8]) -> bool {
+        static START: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(&format!(r#"^\u{{feff}}?\s*\{{(?s-u:.)*["']({})["']\s*:"#, KINDS.join("|")))
+                .expect("it is valid")
+        });
+        line.contains(&b'{') && START.is_match(line)
+    }
+    /// `None` for JSON that is no report. The agent first read from the program at
     /// `started`, and read this line at `read`.
     pub(super) fn parse(line: &[u8], started: Time, read: Time) -> Result<Option<Self>, String> {
         let line =
             line.trim_ascii().strip_prefix("\u{feff}".as_bytes()).unwrap_or(line.trim_ascii());
-        if !line.starts_with(b"{") {
-            return Ok(None);
-        }
+
         let mut fields: Map<String, Value> = serde_json::from_slice(line).map_err(|error| {
             format!("is not JSON ({})", error.to_string().replace(" at line 1 ", " at "))
         })?;
@@ -63,26 +97,44 @@ impl ReportLine {
             return Err("has a `time_ns` that is in the future".to_owned());
         }
         let mut take = |key| fields.remove(key).filter(|value| !value.is_null());
+        let mut id = |subject| {
+            let sender = take("sender").map(|name| word("sender", name)).transpose()?;
+            Ok::<_, String>(MessageId { sender, id: word(kind, subject)? })
+        };
+        let supersedes = |value: Option<Value>| {
+            value
+                .map_or(Some(false), |it| it.as_bool())
+                .ok_or("has a `supersedes` that is not `true` or `false`")
+        };
         let report = match kind {
             "ready" if subject == true => Self::Ready,
             "ready" => return Err("has a `ready` that is not `true`".to_owned()),
             "send" => {
+                let id = id(subject)?;
                 let to = take("to").map(|to| match to {
                     Value::Array(names) => names.into_iter().map(|name| word("to", name)).collect(),
                     name => word("to", name).map(|name| vec![name]),
                 });
                 Self::Send {
-                    id: word(kind, subject)?,
+                    id,
                     to: to.transpose()?,
                     due: due.unwrap_or(at),
                     is_due_given: due.is_some(),
                 }
             }
-            "deliver" => {
-                let from = take("from").map(|name| word("from", name)).transpose()?;
-                Self::Deliver { id: word(kind, subject)?, from, at }
+            "deliver" | "reach" => {
+                let (id, from) =
+                    (id(subject)?, take("from").map(|name| word("from", name)).transpose()?);
+                let arrival = if kind == "reach" {
+                    Arrival::Stage(stage(take("stage"))?)
+                } else {
+                    Arrival::Delivery { supersedes: supersedes(take("supersedes"))? }
+                };
+                Self::Arrive { id, from, arrival, at }
             }
-            "confirm" => Self::Confirm { id: word(kind, subject)?, at },
+            "confirm" => {
+                Self::Confirm { id: id(subject)?, supersedes: supersedes(take("supersedes"))?, at }
+            }
             _ => {
                 let name = word(kind, subject)?;
                 check_custom_name(&name)
@@ -114,6 +166,15 @@ fn time(key: &str, value: &Value, started: Time, read: Time) -> Result<Time, Str
                 read.0
             )
         })
+}
+
+fn stage(name: Option<Value>) -> Result<String, String> {
+    let name = word("stage", name.ok_or("has no `stage`")?)?;
+    check_custom_name(&name).map_err(|fault| format!("has a bad `stage`: {}", fault.help))?;
+    if name == StagedDeliveries::DELIVERY {
+        return Err(format!("has the `stage` `{name}`, which is the name of every message's last"));
+    }
+    Ok(name)
 }
 
 fn word(key: &str, value: Value) -> Result<String, String> {

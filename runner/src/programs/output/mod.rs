@@ -1,6 +1,7 @@
 //! Turns the output of the user's programs into a trial's records. Only a sender knows when a
 //! message was due, so sends and deliveries are matched here, on the controller.
 
+mod addressees;
 mod drain;
 mod gaps;
 mod line;
@@ -10,25 +11,26 @@ mod number;
 mod patterns;
 mod progress;
 mod reader;
+mod stages;
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeSet, VecDeque};
 use std::path::Path;
 use std::time::Duration;
 
-use paddlebench_control::{Accounts, Chunk, Delivery, Phase, Sample, ScheduledEvents};
+use paddlebench_control::{Accounts, Call, Chunk, Delivery, Phase, ScheduledEvents, Stream};
 use paddlebench_model::Series;
 use paddlebench_netcode::{HostId, InputId, Time};
 use paddlebench_results::{Lowest, Pace, ProgramFacts, TrialAggregator};
 use paddlebench_scenario::Trial;
 
 pub(crate) use self::drain::waits_for_responses;
-use self::line::ReportLine;
-use self::messages::Messages;
+use self::line::{Arrival, MessageId, ReportLine};
+use self::messages::{End, Messages};
 use self::progress::SendProgress;
 pub(crate) use self::reader::ProgramError;
-use self::reader::{OutputReader, quote};
+use self::reader::{LineNumber, OutputReader, quote};
 
-/// Slices that a host keeps open for late deliveries.
+/// Slices that a program keeps open for late deliveries.
 const OPEN_SLICES: u32 = 3;
 
 /// Turns a time on the first host's clock into one on the second's.
@@ -38,11 +40,12 @@ pub(crate) type ToClock<'a> = Box<dyn Fn(HostId, HostId, Time) -> Time + 'a>;
 pub struct ProgramRecorder<'a> {
     trial: &'a Trial<'a>,
     to_clock: ToClock<'a>,
-    /// One for each role on each host, in the order of the point's instances.
+    /// These two have one entry for each role on each host, in the order of the point's instances.
     pub(super) readers: Vec<OutputReader<'a>>,
-    /// Those that report in JSON lines.
-    programs: BTreeMap<HostId, Program<'a>>,
+    programs: Vec<Program<'a>>,
     messages: Messages<'a>,
+    /// The roles that have sent or delivered a message.
+    players: BTreeSet<Option<&'a str>>,
     /// Whether any program has reported a delivery.
     has_delivered: bool,
     /// The roles that deliver their own messages, and those that confirm them. A sample is then
@@ -54,51 +57,69 @@ pub struct ProgramRecorder<'a> {
 }
 
 struct Program<'a> {
-    role: Option<&'a str>,
-    /// The position of its reader.
-    reader: usize,
+    spec: &'a paddlebench_scenario::Program,
+    host: HostId,
+    /// What its messages are counted under.
+    seat: HostId,
     accounts: Accounts,
     progress: SendProgress,
     pace: Pace,
-    /// How many messages it has sent, and whether another host has delivered any.
+    /// How many messages it has sent, and whether another program has delivered any.
     sent: u64,
     is_heard: bool,
     /// The time on its host up to which its output has been read.
     read_until: Time,
     least_round_trip_ns: Option<i64>,
+    /// What it has reported: anything, that it is ready, a delivery, and a stage.
+    has_written: bool,
     is_ready: bool,
-    has_reported: bool,
+    has_delivered: bool,
+    has_marked: bool,
     /// Whether a scheduled fault has killed it, and it has not started again.
     is_dead: bool,
-    /// Deliveries whose `send` line has not been read yet, and all later ones: each with its line
-    /// number, id, sender and time.
-    unmatched: VecDeque<(u64, String, Option<HostId>, Time)>,
+    /// Its lines about messages whose `send` line has not been read yet, and all later ones.
+    unmatched: VecDeque<Unmatched>,
+}
+
+struct Unmatched {
+    line: LineNumber,
+    id: MessageId,
+    from: Option<HostId>,
+    arrival: Arrival,
+    at: Time,
+}
+
+impl<'a> Program<'a> {
+    fn role(&self) -> Option<&'a str> {
+        self.spec.role.as_deref()
+    }
 }
 
 impl<'a> ProgramRecorder<'a> {
     /// Creates a recorder that writes the programs' logs into the results `folder`.
     pub fn new(trial: &'a Trial<'a>, folder: &Path, to_clock: ToClock<'a>) -> Self {
-        let hosts = &trial.scenario.hosts;
-        let instances = trial.point.instances(hosts);
-        let program =
-            |(reader, &(host, program)): (usize, &(HostId, &'a paddlebench_scenario::Program))| {
-                let program = Program {
-                    role: program.role.as_deref(),
-                    reader,
-                    accounts: Accounts::new(host, true),
-                    progress: SendProgress::new(trial.tick_rate().period()),
-                    read_until: Time(0),
-                    pace: Pace::default(),
-                    sent: 0,
-                    is_heard: false,
-                    least_round_trip_ns: None,
-                    is_ready: false,
-                    has_reported: false,
-                    is_dead: false,
-                    unmatched: VecDeque::new(),
-                };
-                (host, program)
-            };
+        let (instances, seats) = (
+            trial.point.instances(&trial.scenario.hosts),
+            trial.point.seats(&trial.scenario.hosts),
+        );
+        let program = |(&(host, spec), seat)| Program {
+            spec,
+            host,
+            seat,
+            accounts: Accounts::new(seat, true),
+            progress: SendProgress::new(trial.tick_rate().period()),
+            read_until: Time(0),
+            pace: Pace::default(),
+            sent: 0,
+            is_heard: false,
+            least_round_trip_ns: None,
+            has_written: false,
+            is_ready: false,
+            has_delivered: false,
+            has_marked: false,
+            is_dead: false,
+            unmatched: VecDeque::new(),
+        };
         Self {
             trial,
             to_clock,
@@ -106,14 +127,10 @@ impl<'a> ProgramRecorder<'a> {
                 .iter()
                 .map(|(host, program)| OutputReader::new(trial, *host, program, folder))
                 .collect(),
-            programs: instances
-                .iter()
-                .enumerate()
-                .filter(|(_, (_, it))| !it.is_plain())
-                .map(program)
-                .collect(),
-            has_delivered: false,
+            programs: instances.iter().zip(seats).map(program).collect(),
             messages: Messages::new(trial),
+            players: BTreeSet::new(),
+            has_delivered: false,
             reported_series: BTreeSet::new(),
             budgeted_series: drain::budgeted_series(trial),
         }
@@ -121,35 +138,42 @@ impl<'a> ProgramRecorder<'a> {
 
     /// Makes the slices carry single messages too.
     pub fn record_samples(&mut self) {
-        self.programs.values_mut().for_each(|program| program.accounts.record_samples());
+        self.programs.iter_mut().for_each(|program| program.accounts.record_samples());
         self.readers.iter_mut().for_each(|reader| reader.samples.keep_each());
     }
 
     /// Sets when the window starts on the host's own clock.
     pub fn start(&mut self, host: HostId, window: Time, disturbances: ScheduledEvents) {
         let end = window + self.trial.longest_window();
-        self.program(host).accounts.set_window(window..end, disturbances);
+        for program in self.programs.iter_mut().filter(|it| it.host == host) {
+            program.accounts.set_window(window..end, disturbances.clone());
+        }
     }
 
-    /// Ends the window early, at this time on the host's own clock.
-    pub fn end_window(&mut self, host: HostId, end: Time) {
-        self.program(host).accounts.end_window(end);
+    /// Ends an instance's window early, at this time on its host's clock.
+    pub fn end_window(&mut self, instance: usize, end: Time) {
+        self.programs[instance].accounts.end_window(end);
     }
 
-    /// Notes that a scheduled fault has killed the host's program, or that it runs again.
-    pub fn set_dead(&mut self, host: HostId, is_dead: bool) {
-        self.program(host).is_dead = is_dead;
-        self.messages.note_restart(host);
+    /// Notes that a scheduled fault has killed an instance, or that it runs again.
+    pub fn set_dead(&mut self, instance: usize, is_dead: bool) {
+        self.programs[instance].is_dead = is_dead;
+        self.messages.note_restart(instance);
     }
 
-    /// Whether the host's program has printed its `ready` line.
-    pub fn is_ready(&self, host: HostId) -> bool {
-        self.programs[&host].is_ready
+    /// Whether an instance has reported that it is ready.
+    pub fn is_ready(&self, instance: usize) -> bool {
+        self.programs[instance].is_ready
     }
 
     /// Whether it has ever sent or delivered.
-    pub fn has_reported(&self, host: HostId) -> bool {
-        self.programs[&host].has_reported
+    pub fn has_reported(&self, instance: usize) -> bool {
+        self.programs[instance].sent > 0 || self.programs[instance].has_delivered
+    }
+
+    /// Whether any has.
+    pub fn has_messages(&self) -> bool {
+        !self.players.is_empty()
     }
 
     /// Handles output of the point's instance at this position, from this part of the trial. Empty
@@ -160,21 +184,25 @@ impl<'a> ProgramRecorder<'a> {
         phase: Phase,
         chunk: &Chunk,
     ) -> Result<(), ProgramError> {
-        let (host, reports) =
-            (self.readers[instance].host, self.readers[instance].read(phase, chunk)?);
-        let Some(program) = self.programs.get_mut(&host).filter(|it| it.reader == instance) else {
-            return Ok(());
-        };
+        let (reports, program) =
+            (self.readers[instance].read(phase, chunk)?, &mut self.programs[instance]);
         program.read_until = program.read_until.max(chunk.read);
-        if !chunk.bytes.is_empty() && !chunk.is_error {
+        if !chunk.bytes.is_empty() && chunk.stream != Stream::Stderr {
             program.progress.note_output(chunk.read);
         }
-        for (line, report) in reports {
-            self.handle_report(host, line, report).map_err(|why| {
-                self.program_error(host, &format!("line {line} of its output {why}"))
-            })?;
-        }
-        Ok(())
+        self.handle_reports(instance, reports)
+    }
+
+    /// Handles the output of one of an instance's calls.
+    pub(crate) fn handle_call(
+        &mut self,
+        instance: usize,
+        phase: Phase,
+        call: &Call,
+        due_s: f64,
+    ) -> Result<(), ProgramError> {
+        let reports = self.readers[instance].read_call(phase, call, due_s)?;
+        self.handle_reports(instance, reports)
     }
 
     /// Matches deliveries with their sends where possible, and passes finished slices to the
@@ -183,49 +211,46 @@ impl<'a> ProgramRecorder<'a> {
         &mut self,
         aggregator: &mut TrialAggregator,
     ) -> Result<(), ProgramError> {
-        for host in Vec::from_iter(self.programs.keys().copied()) {
-            while self.match_next(host)? {}
-            let Program { accounts, read_until, .. } = self.program(host);
+        for instance in 0..self.programs.len() {
+            while self.match_next(instance)? {}
+            let Program { accounts, read_until, seat, .. } = &mut self.programs[instance];
             let Phase::Window(step) = accounts.phase(*read_until) else { continue };
             while let Some(slice) =
                 accounts.take_slice(|second| second + OPEN_SLICES <= step.second())
             {
-                aggregator.add_slice(host, &slice)?;
+                aggregator.add_slice(*seat, &slice)?;
             }
         }
         Ok(())
     }
 
-    fn program_error(&self, host: HostId, fault: &str) -> ProgramError {
-        self.readers[self.programs[&host].reader].error(fault)
-    }
-
     /// Adds the programs' records to the aggregator. Call it after the agents' own have been added.
     pub fn finish(mut self, aggregator: &mut TrialAggregator) -> Result<(), ProgramError> {
-        for host in Vec::from_iter(self.programs.keys().copied()) {
-            while self.match_next(host)? || self.skip_unmatched(host)? {}
+        for instance in 0..self.programs.len() {
+            while self.match_next(instance)? || self.skip_unmatched(instance)? {}
         }
+        self.address_messages(aggregator);
+        self.staged_deliveries().iter().for_each(|it| aggregator.add_message_stages(it));
         let expects_deliveries = self.expects_deliveries();
         let gaps = Vec::from_iter(
-            self.programs.values().map(|it| (self.owed_by(it), self.unreported_by(it))),
+            self.programs.iter().map(|it| (self.owed_by(it), self.unreported_by(it))),
         );
         for mut reader in self.readers {
             reader.close(None)?;
             aggregator.add_log(reader.host, reader.program.role_name(), reader.window_lines);
             aggregator.add_custom(reader.host, reader.program.role_name(), reader.samples);
         }
-        for ((host, program), (owed, unreported)) in self.programs.into_iter().zip(gaps) {
+        for (program, (owed, unreported)) in self.programs.into_iter().zip(gaps) {
+            let (seat, own_role) = (program.seat, program.role());
             let (slices, mut pairs, mut record) = program.accounts.finish();
             pairs.retain(|pair| pair.expected.is_some() && expects_deliveries);
-            // A host that nothing was sent to has no gap between arrivals.
+            // A program that nothing was sent to has no gap between arrivals.
             if pairs.is_empty() {
                 record.max_gap = Duration::ZERO;
             }
-            slices.iter().try_for_each(|slice| aggregator.add_slice(host, slice))?;
-            for pair in pairs.iter() {
-                aggregator.add_pair(host, pair);
-            }
-            let reported = self.reported_series.iter().filter(|(role, _)| *role == program.role);
+            slices.iter().try_for_each(|slice| aggregator.add_slice(seat, slice))?;
+            pairs.iter().for_each(|pair| aggregator.add_pair(seat, pair));
+            let reported = self.reported_series.iter().filter(|(role, _)| *role == own_role);
             let facts = ProgramFacts {
                 series: reported.map(|(_, series)| *series).collect(),
                 unreported,
@@ -234,117 +259,138 @@ impl<'a> ProgramRecorder<'a> {
                 gives_due_times: program.progress.gives_due_times,
                 lowest_round_trip: Lowest::of(&record.round_trip, program.least_round_trip_ns),
             };
-            aggregator.add_program(host, record, facts);
+            aggregator.add_program(seat, record, facts);
         }
         Ok(())
     }
 
-    fn program(&mut self, host: HostId) -> &mut Program<'a> {
-        self.programs.get_mut(&host).expect("only a program's host has output")
+    fn line_error(&self, instance: usize, line: LineNumber, why: &str) -> ProgramError {
+        self.readers[instance].error(&format!("{line} {why}"))
     }
 
-    fn handle_report(&mut self, host: HostId, line: u64, report: ReportLine) -> Result<(), String> {
-        self.program(host).has_reported |=
-            matches!(report, ReportLine::Send { .. } | ReportLine::Deliver { .. });
+    fn handle_reports(
+        &mut self,
+        instance: usize,
+        reports: Vec<(LineNumber, ReportLine)>,
+    ) -> Result<(), ProgramError> {
+        for (line, report) in reports {
+            self.handle_report(instance, line, report)
+                .map_err(|why| self.line_error(instance, line, &why))?;
+        }
+        Ok(())
+    }
+
+    fn handle_report(
+        &mut self,
+        instance: usize,
+        line: LineNumber,
+        report: ReportLine,
+    ) -> Result<(), String> {
+        let program = &mut self.programs[instance];
+        program.has_written = true;
         match report {
-            ReportLine::Ready => self.program(host).is_ready = true,
+            ReportLine::Ready => program.is_ready = true,
             ReportLine::Send { id, to, due, is_due_given } => {
-                let phase = self.program(host).accounts.phase(due);
-                let Some((tick, receivers)) =
-                    self.messages.send(host, id.clone(), to, due, phase)?
-                else {
+                let phase = program.accounts.phase(due);
+                let Some(receivers) = self.messages.send(instance, id, to, due, phase)? else {
                     return Ok(());
                 };
-                let Program { accounts, progress, pace, sent, .. } = self.program(host);
-                *sent += 1;
-                progress.note_send(receivers.clone(), due, is_due_given);
+                self.players.insert(program.role());
+                program.sent += 1;
+                program.progress.note_send(receivers.clone(), due, is_due_given);
                 let Phase::Window(_) = phase else { return Ok(()) };
-                pace.add(due);
-                accounts.send(phase, receivers.len() as u64);
-                let due_ns = due.0 - accounts.window().start.0;
-                accounts.log_sample(phase, || Sample::Sent {
-                    tick,
-                    due_ns,
-                    addressed: Some((id, receivers.to_vec())),
-                });
-                accounts.expect(Series::Own, 1);
-                accounts.expect(Series::RoundTrip, 1);
-                for to in receivers.iter() {
-                    let accounts = &mut self.program(*to).accounts;
-                    accounts.expect(Series::Latency, 1);
-                    *accounts.pair(host).expected.get_or_insert(0) += 1;
-                }
+                program.pace.add(due);
+                program.accounts.send(phase, 0);
+                program.accounts.expect(Series::Own, 1);
+                program.accounts.expect(Series::RoundTrip, 1);
+                receivers
+                    .iter()
+                    .for_each(|to| self.programs[*to].accounts.expect(Series::Latency, 1));
             }
-            ReportLine::Deliver { id, from, at } => {
+            ReportLine::Arrive { id, from, arrival, at } => {
                 let from = from.map(|name| self.messages.host(&name)).transpose()?;
-                self.has_delivered = true;
-                self.program(host).unmatched.push_back((line, id, from, at));
-            }
-            ReportLine::Confirm { id, at } => {
-                let message = self
-                    .messages
-                    .find(&id, Some(host))?
-                    .ok_or("confirms an id that it has not sent")?;
-                let (number, due, phase) = (message.number, message.due, message.phase);
-                if !std::mem::replace(&mut message.is_confirmed, true) {
-                    self.reported_series.insert((self.programs[&host].role, Series::RoundTrip));
-                    let Program { accounts, least_round_trip_ns: least, .. } = self.program(host);
-                    accounts.confirm(number, phase, due, at);
-                    if let Phase::Window(_) = phase {
-                        *least = Some(least.unwrap_or(i64::MAX).min(at.0 - due.0));
-                    }
+                if let Arrival::Delivery { .. } = arrival {
+                    (self.has_delivered, program.has_delivered) = (true, true);
+                    self.players.insert(program.role());
+                } else {
+                    program.has_marked = true;
                 }
+                program.unmatched.push_back(Unmatched { line, id, from, arrival, at });
+            }
+            ReportLine::Confirm { id, supersedes, at } => {
+                let place = self
+                    .messages
+                    .find_own(&id, instance)
+                    .ok_or("confirms an id that it has not sent")?;
+                self.reported_series.insert((program.role(), Series::RoundTrip));
+                self.messages.reach(place, End::Confirmation, supersedes, at, |_, message| {
+                    program.accounts.confirm(message.number, message.phase, message.due, at);
+                    if let Phase::Window(_) = message.phase {
+                        let least = program.least_round_trip_ns.get_or_insert(i64::MAX);
+                        *least = (at.0 - message.due.0).min(*least);
+                    }
+                });
             }
             ReportLine::Number { name, value, at } => {
-                let Program { accounts, reader, .. } = &self.programs[&host];
-                self.readers[*reader].samples.add(&name, value, accounts.phase(at), at)?;
+                self.readers[instance].samples.add(&name, value, program.accounts.phase(at), at)?
             }
         }
         Ok(())
     }
 
-    /// Matches the host's oldest unmatched delivery. Returns false if there is none, or if its send
-    /// is not known yet.
-    fn match_next(&mut self, host: HostId) -> Result<bool, ProgramError> {
-        let Some((line, id, from, at)) = self.programs[&host].unmatched.front() else {
+    /// Matches an instance's oldest unmatched line. Returns false if there is none, or if its send is not
+    /// known yet.
+    fn match_next(&mut self, instance: usize) -> Result<bool, ProgramError> {
+        let Some(Unmatched { line, id, from, .. }) = self.programs[instance].unmatched.front()
+        else {
             return Ok(false);
         };
-        let (line, at) = (*line, *at);
-        let message = match self.messages.find(id, *from) {
-            Ok(Some(message)) => message,
-            Ok(None) => return Ok(false),
-            Err(why) => {
-                return Err(self.program_error(host, &format!("line {line} of its output {why}")));
+        let Some(place) =
+            self.messages.find(id, *from).map_err(|why| self.line_error(instance, *line, &why))?
+        else {
+            return Ok(false);
+        };
+        let Unmatched { line, arrival, at, .. } =
+            self.programs[instance].unmatched.pop_front().expect("it was matched");
+        let supersedes = match arrival {
+            Arrival::Delivery { supersedes } => supersedes,
+            Arrival::Stage(name) => {
+                let marked = self.messages.mark(place, &name, instance, at);
+                return marked.map(|()| true).map_err(|why| self.line_error(instance, line, &why));
             }
         };
-        let (id, due, phase) =
-            (InputId { origin: message.from, tick: message.number }, message.due, message.phase);
-        if message.reach(host) {
-            if id.origin == host {
-                self.reported_series.insert((self.programs[&host].role, Series::Own));
+        let (programs, mut tied) = (&mut self.programs, false);
+        self.messages.reach(place, End::At(instance), supersedes, at, |from, message| {
+            if from == instance {
+                self.reported_series.insert((programs[from].role(), Series::Own));
             }
-            self.program(id.origin).is_heard |= id.origin != host;
-            let due = (self.to_clock)(id.origin, host, due);
-            self.program(host).accounts.deliver(Delivery {
+            programs[from].is_heard |= from != instance;
+            let id = InputId { origin: programs[from].seat, tick: message.number };
+            let due = (self.to_clock)(programs[from].host, programs[instance].host, message.due);
+            programs[instance].accounts.deliver(Delivery {
                 id,
-                phase,
+                phase: message.phase,
                 due,
                 at,
                 forced: false,
-                tied: false,
+                tied,
             });
-        }
-        Ok(self.program(host).unmatched.pop_front().is_some())
+            tied = true;
+        });
+        Ok(true)
     }
 
-    /// Drops the oldest unmatched delivery. That is an error unless it came after the window, when
-    /// its sender may have been stopped before printing the send.
-    fn skip_unmatched(&mut self, host: HostId) -> Result<bool, ProgramError> {
-        let program = self.program(host);
+    /// Drops the oldest unmatched line. That is an error unless it came after the window, when its
+    /// sender may have been stopped before reporting the send.
+    fn skip_unmatched(&mut self, instance: usize) -> Result<bool, ProgramError> {
+        let program = &mut self.programs[instance];
         match program.unmatched.pop_front() {
-            Some((line, id, _, at)) if at < program.accounts.window().end => {
-                let id = quote(id.as_bytes());
-                Err(self.program_error(host, &format!("line {line} of its output delivers `{id}`, which no program reported as sent")))
+            Some(Unmatched { line, id, at, .. }) if at < program.accounts.window().end => {
+                let why = format!(
+                    "is about `{}`, which no program reported as sent",
+                    quote(id.to_string().as_bytes())
+                );
+                Err(self.line_error(instance, line, &why))
             }
             other => Ok(other.is_some()),
         }

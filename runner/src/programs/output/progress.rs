@@ -5,10 +5,11 @@
 //! recent sends are used to predict its next one.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::rc::Rc;
 use std::time::Duration;
 
-use paddlebench_netcode::{HostId, Time};
+use paddlebench_netcode::Time;
+
+use super::messages::Receivers;
 
 /// A send that is reported this long after it was due shows that its sender is behind.
 const BEHIND: Duration = Duration::from_millis(250);
@@ -20,7 +21,7 @@ pub(super) struct SendProgress {
     tick_period: Duration,
     all_sends: Stream,
     /// By receivers. A program can be behind with some of them, and on time with the others.
-    streams: BTreeMap<Rc<[HostId]>, Stream>,
+    streams: BTreeMap<Receivers, Stream>,
     /// Whether any send had a `due_ns`. Without it a message is due when it is sent, so none can be
     /// outstanding after the window.
     pub(super) gives_due_times: bool,
@@ -46,7 +47,7 @@ impl SendProgress {
         self.last_output = read;
     }
 
-    pub(super) fn note_send(&mut self, to: Rc<[HostId]>, due: Time, is_due_given: bool) {
+    pub(super) fn note_send(&mut self, to: Receivers, due: Time, is_due_given: bool) {
         self.gives_due_times |= is_due_given;
         self.all_sends.add(due, self.last_output);
         self.streams.entry(to).or_default().add(due, self.last_output);

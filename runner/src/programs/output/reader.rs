@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use paddlebench_control::{Call, Chunk, Phase};
+use paddlebench_control::{Call, Chunk, Phase, Stream};
 use paddlebench_model::HostId;
 use paddlebench_netcode::Time;
 use paddlebench_results::CustomMetrics;
@@ -38,6 +38,23 @@ pub enum ProgramError {
     Disk(#[from] io::Error),
 }
 
+/// Which line of which stream one is.
+#[derive(Clone, Copy)]
+pub(super) struct LineNumber(Stream, u64);
+
+impl std::fmt::Display for LineNumber {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(
+            f,
+            "line {} of its {}",
+            self.1,
+            if self.0 == Stream::Reports { "reports" } else { "output" }
+        )
+    }
+}
+
+type Reports = Vec<(LineNumber, ReportLine)>;
+
 pub(crate) struct OutputReader<'a> {
     pub(super) host: HostId,
     /// Such as "`server` on db".
@@ -49,11 +66,14 @@ pub(crate) struct OutputReader<'a> {
     /// What it logged in the window, for the timeline.
     pub(super) window_lines: paddlebench_results::LogLines,
     pub(super) program: &'a Program,
-    /// Of stdout and of stderr: the unfinished last line, and the last one that was not blank.
-    unfinished: [Vec<u8>; 2],
-    last_lines: [Vec<u8>; 2],
-    /// The number of complete lines on stdout.
-    lines: u64,
+    /// By stream: the unfinished last line, the last one that was not blank, and how many are complete.
+    unfinished: [Vec<u8>; 3],
+    last_lines: [Vec<u8>; 3],
+    lines: [u64; 3],
+    /// Whether it reports on stdout. Until then, a line there that only resembles a report is for the log,
+    /// and the first such is kept in case the program never gets ready.
+    reports_on_stdout: bool,
+    near_miss: Option<String>,
     first_read: Option<Time>,
     last_read: Time,
     reported: u64,
@@ -89,6 +109,8 @@ impl<'a> OutputReader<'a> {
             unfinished,
             last_lines,
             lines,
+            reports_on_stdout: false,
+            near_miss: None,
             first_read,
             last_read,
             reported,
@@ -100,16 +122,12 @@ impl<'a> OutputReader<'a> {
         self.patterns.has_seen_ready()
     }
 
-    /// Handles output of this part of the trial. Returns its report lines, each with its number.
-    pub(super) fn read(
-        &mut self,
-        phase: Phase,
-        chunk: &Chunk,
-    ) -> Result<Vec<(u64, ReportLine)>, ProgramError> {
+    /// Handles output of this part of the trial. Returns its report lines.
+    pub(super) fn read(&mut self, phase: Phase, chunk: &Chunk) -> Result<Reports, ProgramError> {
         let (started, stream, is_plain) = (
             *self.first_read.get_or_insert(chunk.read),
-            usize::from(chunk.is_error),
-            self.is_plain,
+            chunk.stream as usize,
+            self.is_plain && chunk.stream != Stream::Reports,
         );
         self.last_read = chunk.read;
         self.samples.note_time(phase, chunk.read);
@@ -121,28 +139,25 @@ impl<'a> OutputReader<'a> {
         for line in text.split_inclusive(is_end) {
             if !line.last().is_some_and(is_end) && line.len() < MAX_LINE {
                 // A prompt has no line end.
-                self.patterns.look_for_ready(line);
+                if chunk.stream != Stream::Reports {
+                    self.patterns.look_for_ready(line);
+                }
                 self.unfinished[stream] = line.to_vec();
                 break;
             }
-            let number = self.lines + 1;
-            self.lines += u64::from(line.ends_with(b"\n") && !chunk.is_error);
-            fault = fault.or(self.end_line(stream, line, Some(phase)).err());
-            match if is_plain || chunk.is_error {
-                Ok(None)
-            } else {
-                ReportLine::parse(line, started, chunk.read)
-            } {
+            let number = LineNumber(chunk.stream, self.lines[stream] + 1);
+            self.lines[stream] += u64::from(line.ends_with(b"\n"));
+            if chunk.stream != Stream::Reports {
+                fault = fault.or(self.end_line(stream, line, Some(phase)).err());
+            }
+            match self.parse(number, line, started) {
                 Ok(Some(report)) => {
                     self.reported += line.len() as u64;
                     reports.push((number, report));
                     continue;
                 }
                 Ok(None) => {}
-                Err(why) => {
-                    fault = fault
-                        .or(Some(format!("line {number} of its output {why}: {}", quote(line))))
-                }
+                Err(why) => fault = fault.or(Some(why)),
             }
             logged.extend(line);
             if let Phase::Window(_) = phase {
@@ -156,10 +171,40 @@ impl<'a> OutputReader<'a> {
         }
     }
 
+    /// `None` for a line that is only for the log.
+    fn parse(
+        &mut self,
+        number: LineNumber,
+        line: &[u8],
+        started: Time,
+    ) -> Result<Option<ReportLine>, String> {
+        let parse = || ReportLine::parse(line, started, self.last_read);
+        let place = |why: String| format!("{number} {why}: {}", quote(line));
+        match number.0 {
+            Stream::Reports if !line.trim_ascii().is_empty() => {
+                parse().and_then(|it| it.ok_or("is no report".to_owned())).map(Some).map_err(place)
+            }
+            Stream::Stdout if ReportLine::resembles(line) => match parse().map_err(place) {
+                Err(why) if !self.reports_on_stdout => {
+                    self.near_miss.get_or_insert(why);
+                    Ok(None)
+                }
+                outcome => outcome.inspect(|report| {
+                    self.reports_on_stdout |= match report {
+                        Some(ReportLine::Ready | ReportLine::Number { .. }) => !self.is_plain,
+                        other => other.is_some(),
+                    }
+                }),
+            },
+            _ => Ok(None),
+        }
+    }
+
     /// Call it when a process has ended. Its unfinished lines are samples of `phase`. Give `None` if
     /// it was killed, since they may then hold half a number.
     pub(crate) fn close(&mut self, phase: Option<Phase>) -> Result<(), ProgramError> {
-        for (stream, line) in std::mem::take(&mut self.unfinished).into_iter().enumerate() {
+        let [stdout, stderr, _] = std::mem::take(&mut self.unfinished);
+        for (stream, line) in [stdout, stderr].into_iter().enumerate() {
             if !self.is_plain {
                 self.write(&line)?;
             }
@@ -168,26 +213,28 @@ impl<'a> OutputReader<'a> {
         Ok(())
     }
 
-    /// Logs a call's output. Only a call that succeeded has samples.
-    pub(crate) fn read_call(
+    /// Logs a call's output. Only a call that succeeded has samples, or reports on stdout.
+    pub(super) fn read_call(
         &mut self,
         phase: Phase,
         call: &Call,
         due_s: f64,
-    ) -> Result<(), ProgramError> {
+    ) -> Result<Reports, ProgramError> {
+        let mut reports = Vec::new();
         if let Some(error) = &call.error {
             self.write(&call.output.concat())?;
             self.note(&format!("the call that was due at {due_s:.3} s {error}"))?;
         } else {
-            for (bytes, is_error) in call.output.iter().cloned().zip([false, true]) {
-                self.read(phase, &Chunk { read: call.ended, is_error, bytes })?;
+            for (bytes, stream) in call.output.iter().cloned().zip([Stream::Stdout, Stream::Stderr])
+            {
+                reports.extend(self.read(phase, &Chunk { read: call.ended, stream, bytes })?);
             }
             self.close(Some(phase))?;
         }
         if let Phase::Window(_) = phase {
             self.samples.end_call(self.patterns.defaults(), call.error.is_some(), call.is_cut);
         }
-        Ok(())
+        Ok(reports)
     }
 
     /// Adds a line of the harness's own to a plain program's log.
@@ -213,9 +260,11 @@ impl<'a> OutputReader<'a> {
         self.error(&if self.is_plain {
             format!("{fault}{}", said(&self.last_lines, "last saying"))
         } else {
+            let near_miss =
+                self.near_miss.as_ref().map(|why| format!("; {why}")).unwrap_or_default();
             format!(
-                "{fault} after line {} of its output{}",
-                self.lines,
+                "{fault} after line {} of its output{}{near_miss}",
+                self.lines[0],
                 said(&self.last_lines[1..], "saying")
             )
         })
@@ -256,14 +305,14 @@ impl<'a> OutputReader<'a> {
         let is_over = |bytes, (at_once, each_second): (u64, u64)| {
             bytes > at_once + each_second * running.as_secs()
         };
-        (!self.is_plain
-            && (is_over(self.log.written, LOG_RATE) || is_over(self.reported, REPORT_RATE)))
+        ((!self.is_plain && is_over(self.log.written, LOG_RATE))
+            || is_over(self.reported, REPORT_RATE))
         .then(|| {
             let mebibytes = (self.log.written + self.reported) >> 20;
             format!(
                 "it flooded its output with {mebibytes} MiB in {} s, by line {}",
                 running.as_secs() + 1,
-                self.lines
+                self.lines[0] + self.lines[2]
             )
         })
     }

@@ -3,16 +3,28 @@ use std::time::{Duration, SystemTime};
 use paddlebench_control::Chunk;
 use paddlebench_results::{Roles, Row, TrialContext};
 use paddlebench_scenario::{Scenario, Selector, Source};
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
 
 use super::*;
 
 const MS: i64 = 1_000_000;
 
+fn summary(lines: &[(u16, i64, &str)]) -> Result<Row, String> {
+    summary_of("server: { hosts: h1 }, bots: {}", Stream::Stdout, lines)
+}
+
 /// Three hosts, whose clocks are each an hour ahead of the one before. Each line is a host, the
 /// milliseconds into the window at which it is read, and its text.
-fn summary(lines: &[(u16, i64, &str)]) -> Result<Row, String> {
-    let text = "hosts: 3\nnetworks: { n: {} }\nduration: 1s
-workloads: [{ protocol: command, command: x, roles: { server: { hosts: h1 }, bots: {} } }]";
+fn summary_of(
+    roles: &str,
+    stream: Stream,
+    lines: &[(u16, i64, impl AsRef<str>)],
+) -> Result<Row, String> {
+    let text = format!(
+        "hosts: 3\nnetworks: {{ n: {{}} }}\nduration: 1s
+workloads: [{{ protocol: command, command: x, roles: {{ {roles} }} }}]"
+    );
     let scenario = Scenario::parse(&Source::new("s", text.as_bytes())).unwrap();
     let (trial, folder) = (scenario.trials(&Selector::default())[0], tempfile::tempdir().unwrap());
     let zero = |host: HostId| i64::from(host.0) * 3_600_000 * MS;
@@ -24,12 +36,11 @@ workloads: [{ protocol: command, command: x, roles: { server: { hosts: h1 }, bot
     for host in HostId::all(3) {
         recorder.start(host, Time(zero(host)), ScheduledEvents::default());
     }
-    let outcome = lines.iter().try_for_each(|&(host, ms, line)| {
-        let (host, line) = (HostId(host), format!("{line}\n"));
+    let outcome = lines.iter().try_for_each(|(host, ms, line)| {
+        let (host, line) = (HostId(*host), format!("{}\n", line.as_ref()));
         // A line may come in any pieces.
         line.as_bytes().chunks(7).try_for_each(|it| {
-            let chunk =
-                Chunk { read: Time(zero(host) + ms * MS), is_error: false, bytes: it.to_vec() };
+            let chunk = Chunk { read: Time(zero(host) + ms * MS), stream, bytes: it.to_vec() };
             recorder.handle_output(host.index(), Phase::Warmup, &chunk)
         })?;
         recorder.match_deliveries(&mut aggregator)
@@ -66,6 +77,7 @@ fn sends_and_deliveries_give_the_usual_figures() {
         (1, 300, r#"{"metric": "depth", "value": -4}"#),
         (1, 300, r#"{"level": "info"}"#),
         (1, 300, "hello"),
+        (1, 300, "{Player 1} joined"),
         (1, 1001, r#"{"metric": "depth", "value": 99}"#),
         (1, 1001, r#"{"metric": "total", "value": 7}"#),
     ])
@@ -100,7 +112,7 @@ fn a_line_that_cannot_be_trusted_is_named_with_its_host() {
         (r#"{"send": 1, "to": "bot"}"#, "`bots`"),
         (r#"{"send": [1]}"#, "not a number or a short string"),
         (r#"{"deliver": "x"}"#, "no program reported"),
-        (r#"{"deliver": "both"}"#, "two hosts sent"),
+        (r#"{"deliver": "both"}"#, "two programs sent"),
         (r#"{"metric": "a b", "value": 1}"#, "letters"),
     ] {
         let sent = r#"{"send": "both"}"#;
@@ -112,6 +124,62 @@ fn a_line_that_cannot_be_trusted_is_named_with_its_host() {
     }
 }
 
+#[test]
+fn only_the_channel_is_strict_from_its_first_line() {
+    let lines = [(0, 1, "{Player 1} joined"), (0, 2, r#"{"send": "hello", "level": 3}"#)];
+    assert_eq!(summary(&lines).unwrap().number("sent"), Some(0.0));
+    let fault = summary_of("all: {}", Stream::Reports, &lines).unwrap_err();
+    assert!(fault.contains("line 1 of its reports is not JSON"), "{fault}");
+}
+
+#[test]
+fn a_silent_server_owes_nothing_and_a_deaf_player_owes_all() {
+    let lines = |to: &str| {
+        let send = format!(r#"{{"send": 1 {to}}}"#);
+        [
+            (0, 0, r#"{"ready": true}"#.to_owned()),
+            (1, 10, send),
+            (2, 30, r#"{"deliver": 1}"#.to_owned()),
+        ]
+    };
+    for (roles, to, undelivered) in [
+        ("first: { hosts: h1, ready: { udp: 1 } }, bots: {}", "", 0.0),
+        ("first: { hosts: h1 }, bots: { after: first }", "", 0.0),
+        ("first: { hosts: h1 }, bots: { after: first }", r#", "to": ["first", "bots"]"#, 1.0),
+        ("first: { hosts: h1 }, bots: {}", "", 1.0),
+        ("first: { hosts: h1, ready: started }, bots: { ready: started }", "", 1.0),
+        ("bots: {}", "", 1.0),
+    ] {
+        let row = summary_of(roles, Stream::Reports, &lines(to)).unwrap();
+        let counts = ["expected", "undelivered"].map(|it| row.number(it).unwrap());
+        assert_eq!(counts, [1.0 + undelivered, undelivered], "{roles} {to}");
+    }
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 64, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+    /// One program sends for two players, whose messages do not supersede each other's.
+    #[test]
+    fn a_message_arrives_with_the_first_delivery_that_covers_it(
+        deliveries in prop::collection::vec((0..2i64, 0..10i64, any::<bool>()), 1..12),
+    ) {
+        let sends = Vec::from_iter((0..10).flat_map(|id| [(0, id), (1, id)]));
+        let sent = sends.iter().map(|(by, id)| (0, 10 * id, format!(r#"{{"send": {id}, "sender": {by}, "to": "h2"}}"#)));
+        let timed = || (2..).map(|turn| 50 * turn).zip(&deliveries);
+        let delivered = timed().map(|(ms, (by, id, latest))| (1, ms, format!(r#"{{"deliver": {id}, "sender": {by}, "supersedes": {latest}}}"#)));
+        let row = summary_of("all: {}", Stream::Reports, &Vec::from_iter(sent.chain(delivered))).unwrap();
+        let latency = |&(sender, own): &(i64, i64)| {
+            let first = timed().find(|&(_, &(by, id, latest))| by == sender && (id == own || (latest && id > own)));
+            first.map(|(ms, _)| (ms - 10 * own) as f64)
+        };
+        let truth = Vec::from_iter(sends.iter().filter_map(latency));
+        prop_assert_eq!(row.number("undelivered"), Some(20.0 - truth.len() as f64));
+        let mean = truth.iter().sum::<f64>() / truth.len() as f64;
+        prop_assert!((row.number("latency_mean_ms").unwrap() / mean - 1.0).abs() < 2e-3, "{mean}: {row:?}");
+    }
+}
+
 /// The row of a plain program that writes `output` in pieces of `size`, and whether it was ready.
 fn extracted(output: &[u8], size: usize, last_phase: Option<Phase>) -> Result<(Row, bool), String> {
     let text = r"{ hosts: 2, networks: { n: {} }, workloads: { protocol: command, command: x,
@@ -120,8 +188,10 @@ fn extracted(output: &[u8], size: usize, last_phase: Option<Phase>) -> Result<(R
     let trial = scenario.trials(&Selector::default())[0];
     let mut recorder = ProgramRecorder::new(&trial, folder.path(), Box::new(|_, _, time| time));
     for piece in output.chunks(size) {
-        for (is_error, bytes) in [(false, piece.to_vec()), (true, b"noise ".to_vec())] {
-            let chunk = Chunk { read: Time(0), is_error, bytes };
+        for (stream, bytes) in
+            [(Stream::Stdout, piece.to_vec()), (Stream::Stderr, b"noise ".to_vec())]
+        {
+            let chunk = Chunk { read: Time(0), stream, bytes };
             recorder
                 .handle_output(0, Phase::Window(Default::default()), &chunk)
                 .map_err(|it| it.to_string())?;
