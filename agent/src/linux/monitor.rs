@@ -151,10 +151,20 @@ impl State {
     }
 }
 
+/// procfs refuses these files on kernels that no longer have UDP-Lite.
 fn count_socket_drops() -> [u64; 2] {
-    let v4 =
-        procfs::net::snmp().map(|it| [it.udp_rcvbuf_errors, it.udp_no_ports]).unwrap_or_default();
-    let v6 =
-        procfs::net::snmp6().map(|it| [it.udp_rcvbuf_errors, it.udp_no_ports]).unwrap_or_default();
-    [v4[0] + v6[0], v4[1] + v6[1]]
+    let [v4, v6] = ["snmp", "snmp6"]
+        .map(|name| std::fs::read_to_string(format!("/proc/net/{name}")).unwrap_or_default());
+    let mut rows = v4.lines().filter_map(|it| it.strip_prefix("Udp:")).map(str::split_whitespace);
+    let of_v4 = rows.next().into_iter().flatten().zip(rows.next().into_iter().flatten());
+    let of_v6 =
+        v6.lines().filter_map(|it| it.strip_prefix("Udp6")?.split_once(char::is_whitespace));
+    let counts = Vec::from_iter(of_v4.chain(of_v6));
+    ["RcvbufErrors", "NoPorts"].map(|wanted| {
+        counts
+            .iter()
+            .filter(|(name, _)| *name == wanted)
+            .filter_map(|(_, count)| count.trim().parse::<u64>().ok())
+            .sum()
+    })
 }

@@ -245,7 +245,9 @@ impl TrialAggregator {
             );
             row.set(
                 column::UNKNOWN_HOST,
-                operations.doubt.map(|(_, host)| trial.scenario.hosts.name(host).to_owned()),
+                operations
+                    .doubt
+                    .map(|(_, host)| trial.scenario.hosts.name(self.roles.host(host)).to_owned()),
             );
             for (name, which) in Statistic::ALL {
                 row.set_exactly(name, statistic(&[Ranked::of(samples)], which));

@@ -51,7 +51,7 @@ impl TrialAggregator {
     ) -> impl Iterator<Item = (&'a str, &'a Throttling)> {
         let hosts = self.hosts.iter();
         hosts.filter_map(|(host, record)| {
-            Some((trial.scenario.hosts.name(*host), record.throttling.as_ref()?))
+            Some((trial.scenario.hosts.name(self.roles.host(*host)), record.throttling.as_ref()?))
         })
     }
 }

@@ -49,8 +49,10 @@ impl TrialAggregator {
 
     /// What went wrong in the agents themselves.
     pub(super) fn harness_faults(&self, trial: &Trial) -> Vec<InvalidReason> {
-        let (name, limits) =
-            (|host: &HostId| trial.scenario.hosts.name(*host).to_owned(), trial.validity());
+        let (name, limits) = (
+            |host: &HostId| trial.scenario.hosts.name(self.roles.host(*host)).to_owned(),
+            trial.validity(),
+        );
         let failures = self.hosts.iter().filter_map(|(host, record)| {
             Some(InvalidReason::HostFailed { host: name(host), cause: record.failure.clone()? })
         });

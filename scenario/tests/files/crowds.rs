@@ -22,7 +22,7 @@ workloads:
 #[test]
 fn a_crowd_is_swept_named_by_its_role_and_stored() {
     let network = "access: [{ hosts: bots, mix: { wifi: 50%, 4g: 50% } }],
-    links: [{ between: [bots, server], delay: 7ms }], schedule: [{ at: 1s, outage: bots, for: 1s }]";
+    links: [{ from: bots, to: server, delay: 7ms }], schedule: [{ at: 1s, outage: bots, for: 1s }]";
     let scenario = parse(crowd(network, "count: [2, 5], join: 3s"));
     let names = |point: usize| {
         let instances = scenario.points[point].instances(&scenario.hosts);
@@ -32,9 +32,10 @@ fn a_crowd_is_swept_named_by_its_role_and_stored() {
         [names(0), names(1)],
         ["hub bots-1 bots-2", "hub bots-1 bots-2 bots-3 bots-4 bots-5"]
     );
-    let by_hand = "[bots-1, bots-2, bots-3, bots-4, bots-5]";
-    let spelt_out =
-        parse(crowd(&network.replace("bots", by_hand).replace("server", "hub"), "count: 5"));
+    let links = (1..=5).map(|it| format!("{{ from: bots-{it}, to: hub, delay: 7ms }}"));
+    let by_hand = format!("access: {{ bots-1: wifi, bots-2: 4g, bots-3: wifi, bots-4: 4g, bots-5: wifi }},
+    links: [{}], schedule: [{{ at: 1s, outage: [bots-1, bots-2, bots-3, bots-4, bots-5], for: 1s }}]", Vec::from_iter(links).join(", "));
+    let spelt_out = parse(crowd(&by_hand, "count: 5"));
     let spec = |it: &Scenario| it.networks[0].spec(&it.hosts);
     assert_eq!(spec(&scenario).first_difference(&spec(&spelt_out)), None);
 

@@ -7,12 +7,29 @@ use crate::rig::{WIDE_LIMITS, exactly, limits};
 #[ignore = "needs ENet"]
 fn timed_limit_finds_a_servers_known_capacity() {
     let dir = dir(&[], "game");
-    dir.write("s.yaml", &(dir.read("capacity.yaml").replace("[4, 8, 16]", "4") + limits()));
+    // 60 inputs a second, of 3 ms each, fill a core at 5.56 players.
+    let scenario = "hosts: [hub]
+networks: { players: { delay: 10ms } }
+warmup: 1s
+duration: 1s
+workloads:
+  protocol: command
+  roles:
+    server: { hosts: hub, command: ./game server 3, ready: { udp: 7777 } }
+    bots: { count: 2, after: server, command: ./game player hub $PADDLEBENCH_INDEX }
+budgets: [latency_p50 < 100ms]\n";
+    dir.write("s.yaml", &[scenario, limits()].concat());
     dir.run("limit s.yaml --backend netns --vary count=2..200 --out out")
         .assert_exit_code(0)
-        .assert_output_contains("server CPU");
+        .assert_output_contains("CPU of server");
     let answer = dir.json("out/limit.json");
-    assert!((12.0..=14.6).contains(&answer[0]["passes"].as_f64().unwrap()), "{answer}");
+    assert_eq!([&answer[0]["passes"], &answer[0]["fails"]], [5.0, 6.0], "{answer}");
+    let tried = answer[0]["tried"].as_array().unwrap();
+    let at_four = tried.iter().find(|it| it["value"] == 4.0).unwrap();
+    assert!(
+        (at_four["cpu_cores"]["server"].as_f64().unwrap() / 0.72 - 1.0).abs() < 0.1,
+        "{answer}"
+    );
 }
 
 #[test]
@@ -57,7 +74,7 @@ workloads:
   protocol: command
   roles: { bots: { count: 4, join: 4s, command: python3 actor.py join, ready: { log: . } } }";
     let dir = dir(&[scenario, WIDE_LIMITS], "");
-    dir.run("run s.yaml --backend netns --out out").assert_exit_code(0);
+    dir.run("run s.yaml --backend netns --out out").assert_output_contains("1 of 1 trials valid");
     let logs = dir.sh("cat out/logs/trial-1/*.log");
     let (times, addresses): (Vec<_>, BTreeSet<_>) =
         logs.lines().map(|it| it.split_once(' ').unwrap()).unzip();

@@ -16,7 +16,7 @@ fn median(mut values: Vec<f64>) -> f64 {
 #[ignore = "needs ENet and Mono"]
 fn timed_the_game_agrees_with_its_own_log_in_each_language() {
     let dir = dir(&[], "all");
-    let traced = dir.read("games.yaml").replace("name: game", "name: game\n    env: { TRACE: 1 }");
+    let traced = dir.read("games.yaml").replace("roles:", "env: { TRACE: 1 }\n    roles:");
     dir.write("s.yaml", &(traced + limits()));
     dir.run("run s.yaml --backend netns --samples --out out").assert_exit_code(0);
     for (trial, file) in dir.n_trials::<3>("out").iter().zip(["game.c", "game.py", "Game.cs"]) {
@@ -128,7 +128,7 @@ workloads:
         "actor.py",
         &dir.read("actor.py").replace("send(sender, tick)", "send(sender, tick, 'screen')"),
     );
-    dir.run("run s.yaml --backend netns --out out").assert_exit_code(0);
+    dir.run("run s.yaml --backend netns --samples --perfetto --out out").assert_exit_code(0);
     for role in ["first", "second"] {
         let row = edge(&dir, "out", &format!("1 latency {role}"));
         row.has("done", 10.0..=21.0).has("failed", ..=0.0).has("min", 25.0..35.0);
