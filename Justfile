@@ -56,7 +56,7 @@ gate *args:
 bench-gate runs="20":
     @scripts/bench-gate "$1"
 
-# Plant six causes five times each, and count how often `explain` names them, in about 30 minutes
+# Plant six causes five times each, and count how often `explain` names them, in about 45 minutes
 bench-explain *args:
     @scripts/provide programs
     @cargo build --release --locked --package paddlebench

@@ -212,6 +212,7 @@ impl HostOptions {
             shaped,
             runs_programs: false,
             images: Default::default(),
+            services: Default::default(),
             ports: self.ports.clone(),
             agent_binary: None,
             inventory: None,
@@ -234,6 +235,13 @@ impl HostOptions {
     ) -> Result<&'static paddlebench_lab::Backend, Diagnostic> {
         let backend = self.find_backend(requirements, notify).await?;
         self.check_flags(backend.name.parse().unwrap_or_default())?;
+        if requirements.services && !backend.has_services() {
+            let cause = format!(
+                "{} cannot run a Compose project, or an `image` with no `command`",
+                backend.name
+            );
+            return Err(Diagnostic::new(cause, "use Docker or Podman, with `--backend docker`"));
+        }
         if requirements.images && !backend.has_images {
             return Err(Diagnostic::new(
                 format!(

@@ -14,6 +14,10 @@ use serde::{Deserialize, Serialize};
 pub const SCRATCH_VARIABLE: &str = "PADDLEBENCH_SCRATCH";
 /// The variable that holds the path of the pipe for a job's reports.
 pub const REPORT_VARIABLE: &str = "PADDLEBENCH_REPORT";
+/// Tells the agent's program that its host has a service. With [`IN_SERVICE`] it is in that service's container.
+pub const CONTAINER_VARIABLE: &str = "PADDLEBENCH_CONTAINER";
+/// See [`CONTAINER_VARIABLE`].
+pub const IN_SERVICE: &str = "service";
 /// How many calls of one job may run at once. A call that is due beyond that is an error.
 pub const MAX_OVERLAPPING_CALLS: usize = 64;
 
@@ -36,6 +40,10 @@ pub struct Job {
     pub group: u32,
     /// Patterns of the files to keep, of those that are written during the trial.
     pub artifacts: Vec<String>,
+    /// The same for the files that numbers are read from. See [`Job::summary_folder`].
+    pub summaries: Vec<String>,
+    /// The exit codes that are reported as 0.
+    pub exit_codes: Vec<i32>,
     /// How many bytes the pipe for its reports is to hold. With `None` it has no such pipe.
     pub report_bytes: Option<usize>,
     /// When it starts.
@@ -51,13 +59,17 @@ pub struct Job {
 }
 
 impl Job {
+    /// The number under which the summary at this position is sent, apart from all artifacts.
+    pub fn summary_folder(job: u32, position: usize) -> u32 {
+        !(job << 8 | position as u32)
+    }
     /// Adds a variable, and fills it in wherever the job names it.
     pub fn set_variable(&mut self, variable: &str, value: &str) {
         let expand = |text: &str| {
             paddlebench_model::expand_variables(text, |name, _| (name == variable).then_some(value))
         };
         let probe = match &mut self.ready {
-            Some(ReadyProbe::Command(command)) => &mut command[..],
+            Some(ReadyProbe::Command { command, .. }) => &mut command[..],
             _ => &mut [],
         };
         for word in self.command.iter_mut().chain(probe) {
@@ -99,8 +111,17 @@ pub enum ReadyProbe {
     Tcp(u16),
     /// A socket is bound to this port.
     Udp(u16),
-    /// This command succeeds.
-    Command(Vec<OsString>),
+    /// At one of these addresses, this HTTP request gets a status below 400.
+    Http(Vec<std::net::SocketAddr>, String),
+    /// A command succeeds.
+    Command {
+        /// The program and its arguments.
+        command: Vec<OsString>,
+        /// The time before each try.
+        interval: Duration,
+        /// How long a try may take.
+        timeout: Duration,
+    },
 }
 
 /// The command is called at the start of `span`, and then `every` so often until its end.

@@ -26,8 +26,8 @@ pub use host::{
     is_host_name,
 };
 pub use job::{
-    CallSchedule, Fault, Job, MAX_OVERLAPPING_CALLS, REPORT_VARIABLE, ReadyProbe, SCRATCH_VARIABLE,
-    Start, TerminalSize, WorkFolder,
+    CONTAINER_VARIABLE, CallSchedule, Fault, IN_SERVICE, Job, MAX_OVERLAPPING_CALLS,
+    REPORT_VARIABLE, ReadyProbe, SCRATCH_VARIABLE, Start, TerminalSize, WorkFolder,
 };
 pub use message::{
     Membership, Preparation, ProbeRound, ProbeSample, Reply, Request, Schedule, Spin, TickTimebase,

@@ -7,6 +7,7 @@ workloads:
   - protocol: command
     name: echo
     reliable: true
+    headline: round_trip_mean
     params: { transport: [enet, kcp-default, kcp-normal, kcp-fast, tcp, tcp-nagle, quic] }
     env: { PYTHONPATH: ../../cli/kit }
     roles:

@@ -3,6 +3,8 @@
 use futures_util::future::LocalBoxFuture;
 use paddlebench_model::HostAddresses;
 
+use paddlebench_scenario::Project;
+
 use crate::error::Error;
 use crate::provisioned::ProvisionedHosts;
 use crate::spec::LabSpec;
@@ -23,6 +25,14 @@ pub enum HostLocation {
     Cluster,
 }
 
+/// Keeps the images that were built for a project. They are removed soon after it is dropped.
+pub struct BuiltImages {
+    pub(crate) _reaper: crate::reaper::Reaper,
+}
+
+type PrepareServices =
+    for<'a> fn(&'a mut Project, &'a StartOptions) -> Pending<'a, Option<BuiltImages>>;
+
 /// A way of creating hosts.
 pub struct Backend {
     /// The name that `--backend` takes.
@@ -36,6 +46,8 @@ pub struct Backend {
     pub(crate) resolve_defaults: fn(&mut LabSpec) -> Pending<Option<String>>,
     pub(crate) start: for<'a> fn(&'a LabSpec, &'a StartOptions) -> Pending<'a, ProvisionedHosts>,
     pub(crate) image_id: fn(&str) -> Pending<Option<String>>,
+    /// `None` if it cannot run services.
+    pub(crate) prepare_services: Option<PrepareServices>,
     /// By its position, if hosts that share an agent have addresses of their own.
     pub(crate) address_of_host: Option<fn(u16) -> HostAddresses>,
     pub(crate) remove_leftovers: fn(&LabSpec) -> Pending<Vec<String>>,
@@ -55,6 +67,7 @@ impl Backend {
             Box::pin(async { Err(Error::Usage("this back end makes no hosts".to_owned())) })
         },
         image_id: |_| Box::pin(async { Ok(None) }),
+        prepare_services: None,
         address_of_host: None,
         remove_leftovers: |_| Box::pin(async { Ok(Vec::new()) }),
         remove_run: |_| Box::pin(async { Ok(()) }),
@@ -75,6 +88,23 @@ impl Backend {
     /// The ID of the image that has this name now, if there is one and the back end can tell.
     pub async fn image_id(&self, name: &str) -> Result<Option<String>, Error> {
         (self.image_id)(name).await
+    }
+
+    /// Whether it can run a [`Service`](paddlebench_scenario::Service).
+    pub fn has_services(&self) -> bool {
+        self.prepare_services.is_some()
+    }
+
+    /// Provides each service's image, and fills in what the service leaves to that, and the image's ID.
+    pub async fn prepare_services(
+        &self,
+        project: &mut Project,
+        options: &StartOptions,
+    ) -> Result<Option<BuiltImages>, Error> {
+        let prepare = self
+            .prepare_services
+            .ok_or_else(|| Error::Usage(format!("{} cannot run services", self.name)))?;
+        prepare(project, options).await
     }
 
     /// Removes what dead runs left, and says what that was.

@@ -92,6 +92,8 @@ async fn reap(job: &str, run: &str) -> Result<(), Box<dyn Error>> {
         COMMAND_JOB => end_command(run),
         #[cfg(feature = "docker")]
         crate::reaper::TAGS_JOB => Ok(crate::docker::tags::set_from_json(run).await?),
+        #[cfg(feature = "docker")]
+        crate::reaper::BUILT_JOB => Ok(crate::docker::service_images::remove_built(run).await?),
         backend => Ok((Backend::named(backend).ok_or("unknown back end")?.remove_run)(run).await?),
     };
     let removed = remove().await;

@@ -37,7 +37,7 @@ mod ssh;
 mod start_options;
 
 pub use agent_search::{find_agent, is_build};
-pub use backend::{Backend, HostLocation};
+pub use backend::{Backend, BuiltImages, HostLocation};
 pub use clocks::{ClockMapping, Clocks};
 #[cfg(feature = "docker")]
 pub use docker::tags::{BuiltImage, ImageKeeper};

@@ -17,6 +17,7 @@ pub(crate) const RUN: &str = "paddlebench.run";
 pub(crate) const OWNER: &str = "paddlebench.owner";
 /// The reaper's jobs other than removing a back end's hosts.
 pub(crate) const TAGS_JOB: &str = "tags";
+pub(crate) const BUILT_JOB: &str = "built";
 pub(crate) const COMMAND_JOB: &str = "command";
 
 pub(crate) fn new_run_id() -> Result<String, Error> {

@@ -19,6 +19,8 @@ pub struct LabSpec {
     pub runs_programs: bool,
     /// By host name, the container image to run instead of the agent's own.
     pub images: BTreeMap<String, String>,
+    /// By host name, the container in which its programs run, beside that of its agent.
+    pub services: BTreeMap<String, paddlebench_scenario::Service>,
     /// Each host takes the first of these ports that is free.
     pub ports: RangeInclusive<u16>,
     /// The agent's program. `None` uses this program, which must then offer the `agent` command.

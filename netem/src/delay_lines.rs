@@ -62,9 +62,9 @@ impl<T: Clone> DelayLines<T> {
         }
     }
 
-    pub(crate) fn reschedule(&mut self, plan: &Plan) {
+    pub(crate) fn reschedule(&mut self, plan: &Plan, start: Duration, now: Duration) {
         for (line, stage) in self.lines.iter_mut().zip(&plan.stages) {
-            line.reschedule(plan.schedules[stage.schedule].clone());
+            line.reschedule(plan.schedules[stage.schedule].clone(), start, now);
         }
     }
 

@@ -6,10 +6,12 @@ use std::time::Duration;
 use futures_util::future::LocalBoxFuture;
 use paddlebench_control::{Reply, Request};
 use paddlebench_lab::{
-    Backend, Error, Host, HostLocation, Lab, LabSpec, Packing, StartOptions, TunnelChannel,
+    Backend, BuiltImages, Error, Host, HostLocation, Lab, LabSpec, Packing, StartOptions,
+    TunnelChannel,
 };
 use paddlebench_model::RunAddresses;
 use paddlebench_netcode::HostId;
+use paddlebench_scenario::Project;
 
 pub(crate) type Pending<'a, T> = LocalBoxFuture<'a, Result<T, Error>>;
 pub(crate) type Replies = BTreeMap<HostId, Reply>;
@@ -29,6 +31,14 @@ pub(crate) trait HostProvider {
     }
 
     fn image_id<'a>(&'a self, _name: &'a str) -> Pending<'a, Option<String>> {
+        Box::pin(async { Ok(None) })
+    }
+
+    /// See [`Backend::prepare_services`].
+    fn prepare_services<'a>(
+        &'a self,
+        _project: &'a mut Project,
+    ) -> Pending<'a, Option<BuiltImages>> {
         Box::pin(async { Ok(None) })
     }
 
@@ -113,6 +123,13 @@ impl HostProvider for RealHosts {
 
     fn image_id<'a>(&'a self, name: &'a str) -> Pending<'a, Option<String>> {
         Box::pin(self.backend.image_id(name))
+    }
+
+    fn prepare_services<'a>(
+        &'a self,
+        project: &'a mut Project,
+    ) -> Pending<'a, Option<BuiltImages>> {
+        Box::pin(self.backend.prepare_services(project, &self.options))
     }
 
     fn open<'a>(&'a self, spec: &'a LabSpec, packing: &'a Packing) -> Pending<'a, Box<dyn Hosts>> {

@@ -23,6 +23,7 @@ mod records;
 mod requirements;
 mod resume;
 mod runner;
+mod services;
 mod session;
 mod shaped_network;
 mod shaper_choice;

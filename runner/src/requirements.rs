@@ -46,6 +46,8 @@ pub struct Requirements {
     pub samples: bool,
     /// Whether any of those programs has an image to run in.
     pub images: bool,
+    /// Whether any is a service, in a container of its own.
+    pub services: bool,
     /// Whether a built-in protocol runs over TCP.
     pub tcp: bool,
     /// The hosts that take part; `None` if all do.
@@ -83,16 +85,21 @@ impl Requirements {
                 .map(|it| it.expected_time() + it.longest_window() - it.scenario.duration)
                 .sum(),
             longest_measurement: scenario.warmup + scenario.duration,
-            images: with_programs().any(|trial| !images(scenario, Some(trial)).is_empty()),
+            images: with_programs().any(|trial| {
+                trial.point.has_services() || !images(scenario, Some(trial)).is_empty()
+            }),
+            services: with_programs().any(|trial| trial.point.has_services()),
             ..Self::of_networks(scenario, networks.into_values())
         }
     }
 
     /// What a lab on this network needs.
     pub fn of_lab(scenario: &Scenario, network: &Network) -> Self {
+        let services = scenario.points.iter().any(Point::has_services);
         Self {
             programs: true,
-            images: !images(scenario, None).is_empty(),
+            services,
+            images: services || !images(scenario, None).is_empty(),
             ..Self::of_networks(scenario, [network])
         }
     }

@@ -33,12 +33,19 @@ pub struct Runner {
     checkout: Option<Checkout>,
     /// The ID that each image had at its first trial. A tag may move during a run.
     image_ids: BTreeMap<String, String>,
+    pub(crate) projects: BTreeMap<crate::services::ProjectKey, crate::services::Prepared>,
 }
 
 impl Runner {
     /// Creates no host yet.
     pub fn new(target: RunTarget) -> Self {
-        Self { target, testbed: None, checkout: None, image_ids: BTreeMap::new() }
+        Self {
+            target,
+            testbed: None,
+            checkout: None,
+            image_ids: BTreeMap::new(),
+            projects: BTreeMap::new(),
+        }
     }
 
     /// Refuses trials that the target cannot run.
@@ -61,7 +68,7 @@ impl Runner {
     /// Creates the hosts for the `first` trial, and describes the run for its results folder.
     pub async fn set_up(&mut self, only: &Selector, first: &Trial<'_>) -> Result<RunInfo, Error> {
         let scenario = first.scenario;
-        self.select_hosts(scenario, Some(first)).await;
+        self.select_hosts(scenario, Some(first)).await?;
         Ok(self.testbed(scenario, first.network).await?.describe_run(scenario, only))
     }
 
@@ -103,11 +110,8 @@ impl Runner {
         for PendingTrial { trial, next_attempt } in pending {
             for number in *next_attempt.. {
                 observer.attempt_started(trial);
-                self.select_hosts(trial.scenario, Some(trial)).await;
-                let checkout = self
-                    .checkout
-                    .clone()
-                    .unwrap_or_else(|| Checkout::around(trial.scenario.directory()));
+                self.select_hosts(trial.scenario, Some(trial)).await?;
+                let checkout = self.checkout(trial.scenario);
                 let testbed = self.clean_testbed(trial).await?;
                 testbed.checkout = checkout.clone();
                 let outcome = trial::attempt(testbed, trial, number, writer.path()).await?;
@@ -151,7 +155,16 @@ impl Runner {
             code.images.extend(self.image_id(&name).map(|id| (name, id)));
         }
         writer.add_code(code);
+        self.services(trial.scenario, trial.point)
+            .await?
+            .1
+            .into_iter()
+            .for_each(|it| writer.add_code(it));
         Ok(())
+    }
+
+    pub(crate) fn checkout(&self, scenario: &Scenario) -> Checkout {
+        self.checkout.clone().unwrap_or_else(|| Checkout::around(scenario.directory()))
     }
 
     fn image_id(&self, name: &str) -> Option<String> {
@@ -197,7 +210,11 @@ impl Runner {
 
     /// Makes the next hosts those that the trial needs, with its images. The last hosts of a crowd that it
     /// does not use are left out, unless they are machines that are there anyway.
-    pub(crate) async fn select_hosts(&mut self, scenario: &Scenario, trial: Option<&Trial<'_>>) {
+    pub(crate) async fn select_hosts(
+        &mut self,
+        scenario: &Scenario,
+        trial: Option<&Trial<'_>>,
+    ) -> Result<(), Error> {
         let (hosts, is_fixed) = (
             &scenario.hosts,
             self.is_simulated() || self.target.provider.reach() == HostLocation::Machines,
@@ -215,18 +232,29 @@ impl Runner {
                 self.close().await;
             }
         }
-        let RunTarget { provider, spec, .. } = &self.target;
-        let runs_programs = trial.is_none_or(|trial| trial.point.kind.is_programs());
-        if provider.has_images() && spec.runs_programs && runs_programs {
-            let mut images = requirements::images(scenario, trial);
-            for image in images.values_mut() {
-                *image = self.image_id(image).unwrap_or(image.clone());
-            }
-            if spec.images != images {
-                self.target.spec.images = images;
-                self.close().await;
-            }
+        if !self.target.provider.has_images() || !self.target.spec.runs_programs {
+            return Ok(());
         }
+        let point =
+            trial.map(|it| it.point).or(scenario.points.iter().find(|it| it.has_services()));
+        let services = match point {
+            Some(point) => self.services(scenario, point).await?.0,
+            None => BTreeMap::new(),
+        };
+        let mut images = self.target.spec.images.clone();
+        if trial.is_none_or(|trial| trial.point.kind.is_programs()) {
+            images = requirements::images(scenario, trial);
+            images.retain(|host, _| !services.contains_key(host));
+            images
+                .values_mut()
+                .for_each(|image| *image = self.image_id(image).unwrap_or(image.clone()));
+        }
+        let spec = &mut self.target.spec;
+        if (&spec.images, &spec.services) != (&images, &services) {
+            (spec.images, spec.services) = (images, services);
+            self.close().await;
+        }
+        Ok(())
     }
 
     /// The hosts for this network, which are created and examined first if they are not up.

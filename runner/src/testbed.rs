@@ -48,6 +48,8 @@ pub(crate) struct Testbed {
     pub(crate) uploaded: BTreeMap<HostId, Vec<(PathBuf, Vec<Upload>)>>,
     /// Where the current trial's files come from.
     pub(crate) checkout: Checkout,
+    /// By host name.
+    pub(crate) services: BTreeMap<String, paddlebench_scenario::Service>,
     /// `None` until a trial has run here.
     pub(crate) traces: Option<Traces>,
 }
@@ -99,6 +101,7 @@ impl Testbed {
             launched: 0,
             uploaded: BTreeMap::new(),
             checkout: Checkout::default(),
+            services: spec.services.clone(),
             traces: None,
         })
     }

@@ -147,11 +147,11 @@ impl<'a> TrialRun<'a> {
             .is_some()
             .then(|| self.trial.longest_hop(&self.network.spec, self.testbed.longest_path()));
         self.records.finish_monitors(&mut *self.testbed.hosts, hop).await?;
+        self.files.collect(self.testbed).await?;
         if let Some(supervisor) = self.supervisor.take() {
             self.window_length = supervisor.window_length();
-            supervisor.finish(&mut self.records)?;
+            supervisor.finish(&mut self.records, &self.files)?;
         }
-        self.files.collect(self.testbed).await?;
         self.testbed.hosts.ask_each(&self.participants, Request::Reset).await?;
 
         // Comparing the clocks again shows how far they can have drifted during the trial.

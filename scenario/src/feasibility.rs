@@ -26,6 +26,20 @@ impl Trial<'_> {
                 "move it into the window, or lengthen `duration`",
             ));
         }
+        let hosts = &self.scenario.hosts;
+        if hosts.listed() < hosts.count()
+            && let Some(at) =
+                self.network.event_that_misses(&point.layout(hosts, &|_, _| Duration::ZERO).hosts())
+        {
+            return Err(Diagnostic::new(
+                format!(
+                    "the event of `{network}` at {} is for hosts that `{}` does not have",
+                    units::show_time(at),
+                    point.label
+                ),
+                "name a host that every count has, or leave these trials out with `--only`",
+            ));
+        }
         for fault in self.network.faults() {
             let instances = point.instances(&self.scenario.hosts);
             if !instances.iter().any(|(host, it)| fault.affects(*host, it.role.as_deref())) {

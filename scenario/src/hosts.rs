@@ -200,6 +200,15 @@ impl Hosts {
         };
         let mut hosts: Vec<Host> = hosts.into_iter().collect::<Option<_>>()?;
         for new in crowds {
+            if let Some(role) =
+                new.crowd.as_ref().filter(|role| hosts.iter().any(|it| it.name == **role))
+            {
+                problems.add(node.error(
+                    format!("`{role}` names both a host and a role that has a `count`"),
+                    "remove that host, or rename it",
+                ));
+                return None;
+            }
             match hosts.iter().find(|it| it.name == new.name) {
                 None => hosts.push(new),
                 Some(known) if known.crowd == new.crowd => {}

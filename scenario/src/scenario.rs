@@ -90,7 +90,21 @@ pub struct Scenario {
 impl Scenario {
     /// Reads and checks a scenario.
     pub fn parse(source: &Source) -> Result<Self, InputError> {
-        Self::from_node(&Node::parse(source)?, source)
+        let (node, notes) = Self::parse_document(source)?;
+        Self::from_node(&node, source).map(|it| it.with_notes(notes))
+    }
+
+    /// The file's tree with its Compose projects written out, and the notes on those.
+    pub(crate) fn parse_document(source: &Source) -> Result<(Node, Vec<String>), InputError> {
+        let (mut node, mut problems) = (Node::parse(source)?, Problems::default());
+        crate::compose::workload::expand(&mut node, source, &mut problems);
+        let notes = std::mem::take(&mut problems.notes);
+        problems.finish(source, Some((node, notes)))
+    }
+
+    pub(crate) fn with_notes(mut self, notes: Vec<String>) -> Self {
+        self.notes.extend(notes);
+        self
     }
 
     /// Reads a scenario from its text. Paths in it are relative to the working folder.
@@ -152,19 +166,21 @@ impl Scenario {
     /// Like [`Scenario::parse`], but `workloads` may be left out, as a lab needs only hosts and a
     /// network. A swept `count` has its first value.
     pub fn parse_for_lab(source: &Source) -> Result<Self, InputError> {
-        Self::for_lab(Node::parse(source)?, source)
+        let (node, notes) = Self::parse_document(source)?;
+        Self::for_lab(node, source).map(|it| it.with_notes(notes))
     }
 
     /// The same, with a host of this name that has no role, unless there is one already.
     pub fn parse_for_lab_with(source: &Source, guest: &str) -> Result<Self, InputError> {
-        let (scenario, mut node) = (Self::parse_for_lab(source)?, Node::parse(source)?);
+        let (mut node, notes) = Self::parse_document(source)?;
+        let scenario = Self::for_lab(node.clone(), source)?.with_notes(notes.clone());
         if scenario.hosts.find(guest).is_ok() {
             return Ok(scenario);
         }
         let mut hosts = scenario.hosts.write_all();
         hosts[guest] = serde_json::json!({ crate::hosts::CROWD_KEY: "(guest)" });
         sweep::varied::set(&mut node, "hosts", Node::from_json(&hosts));
-        Self::for_lab(node, source)
+        Self::for_lab(node, source).map(|it| it.with_notes(notes))
     }
 
     fn for_lab(mut node: Node, source: &Source) -> Result<Self, InputError> {
@@ -189,7 +205,7 @@ impl Scenario {
         self.ip
     }
 
-    /// The format and the columns that each trace was read from.
+    /// How the files that it names were read, such as the columns of a trace.
     pub fn notes(&self) -> &[String] {
         &self.notes
     }
@@ -206,6 +222,11 @@ impl Scenario {
             .iter()
             .chain(program.into_iter().flat_map(|it| &it.files));
         self.files.iter().chain(own).map(|name| self.directory.upload(name)).collect()
+    }
+
+    /// The Compose files of a service's role.
+    pub fn compose_files(&self, program: &Program) -> Vec<std::path::PathBuf> {
+        program.compose.iter().map(|name| self.directory.upload(name).source).collect()
     }
 
     /// Sets `duration`, as if the file gave it.

@@ -44,6 +44,8 @@ pub fn inventory() -> Value {
     titled("paddlebench inventory", schema)
 }
 
+use crate::compose;
+
 fn top(key: &str) -> Value {
     match key {
         "hosts" => {
@@ -258,6 +260,8 @@ fn of_nat(key: &str) -> Value {
 
 fn workload(kind: WorkloadKind) -> Value {
     let keys = crate::workload::keys(kind);
+    let of_compose = [compose::workload::KEY].into_iter().filter(|_| kind.is_programs());
+    let keys = Vec::from_iter(keys.into_iter().chain(of_compose.clone()));
     let mut schema =
         object(&keys, |key| match (key, kind.options().find(|spec| spec.key == key)) {
             (_, Some(spec)) => described("A list or a range is a sweep", swept(option(spec))),
@@ -267,7 +271,8 @@ fn workload(kind: WorkloadKind) -> Value {
             ("headline", _) => text("The metric that its results lead with", &["packet_gap_p99"]),
             _ => of_program(key),
         });
-    (schema["type"], schema["required"]) = (json!("object"), json!(["protocol"]));
+    let one_of = ["protocol"].into_iter().chain(of_compose).map(|key| json!({ "required": [key] }));
+    (schema["type"], schema["anyOf"]) = (json!("object"), one_of.collect());
     schema
 }
 
@@ -305,13 +310,24 @@ fn of_program(key: &str) -> Value {
         ),
         "ready" => described(
             "When a plain program is ready",
-            json!({ "anyOf": [{ "const": "started" }, object(rules::READY_KEYS, of_program)] }),
+            json!({ "anyOf": [{ "enum": ["started", "healthy"] }, object(rules::READY_KEYS, of_program)] }),
         ),
         "tcp" | "udp" => described(
             "A port that it opens",
             json!({ "type": "integer", "minimum": 1, "maximum": 65_535 }),
         ),
         "log" | "regex" => text("A regular expression, matched against each line of output", &[]),
+        "http" => text("A URL that it answers", &["http://localhost:8080/health"]),
+        "file" => text("A JSON file that it writes", &["summary.json"]),
+        "pointer" => text("Where in that file the number is", &["/metrics/http_req_duration/med"]),
+        "exit_codes" => described(
+            "Exit codes that are no failure",
+            some(json!({ "type": "integer", "minimum": 0, "maximum": 255 })),
+        ),
+        "after_start" => described("Roles that must have started first", some(name())),
+        compose::workload::KEY => {
+            described("Compose files, whose services are the roles", some(name()))
+        }
         "unit" => text("Of the samples", &["ms"]),
         "region" => text("For `regions`", &["east-us"]),
         hosts::CROWD_KEY => {
@@ -327,7 +343,7 @@ fn of_program(key: &str) -> Value {
             "It starts with the window, which ends when it exits",
             json!({ "const": "exit" }),
         ),
-        "every" => text("Runs the command on this schedule", &["100ms"]),
+        "every" => swept(text("Runs the command on this schedule", &["100ms"])),
         "timeout" => text("For each call of `every`", &["5s"]),
         "default" => described(
             "The sample of a program or a call that prints none",

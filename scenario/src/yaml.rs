@@ -58,6 +58,30 @@ impl Node {
         Self { place: Position::default(), content }
     }
 
+    /// Every scalar is text.
+    pub(crate) fn to_json(&self) -> serde_json::Value {
+        match &self.content {
+            Content::Empty => serde_json::Value::Null,
+            Content::Text(text) => text.as_str().into(),
+            Content::List(items) => items.iter().map(Self::to_json).collect(),
+            Content::Map(entries) => entries
+                .iter()
+                .map(|(key, value)| (key.text().unwrap_or_default(), value.to_json()))
+                .collect(),
+        }
+    }
+
+    /// Has any mistake in it, or in its items, reported at `other`.
+    pub(crate) fn placed_at(self, other: &Self) -> Self {
+        let content = match self.content {
+            Content::List(items) => {
+                Content::List(items.into_iter().map(|it| it.placed_at(other)).collect())
+            }
+            content => content,
+        };
+        Self { place: other.place, content }
+    }
+
     fn from_raw(raw: Spanned<Raw>, text: &str) -> Self {
         let span = raw.defined.span();
         let typed = span.byte_offset().zip(span.byte_len());

@@ -399,7 +399,14 @@ impl TrialAggregator {
         let is_deaf = summary.get(column::EXPECTED) > Some(0)
             && summary.get(column::DELIVERED) == Some(0)
             && !has_returns;
-        summary.set(column::NOTHING_ARRIVED, reasons.is_empty().then_some(!has_samples || is_deaf));
+        // A project that has no load and no budget yet is only being tried out.
+        let is_tried_out = trial.scenario.budgets.is_empty()
+            && trial.point.has_services()
+            && trial.point.programs().iter().all(|it| it.is_service() && !it.mode.is_timed());
+        summary.set(
+            column::NOTHING_ARRIVED,
+            reasons.is_empty().then_some((!has_samples && !is_tried_out) || is_deaf),
+        );
         summary.set_text(
             column::INVALID_REASON,
             Vec::from_iter(reasons.iter().map(InvalidReason::to_string)).join("; "),

@@ -21,10 +21,13 @@ impl Roles {
         for ((host, program), seat) in
             trial.point.instances(hosts).into_iter().zip(trial.point.seats(hosts))
         {
-            by_host
-                .entry(host)
-                .or_default()
-                .push((program.role_name().to_owned(), program.mode.clone()));
+            // A set-up job has ended before anything is measured.
+            if program.mode != RunMode::Service(Ready::Exit) {
+                by_host
+                    .entry(host)
+                    .or_default()
+                    .push((program.role_name().to_owned(), program.mode.clone()));
+            }
             seats.insert(seat, (host, program.role_name().to_owned()));
         }
         Self { by_host, seats, presets: trial.network.presets(hosts) }

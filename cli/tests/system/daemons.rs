@@ -5,7 +5,7 @@ use crate::rig::{ASYMMETRIC, Outcome, ROOT, TestDir, WIDE_LIMITS, limits};
 const BENCHMARK: &str = include_str!("../../../topologies/lan-vs-wan.yaml");
 const PROBE: &str = "workloads: [{ protocol: probe, transport: udp }]";
 
-fn with_daemons(dir: &TestDir, script: &str) -> Outcome {
+pub(crate) fn with_daemons(dir: &TestDir, script: &str) -> Outcome {
     dir.in_sandbox(&format!("ROOT={ROOT}\n{}\n{script}", include_str!("rig/daemons.sh")))
 }
 

@@ -8,6 +8,7 @@ mod arm;
 mod browser;
 mod clean_start;
 mod cloud;
+mod compose;
 mod conformance;
 mod daemons;
 mod docker;

@@ -42,14 +42,20 @@ pub(super) struct Template<'a> {
 }
 
 impl Template<'_> {
-    pub(super) async fn start(&self, index: usize, host: &str) -> Result<AgentProcess, Failure> {
+    /// Returns the container's name too.
+    pub(super) async fn start(
+        &self,
+        index: usize,
+        host: &str,
+    ) -> Result<(String, AgentProcess), Failure> {
         let name = format!("{}-{}", self.network, index + 1);
-        match self.try_start(&name, host, self.is_privileged()).await {
+        match self.try_start(&name, (index, host), self.is_privileged()).await {
             // The kernel shaper does without the device, and the agent says if neither works.
             Err(error) if error.to_string().contains(TUN) => {
-                self.try_start(&format!("{name}b"), host, false).await
+                let name = format!("{name}b");
+                self.try_start(&name, (index, host), false).await.map(|it| (name, it))
             }
-            outcome => outcome,
+            outcome => outcome.map(|it| (name, it)),
         }
     }
 
@@ -61,13 +67,21 @@ impl Template<'_> {
     async fn try_start(
         &self,
         name: &str,
-        host: &str,
+        (index, host): (usize, &str),
         with_tun: bool,
     ) -> Result<AgentProcess, Failure> {
         let docker = self.docker;
         tracing::debug!(host, container = name, with_tun, "creating a container");
         let named = CreateContainerOptions { name: Some(name.to_owned()), ..Default::default() };
-        docker.create_container(Some(named), self.config(host, with_tun)).await?;
+        let mut body = self.config(host, with_tun);
+        if let Some(service) = self.spec.services.get(host) {
+            body = serde_json::from_value(self.beside_service(
+                serde_json::to_value(body)?,
+                index,
+                service,
+            ))?;
+        }
+        docker.create_container(Some(named), body).await?;
         if self.spec.images.contains_key(host) {
             let root = UploadToContainerOptions { path: "/".to_owned(), ..Default::default() };
             docker

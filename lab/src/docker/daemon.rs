@@ -25,8 +25,22 @@ pub(super) async fn connect() -> Result<Docker, Error> {
     connect_to_first(Endpoint::candidates().await?).await
 }
 
+/// The same, with a `DOCKER_HOST` by which another program reaches it.
+pub(super) async fn connect_with_address() -> Result<(Docker, String), Error> {
+    open_first(Endpoint::candidates().await?).await
+}
+
+pub(super) async fn is_podman(docker: &Docker) -> bool {
+    let components = docker.version().await.ok().and_then(|it| it.components);
+    components.into_iter().flatten().any(|it| it.name.contains("Podman"))
+}
+
 /// Connects to the first of these that answers.
-pub(super) async fn connect_to_first(mut endpoints: Vec<Endpoint>) -> Result<Docker, Error> {
+pub(super) async fn connect_to_first(endpoints: Vec<Endpoint>) -> Result<Docker, Error> {
+    open_first(endpoints).await.map(|(docker, _)| docker)
+}
+
+async fn open_first(mut endpoints: Vec<Endpoint>) -> Result<(Docker, String), Error> {
     if endpoints.is_empty() {
         endpoints.push(Endpoint::default());
     }
@@ -46,18 +60,17 @@ pub(super) async fn connect_to_first(mut endpoints: Vec<Endpoint>) -> Result<Doc
     )))
 }
 
-async fn open(endpoint: &Endpoint) -> Result<Docker, Box<dyn StdError>> {
-    let by_socket =
-        |path: &str| Docker::connect_with_unix(path, REQUEST_SECONDS, API_DEFAULT_VERSION);
-    let docker = match endpoint {
-        Endpoint::Socket(path) => by_socket(&path.to_string_lossy()),
-        Endpoint::PlainTcp(address) => {
-            Docker::connect_with_http(address, REQUEST_SECONDS, API_DEFAULT_VERSION)
-        }
-        Endpoint::Relayed { command, .. } => by_socket(&relay(command)?),
-        Endpoint::PodmanOnDemand => by_socket(&start_podman_service().await?),
+async fn open(endpoint: &Endpoint) -> Result<(Docker, String), Box<dyn StdError>> {
+    let address = match endpoint {
+        Endpoint::Socket(_) | Endpoint::PlainTcp(_) => endpoint.to_string(),
+        Endpoint::Relayed { command, .. } => format!("unix://{}", relay(command)?),
+        Endpoint::PodmanOnDemand => format!("unix://{}", start_podman_service().await?),
     };
-    Ok(docker?.negotiate_version().await?)
+    let docker = match address.strip_prefix("unix://") {
+        Some(path) => Docker::connect_with_unix(path, REQUEST_SECONDS, API_DEFAULT_VERSION),
+        None => Docker::connect_with_http(&address, REQUEST_SECONDS, API_DEFAULT_VERSION),
+    };
+    Ok((docker?.negotiate_version().await?, address))
 }
 
 /// A folder that only this user can enter, and the path for a socket in it.

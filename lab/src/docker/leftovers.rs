@@ -1,4 +1,4 @@
-//! Removing a run's containers and network, also when the run cannot.
+//! Removing a run's containers, volumes and network, also when the run cannot.
 
 use std::collections::{BTreeSet, HashMap};
 use std::time::{Duration, SystemTime};
@@ -6,7 +6,8 @@ use std::time::{Duration, SystemTime};
 use bollard::Docker;
 use bollard::errors::Error as ApiError;
 use bollard::query_parameters::{
-    ListContainersOptions, ListNetworksOptions, RemoveContainerOptions,
+    ListContainersOptions, ListNetworksOptions, ListVolumesOptions, RemoveContainerOptions,
+    RemoveVolumeOptions,
 };
 use futures_util::future::join_all;
 use paddlebench_orphans::owner;
@@ -52,6 +53,12 @@ pub(super) async fn remove_leftovers(docker: &Docker) -> Result<Vec<String>, Err
         remove(docker, run).await?;
         removed.push(format!("Docker's network and containers of run {run}"));
     }
+    removed.extend(
+        super::service_images::remove_leftovers(docker)
+            .await?
+            .iter()
+            .map(|tag| format!("the image {tag}")),
+    );
     Ok(removed)
 }
 
@@ -71,7 +78,14 @@ async fn remove(docker: &Docker, run: &str) -> Result<(), Error> {
         let containers =
             join_all(found.containers.iter().map(|id| docker.remove_container(id, forced()))).await;
         let networks = join_all(found.networks.iter().map(|id| docker.remove_network(id))).await;
-        if containers.iter().chain(&networks).any(Result::is_err) {
+        let volumes = join_all(
+            found
+                .volumes
+                .iter()
+                .map(|name| docker.remove_volume(name, None::<RemoveVolumeOptions>)),
+        )
+        .await;
+        if containers.iter().chain(&networks).chain(&volumes).any(Result::is_err) {
             tokio::time::sleep(REMOVE_RETRY_DELAY).await;
         }
     }
@@ -82,6 +96,7 @@ async fn remove(docker: &Docker, run: &str) -> Result<(), Error> {
 struct Found {
     containers: Vec<String>,
     networks: Vec<String>,
+    volumes: Vec<String>,
     labels: Vec<HashMap<String, String>>,
     /// Runs with a container that is running.
     running: BTreeSet<String>,
@@ -111,6 +126,15 @@ impl Found {
         {
             found.networks.extend(network.id);
             found.labels.extend(network.labels);
+        }
+        for volume in docker
+            .list_volumes(Some(ListVolumesOptions { filters: filters() }))
+            .await?
+            .volumes
+            .unwrap_or_default()
+        {
+            found.volumes.push(volume.name);
+            found.labels.push(volume.labels);
         }
         Ok(found)
     }

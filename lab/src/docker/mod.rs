@@ -4,6 +4,8 @@ mod container;
 mod daemon;
 mod endpoint;
 mod leftovers;
+pub(crate) mod service_images;
+mod services;
 pub(crate) mod tags;
 
 use bollard::Docker;
@@ -33,6 +35,7 @@ pub(crate) static BACKEND: Backend = Backend {
             Ok(tags::inspect(&daemon::connect().await?, name).await?.map(|it| it.id))
         })
     },
+    prepare_services: Some(|project, options| Box::pin(service_images::prepare(project, options))),
     remove_leftovers: |_| Box::pin(remove_leftovers()),
     remove_run: |run| Box::pin(leftovers::remove_run(run)),
     ..Backend::DEFAULTS
@@ -68,7 +71,9 @@ async fn start(spec: &LabSpec, options: &StartOptions) -> Result<ProvisionedHost
     for image in std::collections::BTreeSet::from_iter(spec.images.values()) {
         pull_if_missing(&docker, image).await?;
     }
-    let layer = (!spec.images.is_empty()).then(|| image::layer(&bundle)).transpose();
+    let layer = (!spec.images.is_empty() || !spec.services.is_empty())
+        .then(|| image::layer(&bundle))
+        .transpose();
     let layer = layer.map_err(Error::cannot("pack the agent"))?.unwrap_or_default().into();
 
     let run = new_run_id()?;
@@ -118,6 +123,11 @@ async fn create_hosts(
         ..Default::default()
     };
     template.docker.create_network(network).await.map_err(Error::cannot(action))?;
+    let copies = if template.spec.services.is_empty() {
+        None
+    } else {
+        Some(template.create_volumes().await?)
+    };
     let start = async |(index, host): (usize, &String)| {
         let failed = |error: Box<dyn std::error::Error>| Error::Start {
             host: host.clone(),
@@ -125,7 +135,14 @@ async fn create_hosts(
         };
         template.start(index, host).await.map_err(failed)
     };
-    run_all(hosts.iter().enumerate().map(start), CONCURRENCY).await
+    let (names, agents): (Vec<_>, Vec<_>) =
+        run_all(hosts.iter().enumerate().map(start), CONCURRENCY).await?.into_iter().unzip();
+    if let Some(place) = copies {
+        template
+            .start_services(&hosts.iter().map(String::as_str).zip(names).collect(), &place)
+            .await?;
+    }
+    Ok(agents)
 }
 
 async fn provide_image(docker: &Docker, bundle: &Bundle) -> Result<String, Error> {

@@ -159,10 +159,15 @@ impl Shaper {
 
     /// Replaces the stages' schedules with those of `plan`, which must have the same stages. They
     /// count from `start`.
-    pub async fn reschedule(&mut self, plan: &Plan, start: Duration) -> Result<(), Error> {
+    pub async fn reschedule(
+        &mut self,
+        plan: &Plan,
+        start: Duration,
+        now: Duration,
+    ) -> Result<(), Error> {
         match &mut self.executor {
             Executor::Kernel(shaper) => shaper.reschedule(plan).await?,
-            _ => self.with_lines(|lines| lines.reschedule(plan)),
+            _ => self.with_lines(|lines| lines.reschedule(plan, start, now)),
         }
         self.start_schedules(start);
         self.choose_offload()

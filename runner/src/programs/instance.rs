@@ -1,15 +1,14 @@
 //! One role on one host, in one trial.
 
-use std::ffi::OsString;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use paddlebench_control::{Job, ReadyProbe, Request, Start, ToProgram};
+use paddlebench_control::{Job, Request, Start, ToProgram};
 use paddlebench_lab::Error;
 use paddlebench_netcode::{HostId, Time};
-use paddlebench_scenario::{Program, Ready, RunMode, Trial};
+use paddlebench_scenario::{Program, RunMode, Trial};
 
-use super::environment::{Roles, expand};
+use super::environment::Roles;
 use super::hang::Activity;
 use crate::hosts::Hosts;
 use crate::testbed::Testbed;
@@ -82,22 +81,7 @@ impl<'a> Instance<'a> {
                 program.role.as_deref(),
                 trial.seed().0 >> 33,
             );
-            let expand = |text: &str| expand(&trial.point.fill_params(text), &ours);
-            let expand_all = |words: &[String]| -> Vec<OsString> {
-                words.iter().map(|word| expand(word).into()).collect()
-            };
-            let own = program.env.iter().map(|(name, value)| (name.clone(), expand(value)));
-            let (command, env) =
-                (expand_all(&program.command), ours.clone().into_iter().chain(own).collect());
-            let ready = match &program.mode {
-                RunMode::Service(Ready::Tcp(port)) => Some(ReadyProbe::Tcp(*port)),
-                RunMode::Service(Ready::Udp(port)) => Some(ReadyProbe::Udp(*port)),
-                RunMode::Service(Ready::Command(words)) => {
-                    Some(ReadyProbe::Command(expand_all(words)))
-                }
-                _ => None,
-            };
-
+            let job = testbed.job(scenario, trial.point, (host, program), &ours);
             testbed.launched += 1;
             instances.push(Self {
                 host,
@@ -107,16 +91,13 @@ impl<'a> Instance<'a> {
                 job: Job {
                     report_bytes: Some(report_bytes),
                     start: if delay.is_zero() { Start::Now } else { Start::After(delay) },
-                    command,
-                    env,
                     folder: work_folder,
                     is_measured: true,
                     group: testbed.launched,
-                    artifacts: program.artifacts.iter().map(|it| expand(it)).collect(),
-                    ready,
+
                     is_line_buffered: matches!(program.mode, RunMode::Service(_))
-                        && !program.extract.is_empty(),
-                    ..Job::default()
+                        && program.extract.len() > job.summaries.len(),
+                    ..job
                 },
                 state: State::NotLaunched,
                 is_ready: false,

@@ -3,7 +3,7 @@
 use paddlebench_control::{Call, Chunk, Ending, FromProgram, Phase, Reply, Stream, ToProgram};
 use paddlebench_lab::Error;
 use paddlebench_netcode::{HostId, Time};
-use paddlebench_scenario::{shorten, units};
+use paddlebench_scenario::{Ready, RunMode, shorten, units};
 use rustix::process::Signal;
 
 use super::instance::{Instance, State};
@@ -117,7 +117,12 @@ impl ProgramSupervisor<'_> {
                     seconds_in(call.due),
                 )?;
             }
-            FromProgram::Call(probe) => instance.probe_error = Some(describe_probe(&probe)),
+            FromProgram::Call(mut probe) => {
+                probe.output = probe
+                    .output
+                    .map(|it| self.recorder.readers[index].without_secrets(&it).into_owned());
+                instance.probe_error = Some(describe_probe(&probe));
+            }
         }
         Ok(())
     }
@@ -157,6 +162,11 @@ impl ProgramSupervisor<'_> {
         // A server for one client may well exit a moment before that client does.
         let may_end =
             program.is_plain() && self.trial.point.runs_until_exit() && self.is_ready(index);
+        // As under Compose, a service that nothing depends on may do its work and exit.
+        let is_a_job = match program.mode {
+            RunMode::Service(Ready::Healthy) => !self.trial.point.is_server(program),
+            ref mode => *mode == RunMode::Service(Ready::Exit),
+        };
         let fault = match ending {
             Ending::NotStarted { not_found, cause } => {
                 let host = self.trial.scenario.hosts.name(host).to_owned();
@@ -172,6 +182,10 @@ impl ProgramSupervisor<'_> {
             }
             // Its peers are being stopped too, which it may treat as an error.
             _ if self.is_stopped => return Ok(()),
+            Ending::Code(0) if is_a_job => {
+                self.instances[index].is_ready = true;
+                return Ok(());
+            }
             Ending::Code(0) if is_over || may_end || program.mode.is_timed() => return Ok(()),
             Ending::Code(0) if program.is_plain() => {
                 "it exited before the window's end (a server must \

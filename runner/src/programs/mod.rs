@@ -4,6 +4,7 @@ pub(crate) mod environment;
 mod hang;
 mod host_setup;
 mod instance;
+mod job;
 mod messages;
 pub(crate) mod output;
 pub(crate) mod supervisor;

@@ -1,7 +1,7 @@
 //! Supervises the user's programs in one trial, from their launch to their end. Every wait has a
 //! limit, which is timed on the programs' hosts: each agent reports its time ten times a second.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::time::Duration;
 
@@ -71,6 +71,8 @@ impl<'a> ProgramSupervisor<'a> {
         for Instance { host, number, program, .. } in &supervisor.instances {
             records.aggregator.name_group(*host, *number, program.role_name());
         }
+        let secrets = BTreeSet::from_iter(testbed.services.values().flat_map(|it| &it.secrets));
+        supervisor.recorder.readers.iter_mut().for_each(|it| it.hide(&secrets));
         if testbed.samples {
             supervisor.recorder.record_samples();
         }
@@ -86,10 +88,17 @@ impl<'a> ProgramSupervisor<'a> {
         let unready = Vec::from_iter((0..self.instances.len()).filter(|it| !self.is_ready(*it)));
         let unready_roles =
             Vec::from_iter(unready.iter().filter_map(|it| self.instances[*it].role()));
+        let unstarted_roles = Vec::from_iter(
+            self.instances.iter().filter(|it| it.started.is_none()).filter_map(Instance::role),
+        );
         for &index in &unready {
             let instance = &mut self.instances[index];
-            let is_waiting =
-                instance.program.after.iter().any(|it| unready_roles.contains(&&it[..]));
+            let is_waiting = instance
+                .program
+                .after
+                .iter()
+                .any(|it| unready_roles.contains(&&it[..]))
+                || instance.program.after_start.iter().any(|it| unstarted_roles.contains(&&it[..]));
             if instance.state == State::NotLaunched && !is_waiting {
                 instance.launch(hosts);
             } else if instance.activity.time_running() >= timeout + instance.delay {
@@ -107,6 +116,9 @@ impl<'a> ProgramSupervisor<'a> {
             RunMode::Reporting => self.recorder.is_ready(index),
             RunMode::Service(Ready::Log(_)) => self.recorder.readers[index].has_seen_ready(),
             RunMode::Service(Ready::Started) => instance.started.is_some(),
+            RunMode::Service(Ready::Healthy) if instance.job.ready.is_none() => {
+                instance.started.is_some()
+            }
             RunMode::Service(_) => instance.is_ready,
             RunMode::UntilExit | RunMode::Calls { .. } => true,
         }
@@ -273,7 +285,17 @@ impl<'a> ProgramSupervisor<'a> {
         Ok(hosts.ask_each(&records.context.layout.hosts(), Request::EndPrograms).await.map(drop)?)
     }
 
-    pub(crate) fn finish(self, records: &mut Records) -> Result<(), TrialError> {
+    /// Call it once `files` are collected.
+    pub(crate) fn finish(
+        mut self,
+        records: &mut Records,
+        files: &TrialFiles,
+    ) -> Result<(), TrialError> {
+        for (instance, reader) in self.instances.iter().zip(&mut self.recorder.readers) {
+            reader.read_summaries(self.trial.scenario, |position| {
+                files.summary(instance.number, position)
+            })?;
+        }
         Ok(self.recorder.finish(&mut records.aggregator)?)
     }
 
@@ -294,9 +316,16 @@ fn describe_unready(instance: &Instance, limit: &str) -> String {
         RunMode::Service(Ready::Log(regex)) => {
             format!("no line matched `{regex}` {limit}, or its output is buffered")
         }
-        RunMode::Service(_) => {
+        RunMode::Service(Ready::Http(url)) => format!("{url} gave no status below 400 {limit}"),
+        RunMode::Service(Ready::Exit) => format!("it is a set-up job, and had not exited {limit}"),
+        RunMode::Service(ready) => {
             let last = instance.probe_error.as_deref().unwrap_or("had not ended");
-            format!("the command of its `ready` did not succeed {limit}: it {last}")
+            let probe = if *ready == Ready::Healthy {
+                "its health check"
+            } else {
+                "the command of its `ready`"
+            };
+            format!("{probe} did not succeed {limit}: it {last}")
         }
         _ => format!(
             "it hung, or its output is buffered: no `{{\"ready\": true}}` came {limit}, which a \

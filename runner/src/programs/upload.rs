@@ -21,7 +21,8 @@ impl Testbed {
         files: Vec<Upload>,
         local: &Path,
     ) -> Result<WorkFolder, Error> {
-        if files.is_empty() {
+        // A service's are mounted in its own working folder.
+        if files.is_empty() || self.services.contains_key(&self.hosts.get(host).name) {
             return Ok(match self.reach {
                 HostLocation::ThisMachine => WorkFolder::At(local.to_owned()),
                 _ => WorkFolder::Agents,

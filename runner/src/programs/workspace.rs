@@ -7,7 +7,7 @@ use std::io;
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Component, Path, PathBuf};
 
-use paddlebench_control::{FilePart, Layer, Reply, Request, Watch, WorkFolder, Workspace};
+use paddlebench_control::{FilePart, Job, Layer, Reply, Request, Watch, WorkFolder, Workspace};
 use paddlebench_lab::{Error, HostLocation};
 use paddlebench_netcode::HostId;
 use paddlebench_results::folder::program_file_name;
@@ -29,6 +29,8 @@ pub(crate) struct TrialFiles {
     hosts: BTreeSet<HostId>,
     /// By a job's number, the folder for its artifacts.
     artifacts: BTreeMap<u32, PathBuf>,
+    /// By [`Job::summary_folder`], the files that numbers are read from. They are not kept.
+    summaries: BTreeMap<u32, Vec<u8>>,
     /// The files that were uploaded, started or opened.
     pub(crate) used: BTreeSet<PathBuf>,
 }
@@ -79,6 +81,11 @@ impl TrialFiles {
         testbed.hosts.ask(requests.collect()).await.map(drop)
     }
 
+    /// The file of a job's `extract` at this position, if the job wrote it.
+    pub(super) fn summary(&self, job: u32, position: usize) -> Option<&[u8]> {
+        self.summaries.get(&Job::summary_folder(job, position)).map(Vec::as_slice)
+    }
+
     /// Ends the programs if they still run. It does nothing the second time.
     pub(crate) async fn collect(&mut self, testbed: &mut Testbed) -> Result<(), TrialError> {
         let hosts = Vec::from_iter(std::mem::take(&mut self.hosts));
@@ -105,7 +112,14 @@ impl TrialFiles {
             while let Reply::Artifact(part) =
                 testbed.hosts.ask_one(host, Request::NextArtifact).await?
             {
-                self.store(&part)?;
+                if self.artifacts.contains_key(&part.folder) {
+                    self.store(&part)?;
+                } else {
+                    self.summaries
+                        .entry(part.folder)
+                        .or_default()
+                        .extend(part.bytes.unwrap_or_default());
+                }
             }
         }
         Ok(())

@@ -3,6 +3,7 @@
 mod events;
 mod links;
 mod recording;
+mod services;
 
 pub use self::links::LinkReading;
 
@@ -70,7 +71,7 @@ impl<'a> LabSession<'a> {
         network: &Network,
         out: Option<&Path>,
     ) -> Result<Self, Error> {
-        runner.select_hosts(scenario, None).await;
+        runner.select_hosts(scenario, None).await?;
         runner.testbed(scenario, network).await?;
         let (target, testbed) = (&runner.target, runner.testbed.as_mut().expect("it was opened"));
         for host in scenario.hosts.ids() {
@@ -91,6 +92,7 @@ impl<'a> LabSession<'a> {
             session.shaped.probe_unshaped(session.testbed).await?;
         }
         let links = session.shape().await?;
+        session.start_services().await?;
         session.opened = session.read_clocks().await?;
         session.send_faults(Duration::ZERO).await?;
         if let Some(out) = out {

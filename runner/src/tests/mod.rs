@@ -46,6 +46,7 @@ warmup: {WARMUP:?}\nduration: {WINDOW:?}\ndrain: {DRAIN_LIMIT:?}"
     /// Runs or resumes it, and interrupts it after `limit`.
     async fn run(&self, limit: Duration) -> Result<(), Error> {
         let spec = LabSpec {
+            services: Default::default(),
             hosts: vec!["h1".into(), "h2".into()],
             shaped: true,
             runs_programs: false,

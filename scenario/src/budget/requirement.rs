@@ -45,8 +45,21 @@ impl Requirement {
             )
         };
         let (name, rest) = text.split_at(text.find(['<', '>']).ok_or_else(no_bound)?);
-        let metric = metric_named(name.trim())?;
+
         let (is_ceiling, allows_equal) = (rest.starts_with('<'), rest[1..].starts_with('='));
+        // An `extract`'s name alone stands for its worst sample.
+        let is_extracted = |name: &str| {
+            scenario
+                .points
+                .iter()
+                .flat_map(|it| it.programs())
+                .any(|it| it.extract.contains_key(name))
+        };
+        let is_whole_name = name.trim().strip_prefix("custom_").is_some_and(is_extracted)
+            && !Metric::custom_name(name.trim()).is_some_and(is_extracted);
+        let worst = if is_ceiling { "_max" } else { "_min" };
+        let metric =
+            metric_named(&format!("{}{}", name.trim(), if is_whole_name { worst } else { "" }))?;
         let limit = rest[1 + usize::from(allows_equal)..].trim();
         let custom_unit =
             Metric::custom_name(metric.column).and_then(|it| scenario.custom_unit(it));

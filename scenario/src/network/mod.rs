@@ -129,6 +129,18 @@ impl Network {
         self.schedule.first_event_from(window)
     }
 
+    /// The start of the first event on links that has none between these hosts.
+    pub(crate) fn event_that_misses(&self, hosts: &[HostId]) -> Option<Duration> {
+        let pairs = || {
+            hosts
+                .iter()
+                .flat_map(|from| hosts.iter().map(move |to| (*from, *to)))
+                .filter(|(from, to)| from != to)
+        };
+        let mut of_hosts = self.schedule.0.iter().filter(|it| !it.groups().is_empty());
+        of_hosts.find(|it| !pairs().any(|(from, to)| it.covers(from, to))).map(|it| it.at)
+    }
+
     /// The periods of the scheduled events that have an end, with overlapping ones joined.
     pub fn disturbances(&self) -> Vec<Range<Duration>> {
         self.schedule.disturbances()

@@ -18,6 +18,8 @@ use crate::problem::{Problem, Problems};
 use crate::yaml::{Content, Node};
 use crate::{Diagnostic, Hosts, units};
 
+use crate::compose::workload::KEY as COMPOSE;
+
 pub(crate) const KEYS: &[&str] = &[
     "command",
     "env",
@@ -29,16 +31,18 @@ pub(crate) const KEYS: &[&str] = &[
     "timeout",
     "extract",
     "artifacts",
+    "exit_codes",
 ];
 /// The keys that only a role has.
-pub(crate) const ROLE_KEYS: &[&str] = &["hosts", "after", "count", "join", "region"];
+pub(crate) const ROLE_KEYS: &[&str] =
+    &["hosts", "after", "count", "join", "region", "after_start", COMPOSE];
 
 /// One of the user's programs, and where it runs.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Program {
     /// Its role, or `None` if the workload runs the same program on every host.
     pub role: Option<String>,
-    /// The program and its arguments.
+    /// The program and its arguments. Empty for a service that runs its own.
     pub command: Vec<String>,
     /// Variables to add to its environment.
     pub env: BTreeMap<String, String>,
@@ -52,11 +56,17 @@ pub struct Program {
     pub join: Duration,
     /// The roles that must be ready before it starts.
     pub after: Vec<String>,
+    /// The roles that must only have started.
+    pub after_start: Vec<String>,
+    /// The exit codes that count as 0 does.
+    pub exit_codes: Vec<i32>,
     /// By name, the custom metrics to read from its output.
     pub extract: BTreeMap<String, Extract>,
     /// Patterns of the files that it writes and that are kept in the results folder.
     pub artifacts: Vec<String>,
     pub(crate) files: Vec<String>,
+    /// The Compose files, if it is the service of its role's name.
+    pub(crate) compose: Vec<String>,
     /// The hosts that it runs on. `None` means those that no other role names.
     pub(crate) hosts: Option<Vec<HostId>>,
 }
@@ -81,6 +91,17 @@ impl Program {
                 problems.record(names.add(name)),
                 fields.value("count", problems, cast::read_count),
             );
+            let mut words = |key| {
+                Vec::from_iter(
+                    fields
+                        .get(key)
+                        .into_iter()
+                        .flat_map(Node::items)
+                        .filter_map(|it| problems.record(word(it))),
+                )
+            };
+            let (after_ready, after_start, compose) =
+                (words("after"), words("after_start"), words(COMPOSE));
             let own = role
                 .as_ref()
                 .zip(count)
@@ -91,26 +112,28 @@ impl Program {
                 join: fields.value("join", problems, units::time).unwrap_or_default(),
                 hosts: own
                     .or(fields.get("hosts").and_then(|node| problems.record(hosts.find_set(node)))),
-                after: after
-                    .into_iter()
-                    .flat_map(Node::items)
-                    .filter_map(|it| problems.record(word(it)))
-                    .collect(),
+                after: after_ready,
+                after_start,
+                compose,
                 ..shared.clone().with_overrides(&fields, directory, problems)
             };
             problems.record(roles::check_keys(&fields, &program));
-            roles.push(Role { program, name, after });
+            roles.push(Role {
+                program,
+                name,
+                after: after.filter(|it| !it.items().is_empty()),
+                extract: fields.get("extract"),
+            });
         }
         if roles.is_empty() {
-            roles.push(Role { program: shared, name: workload.node, after: None });
+            roles.push(Role { program: shared, name: workload.node, after: None, extract: None });
         }
         if problems.count() > before {
             return None;
         }
-        for role in roles.iter().filter(|role| role.program.command.is_empty()) {
-            problems.add(role.name.error("`command` is missing", "add `command: python3 game.py`"));
-        }
-        problems.record(roles::check(&roles, hosts));
+        let checked =
+            roles::settle_modes(&mut roles, hosts).and_then(|()| roles::check(&roles, hosts));
+        problems.record(checked);
         (problems.count() == before).then(|| roles.into_iter().map(|role| role.program).collect())
     }
 
@@ -133,6 +156,12 @@ impl Program {
                 ("count", program.count.map(Value::from)),
                 ("join", (!program.join.is_zero()).then(|| units::show_time(program.join).into())),
                 ("after", (!program.after.is_empty()).then(|| json!(program.after))),
+                (
+                    "after_start",
+                    (!program.after_start.is_empty()).then(|| json!(program.after_start)),
+                ),
+                (COMPOSE, (!program.compose.is_empty()).then(|| json!(program.compose))),
+                ("exit_codes", (!program.exit_codes.is_empty()).then(|| json!(program.exit_codes))),
                 ("artifacts", (!program.artifacts.is_empty()).then(|| json!(program.artifacts))),
                 ("extract", (!program.extract.is_empty()).then(|| extract.collect())),
             ];
@@ -182,6 +211,24 @@ impl Program {
             .unwrap_or_default()
     }
 
+    /// Whether it runs in a container of its own, as its image or its Compose file says.
+    pub fn is_service(&self) -> bool {
+        self.command.is_empty() || !self.compose.is_empty()
+    }
+
+    /// Each `extract` that reads a file: its name, itself, the file and the pointer.
+    pub fn summaries(&self) -> impl Iterator<Item = (&String, &Extract, &String, &String)> {
+        self.extract.iter().filter_map(|(name, it)| match &it.source {
+            rules::ExtractSource::Json { file, pointer } => Some((name, it, file, pointer)),
+            rules::ExtractSource::Regex(_) => None,
+        })
+    }
+
+    /// The roles that it waits for.
+    pub fn awaited(&self) -> impl Iterator<Item = &String> {
+        self.after.iter().chain(&self.after_start)
+    }
+
     /// Whether it owes no reports.
     pub fn is_plain(&self) -> bool {
         self.mode != RunMode::Reporting
@@ -210,6 +257,11 @@ impl Program {
         let patterns = fields.get("artifacts").map(Node::items).unwrap_or_default();
         self.artifacts.extend(patterns.iter().filter_map(|it| problems.record(read_pattern(it))));
         self.mode = problems.record(self.mode.overridden_by(fields)).unwrap_or_default();
+        if let Some(node) = fields.get("exit_codes") {
+            let read = |it: &Node| problems.record(it.value(|text| units::count(text, 0..=255)));
+            self.exit_codes =
+                node.items().iter().filter_map(read).map(|code| code as i32).collect();
+        }
         if let Some(node) = fields.get("extract") {
             self.extract.extend(Extract::read_all(node, problems));
         }

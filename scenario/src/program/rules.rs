@@ -12,8 +12,8 @@ use crate::problem::{Problem, Problems};
 use crate::yaml::{Content, Node};
 use crate::{Diagnostic, check_custom_name, limits, units};
 
-pub(crate) const READY_KEYS: &[&str] = &["tcp", "udp", "log", "command"];
-pub(crate) const EXTRACT_KEYS: &[&str] = &["regex", "unit", "default"];
+pub(crate) const READY_KEYS: &[&str] = &["tcp", "udp", "http", "log", "command"];
+pub(crate) const EXTRACT_KEYS: &[&str] = &["regex", "file", "pointer", "unit", "default"];
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Starting a process takes about this long.
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(1);
@@ -48,15 +48,72 @@ pub enum Ready {
     Log(String),
     /// This command succeeds.
     Command(Vec<String>),
+    /// This URL answers with a status below 400.
+    Http(HttpUrl),
     /// Its process has been started.
     Started,
+    /// Its container's health check succeeds. With none, it has been started.
+    Healthy,
+    /// It has exited with success: it is a set-up job.
+    Exit,
+}
+
+/// An `http://` URL.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct HttpUrl {
+    /// A name or an address.
+    pub host: String,
+    /// Its port.
+    pub port: u16,
+    /// The path, with any query.
+    pub path: String,
+}
+
+impl HttpUrl {
+    fn parse(text: &str) -> Result<Self, Diagnostic> {
+        let pattern =
+            regex::Regex::new(r"^(?i:http)://(\[[0-9a-fA-F:]+\]|[\w.-]+)(?::(\d+))?(/[!-~]*)?$")
+                .expect("it is valid");
+        let parts = pattern.captures(text).ok_or_else(|| {
+            Diagnostic::new(
+                "this is no `http://` URL",
+                "write it as in `http://localhost:8080/health`; for TLS use `tcp` or `command`",
+            )
+        })?;
+        let port = parts.get(2).map_or(Ok(80), |it| units::count(it.as_str(), 1..=65_535))? as u16;
+        Ok(Self {
+            host: parts[1].to_owned(),
+            port,
+            path: parts.get(3).map_or("/", |it| it.as_str()).to_owned(),
+        })
+    }
+}
+
+impl std::fmt::Display for HttpUrl {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "http://{}:{}{}", self.host, self.port, self.path)
+    }
+}
+
+/// Where a custom metric's samples are.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ExtractSource {
+    /// In a program's output. A sample is the first group, or the whole match if there is none.
+    Regex(String),
+    /// There is one, in a JSON file that the program writes.
+    Json {
+        /// Its path, which starts where an artifact's does.
+        file: String,
+        /// A JSON Pointer.
+        pointer: String,
+    },
 }
 
 /// How to find a custom metric's samples in a program's output.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Extract {
-    /// A sample is its first group, or the whole match if it has none.
-    pub regex: String,
+    /// Where they are.
+    pub source: ExtractSource,
     /// What the samples are in.
     pub unit: Option<String>,
     /// The sample of a program or a call that prints none.
@@ -69,7 +126,7 @@ impl Eq for Extract {}
 impl RunMode {
     /// Whether it is a server that is ready once its port is open.
     pub fn listens(&self) -> bool {
-        matches!(self, Self::Service(Ready::Tcp(_) | Ready::Udp(_)))
+        matches!(self, Self::Service(Ready::Tcp(_) | Ready::Udp(_) | Ready::Http(_)))
     }
     /// Whether it starts with the trial's clock, and not while the programs get ready.
     pub fn is_timed(&self) -> bool {
@@ -114,8 +171,8 @@ impl RunMode {
     pub(super) fn write(&self) -> Map<String, Value> {
         let entries = match self {
             Self::Reporting => Vec::new(),
+            Self::UntilExit | Self::Service(Ready::Exit) => vec![("until", json!("exit"))],
             Self::Service(ready) => vec![("ready", ready.write())],
-            Self::UntilExit => vec![("until", json!("exit"))],
             Self::Calls { every, timeout } => vec![
                 ("every", json!(units::show_time(*every))),
                 ("timeout", json!(units::show_time(*timeout))),
@@ -127,11 +184,14 @@ impl RunMode {
 
 impl Ready {
     fn read(node: &Node) -> Result<Self, Problem> {
-        const HELP: &str = "write `{ tcp: 6379 }`, `{ udp: 53 }`, `{ log: REGEX }`, \
+        const HELP: &str = "write `{ tcp: 6379 }`, `{ udp: 53 }`, `{ http: URL }`, `{ log: REGEX }`, \
                             `{ command: ... }` or `started`";
         let (key, value) = match &node.content {
             Content::Text(text) if units::normalized(text) == "started" => {
                 return Ok(Self::Started);
+            }
+            Content::Text(text) if units::normalized(text) == "healthy" => {
+                return Ok(Self::Healthy);
             }
             Content::Map(entries) if entries.len() == 1 => &entries[0],
             _ => return Err(node.mismatch("one condition", HELP)),
@@ -140,6 +200,7 @@ impl Ready {
         Ok(match key.value(|text| units::keyword("condition", text, READY_KEYS))? {
             "tcp" => Self::Tcp(port()?),
             "udp" => Self::Udp(port()?),
+            "http" => Self::Http(value.value(HttpUrl::parse)?),
             "log" => Self::Log(read_regex(value)?),
             _ => match read_command(value)? {
                 command if command.is_empty() => {
@@ -156,7 +217,10 @@ impl Ready {
             Self::Udp(port) => json!({ "udp": port }),
             Self::Log(regex) => json!({ "log": regex }),
             Self::Command(command) => json!({ "command": command }),
+            Self::Http(url) => json!({ "http": url.to_string() }),
             Self::Started => json!("started"),
+            Self::Healthy => json!("healthy"),
+            Self::Exit => Value::Null,
         }
     }
 }
@@ -183,14 +247,13 @@ impl Extract {
     fn read(node: &Node, problems: &mut Problems) -> Option<Self> {
         if !matches!(node.content, Content::Map(_)) {
             return Some(Self {
-                regex: problems.record(read_regex(node))?,
+                source: ExtractSource::Regex(problems.record(read_regex(node))?),
                 unit: None,
                 default: None,
             });
         }
         let fields = Fields::read(node, EXTRACT_KEYS, problems)?;
-        let regex =
-            problems.record(fields.require("regex", "'([0-9.]+) ms'").and_then(read_regex))?;
+        let source = problems.record(ExtractSource::read(&fields))?;
         let default = fields.value("default", problems, |text| {
             match units::quantity(text, "a plain number")? {
                 (number, unit) if unit.is_empty() => Ok(number),
@@ -200,7 +263,7 @@ impl Extract {
                 )),
             }
         });
-        Some(Self { regex, unit: fields.value("unit", problems, units::name), default })
+        Some(Self { source, unit: fields.value("unit", problems, units::name), default })
     }
 
     pub(super) fn write(&self) -> Value {
@@ -209,10 +272,40 @@ impl Extract {
             ("default", self.default.map(Value::from)),
         ];
         let more = Vec::from_iter(more.into_iter().filter_map(|(key, value)| Some((key, value?))));
-        if more.is_empty() {
-            json!(self.regex)
-        } else {
-            [("regex", json!(self.regex))].into_iter().chain(more).collect()
+        let source = match &self.source {
+            ExtractSource::Regex(regex) if more.is_empty() => return json!(regex),
+            ExtractSource::Regex(regex) => vec![("regex", json!(regex))],
+            ExtractSource::Json { file, pointer } => {
+                vec![("file", json!(file)), ("pointer", json!(pointer))]
+            }
+        };
+        source.into_iter().chain(more).collect()
+    }
+}
+
+impl ExtractSource {
+    fn read(fields: &Fields) -> Result<Self, Problem> {
+        match ["regex", "file", "pointer"].map(|key| fields.get(key)) {
+            [_, None, None] => {
+                fields.require("regex", "'([0-9.]+) ms'").and_then(read_regex).map(Self::Regex)
+            }
+            [Some(regex), ..] => Err(regex.error(
+                "a `regex` reads the output, and a `pointer` reads a `file`",
+                "keep one of the two",
+            )),
+            _ => {
+                let (file, pointer) = (
+                    fields.require("file", "summary.json")?,
+                    fields.require("pointer", "/metrics/p99")?,
+                );
+                if !pointer.text()?.starts_with('/') {
+                    return Err(pointer.error(
+                        "this is no JSON Pointer",
+                        "write it as in `/end/sum_sent/bits_per_second`",
+                    ));
+                }
+                Ok(Self::Json { file: super::read_pattern(file)?, pointer: word(pointer)? })
+            }
         }
     }
 }

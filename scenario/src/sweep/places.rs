@@ -1,7 +1,7 @@
 //! Where in a network or a workload a sweep may stand, and what its key is called.
 
 use super::is_range;
-use super::quantity::{COUNT, ENV, NETWORK, PARAM, SweepKey, TICK_RATE};
+use super::quantity::{COUNT, ENV, EVERY, NETWORK, PARAM, SweepKey, TICK_RATE};
 use crate::network::{access, settings};
 use crate::yaml::{Content, Node};
 use crate::{Hosts, units};
@@ -137,7 +137,7 @@ fn add_settings(entry: &Cursor, prefix: &str, places: &mut Vec<Place>) {
     }
 }
 
-/// The tick rate, the `params`, the counts, and the variables of the workload and its roles. `keys` are those that
+/// The tick rate, the `params`, the counts, the intervals and the variables of the workload and its roles. `keys` are those that
 /// are not its protocol's options.
 pub(crate) fn in_workload<'a>(node: &'a Node, keys: &[&str]) -> Vec<Place> {
     let named = |map: &Cursor, prefix: &str| {
@@ -146,19 +146,18 @@ pub(crate) fn in_workload<'a>(node: &'a Node, keys: &[&str]) -> Vec<Place> {
     let mut places = Vec::new();
     for part in Cursor::root(node).children() {
         match keys.iter().find(|key| units::normalized(key) == part.word).copied() {
-            Some(TICK_RATE) => places.push(part.place(TICK_RATE)),
+            Some(key @ (TICK_RATE | EVERY)) => places.push(part.place(key)),
             Some("params") => places.extend(named(&part, PARAM)),
             Some("env") => places.extend(named(&part, ENV)),
             Some("roles") => {
-                let count = |role: &Cursor<'a>| {
-                    Some((role.name, role.children().into_iter().find(|it| it.word == COUNT)?))
-                };
-                let counts = Vec::from_iter(part.children().iter().filter_map(count));
-                for (role, count) in &counts {
-                    places.push(count.place(&if counts.len() == 1 {
-                        COUNT.to_owned()
-                    } else {
-                        format!("{COUNT}_{role}")
+                for key in [COUNT, EVERY] {
+                    let own = |role: &Cursor<'a>| {
+                        Some((role.name, role.children().into_iter().find(|it| it.word == key)?))
+                    };
+                    let all = Vec::from_iter(part.children().iter().filter_map(own));
+                    let is_alone = all.len() == 1 && node.get_any_case(key).is_none();
+                    places.extend(all.iter().map(|(role, it)| {
+                        it.place(&if is_alone { key.to_owned() } else { format!("{key}_{role}") })
                     }));
                 }
                 let settings = part.children().into_iter().flat_map(|role| role.children());

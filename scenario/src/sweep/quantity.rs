@@ -16,6 +16,9 @@ pub(crate) const TICK_RATE: &str = "tick_rate";
 /// The key of a role's count. If a workload has several, each has its role's name after an underscore.
 pub(crate) const COUNT: &str = "count";
 
+/// The key of the time between a program's calls, likewise.
+pub(crate) const EVERY: &str = "every";
+
 /// Something that a sweep varies: a link setting, the tick rate, a variable, a parameter or an option.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct SweepKey(&'static str);
@@ -69,6 +72,7 @@ impl SweepKey {
     pub fn is_column(name: &str) -> bool {
         [NETWORK, ENV, PARAM, TICK_RATE].iter().any(|prefix| name.starts_with(prefix))
             || is_count(name)
+            || is_interval(name)
     }
 
     /// Whether it belongs to a network, and not to a workload.
@@ -93,7 +97,7 @@ impl SweepKey {
 
     /// Whether less of it is the harder case.
     pub fn is_worse_when_lower(self) -> bool {
-        self.quantity() == Quantity::Kbps
+        self.quantity() == Quantity::Kbps || is_interval(self.0)
     }
 
     /// The unit to draw it in, and what its column's numbers are multiplied by for that.
@@ -173,6 +177,7 @@ impl SweepKey {
             _ if self.0 == TICK_RATE => Quantity::Hertz,
             _ if self.is_of_program() => Quantity::Number,
             _ if self.is_count() => Quantity::Count,
+            _ if is_interval(self.0) => Quantity::Millis,
             "delay" | "rtt" | "jitter" | "spike" | "for" => Quantity::Millis,
             "loss" | "duplicate" | "corrupt" => Quantity::Share,
             "bandwidth" | "up" | "down" => Quantity::Kbps,
@@ -185,6 +190,10 @@ impl SweepKey {
 
 fn is_count(name: &str) -> bool {
     name.split('_').next() == Some(COUNT)
+}
+
+fn is_interval(name: &str) -> bool {
+    name.split('_').next() == Some(EVERY)
 }
 
 /// Removes the error of a value that is stored in binary.

@@ -19,7 +19,7 @@ pub struct Template {
 impl Template {
     /// `scenario` is what `source` reads as.
     pub fn new(source: Source, scenario: &Scenario, network: &str) -> Result<Self, InputError> {
-        let mut node = Node::parse(&source)?;
+        let (mut node, _) = Scenario::parse_document(&source)?;
         // They may select values that are no longer there.
         remove(&mut node, "budgets");
         if let Some(Content::Map(networks)) = entry(&mut node, "networks").map(|it| &mut it.content)
@@ -32,7 +32,7 @@ impl Template {
     /// Gives every variant the hosts of the one with these values, which must be the highest. Returns the
     /// whole scenario, with those hosts too.
     pub fn make_room(&mut self, highest: &[(SweepKey, f64)]) -> Result<Scenario, InputError> {
-        let mut whole = Node::parse(&self.source)?;
+        let (mut whole, notes) = Scenario::parse_document(&self.source)?;
         let counts = Vec::from_iter(highest.iter().copied().filter(|(key, _)| key.is_count()));
         if self.hosts.listed() < self.hosts.count() {
             set(&mut self.node, "hosts", Node::from_json(&self.hosts.write_all()));
@@ -41,7 +41,7 @@ impl Template {
                 set(node, "hosts", Node::from_json(&self.hosts.write_all()));
             }
         }
-        Scenario::from_node(&whole, &self.source)
+        Scenario::from_node(&whole, &self.source).map(|it| it.with_notes(notes))
     }
 
     /// Looks up something that can be varied, by its key, its short key or its column.
@@ -156,12 +156,12 @@ fn is_named(key: &Node, name: &str) -> bool {
     key.text().is_ok_and(|key| units::normalized(key) == units::normalized(name))
 }
 
-fn entry<'a>(map: &'a mut Node, name: &str) -> Option<&'a mut Node> {
+pub(crate) fn entry<'a>(map: &'a mut Node, name: &str) -> Option<&'a mut Node> {
     let Content::Map(entries) = &mut map.content else { return None };
     entries.iter_mut().find(|(key, _)| is_named(key, name)).map(|(_, value)| value)
 }
 
-fn remove(map: &mut Node, name: &str) {
+pub(crate) fn remove(map: &mut Node, name: &str) {
     if let Content::Map(entries) = &mut map.content {
         entries.retain(|(key, _)| !is_named(key, name));
     }

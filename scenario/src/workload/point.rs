@@ -60,13 +60,16 @@ impl Point {
             || self
                 .programs
                 .iter()
-                .flat_map(|it| &it.after)
+                .flat_map(Program::awaited)
                 .any(|it| Some(it) == program.role.as_ref())
     }
 
-    /// Whether this is a crowd that makes the load.
+    /// Whether this is a crowd that makes the load. A bot too may listen, or be waited for.
     pub fn is_bots(&self, program: &Program) -> bool {
-        program.count.is_some() && !self.is_server(program)
+        let serves = self.is_server(program)
+            && program.awaited().next().is_none()
+            && self.programs.len() > 1;
+        program.count.is_some() && !serves && (program.mode.is_timed() || !program.is_service())
     }
 
     /// Who plays, and which hosts are connected. A plain program can talk to any host, such as by a
@@ -93,6 +96,11 @@ impl Point {
     /// One program for each role.
     pub fn programs(&self) -> &[Program] {
         &self.programs
+    }
+
+    /// Whether any of its programs is a service.
+    pub fn has_services(&self) -> bool {
+        self.programs.iter().any(Program::is_service)
     }
 
     /// Whether its trials end when programs exit, and not after a set time.

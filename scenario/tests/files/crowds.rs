@@ -59,6 +59,17 @@ fn mistakes_in_a_crowd_are_named() {
     }
 }
 
+#[test]
+fn no_link_or_event_goes_to_a_host_that_has_no_bot() {
+    assert_says(
+        &refusal(crowd("", "count: 2").replace("[hub]", "[hub, bots]")),
+        &["names both a host and a role"],
+    );
+    let scenario = parse(crowd("schedule: [{ at: 1s, outage: bots-3 }]", "count: [2, 3]"));
+    let checks = scenario.trials(&Default::default()).into_iter().map(|it| it.check().is_ok());
+    assert_eq!(Vec::from_iter(checks), [false, true]);
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 24, ..seeded() })]
 

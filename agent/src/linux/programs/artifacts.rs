@@ -21,12 +21,17 @@ pub(super) struct Artifacts {
 }
 
 impl Artifacts {
-    pub(super) fn add(&mut self, job: u32, pattern: &str, working_folder: &Path, scratch: &Path) {
+    pub(super) fn add(
+        &mut self,
+        job: u32,
+        pattern: &str,
+        [root, working_folder, scratch]: [&Path; 3],
+    ) {
         let expanded =
             expand_variables(pattern, |name, _| (name == SCRATCH_VARIABLE).then_some(""));
         let start = match pattern {
             _ if expanded != pattern => scratch,
-            _ if pattern.starts_with('/') => Path::new("/"),
+            _ if pattern.starts_with('/') => root,
             _ => working_folder,
         };
         self.patterns.push((job, start.to_owned(), expanded.trim_start_matches('/').to_owned()));

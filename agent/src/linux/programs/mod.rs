@@ -6,6 +6,7 @@ mod calls;
 mod files;
 mod interference;
 mod job;
+pub(crate) mod launcher;
 mod layers;
 mod login;
 mod opened;
@@ -84,6 +85,14 @@ impl Programs {
 
     pub(crate) fn run_as_login_user(&mut self) {
         self.spawner.run_as_login_user();
+    }
+
+    /// Does nothing on a host that has no service.
+    pub(crate) async fn connect_to_service(&self) -> io::Result<()> {
+        match std::env::var_os(paddlebench_control::CONTAINER_VARIABLE) {
+            Some(_) => self.spawner.use_launcher().await,
+            None => Ok(()),
+        }
     }
 
     pub(super) fn as_subject(&self) -> super::usage::Subject {
@@ -235,13 +244,16 @@ impl Programs {
         job: &mut Job,
         reports: Option<&ReportPipe>,
     ) -> io::Result<ProcessSpec> {
-        let mut folder = self.find(&job.folder)?;
+        let [root, mut folder] = match self.spawner.service_folders() {
+            Some(folders) => folders,
+            None => ["/".into(), self.find(&job.folder)?],
+        };
         let scratch =
             job.is_measured.then(|| self.files()?.create_scratch_folder(&number.to_string()));
         // A program may well never use it.
         let scratch = scratch.and_then(|it| it.inspect_err(|error| tracing::warn!("{error}")).ok());
         if let Some(workspace) = &mut self.workspace {
-            folder = workspace.admit(job, number, &folder, scratch.as_deref());
+            folder = workspace.admit(job, number, [&root, &folder], scratch.as_deref());
         }
         for (variable, path) in
             [(SCRATCH_VARIABLE, scratch.as_ref()), (REPORT_VARIABLE, reports.map(|it| &it.path))]
@@ -259,6 +271,7 @@ impl Programs {
             group: job.group,
             terminal: job.terminal,
             is_line_buffered: job.is_line_buffered,
+            exit_codes: job.exit_codes.clone(),
         })
     }
 

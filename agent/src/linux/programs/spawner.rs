@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io;
 use std::os::fd::OwnedFd;
-use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use paddlebench_control::{Ending, POD_VARIABLE, TerminalSize};
@@ -16,6 +15,7 @@ use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 use tokio::sync::oneshot;
 
+use super::launcher::{Launcher, Order};
 use super::login::Login;
 use super::terminal;
 use crate::clock;
@@ -37,6 +37,8 @@ pub(super) struct ProcessSpec {
     pub(super) group: u32,
     pub(super) terminal: Option<TerminalSize>,
     pub(super) is_line_buffered: bool,
+    /// Those that count as 0.
+    pub(super) exit_codes: Vec<i32>,
 }
 
 pub(super) struct Process {
@@ -75,6 +77,8 @@ struct State {
     agent: String,
     /// The user that programs run as, if not the agent's.
     login: Option<Login>,
+    /// Only on a host that has a service.
+    launcher: Option<Launcher>,
     /// By process id.
     children: BTreeMap<i32, Child>,
     /// Kept only while someone takes them.
@@ -84,6 +88,7 @@ struct State {
 struct Child {
     group: u32,
     is_killed: bool,
+    exit_codes: Vec<i32>,
     ended: oneshot::Sender<Exit>,
 }
 
@@ -92,6 +97,7 @@ impl Spawner {
         let state = State {
             agent: owner::this_process(),
             login: None,
+            launcher: None,
             children: BTreeMap::new(),
             reaped: None,
         };
@@ -102,50 +108,73 @@ impl Spawner {
         self.state().login = Login::find();
     }
 
+    /// Has all programs run in the container of this host's service.
+    pub(super) async fn use_launcher(&self) -> io::Result<()> {
+        let launcher = Launcher::connect().await?;
+        self.state().launcher = Some(launcher);
+        Ok(())
+    }
+
+    /// See [`Launcher::folders`].
+    pub(super) fn service_folders(&self) -> Option<[PathBuf; 2]> {
+        self.state().launcher.as_ref().map(Launcher::folders)
+    }
+
     /// The user and group that programs run as, if not the agent's.
     pub(super) fn user(&self) -> Option<(u32, u32)> {
-        self.state().login.as_ref().map(|login| (login.user, login.group))
+        let state = self.state();
+        state
+            .launcher
+            .as_ref()
+            .map(Launcher::user)
+            .or(state.login.as_ref().map(|login| (login.user, login.group)))
     }
 
     pub(super) fn spawn(&self, spec: &ProcessSpec) -> io::Result<Process> {
         let state = &mut *self.state();
-        let (program, arguments) = spec.command.split_first().ok_or(io::ErrorKind::NotFound)?;
         rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
-        let mut command = Command::new(program);
-        if let Some(variables) = &spec.base_env {
-            command.env_clear().envs(variables.iter().cloned());
-        }
-        command.env_remove(POD_VARIABLE);
-        let terminal =
-            spec.terminal.map(|size| terminal::attach(&mut command, size)).transpose()?;
-        if terminal.is_none() {
-            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-            command.process_group(0);
-        }
-        let output =
-            spec.is_line_buffered.then(|| terminal::attach_output(&mut command)).transpose()?;
-        if let Some(login) = &mut state.login {
-            login.apply_to(&mut command)?;
-        }
-        command.args(arguments).envs(spec.env.iter().cloned());
-        command.env(TAG, &state.agent).env(GROUP_VARIABLE, state.mark(spec.group));
-        command.current_dir(&spec.folder);
+        let Streams { theirs, stdin, stdout, stderr, terminal } = Streams::open(spec)?;
+        let plain = terminal::PLAIN_VARIABLES.into_iter().filter(|_| spec.is_line_buffered);
+        let marks = [
+            (TAG.to_owned(), state.agent.clone()),
+            (GROUP_VARIABLE.to_owned(), state.mark(spec.group)),
+        ];
+        let env = plain
+            .map(|(name, value)| (name.to_owned(), value.to_owned()))
+            .chain(spec.env.iter().cloned())
+            .chain(marks);
+        let order = Order {
+            command: spec.command.clone(),
+            env: env.collect(),
+            has_terminal: terminal.is_some(),
+        };
+        let prepare = |command: &mut Command| {
+            if let Some(variables) = &spec.base_env {
+                command.env_clear().envs(variables.iter().cloned());
+            }
+            command.env_remove(POD_VARIABLE).current_dir(&spec.folder);
+            state.login.as_mut().map_or(Ok(()), |login| login.apply_to(command))
+        };
         // `reap` waits for it.
-        let mut child = command.spawn()?;
-        child.stdout = output.map(Into::into).or(child.stdout.take());
-        if let Some(terminal) = &terminal {
-            child.stdin = Some(terminal.try_clone()?.into());
-            child.stdout = Some(terminal.try_clone()?.into());
-        }
-        let (id, (ended, exit)) = (Pid::from_child(&child), oneshot::channel());
-        state
-            .children
-            .insert(id.as_raw_pid(), Child { group: spec.group, is_killed: false, ended });
+        let id = match &mut state.launcher {
+            Some(launcher) => launcher.start(&order, theirs)?,
+            None => Pid::from_child(&order.start(theirs, prepare)?),
+        };
+        let (ended, exit) = oneshot::channel();
+        state.children.insert(
+            id.as_raw_pid(),
+            Child {
+                group: spec.group,
+                is_killed: false,
+                exit_codes: spec.exit_codes.clone(),
+                ended,
+            },
+        );
         Ok(Process {
             id,
-            stdin: child.stdin.map(ChildStdin::from_std).transpose()?,
-            stdout: child.stdout.map(ChildStdout::from_std).transpose()?,
-            stderr: child.stderr.map(ChildStderr::from_std).transpose()?,
+            stdin: Some(ChildStdin::from_std(stdin.into())?),
+            stdout: Some(ChildStdout::from_std(stdout.into())?),
+            stderr: stderr.map(|it| ChildStderr::from_std(it.into())).transpose()?,
             terminal,
             exit,
         })
@@ -164,7 +193,9 @@ impl Spawner {
             }
             if let Some(child) = child {
                 let signal = Ending::Signal(status.signal().unwrap_or(0));
-                let ending = status.code().map_or(signal, Ending::Code);
+                let ending = status.code().map_or(signal, |code| {
+                    Ending::Code(if child.exit_codes.contains(&code) { 0 } else { code })
+                });
                 let _ = child.ended.send(Exit {
                     ending,
                     at: clock::now(),
@@ -204,6 +235,43 @@ impl Spawner {
 
     fn state(&self) -> MutexGuard<'_, State> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// A new process's stdin, stdout and stderr, and our ends of them.
+struct Streams {
+    theirs: [OwnedFd; 3],
+    stdin: OwnedFd,
+    stdout: OwnedFd,
+    stderr: Option<OwnedFd>,
+    terminal: Option<OwnedFd>,
+}
+
+impl Streams {
+    fn open(spec: &ProcessSpec) -> io::Result<Self> {
+        if let Some(size) = spec.terminal {
+            let (ours, theirs) = terminal::open()?;
+            terminal::resize(&ours, size)?;
+            let theirs = [theirs.try_clone()?, theirs.try_clone()?, theirs];
+            return Ok(Self {
+                theirs,
+                stdin: ours.try_clone()?,
+                stdout: ours.try_clone()?,
+                stderr: None,
+                terminal: Some(ours),
+            });
+        }
+        let pipe = || rustix::pipe::pipe_with(rustix::pipe::PipeFlags::CLOEXEC);
+        let ((their_stdin, stdin), (stderr, their_stderr)) = (pipe()?, pipe()?);
+        let (stdout, their_stdout) =
+            if spec.is_line_buffered { terminal::open_raw()? } else { pipe()? };
+        Ok(Self {
+            theirs: [their_stdin, their_stdout, their_stderr],
+            stdin,
+            stdout,
+            stderr: Some(stderr),
+            terminal: None,
+        })
     }
 }
 

@@ -12,30 +12,29 @@ use rustix::process::{ioctl_tiocsctty, setsid};
 use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
 use rustix::termios::{OptionalActions, Winsize, tcgetattr, tcsetattr, tcsetwinsize};
 
-/// Makes a new terminal the command's stdio and its controlling terminal, and returns our end of it.
-pub(super) fn attach(command: &mut Command, size: TerminalSize) -> io::Result<OwnedFd> {
-    let (ours, theirs) = open()?;
-    resize(&ours, size)?;
-    command.stdin(theirs.try_clone()?).stdout(theirs.try_clone()?).stderr(theirs.try_clone()?);
-    let take_control = move || {
+/// Makes the command's stdin its controlling terminal.
+pub(super) fn take_control(command: &mut Command) {
+    let take_control = || {
         setsid()?;
-        Ok(ioctl_tiocsctty(&theirs)?)
+        Ok(ioctl_tiocsctty(rustix::stdio::stdin())?)
     };
     // SAFETY: the closure only makes system calls.
     unsafe { command.pre_exec(take_control) };
-    Ok(ours)
 }
 
-/// Makes a terminal that changes no byte the command's stdout, and returns our end of it.
-pub(super) fn attach_output(command: &mut Command) -> io::Result<OwnedFd> {
+/// What a program is told beside a terminal that is only its stdout.
+pub(super) const PLAIN_VARIABLES: [(&str, &str); 3] =
+    [("TERM", "dumb"), ("NO_COLOR", "1"), ("PAGER", "cat")];
+
+/// Like [`open`], for a terminal that changes no byte.
+pub(super) fn open_raw() -> io::Result<(OwnedFd, OwnedFd)> {
     let (ours, theirs) =
         open().map_err(|error| io::Error::other(format!("`extract` needs a terminal: {error}")))?;
     let mut settings = tcgetattr(&theirs)?;
     settings.make_raw();
     tcsetattr(&theirs, OptionalActions::Now, &settings)?;
     resize(&ours, TerminalSize { rows: 1000, columns: 1000 })?;
-    command.stdout(theirs).envs([("TERM", "dumb"), ("NO_COLOR", "1"), ("PAGER", "cat")]);
-    Ok(ours)
+    Ok((ours, theirs))
 }
 
 /// Our end of a new terminal, and the program's.

@@ -85,12 +85,14 @@ impl Workspace {
         &mut self,
         job: &mut Job,
         number: u32,
-        folder: &Path,
+        [root, folder]: [&Path; 2],
         scratch: Option<&Path>,
     ) -> PathBuf {
         let folder = self.layers.as_ref().map_or(folder.to_owned(), |it| it.locate(folder));
-        for pattern in &job.artifacts {
-            self.artifacts.add(number, pattern, &folder, scratch.unwrap_or(&folder));
+        let summaries =
+            job.summaries.iter().enumerate().map(|(at, it)| (Job::summary_folder(number, at), it));
+        for (number, pattern) in job.artifacts.iter().map(|it| (number, it)).chain(summaries) {
+            self.artifacts.add(number, pattern, [root, &folder, scratch.unwrap_or(&folder)]);
         }
         if let Some(path) = &self.temporary_folder {
             // The job's own variables come later, and so win.

@@ -22,6 +22,12 @@ use super::engine::{HostSlot, Threads};
 
 /// Serves a controller on stdin and stdout until it hangs up or falls silent.
 pub fn serve() -> ExitCode {
+    if std::env::var_os(paddlebench_control::CONTAINER_VARIABLE)
+        .is_some_and(|it| it == paddlebench_control::IN_SERVICE)
+    {
+        return super::programs::launcher::serve()
+            .map_or(ExitCode::from(3), |()| ExitCode::SUCCESS);
+    }
     super::logging::init();
     let outcome =
         tokio::runtime::Builder::new_current_thread().enable_all().build().and_then(|runtime| {

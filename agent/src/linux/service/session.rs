@@ -235,6 +235,7 @@ impl Session {
             Request::CheckTerminal => Programs::check_terminal()?,
             Request::Faults(faults) => self.programs.set_faults(faults),
             Request::SetUpHost(kind, names) => {
+                self.programs.connect_to_service().await?;
                 return Ok(Some(Reply::Warnings(self.set_up_host(kind, &names).await)));
             }
             Request::Monitor(order) => return self.control_monitor(order).await.map(Some),

@@ -100,7 +100,7 @@ impl Shaping {
     }
 
     pub(super) async fn reschedule(&mut self, plan: &Plan, start: Time) -> Result<(), Error> {
-        self.shaper.reschedule(plan, clock::as_span(start)).await?;
+        self.shaper.reschedule(plan, clock::as_span(start), clock::as_span(clock::now())).await?;
         self.catch_up().await
     }
 

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use anyhow::Context;
 use paddlebench_lab::HostLocation;
 use paddlebench_model::expand_variables;
 use paddlebench_runner::Checkout;
@@ -25,6 +26,10 @@ pub(super) struct Inputs {
     /// Python's virtual environments that programs run in.
     environments: BTreeSet<PathBuf>,
     pub(super) images: Vec<String>,
+    /// What Compose projects are made of. A side may lack a folder that is mounted.
+    of_projects: BTreeSet<PathBuf>,
+    /// Whether Compose builds an image for each side.
+    pub(super) has_builds: bool,
 }
 
 impl Inputs {
@@ -57,6 +62,49 @@ impl Inputs {
             inputs.required.extend(uploads.into_iter().map(|upload| upload.source));
         }
         Ok(Self { images: Vec::from_iter(images), ..inputs })
+    }
+
+    /// Adds the Compose projects, as this side has them.
+    pub(super) fn add_projects(
+        &mut self,
+        scenario: &Scenario,
+        points: &[&Point],
+        tree: &Worktree,
+    ) -> anyhow::Result<()> {
+        let mut projects = BTreeSet::new();
+        for point in points {
+            let services = Vec::from_iter(
+                point.programs().iter().filter(|it| !scenario.compose_files(it).is_empty()),
+            );
+            let names = BTreeSet::from_iter(services.iter().map(|it| it.role_name().to_owned()));
+            projects.extend(services.first().map(|it| (scenario.compose_files(it), names)));
+        }
+        for (files, names) in projects {
+            if let Some(file) = files.iter().find(|it| !tree.checkout.locate(it).is_file()) {
+                return Err(lacks(tree, &tree.checkout.name(file)).into());
+            }
+            tree.copy_private_files(&files)?;
+            let project =
+                tree.checkout.load_project(&files, &names).with_context(|| format!("in {tree}"))?;
+            for path in &project.inputs {
+                let known = tree.checkout.as_known(path);
+                if known == *path && path.starts_with(&tree.checkout.root) {
+                    let cause = format!(
+                        "{} is named by its full path, so both sides would use your own; make that relative",
+                        path.display()
+                    );
+                    return Err(Undecidable(cause).into());
+                }
+                self.of_projects.insert(known);
+            }
+            for service in project.services.into_values() {
+                self.has_builds |= service.built_by.is_some();
+                if service.built_by.is_none() && !self.images.contains(&service.image) {
+                    self.images.push(service.image);
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Adds the program, and the script that it may be given. Relative paths are of no use if it
@@ -133,6 +181,7 @@ impl Inputs {
         let is_given = |path: &Path| {
             self.required
                 .iter()
+                .chain(&self.of_projects)
                 .any(|it| root.join(path).starts_with(trees.change.checkout.resolve(it)))
         };
         trees

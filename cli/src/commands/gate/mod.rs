@@ -110,6 +110,7 @@ impl Gate {
         points.dedup_by(|a, b| a.name == b.name);
         let mut inputs = Inputs::of(&run.scenario, &points, reach, &change.checkout.root)?;
 
+        trees.into_iter().try_for_each(|tree| inputs.add_projects(&run.scenario, &points, tree))?;
         let (mut builds, began) = ([Built::default(), Built::default()], SystemTime::now());
         if let Some(script) = &self.build {
             worktrees.check_is_committed(script)?;
@@ -154,10 +155,9 @@ impl Gate {
             }
         }
 
-        if let Some(file) = inputs
-            .change_not_given(worktrees)
-            .filter(|_| reach == HostLocation::OneDaemon && worktrees.has_dockerfile())
-            && builds.iter().all(|it| it.made.values().all(|is_made| *is_made == Some(false)))
+        if let Some(file) = inputs.change_not_given(worktrees).filter(|_| {
+            reach == HostLocation::OneDaemon && worktrees.has_dockerfile() && !inputs.has_builds
+        }) && builds.iter().all(|it| it.made.values().all(|is_made| *is_made == Some(false)))
             && let Some(image) = builder.first_local(&inputs.images).await?
         {
             let cause = format!(

@@ -61,6 +61,30 @@ impl Worktree {
         Ok([repository, stand_in])
     }
 
+    /// Adds the files of variables and secrets that a Compose project needs, and that git ignores.
+    pub(super) fn copy_private_files(&self, compose_files: &[PathBuf]) -> anyhow::Result<()> {
+        let (root, listing) = (
+            &self.checkout.root,
+            ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"],
+        );
+        let ignored = git::output(root, &listing).map_err(anyhow::Error::msg)?;
+        let theirs = paddlebench_scenario::Project::load(compose_files, &BTreeSet::new())?;
+        let has_variables = |path: &&Path| {
+            path.file_name()
+                .is_some_and(|it| it.to_string_lossy().split('.').any(|part| part == "env"))
+        };
+        let of_variables = git::paths(&ignored).filter(has_variables).map(|it| root.join(it));
+        for source in
+            of_variables.chain(theirs.secret_files().map(|it| Checkout::default().resolve(&it)))
+        {
+            let target = self.checkout.locate(&source);
+            if source.is_file() && !target.exists() {
+                copy_tree(&source, &target)?;
+            }
+        }
+        Ok(())
+    }
+
     fn check_out(&self) -> anyhow::Result<()> {
         let commit = self.origin.commit.as_deref().unwrap_or("HEAD");
         let arguments = ["worktree", "add", "--quiet", "--detach"].map(Path::new);

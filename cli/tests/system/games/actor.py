@@ -24,7 +24,8 @@ def messages(port):
     udp.bind(("", int(port)))
     paddlebench.ready()
     while True:
-        yield udp.recv(99).decode().split()
+        if words := udp.recv(99).decode().split():
+            yield words
 
 
 def relay(port, host):
@@ -39,6 +40,14 @@ def show(port):
         paddlebench.stage(sender, tick, "arrival")
         time.sleep(0.005)
         paddlebench.deliver(sender, tick)
+
+
+def watch(host, port):
+    """Keeps in touch with a server, and never delivers anything."""
+    paddlebench.ready()
+    while True:
+        udp.sendto(b"", (host, int(port)))
+        time.sleep(0.05)
 
 
 def join():

@@ -95,6 +95,7 @@ workloads:
   roles:
     server: { hosts: hub, command: ./game server, ready: { udp: 7777 } }
     bots: { count: 3, after: server, command: \"timeout 60 sh -c 'while :; do :; done'\", ready: started }
+    last: { hosts: hub, after: bots, command: sleep 60, ready: started }
 budgets: [{ require: cpu_cores < 0.5, where: { from: server } }]";
     let dir = dir(&[scenario, WIDE_LIMITS], "game");
     dir.run("run s.yaml --backend netns --out out")

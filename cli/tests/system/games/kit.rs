@@ -137,6 +137,36 @@ workloads:
 }
 
 #[test]
+#[ignore = "needs network namespaces and Python"]
+fn a_spectator_that_hears_nothing_is_not_taken_for_a_server() {
+    let workload = |name: &str, server: &str, eyes: &str| {
+        format!(
+            "  - protocol: command
+    name: {name}
+    roles:
+      screen: {{ hosts: b, command: python3 actor.py show 7000 }}
+      server: {{ hosts: hub, command: python3 actor.py {server}, ready: {{ udp: 7000 }} }}
+      eyes: {{ hosts: {eyes}, command: python3 actor.py watch hub 7000, after: server }}
+      keys: {{ hosts: a, command: python3 actor.py talk 1 hub 7000, after: [eyes, screen] }}"
+        )
+    };
+    let scenario = [
+        "hosts: [a, hub, b, c]\nnetworks: { n: {} }\nwarmup: 0s\nduration: 0.5s\ndrain: 0.2s\nworkloads:",
+        &workload("apart", "relay 7000 b", "c"),
+        &workload("beside", "relay 7000 b", "hub"),
+        &workload("delivered", "show 7000", "c"),
+        WIDE_LIMITS,
+    ];
+    let dir = dir(&scenario, "");
+    dir.run("run s.yaml --backend netns --out out");
+    let mut rows = dir.rows("out/edges.csv");
+    rows.retain(|it| it.text("series") == "latency" && it.text("to") == "eyes");
+    for row in crate::rig::exactly::<_, 3>(rows) {
+        row.has("done", ..=0.0).has("failed", 5.0..);
+    }
+}
+
+#[test]
 #[ignore = "needs ENet, KCP and aioquic"]
 fn every_transport_echoes_every_message() {
     let dir = dir(&[], "");

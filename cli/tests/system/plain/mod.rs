@@ -3,6 +3,7 @@
 pub(crate) mod delays;
 mod examples;
 mod faults;
+mod load_tools;
 mod packets;
 mod roles;
 mod verdicts;

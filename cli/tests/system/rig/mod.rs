@@ -213,6 +213,8 @@ pub(crate) fn shipped_yaml() -> Vec<String> {
             _ => {}
         }
     }
+    // These need their project, and Compose. The tests of that part run the example.
+    texts.retain(|text| !text.contains("- compose:"));
     assert!(texts.len() > 20);
     texts
 }

@@ -125,9 +125,14 @@ impl<T: Packet> DelayLine<T> {
         self.cursor.begin(start);
     }
 
-    /// Follows another schedule.
-    pub fn reschedule(&mut self, schedule: LinkSchedule) {
+    /// Follows another schedule, which counts from `start`. What is past by `now` is not gone through
+    /// again, and the packet that is being sent keeps its time.
+    pub fn reschedule(&mut self, schedule: LinkSchedule, start: Duration, now: Duration) {
         self.cursor.replace(schedule);
+        self.cursor.begin(start);
+        if let Some(link) = self.cursor.poll_change(now) {
+            self.change(link);
+        }
     }
 
     /// Its counters, with how long the first packet at the bottleneck will have been there.

@@ -154,3 +154,23 @@ fn queued_packets_leave_at_a_new_bandwidth_and_an_outage_drops_them() {
     let (times, counters) = departures_around(faster.cut());
     assert_eq!((times, counters.queue_drops), (vec![10_000, 20_000], 8));
 }
+
+#[test]
+fn a_new_schedule_holds_with_no_packet_to_apply_it_and_empties_no_queue() {
+    let from_start = |link| LinkSchedule::from_iter([(Duration::ZERO, link)]);
+    let mut line = DelayLine::steady(Link { delay: 50 * MS, ..Link::default() }, 1);
+    line.reschedule(from_start(Link::default()), Duration::ZERO, 1000 * MS);
+    line.reschedule(LinkSchedule::default(), Duration::ZERO, 2000 * MS);
+    line.handle_packet(3000 * MS, packet(0), 125);
+    assert_eq!(line.poll_timeout(), Some(3000 * MS));
+
+    // Each packet takes 100 ms.
+    let narrow = Link { bottleneck: bottleneck(10_000.0, 9), ..Link::default() };
+    let mut line = DelayLine::steady(narrow, 1);
+    (0..3).for_each(|number| line.handle_packet(5000 * MS, packet(number), 125));
+    assert!(line.poll_release(5050 * MS).is_none());
+    line.reschedule(from_start(narrow), Duration::ZERO, 5050 * MS);
+    let times =
+        std::iter::from_fn(|| line.poll_release(Duration::MAX)).map(|(due, _)| due.as_millis());
+    assert_eq!(Vec::from_iter(times), [5100, 5200, 5300]);
+}

@@ -65,18 +65,44 @@ impl ProgramRecorder<'_> {
         let could_report = !spec.is_plain()
             || own().any(|it| it.has_written)
             || receivers().any(|it| it.spec.command == spec.command);
-        let feeds_others = || {
-            own().any(|own| receivers().any(|it| aggregator.has_sent_packets(own.host, it.host)))
-        };
+        let mut awaited = self
+            .programs
+            .iter()
+            .filter(|it| spec.awaited().any(|role| Some(&role[..]) == it.role()));
+        // A role that starts after the game's server, or runs a player's command, is a player.
+        let is_a_server = self.trial.point.is_server(spec)
+            && !awaited.any(|it| self.is_player(it) || self.relays(it, aggregator))
+            && receivers().all(|it| it.spec.command != spec.command);
         if !could_report {
             Owes::Nothing
-        } else if self.trial.point.is_server(spec)
-            || own().any(|it| it.has_marked)
-            || feeds_others()
-        {
+        } else if is_a_server || own().any(|it| self.relays(it, aggregator)) {
             if spec.is_plain() { Owes::Nothing } else { Owes::Named }
         } else {
             Owes::All
         }
+    }
+
+    /// Whether its packets show it between a host that sends and another that delivers.
+    fn relays(&self, program: &Program, aggregator: &TrialAggregator) -> bool {
+        let (spec, here) = (program.spec, program.host);
+        // Packets do not say which of a host's roles sent them.
+        let mut neighbours =
+            self.programs.iter().filter(|it| it.host == here && it.seat != program.seat);
+        let are_its_own = spec.mode.listens()
+            || neighbours.all(|it| {
+                self.trial.point.is_server(spec)
+                    && spec.awaited().all(|role| Some(&role[..]) != it.role())
+            });
+        let sources = self
+            .programs
+            .iter()
+            .filter(|it| it.sent > 0 && aggregator.has_sent_packets(it.host, here));
+        let sources = Vec::from_iter(sources.take(2).map(|it| it.host));
+        let is_fed = |it: &Program| {
+            it.has_delivered
+                && sources.iter().any(|host| *host != it.host)
+                && aggregator.has_sent_packets(here, it.host)
+        };
+        are_its_own && self.programs.iter().any(is_fed)
     }
 }

@@ -43,6 +43,8 @@ pub(super) struct Sequence {
     pub(super) messages: Vec<Message>,
     /// How many of them have been superseded at each end.
     superseded: BTreeMap<End, usize>,
+    /// The id that last superseded them there.
+    latest: BTreeMap<End, Rc<MessageId>>,
 }
 
 /// Where a message's time is taken.
@@ -166,7 +168,12 @@ impl<'a> Messages<'a> {
             None => (self.total, self.sent[from][0]) = (self.total + 1, number.next()),
         }
         let position = *self.positions.entry((from, id.sender.clone())).or_insert_with(|| {
-            sequences.push(Sequence { from, messages: Vec::new(), superseded: BTreeMap::new() });
+            sequences.push(Sequence {
+                from,
+                messages: Vec::new(),
+                superseded: BTreeMap::new(),
+                latest: BTreeMap::new(),
+            });
             sequences.len() - 1
         });
         let (messages, reached) =
@@ -221,9 +228,16 @@ impl<'a> Messages<'a> {
         at: Time,
         mut count: impl FnMut(usize, &Message),
     ) {
-        let Sequence { from, messages, superseded } = &mut self.sequences[sequence];
+        let Sequence { from, messages, superseded, latest } = &mut self.sequences[sequence];
         let mut first = last;
         if supersedes {
+            // State is repeated until newer comes, also once a restarted sender has used its id again.
+            if latest
+                .insert(end, messages[last].id.clone())
+                .is_some_and(|it| it == messages[last].id)
+            {
+                return;
+            }
             let covered = superseded.entry(end).or_default();
             first = std::mem::replace(covered, (last + 1).max(*covered)).min(last);
         }

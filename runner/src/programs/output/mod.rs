@@ -70,11 +70,11 @@ struct Program<'a> {
     /// The time on its host up to which its output has been read.
     read_until: Time,
     least_round_trip_ns: Option<i64>,
-    /// What it has reported: anything, that it is ready, a delivery, and a stage.
+    /// What it has reported: anything, that it is ready, and a delivery.
     has_written: bool,
     is_ready: bool,
     has_delivered: bool,
-    has_marked: bool,
+
     /// Whether a scheduled fault has killed it, and it has not started again.
     is_dead: bool,
     /// Its lines about messages whose `send` line has not been read yet, and all later ones.
@@ -116,7 +116,7 @@ impl<'a> ProgramRecorder<'a> {
             has_written: false,
             is_ready: false,
             has_delivered: false,
-            has_marked: false,
+
             is_dead: false,
             unmatched: VecDeque::new(),
         };
@@ -312,8 +312,6 @@ impl<'a> ProgramRecorder<'a> {
                 if let Arrival::Delivery { .. } = arrival {
                     (self.has_delivered, program.has_delivered) = (true, true);
                     self.players.insert(program.role());
-                } else {
-                    program.has_marked = true;
                 }
                 program.unmatched.push_back(Unmatched { line, id, from, arrival, at });
             }

@@ -25,15 +25,16 @@ struct Extractor<'a> {
 impl<'a> Patterns<'a> {
     pub(super) fn new(program: &'a Program, scenario: &'a Scenario) -> Self {
         let compile = |pattern: &str| Regex::new(pattern).expect("the scenario was validated");
-        let extracts = program.extract.iter().map(|(name, it)| {
+        let extracts = program.extract.iter().filter_map(|(name, it)| {
+            let paddlebench_scenario::ExtractSource::Regex(regex) = &it.source else { return None };
             let (stored, scale) = scenario.stored_unit(program, name);
-            Extractor {
+            Some(Extractor {
                 name,
-                regex: compile(&it.regex),
+                regex: compile(regex),
                 unit: it.unit.as_deref().or(stored),
                 scale,
                 default: it.default,
-            }
+            })
         });
         let ready = match &program.mode {
             RunMode::Service(Ready::Log(pattern)) => Some(compile(pattern)),

@@ -1,6 +1,7 @@
 //! Reads the output of one role on one host: it splits lines, parses report lines, matches patterns
 //! and keeps the log.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::path::Path;
 use std::sync::LazyLock;
@@ -11,7 +12,7 @@ use paddlebench_model::HostId;
 use paddlebench_netcode::Time;
 use paddlebench_results::CustomMetrics;
 use paddlebench_results::folder::program_file_name;
-use paddlebench_scenario::{Program, Trial};
+use paddlebench_scenario::{Program, Scenario, Service, Trial};
 use regex::bytes::Regex;
 
 use super::line::ReportLine;
@@ -74,6 +75,8 @@ pub(crate) struct OutputReader<'a> {
     /// and the first such is kept in case the program never gets ready.
     reports_on_stdout: bool,
     near_miss: Option<String>,
+    /// Matches the values that must not be shown.
+    secrets: Option<Regex>,
     first_read: Option<Time>,
     last_read: Time,
     reported: u64,
@@ -111,10 +114,56 @@ impl<'a> OutputReader<'a> {
             lines,
             reports_on_stdout: false,
             near_miss: None,
+            secrets: None,
             first_read,
             last_read,
             reported,
         }
+    }
+
+    /// Keeps these values out of its log, and out of all that is quoted from it.
+    pub(crate) fn hide(&mut self, secrets: &BTreeSet<&String>) {
+        // Of two that start alike, the longer must match.
+        let patterns = Vec::from_iter(secrets.iter().rev().map(|it| regex::escape(it)));
+        let mut builder = regex::bytes::RegexBuilder::new(&patterns.join("|"));
+        self.secrets = (!secrets.is_empty())
+            .then(|| builder.size_limit(usize::MAX).build().expect("they are escaped"));
+    }
+
+    pub(crate) fn without_secrets<'t>(&self, text: &'t [u8]) -> std::borrow::Cow<'t, [u8]> {
+        self.secrets
+            .as_ref()
+            .map_or(text.into(), |it| it.replace_all(text, Service::HIDDEN.as_bytes()))
+    }
+
+    /// Takes the sample of each `extract` that reads a file. `file` gives that by its position.
+    pub(crate) fn read_summaries<'f>(
+        &mut self,
+        scenario: &Scenario,
+        file: impl Fn(usize) -> Option<&'f [u8]>,
+    ) -> Result<(), ProgramError> {
+        for (position, (name, extract, path, pointer)) in self.program.summaries().enumerate() {
+            let fault =
+                |why: &str| self.error(&format!("`extract` needs {path} for `{name}`, {why}"));
+            let bytes = file(position).ok_or_else(|| fault("which it did not write"))?;
+            let summary: serde_json::Value = serde_json::from_slice(bytes)
+                .map_err(|error| fault(&format!("which is not JSON ({error})")))?;
+            let found = summary.pointer(pointer).filter(|it| !it.is_null());
+            let number = found.map_or(extract.default, |it| {
+                it.as_f64().or(it.as_str().and_then(|it| it.parse().ok()))
+            });
+            let number = number
+                .filter(|it| it.is_finite())
+                .ok_or_else(|| fault(&format!("which has no number at `{pointer}`")))?;
+            // A scenario has no more names than the limit.
+            let _ = self.samples.add(
+                name,
+                number * scenario.stored_unit(self.program, name).1,
+                Phase::Drain,
+                self.last_read,
+            );
+        }
+        Ok(())
     }
 
     /// Whether its `ready: { log }` has matched.
@@ -161,10 +210,10 @@ impl<'a> OutputReader<'a> {
             }
             logged.extend(line);
             if let Phase::Window(_) = phase {
-                self.window_lines.add(chunk.read, &without_colours(line));
+                self.window_lines.add(chunk.read, &without_colours(&self.without_secrets(line)));
             }
         }
-        self.write(if is_plain { &chunk.bytes } else { &logged })?;
+        self.write(if self.logs_at_once() && is_plain { &chunk.bytes } else { &logged })?;
         match fault.or_else(|| self.flood(chunk.read.since(started))) {
             Some(fault) => Err(self.error(&fault)),
             None => Ok(reports),
@@ -205,7 +254,7 @@ impl<'a> OutputReader<'a> {
     pub(crate) fn close(&mut self, phase: Option<Phase>) -> Result<(), ProgramError> {
         let [stdout, stderr, _] = std::mem::take(&mut self.unfinished);
         for (stream, line) in [stdout, stderr].into_iter().enumerate() {
-            if !self.is_plain {
+            if !self.logs_at_once() {
                 self.write(&line)?;
             }
             self.end_line(stream, &line, phase).map_err(|fault| self.error(&fault))?;
@@ -248,6 +297,7 @@ impl<'a> OutputReader<'a> {
 
     /// The error for the program's `fault`, with the path of its log.
     pub(super) fn error(&self, fault: &str) -> ProgramError {
+        let fault = String::from_utf8_lossy(&self.without_secrets(fault.as_bytes())).into_owned();
         ProgramError::Program(format!("{} failed: {fault}{}", self.title, self.log.reference()))
     }
 
@@ -275,7 +325,7 @@ impl<'a> OutputReader<'a> {
         for piece in
             line.split(|byte| b"\r\n".contains(byte)).filter(|it| !it.trim_ascii().is_empty())
         {
-            piece.clone_into(&mut self.last_lines[stream]);
+            self.last_lines[stream] = self.without_secrets(piece).into_owned();
             self.patterns.look_for_ready(piece);
             if let Some(phase) = phase {
                 // A scenario has no more names than the limit.
@@ -287,7 +337,13 @@ impl<'a> OutputReader<'a> {
         Ok(())
     }
 
+    /// Otherwise it logs whole lines, so that it can leave out reports and secrets.
+    fn logs_at_once(&self) -> bool {
+        self.is_plain && self.secrets.is_none()
+    }
+
     fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
+        let bytes = &*self.without_secrets(bytes);
         let is_full = |log: &Log| self.is_plain && log.written >= PLAIN_LOG_LIMIT;
         if !is_full(&self.log) {
             self.log.write(bytes)?;

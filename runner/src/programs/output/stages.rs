@@ -31,6 +31,12 @@ impl ProgramRecorder<'_> {
         let mut by_roles: BTreeMap<_, (_, BTreeMap<Vec<u8>, Vec<f32>>)> = BTreeMap::new();
         for sequence in sequences {
             let sender = &self.programs[sequence.from];
+            // What another receiver does with a message is not on its way to this one.
+            let passes_on = |by: usize| {
+                by == sequence.from
+                    || !self.programs[by].has_delivered
+                    || self.trial.point.is_server(self.programs[by].spec)
+            };
             // By receiver, the latest delivery that was looked at, with its stages.
             let mut later: BTreeMap<usize, (Time, Vec<Mark>)> = BTreeMap::new();
             for message in sequence.messages.iter().rev() {
@@ -46,7 +52,9 @@ impl ProgramRecorder<'_> {
                     };
                     let is_on_its_way = |mark: &Mark| {
                         usize::from(mark.by) == to
-                            || (!own_stages.contains(&(to, mark.stage)) && mark.at <= at)
+                            || (!own_stages.contains(&(to, mark.stage))
+                                && mark.at <= at
+                                && passes_on(usize::from(mark.by)))
                     };
                     let mut marks = Vec::from_iter(
                         message.marks.iter().map(on_its_clock).filter(is_on_its_way),

@@ -9,6 +9,8 @@ use proptest::test_runner::{Config, RngSeed};
 use super::*;
 
 const MS: i64 = 1_000_000;
+/// In place of a line.
+const RESTART: &str = "restart";
 
 fn summary(lines: &[(u16, i64, &str)]) -> Result<Row, String> {
     summary_of("server: { hosts: h1 }, bots: {}", Stream::Stdout, lines)
@@ -38,6 +40,10 @@ workloads: [{{ protocol: command, command: x, roles: {{ {roles} }} }}]"
     }
     let outcome = lines.iter().try_for_each(|(host, ms, line)| {
         let (host, line) = (HostId(*host), format!("{}\n", line.as_ref()));
+        if line.trim() == RESTART {
+            recorder.set_dead(host.index(), false);
+        }
+        let line = line.replace(RESTART, "");
         // A line may come in any pieces.
         line.as_bytes().chunks(7).try_for_each(|it| {
             let chunk = Chunk { read: Time(zero(host) + ms * MS), stream, bytes: it.to_vec() };
@@ -133,6 +139,15 @@ fn only_the_channel_is_strict_from_its_first_line() {
 }
 
 #[test]
+fn repeated_state_does_not_deliver_what_a_restarted_sender_numbers_alike() {
+    let (send, deliver) = (r#"{"send": 1, "to": "h2"}"#, r#"{"deliver": 1, "supersedes": true}"#);
+    let lines =
+        [(0, 10, send), (1, 20, deliver), (0, 30, RESTART), (0, 40, send), (1, 50, deliver)];
+    let row = summary_of("all: {}", Stream::Reports, &lines).unwrap();
+    assert_eq!(["expected", "undelivered"].map(|it| row.number(it).unwrap()), [2.0, 1.0]);
+}
+
+#[test]
 fn a_silent_server_owes_nothing_and_a_deaf_player_owes_all() {
     let lines = |to: &str| {
         let send = format!(r#"{{"send": 1 {to}}}"#);
@@ -143,9 +158,19 @@ fn a_silent_server_owes_nothing_and_a_deaf_player_owes_all() {
         ]
     };
     for (roles, to, undelivered) in [
-        ("first: { hosts: h1, ready: { udp: 1 } }, bots: {}", "", 0.0),
-        ("first: { hosts: h1 }, bots: { after: first }", "", 0.0),
-        ("first: { hosts: h1 }, bots: { after: first }", r#", "to": ["first", "bots"]"#, 1.0),
+        ("first: { hosts: h1, command: y, ready: { udp: 1 } }, bots: {}", "", 0.0),
+        ("first: { hosts: h1, ready: { udp: 1 } }, bots: {}", "", 1.0),
+        ("first: { hosts: h1, command: y }, bots: { after: first }", "", 0.0),
+        (
+            "first: { hosts: h1, command: y, after: b }, a: { hosts: h2, after: first }, b: { hosts: h3 }",
+            "",
+            1.0,
+        ),
+        (
+            "first: { hosts: h1, command: y }, bots: { after: first }",
+            r#", "to": ["first", "bots"]"#,
+            1.0,
+        ),
         ("first: { hosts: h1 }, bots: {}", "", 1.0),
         ("first: { hosts: h1, ready: started }, bots: { ready: started }", "", 1.0),
         ("bots: {}", "", 1.0),
