@@ -78,6 +78,20 @@ impl Runner {
                     is_read_only: false,
                 });
             }
+            let is_shared = |file: &String| {
+                service.mounts.iter().any(|it| folder.join(file).starts_with(&it.target))
+            };
+            if let Some((.., file, _)) =
+                program.summaries().find(|(.., file, _)| program.count > Some(1) && is_shared(file))
+            {
+                let cause = format!(
+                    "the replicas of `{}` would overwrite each other's {file}",
+                    program.role_name()
+                );
+                return Err(
+                    Diagnostic::new(cause, "write it outside any volume, as in /tmp").into()
+                );
+            }
             services.insert(own.name.clone(), service);
             code.entry(key).or_insert_with(|| prepared.code.clone());
         }

@@ -158,7 +158,7 @@ mod tests {
             { "Id": "b", "State": "running", "Labels": { RUN: "live" } },
         ]);
         tokio::spawn(async move {
-            for body in [containers, json!([])] {
+            for body in [containers, json!([]), json!({})] {
                 let (mut client, mut line) =
                     (BufReader::new(listener.accept().await?.0), String::new());
                 while !line.ends_with("\r\n\r\n") {

@@ -170,11 +170,14 @@ impl ProgramSupervisor<'_> {
         let fault = match ending {
             Ending::NotStarted { not_found, cause } => {
                 let host = self.trial.scenario.hosts.name(host).to_owned();
-                let cause = describe_start_failure(
-                    &self.instances[index].job.command[0].to_string_lossy(),
-                    not_found,
-                    &cause,
-                );
+                let cause =
+                    describe_start_failure(
+                        &String::from_utf8_lossy(&self.recorder.readers[index].without_secrets(
+                            self.instances[index].job.command[0].as_encoded_bytes(),
+                        )),
+                        not_found,
+                        &cause,
+                    );
                 return Err(Error::Refused { host, cause }.into());
             }
             Ending::Signal(signal) if crashes.contains(&signal) || !self.is_stopped => {

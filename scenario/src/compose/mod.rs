@@ -35,6 +35,8 @@ pub struct Project {
     pub services: BTreeMap<String, Service>,
     /// The Compose files, and the files and folders that its services are made of, apart from secrets.
     pub inputs: BTreeSet<PathBuf>,
+    /// The images that its builds may start from.
+    pub base_images: BTreeSet<String>,
     /// The keys that it has and that make no difference to a trial.
     unused_keys: BTreeSet<String>,
     folder: PathBuf,
@@ -53,11 +55,17 @@ impl Project {
     /// `files` are absolute, and at least one. The `wanted` services count whatever their profiles.
     pub fn load(files: &[PathBuf], wanted: &BTreeSet<String>) -> Result<Self, Diagnostic> {
         let (files, folder) = (with_override(files), files[0].with_file_name(""));
-        let mut config = resolve(&files, &folder, &[])?;
-        if wanted.iter().any(|name| config["services"].get(name).is_none()) {
-            config = resolve(&files, &folder, &["--profile", "*"])?;
-        }
+        let public = String::from_iter(files.iter().flat_map(fs::read_to_string));
         let variables = values::read_env_file(&folder.join(".env"));
+        let mut secrets = values::interpolated(&public);
+        secrets.extend(variables.values().cloned());
+        let resolve = |flags| {
+            resolve(&files, &folder, flags).map_err(|it| without(it, &private(&secrets, &public)))
+        };
+        let mut config = resolve(&[])?;
+        if wanted.iter().any(|name| config["services"].get(name).is_none()) {
+            config = resolve(&["--profile", "*"])?;
+        }
         let mut project = Self {
             inputs: files.iter().cloned().collect(),
             folder,
@@ -67,13 +75,18 @@ impl Project {
         };
         for name in project.active_services(wanted) {
             let service = Service::read(&name, &mut project).map_err(|it| {
-                Diagnostic::new(format!("the service `{name}`: {}", it.cause), it.help)
+                without(
+                    Diagnostic::new(format!("the service `{name}`: {}", it.cause), it.help),
+                    &private(&secrets, &public),
+                )
             })?;
             project.services.extend((service.replicas > 0).then_some((name, service)));
         }
         project.add_links();
         project.share_builds()?;
-        project.find_secrets(&files);
+        secrets.extend(project.given_values());
+        let secrets = private(&secrets, &public);
+        project.services.values_mut().for_each(|it| it.secrets = secrets.clone());
         Ok(project)
     }
 
@@ -104,6 +117,10 @@ impl Project {
         }
         let mut command = compose(&self.folder)?;
         command.args(["-p", "paddlebench-build", "-f", "-", "build"]);
+        // A failed step's container would stay, with the build's arguments.
+        if !command.get_program().to_string_lossy().starts_with("podman") {
+            command.arg("--force-rm");
+        }
         Ok(Some((command, file.to_string())))
     }
 
@@ -180,10 +197,25 @@ impl Project {
             let dockerfile =
                 context.join(build.get("dockerfile").map_or("Dockerfile".to_owned(), text));
             let recipe = fs::read_to_string(&dockerfile).unwrap_or_default();
-            let mut bases = from
-                .captures_iter(&recipe)
-                .filter_map(|it| Some(short(it.get(1).or(it.get(2))?.as_str())));
+            let arguments = entries(&build["args"]);
+            let fill = |name: &str| {
+                paddlebench_model::expand_variables(name, |name, _| arguments.get(name)?.as_str())
+            };
+            let bases = Vec::from_iter(
+                from.captures_iter(&recipe)
+                    .filter_map(|it| Some(short(&fill(it.get(1).or(it.get(2))?.as_str())))),
+            );
+            // Others are the names and numbers of a build's own stages.
+            let is_image = |name: &&String| {
+                crate::image_name(name).is_ok()
+                    && name.parse::<u32>().is_err()
+                    && (name.contains(':') || **name == name.to_lowercase())
+            };
+            self.base_images.extend(
+                bases.iter().filter(is_image).filter(|it| !builders.contains_key(*it)).cloned(),
+            );
             if let Some(base) = bases
+                .into_iter()
                 .find(|it| builders.contains_key(it))
                 .filter(|_| build.get("additional_contexts").is_none())
             {
@@ -202,10 +234,9 @@ impl Project {
         Ok(())
     }
 
-    /// Any value that does not stand in the Compose files themselves may be a secret.
-    fn find_secrets(&mut self, files: &[PathBuf]) {
-        let public = String::from_iter(files.iter().flat_map(fs::read_to_string));
-        let mut values = Vec::from_iter(self.variables.values().cloned());
+    /// Those of its services' variables and secrets.
+    fn given_values(&self) -> Vec<String> {
+        let mut values = Vec::new();
         for (name, service) in &self.services {
             values
                 .extend(entries(&self.config["services"][name]["environment"]).values().map(text));
@@ -215,13 +246,27 @@ impl Project {
                 }
             }
         }
-        let lines = values.iter().flat_map(|it| it.lines()).map(str::trim);
-        let secrets = lines
-            .filter(|it| it.len() >= SHORTEST_SECRET && !public.contains(it))
-            .map(str::to_owned);
-        let secrets = BTreeSet::from_iter(secrets);
-        self.services.values_mut().for_each(|it| it.secrets = secrets.clone());
+        values
     }
+}
+
+/// Any value that does not stand in the Compose files themselves may be a secret.
+fn private(values: &[String], public: &str) -> BTreeSet<String> {
+    let lines = values.iter().flat_map(|it| it.lines()).map(str::trim);
+    lines
+        .filter(|it| it.len() >= SHORTEST_SECRET && !public.contains(it))
+        .map(str::to_owned)
+        .collect()
+}
+
+fn without(Diagnostic { cause, help }: Diagnostic, secrets: &BTreeSet<String>) -> Diagnostic {
+    // Compose quotes the line of a file of variables that it cannot read.
+    let quoted = Regex::new(r"(?s)(failed to read .*?line \d+).*").expect("it is valid");
+    let cause = quoted.replace(&cause, "$1").into_owned();
+    Diagnostic::new(
+        secrets.iter().rev().fold(cause, |text, it| text.replace(it, Service::HIDDEN)),
+        help,
+    )
 }
 
 /// `compose up` merges the override file by itself, unless files are named.

@@ -85,6 +85,13 @@ pub(super) fn read_env_file(path: &Path) -> BTreeMap<String, String> {
     file.lines().filter_map(entry).collect()
 }
 
+/// The values of this process's variables that a file names, apart from its folders.
+pub(super) fn interpolated(file: &str) -> Vec<String> {
+    let names = regex::Regex::new(r"\$\{?(\w+)").expect("it is valid");
+    let names = names.captures_iter(file).filter(|it| !["PWD", "HOME", "PATH"].contains(&&it[1]));
+    names.filter_map(|it| std::env::var(&it[1]).ok()).collect()
+}
+
 /// For a key that would change what is measured.
 pub(super) fn refusal(what: &str) -> Diagnostic {
     Diagnostic::new(

@@ -85,7 +85,7 @@ fn a_mistake_in_a_role_or_a_fault_names_its_line_and_cause() {
         ("extract: { a: [0-9] }", "single quotes"),
         ("roles: { a: { after: b } }", "unknown role `b`"),
         ("roles: { a: { after: a } }", "wait for each other"),
-        ("roles: { a: { hosts: h1, until: exit }, b: { after: a } }", "every other role is ready"),
+        ("roles: { a: { hosts: h1, every: 1s }, b: { after: a } }", "every other role is ready"),
         ("roles: { a: { hosts: h1 }, b: { hosts: h1 } }", "nobody to send to"),
         (
             "ready: started, roles: { a: { hosts: h1, image: x }, b: { hosts: h1, image: y } }",

@@ -8,7 +8,7 @@ use anyhow::Context;
 use paddlebench_lab::HostLocation;
 use paddlebench_model::expand_variables;
 use paddlebench_runner::Checkout;
-use paddlebench_scenario::{Diagnostic, Point, Program, Scenario};
+use paddlebench_scenario::{Diagnostic, Point, Program, Project, Scenario};
 
 use super::dependencies::installed_copies;
 use super::worktrees::{Worktree, Worktrees};
@@ -26,10 +26,10 @@ pub(super) struct Inputs {
     /// Python's virtual environments that programs run in.
     environments: BTreeSet<PathBuf>,
     pub(super) images: Vec<String>,
-    /// What Compose projects are made of. A side may lack a folder that is mounted.
-    of_projects: BTreeSet<PathBuf>,
-    /// Whether Compose builds an image for each side.
-    pub(super) has_builds: bool,
+    /// What Compose projects are made of, each with the side that uses it.
+    of_projects: BTreeSet<(PathBuf, &'static str)>,
+    /// The images that their builds start from.
+    pub(super) base_images: BTreeSet<String>,
 }
 
 impl Inputs {
@@ -83,26 +83,39 @@ impl Inputs {
             if let Some(file) = files.iter().find(|it| !tree.checkout.locate(it).is_file()) {
                 return Err(lacks(tree, &tree.checkout.name(file)).into());
             }
-            tree.copy_private_files(&files)?;
+            let theirs = Project::load(&files, &names)?;
+            tree.copy_private_files(&theirs)?;
             let project =
                 tree.checkout.load_project(&files, &names).with_context(|| format!("in {tree}"))?;
-            for path in &project.inputs {
-                let known = tree.checkout.as_known(path);
-                if known == *path && path.starts_with(&tree.checkout.root) {
-                    let cause = format!(
-                        "{} is named by its full path, so both sides would use your own; make that relative",
-                        path.display()
-                    );
-                    return Err(Undecidable(cause).into());
-                }
-                self.of_projects.insert(known);
+            let (root, known) = (
+                &tree.checkout.root,
+                BTreeSet::from_iter(project.inputs.iter().map(|it| tree.checkout.as_known(it))),
+            );
+            let is_the_users = |path: &&PathBuf| {
+                !path.starts_with(tree.path()) && path.starts_with(root)
+                    || path
+                        .canonicalize()
+                        .is_ok_and(|it| it.starts_with(root) && !it.starts_with(tree.path()))
+            };
+            if let Some(path) = project.inputs.iter().find(is_the_users) {
+                let name = tree.checkout.as_known(path);
+                return Err(Undecidable(format!("{} leads into your checkout by a full path, so both sides would use your own; make that relative", name.display())).into());
             }
-            for service in project.services.into_values() {
-                self.has_builds |= service.built_by.is_some();
-                if service.built_by.is_none() && !self.images.contains(&service.image) {
-                    self.images.push(service.image);
-                }
+            if let Some(path) =
+                theirs.inputs.difference(&known).next().filter(|_| tree.name == "change")
+            {
+                return Err(Undecidable(format!("your project uses {}, and the sides would not; commit it, and name it by a path inside the checkout", path.display())).into());
             }
+            self.of_projects.extend(known.into_iter().map(|it| (it, tree.name)));
+            self.base_images.extend(project.base_images.iter().cloned());
+            let images = project
+                .services
+                .into_values()
+                .filter(|it| it.built_by.is_none())
+                .map(|it| it.image);
+            self.images = Vec::from_iter(BTreeSet::from_iter(
+                images.chain(project.base_images).chain(self.images.drain(..)),
+            ));
         }
         Ok(())
     }
@@ -181,7 +194,7 @@ impl Inputs {
         let is_given = |path: &Path| {
             self.required
                 .iter()
-                .chain(&self.of_projects)
+                .chain(self.of_projects.iter().map(|(it, _)| it))
                 .any(|it| root.join(path).starts_with(trees.change.checkout.resolve(it)))
         };
         trees
@@ -209,8 +222,17 @@ impl Inputs {
             .named
             .iter()
             .filter(|path| path.is_file() || change.checkout.locate(path).is_file());
-        if let Some(path) =
-            self.required.iter().chain(named).find(|path| !tree.checkout.locate(path).exists())
+        let mounted = self
+            .of_projects
+            .iter()
+            .filter(|(path, side)| *side == tree.name && path.exists())
+            .map(|(path, _)| path);
+        if let Some(path) = self
+            .required
+            .iter()
+            .chain(named)
+            .chain(mounted)
+            .find(|path| !tree.checkout.locate(path).exists())
         {
             return Err(lacks(tree, &tree.checkout.name(&tree.checkout.resolve(path))).into());
         }

@@ -155,9 +155,18 @@ impl Gate {
             }
         }
 
-        if let Some(file) = inputs.change_not_given(worktrees).filter(|_| {
-            reach == HostLocation::OneDaemon && worktrees.has_dockerfile() && !inputs.has_builds
-        }) && builds.iter().all(|it| it.made.values().all(|is_made| *is_made == Some(false)))
+        let is_made =
+            |name: &&String| builds.iter().any(|it| it.made.get(*name) == Some(&Some(true)));
+        if let Some(name) = inputs.base_images.iter().find(is_made) {
+            let cause = format!(
+                "`--build` makes {name}, but Compose would build both sides on your own; make it a service, and name that in `additional_contexts`"
+            );
+            return Err(Undecidable(cause).into());
+        }
+        if let Some(file) = inputs
+            .change_not_given(worktrees)
+            .filter(|_| reach == HostLocation::OneDaemon && worktrees.has_dockerfile())
+            && builds.iter().all(|it| it.made.values().all(|is_made| *is_made == Some(false)))
             && let Some(image) = builder.first_local(&inputs.images).await?
         {
             let cause = format!(

@@ -62,13 +62,16 @@ impl Worktree {
     }
 
     /// Adds the files of variables and secrets that a Compose project needs, and that git ignores.
-    pub(super) fn copy_private_files(&self, compose_files: &[PathBuf]) -> anyhow::Result<()> {
+    pub(super) fn copy_private_files(
+        &self,
+        theirs: &paddlebench_scenario::Project,
+    ) -> anyhow::Result<()> {
         let (root, listing) = (
             &self.checkout.root,
             ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"],
         );
         let ignored = git::output(root, &listing).map_err(anyhow::Error::msg)?;
-        let theirs = paddlebench_scenario::Project::load(compose_files, &BTreeSet::new())?;
+
         let has_variables = |path: &&Path| {
             path.file_name()
                 .is_some_and(|it| it.to_string_lossy().split('.').any(|part| part == "env"))

@@ -117,6 +117,67 @@ fn every_key_is_honoured_in_each_trial_and_no_secret_is_kept() {
 
 #[test]
 #[ignore = "needs Docker and Compose"]
+fn a_gate_never_runs_a_side_on_files_or_images_that_are_not_its_own() {
+    let mounted = |path: &str| format!("image: $SHELL_IMAGE, volumes: ['{path}:/d']");
+    for (keys, before, flags, says) in [
+        (mounted("./link"), "ln -s $PWD/d link", "", "by a full path"),
+        (mounted("./dist"), "echo dist >.gitignore; mkdir dist; touch dist/a", "", "lacks dist"),
+        (
+            mounted("./d"),
+            "echo compose.override.yaml >.gitignore; cp compose.yaml compose.override.yaml",
+            "",
+            "your project uses",
+        ),
+        ("build: app".to_owned(), "", "", "both sides would run your own build"),
+        (
+            "build: app".to_owned(),
+            "",
+            r#"--build "docker build -q -t $own d""#,
+            "Compose would build both sides on your own",
+        ),
+    ] {
+        let dir = TestDir::new(&[ON_A_WAN, "budgets: [cpu_cores < baseline + 1]"]);
+        dir.write("compose.yaml", &format!("services: {{ load: {{ {keys} }} }}"));
+        let script = format!(
+            r#"own=paddlebench-test-$$; mkdir d app; echo "FROM $own" >app/Dockerfile
+            printf 'FROM %s\nCOPY v /\n' $SHELL_IMAGE >d/Dockerfile; echo $$ >d/v
+            docker tag $SHELL_IMAGE $own; trap 'docker rmi $own' EXIT
+            {before}
+            git init -qb main; git add -A; git commit -qm base; echo more >>d/v
+            $PB gate s.yaml --base HEAD {flags} && exit 1
+            [ "$(docker images -q $own)" = "$(docker images -q $SHELL_IMAGE)" ]"#
+        );
+        shell(&dir, &script).assert_exit_code(0).assert_output_contains(says);
+    }
+}
+
+#[test]
+#[ignore = "needs Docker and Compose"]
+fn no_error_shows_a_secret_and_replicas_share_no_summary() {
+    let roles = "  roles: { load: { until: exit, extract: { v: { file: /out/v, pointer: /v } } } }";
+    let dir = TestDir::new(&[ON_A_WAN, roles, WIDE_LIMITS]);
+    dir.write("broken.env", "A=\"a-secret");
+    for (keys, says) in [
+        ("command: ['echo $TOKEN; exit 1']", "last saying `<hidden>`"),
+        ("entrypoint: ['/no/$TOKEN']", "cannot run `/no/<hidden>`"),
+        ("mem_limit: $TOKEN", "<hidden>"),
+        ("env_file: broken.env", "broken.env"),
+        ("scale: 2, volumes: ['./shared:/out']", "would overwrite each other's /out/v"),
+    ] {
+        dir.write(
+            "compose.yaml",
+            &format!("services: {{ load: {{ image: $SHELL_IMAGE, {keys} }} }}"),
+        );
+        let outcome = shell(&dir, "TOKEN=a-secret $PB run s.yaml").assert_output_contains(says);
+        assert!(
+            outcome.code != Some(0) && !format!("{outcome:?}").contains("a-secret"),
+            "{outcome:?}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs Docker and Compose"]
 fn a_lab_starts_the_services_and_faults_reach_them() {
     let dir = with_keys("");
     dir.write(
@@ -135,18 +196,18 @@ fn a_lab_starts_the_services_and_faults_reach_them() {
 fn limit_finds_the_rate_that_the_example_carries() {
     let dir = example(WIDE_LIMITS);
     // A request holds the one connection for over 10 ms.
-    let script = r#"sed -i 's/"4s"/"2s"/; s/rate: /rate: 30 * /' load.js
-        $PB limit s.yaml --network wan --vary RATE=1..5 --repeats 1 --out out"#;
+    let script = r#"sed -i 's/"4s"/"3s"/; s/rate: /rate: 40 * /' load.js
+        $PB limit s.yaml --network wan --vary RATE=1..4 --repeats 1 --out out"#;
     dir.write(
         "s.yaml",
         &dir.read("s.yaml")
-            .replace("response_p99 < 200ms", "response_p50 < 200ms")
+            .replace("response_p99 < 200ms", "response_p99 < 600ms")
             .replace("  - custom_p99 < 200ms\n", ""),
     );
     shell(&dir, script).assert_exit_code(0);
     let found = &dir.json("out/limit.json")[0];
     assert!(
-        matches!(found["fails"].as_f64(), Some(2.0..=4.0)) && found["passes"].is_number(),
+        matches!(found["fails"].as_f64(), Some(2.0..=3.0)) && found["passes"].is_number(),
         "{found}"
     );
 }

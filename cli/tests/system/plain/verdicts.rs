@@ -60,7 +60,7 @@ fn a_response_ends_with_its_body_and_a_servers_own_requests_are_another_edge() {
     let kinds = std::collections::BTreeSet::from_iter(
         dir.rows("samples.csv").iter().map(|it| it.text("kind").to_owned()),
     );
-    assert_eq!(Vec::from_iter(kinds), ["call", "response"]);
+    assert_eq!(Vec::from_iter(kinds), ["call", "packet_delay", "response"]);
 }
 
 #[test]

@@ -65,7 +65,7 @@ fn each_fault_of_a_program_is_named_fails_the_run_and_is_not_tried_again() {
         ("sys.exit(0)", "before the window's end"),
         ("time.sleep(60)", "it hung"),
         ("[print('x' * 999) for _ in range(999999)]", "flooded its output"),
-        ("print('{oops', flush=True)", "of its output is not JSON"),
+        ("print('{\"send\": oops', flush=True)", "of its output is not JSON"),
     ];
     let workload = |(number, _)| {
         format!(
