@@ -118,7 +118,8 @@ fn every_key_is_honoured_in_each_trial_and_no_secret_is_kept() {
 #[test]
 #[ignore = "needs Docker and Compose"]
 fn a_gate_never_runs_a_side_on_files_or_images_that_are_not_its_own() {
-    let mounted = |path: &str| format!("image: $SHELL_IMAGE, volumes: ['{path}:/d']");
+    let mounted =
+        |path: &str| format!("image: $SHELL_IMAGE, volumes: ['./d:/changed', '{path}:/d']");
     for (keys, before, flags, says) in [
         (mounted("./link"), "ln -s $PWD/d link", "", "by a full path"),
         (mounted("./dist"), "echo dist >.gitignore; mkdir dist; touch dist/a", "", "lacks dist"),
