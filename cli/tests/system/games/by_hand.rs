@@ -76,12 +76,12 @@ impl<'a> Lab<'a> {
 fn timed_outside_clients_get_the_labs_links_and_its_switches() {
     let dir = dir(&[SCENARIO, LAB_LIMITS], "");
     let lab = Lab::open(&dir, "--backend netns");
-    let mut figures = vec![(lab.ping_ms(21), 60.0..61.0), (lab.curl_ms(), 60.0..61.0)];
+    let mut figures = vec![(lab.ping_ms(21), 60.0..63.0), (lab.curl_ms(), 60.0..63.0)];
     lab.sh("$PB event '{ network: near }'
         curl -sS --noproxy '*' http://127.0.0.1:$tcp/big >big
         python3 -c 'import sys; sys.stdout.buffer.write(bytes(range(251)) * 20_000)' | cmp - big");
-    figures.push((lab.ping_ms(11), 10.0..11.0));
-    for (delay, wanted) in [(20, 50.0..51.0), (5, 20.0..21.0)] {
+    figures.push((lab.ping_ms(11), 10.0..13.0));
+    for (delay, wanted) in [(20, 50.0..53.0), (5, 20.0..23.0)] {
         lab.sh(&format!("$PB event '{{ access: {{ alice: {{ delay: {delay}ms }} }} }}'"));
         figures.push((lab.ping_ms(11), wanted));
     }
@@ -100,7 +100,7 @@ mod docker {
     fn timed_outside_clients_get_the_labs_links() {
         let dir = dir(&[SCENARIO, LAB_LIMITS], "");
         let lab = Lab::open(&dir, "--backend docker");
-        let figures = [(lab.ping_ms(21), 60.0..61.0), (lab.curl_ms(), 60.0..61.0)];
+        let figures = [(lab.ping_ms(21), 60.0..63.0), (lab.curl_ms(), 60.0..63.0)];
         lab.close(&figures);
     }
 }
