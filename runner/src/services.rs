@@ -156,7 +156,7 @@ impl Checkout {
         Ok(project)
     }
 
-    /// The reverse of [`Self::on_disk`].
+    /// The path by which programs know a file of this side on the disk.
     pub fn as_known(&self, path: &Path) -> PathBuf {
         let inside = self.copy.as_ref().and_then(|it| path.strip_prefix(&it.path).ok());
         inside.map_or(path.to_owned(), |it| self.root.join(it))
