@@ -22,7 +22,7 @@ mod traffic;
 mod transport;
 
 #[cfg(all(target_os = "linux", not(portable)))]
-pub use linux::serve;
+pub use linux::{favour_bulk_work, serve};
 pub use simulation::{Simulation, SimulationSpec};
 pub use transport::{PROBE_PACKET_SIZE, QUIC_SETTINGS};
 
@@ -32,6 +32,10 @@ pub fn serve() -> std::process::ExitCode {
     eprintln!("paddlebench agent: it runs only on Linux");
     std::process::ExitCode::from(3)
 }
+
+/// Does nothing, because it needs Linux.
+#[cfg(any(not(target_os = "linux"), portable))]
+pub fn favour_bulk_work() {}
 
 /// Identifies the source code that this agent was built from. It appears in every program that can
 /// serve as the agent, so a controller can tell whether a file matches it.

@@ -46,6 +46,11 @@ columns! {
         "Whether the attempt passed every validity check.";
     INVALID_REASON: String = "invalid_reason", None,
         "Why the attempt is invalid, or how a program failed.";
+    TOO_LARGE: bool = "too_large", None,
+        "True if the load was far beyond the machine, so that the trial was not tried again.";
+    PRIORITY: String = "priority", None,
+        "The lowest priority that any agent's timed thread had from the start of the window on: \
+        `real-time`, `raised` or `ordinary`.";
     HUB: String = "hub", None,
         "The server, or the root of Arrow's tree.";
     BOUND_HELD: bool = "bound_held", None,

@@ -53,6 +53,22 @@ pub struct HostFacts {
     pub interface_v4: Option<std::net::Ipv4Addr>,
     /// Each shaper, with the reason if it does not work here.
     pub shapers: Vec<(ShaperKind, Result<(), String>)>,
+    /// What its timed threads can have.
+    pub priority: Priority,
+}
+
+/// How a timed thread is scheduled, from worst to best.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
+)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Priority {
+    /// Like any other thread.
+    Ordinary,
+    /// With a negative niceness.
+    Raised,
+    /// Ahead of every thread that is not real-time itself.
+    RealTime,
 }
 
 /// What chrony reports about a host's clock.

@@ -22,8 +22,8 @@ pub use channel::{ChannelError, GREETING, Inbound, Outbound, VERSION, open};
 pub use credentials::{Credentials, TLS_DOMAIN, Token};
 pub use cross_traffic::TransferEnd;
 pub use host::{
-    HostFacts, HostKind, LOG_FLAG, LOG_PREFIX, NAMESPACES_VARIABLE, POD_VARIABLE, TimeService,
-    is_host_name,
+    HostFacts, HostKind, LOG_FLAG, LOG_PREFIX, NAMESPACES_VARIABLE, POD_VARIABLE, Priority,
+    TimeService, is_host_name,
 };
 pub use job::{
     CONTAINER_VARIABLE, CallSchedule, Fault, IN_SERVICE, Job, MAX_OVERLAPPING_CALLS,

@@ -146,6 +146,8 @@ pub enum Reply {
     /// Sent instead of `Drained` by a host that was too late for the trial to be valid, so that the
     /// drain is skipped.
     GaveUp,
+    /// Sent at once by a host that is late most of the time, and so has more work than it can do.
+    FellBehind,
     /// What the player sees, after `Steer`.
     Frame(Frame),
     /// Descriptions of what was removed.
@@ -191,6 +193,7 @@ impl Reply {
                 | Self::Pair(_)
                 | Self::Drained
                 | Self::GaveUp
+                | Self::FellBehind
                 | Self::Frame(_)
                 | Self::Program(..)
                 | Self::Traffic(_)
@@ -273,6 +276,8 @@ pub struct Schedule {
     pub window: Range<Tick>,
     /// How to wake on time.
     pub spin: Spin,
+    /// Whether anything rests on this host's ticks. A plain program has no use for them.
+    pub times_ticks: bool,
     /// With these, a host that is too late skips its drain.
     pub limits: Option<Validity>,
     /// The start of the window, before any host's tick phase is added. Scheduled changes count from

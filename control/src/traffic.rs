@@ -27,6 +27,8 @@ pub enum ToMonitor {
         control_ports: Vec<u16>,
         /// Whether to send the packets themselves too.
         captures: bool,
+        /// Whether it serves other hosts, and so may have to hold many more packets than they do.
+        is_server: bool,
     },
     /// Sets the measurement window, or moves its end.
     Window(Range<Time>),

@@ -88,6 +88,16 @@ pub enum Event {
         /// order.
         tied: bool,
     },
+    /// This host applied consecutive inputs of one player at once, as from a snapshot. It is the same as a
+    /// `Delivered` for each, and costs less.
+    DeliveredTogether {
+        /// The earliest.
+        first: InputId,
+        /// How many there are.
+        count: u32,
+        /// Whether they took effect together with the previous delivery.
+        tied: bool,
+    },
     /// The receive queue dropped this input.
     Discarded(InputId),
     /// This input is known to come next in the protocol's total order.

@@ -14,7 +14,7 @@ use rustix::process::{Pid, Signal, kill_process};
 
 /// The environment variable that holds the owner id of a program's agent.
 pub const TAG: &str = "PADDLEBENCH_AGENT";
-/// Followed by an owner id, it names an agent's temporary folder.
+/// Followed by an owner id, it names an agent's temporary folder. Anything may follow that after a `+`.
 pub const FOLDER_PREFIX: &str = "paddlebench-files-";
 /// Killing is repeated up to this often, because a process may fork between being listed and being
 /// killed.
@@ -29,7 +29,11 @@ pub fn remove_orphans() -> Vec<String> {
     );
     for entry in temporary_folders().flat_map(fs::read_dir).flatten().flatten() {
         let name = entry.file_name();
-        if name.to_str().and_then(|name| name.strip_prefix(FOLDER_PREFIX)).is_some_and(is_dead) {
+        if name
+            .to_str()
+            .and_then(|name| name.strip_prefix(FOLDER_PREFIX)?.split('+').next())
+            .is_some_and(is_dead)
+        {
             removed.extend(remove_folder(&entry.path()).map(|()| "a dead run's files".to_owned()));
         }
     }

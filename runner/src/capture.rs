@@ -38,7 +38,7 @@ impl Runner {
         let hosts = &layout.players;
         let mut shaped =
             ShapedNetwork::new(spec, layout.clone(), Seed(scenario.seed), Coverage::DataPorts);
-        shaped.probe_unshaped(testbed).await?;
+        shaped.probe_unshaped(testbed, &layout.edges).await?;
         let clocks = testbed.clocks.clone();
         shaped.install(testbed).await?;
         shaped.open_gateways(testbed).await?;

@@ -54,6 +54,9 @@ pub(crate) enum TrialError {
     /// The harness cannot vouch for this attempt, but another may succeed.
     #[error("{0}")]
     Invalid(String),
+    /// A host has more work than it can do, which another attempt would not change.
+    #[error("an agent fell behind")]
+    FellBehind,
     /// One of the user's programs failed.
     #[error("{0}")]
     Program(String),

@@ -15,6 +15,7 @@ mod error;
 mod gateways;
 mod hosts;
 mod interactive;
+mod link_proof;
 mod packing;
 mod parallel;
 mod probing;

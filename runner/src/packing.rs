@@ -42,9 +42,11 @@ pub(crate) fn choose(target: &RunTarget) -> Result<Packing, Error> {
 
 fn obstacle(RunTarget { provider, shaper, requirements, .. }: &RunTarget) -> Option<&'static str> {
     let shapes_datagrams = requirements.shaping && provider.reach() != HostLocation::ThisMachine;
-    if requirements.programs || requirements.hubs.is_none() {
-        Some("only trials of the built-in protocols can")
-    } else if requirements.captures {
+    if requirements.hubs.is_none() {
+        Some("only those of trials can")
+    } else if requirements.programs && provider.reach() != HostLocation::ThisMachine {
+        Some("programs need namespaces of their own, which only the back end `netns` gives them")
+    } else if requirements.captures && provider.reach() != HostLocation::ThisMachine {
         Some("`--pcap` needs one for each")
     } else if shapes_datagrams && (requirements.gateways || requirements.mtus) {
         Some("they would share an address, and then have no NAT, firewall or MTU of their own")

@@ -33,6 +33,8 @@ pub struct Runner {
     checkout: Option<Checkout>,
     /// The ID that each image had at its first trial. A tag may move during a run.
     image_ids: BTreeMap<String, String>,
+    /// The points whose crowds have used links that could not be probed afterwards.
+    meshes: BTreeSet<String>,
     pub(crate) projects: BTreeMap<crate::services::ProjectKey, crate::services::Prepared>,
 }
 
@@ -44,6 +46,7 @@ impl Runner {
             testbed: None,
             checkout: None,
             image_ids: BTreeMap::new(),
+            meshes: BTreeSet::new(),
             projects: BTreeMap::new(),
         }
     }
@@ -112,14 +115,23 @@ impl Runner {
                 observer.attempt_started(trial);
                 self.select_hosts(trial.scenario, Some(trial)).await?;
                 let checkout = self.checkout(trial.scenario);
+                let is_mesh = self.meshes.contains(&trial.point.name);
                 let testbed = self.clean_testbed(trial).await?;
-                testbed.checkout = checkout.clone();
+                (testbed.checkout, testbed.probes_every_pair) = (checkout.clone(), is_mesh);
                 let outcome = trial::attempt(testbed, trial, number, writer.path()).await?;
                 if trial.point.kind.is_programs() {
                     self.record_code(trial, &outcome.files, &checkout, writer).await?;
                 }
                 writer.append(std::slice::from_ref(&outcome.attempt))?;
                 observer.attempt_finished(trial, &outcome.attempt);
+                if outcome
+                    .attempt
+                    .reasons
+                    .iter()
+                    .any(|it| matches!(it, paddlebench_results::InvalidReason::Unprobed(_)))
+                {
+                    self.meshes.insert(trial.point.name.clone());
+                }
                 if outcome.ended_early {
                     // The agents' state is unknown, so the next attempt gets new hosts.
                     self.close().await;

@@ -62,14 +62,18 @@ impl ShapedNetwork {
         self.plans.keys().copied()
     }
 
-    /// Measures the links as they are, and compares the hosts' clocks. Call it before [`Self::install`].
-    pub(crate) async fn probe_unshaped(&mut self, testbed: &mut Testbed) -> Result<(), TrialError> {
+    /// Measures these edges as they are, and compares the hosts' clocks. Call it before [`Self::install`].
+    pub(crate) async fn probe_unshaped(
+        &mut self,
+        testbed: &mut Testbed,
+        edges: &[Direction],
+    ) -> Result<(), TrialError> {
         self.unshaped = match testbed.hosts.simulated_path_delay() {
             Some(delay) => {
                 let measured = Measured { median: units::millis(delay), interquartile: 0.0 };
                 self.layout.directions().map(|direction| (direction, measured)).collect()
             }
-            None => probing::unshaped(testbed, &self.layout.hosts(), &self.layout.edges).await?,
+            None => probing::unshaped(testbed, &self.layout.hosts(), edges).await?,
         };
         Ok(())
     }

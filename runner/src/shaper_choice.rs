@@ -10,6 +10,8 @@ use paddlebench_netcode::HostId;
 use crate::target::{Notice, RunTarget};
 use crate::testbed::Testbed;
 
+const MOST_PROGRAM_HOSTS_ON_NETEM: usize = 64;
+
 impl Testbed {
     /// Chooses a shaper for each host. A host that has none ends the run, so that nothing runs
     /// unshaped by accident.
@@ -19,9 +21,12 @@ impl Testbed {
                 .extend(HostId::all(self.hosts.all().len()).map(|id| (id, ShaperKind::Userspace)));
             return Ok(());
         }
+        // Programs may use any pair, and netem needs a qdisc for each.
+        let is_crowd =
+            target.requirements.programs && self.hosts.all().len() > MOST_PROGRAM_HOSTS_ON_NETEM;
         // Many kernels refuse a netem that duplicates beside any other.
         let avoids_netem =
-            target.requirements.duplicates || target.requirements.changes_within_bursts;
+            is_crowd || target.requirements.duplicates || target.requirements.changes_within_bursts;
         // Hosts that a back end creates on one kernel are alike, so netem is tried on only one of
         // them.
         let mut netem_works_on: BTreeMap<String, bool> = BTreeMap::new();

@@ -51,6 +51,7 @@ pub(crate) fn check(trials: &[Trial]) -> Result<(), Diagnostic> {
 /// Hosts that exist only in this process. They share one clock.
 pub(crate) fn describe_hosts(names: &[String]) -> Vec<Host> {
     let facts = HostFacts {
+        priority: paddlebench_control::Priority::Ordinary,
         interface_v4: None,
         kernel: String::new(),
         arch: String::new(),

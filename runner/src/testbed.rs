@@ -50,6 +50,8 @@ pub(crate) struct Testbed {
     pub(crate) checkout: Checkout,
     /// By host name.
     pub(crate) services: BTreeMap<String, paddlebench_scenario::Service>,
+    /// Whether even a crowd's links are all probed before the current trial.
+    pub(crate) probes_every_pair: bool,
     /// `None` until a trial has run here.
     pub(crate) traces: Option<Traces>,
 }
@@ -102,6 +104,7 @@ impl Testbed {
             uploaded: BTreeMap::new(),
             checkout: Checkout::default(),
             services: spec.services.clone(),
+            probes_every_pair: false,
             traces: None,
         })
     }

@@ -44,8 +44,16 @@ impl Records {
             [testbed.hosts.control_ports(), &testbed.cross_traffic_ports].concat(),
             testbed.captures,
         );
-        let start = Request::Monitor(ToMonitor::Start { control_ports, captures });
-        for (host, reply) in testbed.hosts.ask_each(&self.context.layout.hosts(), start).await? {
+        let servers = trial.point.servers(&trial.scenario.hosts);
+        let start = |host| {
+            let (control_ports, is_server) = (
+                control_ports.clone(),
+                servers.contains(&host) || self.context.layout.hub == Some(host),
+            );
+            (host, Request::Monitor(ToMonitor::Start { control_ports, captures, is_server }))
+        };
+        let requests = self.context.layout.hosts().into_iter().map(start).collect();
+        for (host, reply) in testbed.hosts.ask(requests).await? {
             if let Reply::Warnings(causes) = reply {
                 let name = trial.scenario.hosts.name(host);
                 let failure =

@@ -53,6 +53,10 @@ pub(crate) async fn attempt(
     context.failure = match outcome {
         Ok(()) => None,
         Err(TrialError::Invalid(cause)) => Some(InvalidReason::EndedEarly(cause)),
+        Err(TrialError::FellBehind) => Some(InvalidReason::TooLarge {
+            hosts: run.participants.len(),
+            has_ticks: !trial.point.is_plain(),
+        }),
         Err(TrialError::Program(cause)) => Some(InvalidReason::ProgramFailed(cause)),
         Err(TrialError::Lab(death @ paddlebench_lab::Error::Died { .. })) => {
             Some(InvalidReason::EndedEarly(death.to_string()))
@@ -78,7 +82,7 @@ pub(crate) async fn attempt(
 /// An attempt in progress.
 pub(crate) struct TrialRun<'a> {
     pub(crate) testbed: &'a mut Testbed,
-    trial: &'a Trial<'a>,
+    pub(crate) trial: &'a Trial<'a>,
     /// The hosts that play, relay or serve in this trial.
     participants: Vec<HostId>,
     pub(crate) network: ShapedNetwork,
@@ -154,6 +158,7 @@ impl<'a> TrialRun<'a> {
         }
         self.testbed.hosts.ask_each(&self.participants, Request::Reset).await?;
 
+        self.prove_other_links().await?;
         // Comparing the clocks again shows how far they can have drifted during the trial.
         let players = &self.records.context.layout.players;
         probing::unshaped(self.testbed, players, &[]).await?;
@@ -164,7 +169,12 @@ impl<'a> TrialRun<'a> {
 
     pub(crate) async fn prepare(&mut self) -> Result<(), TrialError> {
         tracing::debug!("probing and shaping");
-        self.network.probe_unshaped(self.testbed).await?;
+        let edges = crate::link_proof::edges_to_probe_first(
+            self.trial,
+            &self.records.context.layout,
+            self.testbed.probes_every_pair,
+        );
+        self.network.probe_unshaped(self.testbed, &edges).await?;
         self.network.install(self.testbed).await?;
         self.records.context.links =
             self.network.verify(self.testbed, &self.trial.validity()).await?;
@@ -305,6 +315,7 @@ impl<'a> TrialRun<'a> {
             match (record, &mut self.supervisor) {
                 (Reply::Drained, _) => draining_hosts -= 1,
                 (Reply::GaveUp, _) => break,
+                (Reply::FellBehind, _) => return Err(TrialError::FellBehind),
                 (record, Some(supervisor)) => {
                     supervisor.handle(hosts, records, host, record)?;
                     supervisor.end_window_if_done(hosts, records).await?;
@@ -340,6 +351,7 @@ impl<'a> TrialRun<'a> {
             window: if has_end { window } else { window.start..window.start },
             epoch: clocks.mapping(reference, me)?.apply(start) + self.trial.scenario.warmup,
             disturbances: self.trial.disturbances(),
+            times_ticks: self.supervisor.as_ref().is_none_or(|it| it.has_ticks_on(me)),
             limits: has_end.then(|| self.trial.validity()),
             spin: self.testbed.spin(me, self.wakes_per_second()),
         })

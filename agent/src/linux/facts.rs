@@ -22,6 +22,7 @@ pub(super) async fn gather(netlink: &Netlink, address: Option<Ipv4Addr>) -> Host
         clock_offsets: read("/proc/self/timens_offsets"),
         interface_v4: address.and_then(source_toward).filter(|source| Some(*source) != address),
         shapers,
+        priority: super::priority::available(),
     }
 }
 

@@ -1,10 +1,10 @@
 //! Makes a host look to programs like a machine on a network: it knows its name and those of the
 //! other hosts, and has the usual routes and its own devices. The machine itself is never changed.
 
+use std::fs;
 use std::io::{self, Write};
 use std::net::{IpAddr, Ipv4Addr};
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
-use std::{fs, process};
 
 use paddlebench_control::{HostKind, is_host_name};
 use paddlebench_netem::Netlink;
@@ -73,7 +73,11 @@ fn enter_namespaces() -> io::Result<()> {
 
 /// Mounts a file with these contents over `path`.
 fn replace_file(path: &str, contents: &[u8]) -> io::Result<()> {
-    let name = format!("paddlebench-mount-{}-{}", process::id(), crate::clock::now().0);
+    let name = format!(
+        "paddlebench-mount-{}-{}",
+        rustix::thread::gettid().as_raw_pid(),
+        crate::clock::now().0
+    );
     let mut options = fs::File::options();
     options.write(true).create_new(true).mode(0o600);
     let mut candidates = temporary_folders().map(|folder| folder.join(&name));

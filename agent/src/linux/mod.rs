@@ -8,6 +8,7 @@ mod logging;
 mod monitor;
 mod namespace;
 mod pod;
+mod priority;
 mod programs;
 mod service;
 mod throttling;
@@ -16,4 +17,5 @@ mod timer;
 mod tunnels;
 mod usage;
 
+pub use self::priority::favour_bulk_work;
 pub use self::service::serve;

@@ -1,9 +1,10 @@
-//! Watches the packets of the user's programs, on a thread of its own. The kernel stamps each packet,
-//! so the thread only has to read them before the ring is full.
+//! Watches the packets of the user's programs, on one thread for all the agent's hosts. The kernel stamps
+//! each packet, so the thread only has to read them before the ring is full.
 
-use std::io;
+use std::fs::File;
+use std::io::{self, Seek};
 use std::ops::Range;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Duration;
 
 use paddlebench_control::{
@@ -24,7 +25,10 @@ const CLOCK_STEP_NS: i64 = 200_000;
 /// What pcapng stores beside a packet, at most.
 const BLOCK_OVERHEAD: usize = 36;
 
-/// Dropping it ends the thread.
+/// The thread runs for as long as this is not empty.
+static MONITORS: Mutex<Vec<Weak<Mutex<State>>>> = Mutex::new(Vec::new());
+
+/// Dropping it ends the watch.
 pub(super) struct Monitor(Arc<Mutex<State>>);
 
 struct State {
@@ -38,6 +42,8 @@ struct State {
     window: Option<Range<Time>>,
     /// The kernel's counts of dropped datagrams, at the window's start and at its end.
     socket_drops: [Option<[u64; 2]>; 2],
+    /// `snmp` and `snmp6`. They go on showing the namespace in which they were opened.
+    counter_files: [Option<File>; 2],
 }
 
 impl Monitor {
@@ -58,14 +64,15 @@ impl Monitor {
             next_report,
             window: None,
             socket_drops: [None; 2],
+            counter_files: ["snmp", "snmp6"]
+                .map(|name| File::open(format!("/proc/thread-self/net/{name}")).ok()),
         };
         let monitor = Self(Arc::new(Mutex::new(state)));
-        let state = Arc::downgrade(&monitor.0);
-        std::thread::Builder::new().name("monitor".to_owned()).spawn(move || {
-            while state.upgrade().map(|state| Self(state).state().poll()).is_some() {
-                std::thread::sleep(POLL_INTERVAL);
-            }
-        })?;
+        let mut all = MONITORS.lock().unwrap_or_else(PoisonError::into_inner);
+        if all.is_empty() {
+            std::thread::Builder::new().name("monitor".to_owned()).spawn(poll_all)?;
+        }
+        all.push(Arc::downgrade(&monitor.0));
         Ok(monitor)
     }
 
@@ -80,7 +87,9 @@ impl Monitor {
         let mut state = self.state();
         state.next_report = clock::now();
         state.poll();
-        let [start, end] = state.socket_drops.map(|it| it.unwrap_or_else(count_socket_drops));
+        let [start, end] = state
+            .socket_drops
+            .map(|it| it.unwrap_or_else(|| count_socket_drops(&state.counter_files)));
         HostFlows {
             socket_drops: [0, 1].map(|kind| end[kind].saturating_sub(start[kind])),
             strays: state.tap.strays(),
@@ -94,6 +103,21 @@ impl Monitor {
     }
 }
 
+fn poll_all() {
+    super::priority::favour_bulk_work();
+    loop {
+        let mut all = MONITORS.lock().unwrap_or_else(PoisonError::into_inner);
+        all.retain(|state| state.strong_count() > 0);
+        let states = all.clone();
+        drop(all);
+        if states.is_empty() {
+            return;
+        }
+        states.iter().filter_map(Weak::upgrade).for_each(|state| Monitor(state).state().poll());
+        std::thread::sleep(POLL_INTERVAL);
+    }
+}
+
 impl State {
     fn poll(&mut self) {
         let (now, wall_offset) = (clock::now(), clock::wall_offset());
@@ -101,7 +125,7 @@ impl State {
             self.socket_drops.iter_mut().zip(self.window.iter().flat_map(|it| [it.start, it.end]))
         {
             if now >= due {
-                counts.get_or_insert_with(count_socket_drops);
+                counts.get_or_insert_with(|| count_socket_drops(&self.counter_files));
             }
         }
         let was_stepped = (wall_offset - self.wall_offset).abs() > CLOCK_STEP_NS;
@@ -152,9 +176,9 @@ impl State {
 }
 
 /// procfs refuses these files on kernels that no longer have UDP-Lite.
-fn count_socket_drops() -> [u64; 2] {
-    let [v4, v6] = ["snmp", "snmp6"]
-        .map(|name| std::fs::read_to_string(format!("/proc/net/{name}")).unwrap_or_default());
+fn count_socket_drops(files: &[Option<File>; 2]) -> [u64; 2] {
+    let read = |mut file: &File| file.rewind().and_then(|()| io::read_to_string(file)).ok();
+    let [v4, v6] = files.each_ref().map(|file| file.as_ref().and_then(read).unwrap_or_default());
     let mut rows = v4.lines().filter_map(|it| it.strip_prefix("Udp:")).map(str::split_whitespace);
     let of_v4 = rows.next().into_iter().flatten().zip(rows.next().into_iter().flatten());
     let of_v6 =

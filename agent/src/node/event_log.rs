@@ -7,7 +7,7 @@ use paddlebench_netcode::{Event, HostId, InputId, Tick, Time};
 #[derive(Default)]
 pub(super) struct EventLog {
     entries: Vec<Entry>,
-    /// The events that are not deliveries.
+    /// The events that are not entries themselves.
     others: Vec<Event>,
     /// Each moment, and the length of `entries` after it.
     moments: Vec<(Time, usize)>,
@@ -16,38 +16,25 @@ pub(super) struct EventLog {
 /// One snapshot holds hundreds of deliveries, so they are kept small.
 #[derive(Clone, Copy)]
 enum Entry {
-    /// Of one player's consecutive inputs. Each after the first is tied to the one before.
-    Deliveries { origin: HostId, first: Tick, count: u16, forced: bool, tied: bool },
+    /// An [`Event::DeliveredTogether`].
+    Deliveries { origin: HostId, first: Tick, count: u8, tied: bool },
     /// The next of `others`.
     Other,
 }
 
 impl EventLog {
     pub(super) fn push(&mut self, now: Time, events: &[Event]) {
-        let start = self.entries.len();
-        for event in events {
-            let Event::Delivered { id, forced, tied } = *event else {
-                self.entries.push(Entry::Other);
-                self.others.push(*event);
-                continue;
-            };
-            if let Some(Entry::Deliveries { origin, first, count, forced: was_forced, .. }) =
-                self.entries[start..].last_mut()
-                && (tied, id.origin, forced) == (true, *origin, *was_forced)
-                && first.0.checked_add((*count).into()) == Some(id.tick.0)
-                && *count < u16::MAX
-            {
-                *count += 1;
-            } else {
-                self.entries.push(Entry::Deliveries {
-                    origin: id.origin,
-                    first: id.tick,
-                    count: 1,
-                    forced,
-                    tied,
-                });
+        self.entries.extend(events.iter().map(|event| match *event {
+            Event::DeliveredTogether {
+                first: InputId { origin, tick },
+                count: count @ ..256,
+                tied,
+            } => Entry::Deliveries { origin, first: tick, count: count as u8, tied },
+            other => {
+                self.others.push(other);
+                Entry::Other
             }
-        }
+        }));
         if !events.is_empty() {
             self.moments.push((now, self.entries.len()));
         }
@@ -64,14 +51,15 @@ impl EventLog {
         let (mut start, mut others) = (0, self.others.iter());
         for &(time, end) in &self.moments {
             for entry in &self.entries[start..end] {
-                let Entry::Deliveries { origin, first, count, forced, tied } = *entry else {
-                    record(time, *others.next().expect("each has its entry"));
-                    continue;
+                let event = match *entry {
+                    Entry::Deliveries { origin, first, count, tied } => Event::DeliveredTogether {
+                        first: InputId { origin, tick: first },
+                        count: count.into(),
+                        tied,
+                    },
+                    Entry::Other => *others.next().expect("each has its entry"),
                 };
-                for step in 0..u32::from(count) {
-                    let id = InputId { origin, tick: Tick(first.0 + step) };
-                    record(time, Event::Delivered { id, forced, tied: tied || step > 0 });
-                }
+                record(time, event);
             }
             start = end;
         }

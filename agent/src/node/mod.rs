@@ -4,6 +4,7 @@
 mod delivered_set;
 mod event_log;
 mod idle;
+mod overload;
 mod recorder;
 mod recording;
 mod tick_schedule;
@@ -14,13 +15,14 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use paddlebench_control::{
-    HostRecord, Membership, PairRecord, Preparation, Schedule, Slice, Traffic,
+    HostRecord, Membership, PairRecord, Preparation, Reply, Schedule, Slice, Traffic,
 };
 use paddlebench_model::Ecn;
 use paddlebench_netcode::{
     Controls, Event, Frame, HostId, Outbox, Peer, Protocol, Setup, Tick, Time,
 };
 
+use self::overload::Overload;
 use self::recorder::Recorder;
 use self::recording::Recording;
 pub(crate) use self::recording::RecordingWork;
@@ -55,6 +57,7 @@ struct ActiveTrial {
     recording: Recording,
     /// Only its lateness and its traffic are used.
     timing: HostRecord,
+    overload: Overload,
     next_tick: Tick,
     traffic_before: Traffic,
     stopped: bool,
@@ -135,6 +138,7 @@ impl Node {
             recording: Recording::new(recorder, &tick_schedule),
             tick_schedule,
             timing: HostRecord::default(),
+            overload: Overload::default(),
             next_tick: Tick(0),
             traffic_before,
             stopped: false,
@@ -198,12 +202,18 @@ impl Node {
                 trial.timing.release_lateness.record(late);
             }
             trial.timing.stall = trial.timing.stall.max(stall);
+            trial.overload.note(release.unwrap_or(stall));
         }
     }
 
     pub(crate) fn next_tick(&self) -> Option<Time> {
         let trial = self.trial.as_ref().filter(|trial| !trial.stopped)?;
         Some(trial.tick_schedule.own_due(trial.next_tick))
+    }
+
+    /// Whether its ticks are worth waking for. If not, it plays them whenever it runs.
+    pub(crate) fn times_ticks(&self) -> bool {
+        self.trial.as_ref().is_some_and(|trial| trial.tick_schedule.is_timed)
     }
 
     /// The next timer other than a tick.
@@ -248,16 +258,23 @@ impl Node {
         self.trial.as_mut().filter(|trial| !trial.stopped)?.recording.poll_work(now)
     }
 
-    /// Stops and returns true if this host has been too late for the trial to be valid. Stopping
-    /// keeps later samples from diluting that evidence.
-    pub(crate) fn give_up(&mut self, now: Time) -> bool {
-        let Some(trial) = &mut self.trial else { return false };
-        // The limits are checked once, at the end of the window.
-        let is_over = now >= trial.tick_schedule.own_window[1];
-        let limits = trial.tick_schedule.limits.take_if(|_| is_over);
-        let is_too_late = limits.is_some_and(|limits| trial.timing.lateness(limits).is_some());
-        trial.stopped |= is_too_late;
-        is_too_late
+    /// Stops, and returns what to tell the controller, if this host has been too late for the trial to
+    /// be valid. Stopping keeps later samples from diluting that evidence.
+    pub(crate) fn give_up(&mut self, now: Time) -> Option<Reply> {
+        let trial = self.trial.as_mut()?;
+        let ([start, end], limits) = (trial.tick_schedule.own_window, trial.tick_schedule.limits?);
+        let why = if now < end {
+            trial
+                .overload
+                .end_turn(now, limits.late_p99, end.since(start))
+                .then_some(Reply::FellBehind)
+        } else {
+            // The limits are checked once, at the end of the window.
+            trial.tick_schedule.limits = None;
+            trial.timing.lateness(limits).map(|_| Reply::GaveUp)
+        };
+        trial.stopped |= why.is_some();
+        why
     }
 
     /// Whether the window is over, and every input of it that this host waits for has arrived.
@@ -271,8 +288,10 @@ impl Node {
         let Some(trial) = &mut self.trial else { return };
         let tick = trial.next_tick;
         trial.next_tick = tick.next();
-        if tick >= trial.tick_schedule.window.start {
-            trial.timing.tick_lateness.record(now.since(trial.tick_schedule.own_due(tick)));
+        if tick >= trial.tick_schedule.window.start && trial.tick_schedule.is_timed {
+            let lateness = now.since(trial.tick_schedule.own_due(tick));
+            trial.timing.tick_lateness.record(lateness);
+            trial.overload.note(lateness);
         }
         if tick == trial.tick_schedule.window.start {
             trial.traffic_before = self.transport.traffic();

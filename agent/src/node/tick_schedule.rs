@@ -12,11 +12,14 @@ pub(super) struct TickSchedule {
     pub(super) window: Range<Tick>,
     pub(super) disturbances: ScheduledEvents,
     pub(super) limits: Option<Validity>,
+    pub(super) is_timed: bool,
     pub(super) own_window: [Time; 2],
     /// The start of the window, before any host's tick phase is added.
     pub(super) epoch: Time,
     rate: Rate,
     origins: Vec<TickTimebase>,
+    /// Recent ticks, with their phases and offsets. Each is asked for once for every player.
+    recent: [Option<(Tick, Phase, Duration)>; 16],
 }
 
 impl TickSchedule {
@@ -29,8 +32,10 @@ impl TickSchedule {
             own_window,
             epoch: schedule.epoch,
             limits: schedule.limits,
+            is_timed: schedule.times_ticks,
             window: schedule.window,
             origins: schedule.origins,
+            recent: [None; _],
         };
         let own_window = [tick_schedule.window.start, tick_schedule.window.end]
             .map(|tick| tick_schedule.own_due(tick));
@@ -42,8 +47,21 @@ impl TickSchedule {
     }
 
     pub(super) fn due(&self, id: InputId) -> Time {
-        let TickTimebase { first_tick, skew } = self.origins[id.origin.index()];
-        let offset = self.rate.offset(id.tick).as_nanos() as i64;
+        self.after_first_tick(id.origin, self.rate.offset(id.tick))
+    }
+
+    pub(super) fn phase_and_due(&mut self, origin: HostId, tick: Tick) -> (Phase, Time) {
+        let place = tick.0 as usize % self.recent.len();
+        let known = self.recent[place].filter(|(known, ..)| *known == tick);
+        let entry @ (_, phase, offset) =
+            known.unwrap_or_else(|| (tick, self.phase(tick), self.rate.offset(tick)));
+        self.recent[place] = Some(entry);
+        (phase, self.after_first_tick(origin, offset))
+    }
+
+    fn after_first_tick(&self, origin: HostId, offset: Duration) -> Time {
+        let (TickTimebase { first_tick, skew }, offset) =
+            (self.origins[origin.index()], offset.as_nanos() as i64);
         Time(first_tick.0 + offset + (offset as f64 * skew) as i64)
     }
 

@@ -186,6 +186,7 @@ impl Simulation {
             .iter()
             .map(|phase| TickTimebase { first_tick: self.now + *phase, skew: 0.0 });
         let schedule = Schedule {
+            times_ticks: true,
             origins: origins.collect(),
             window: self.spec.window.clone(),
             spin: Default::default(),

@@ -32,7 +32,7 @@ pub struct Attempt {
 }
 
 impl Attempt {
-    /// Whether this is the trial's last attempt. An invalid first attempt is followed by a second.
+    /// Whether this is the trial's last attempt. Most invalid first attempts are followed by a second.
     pub fn is_final(&self) -> bool {
         self.summary.is_final()
     }
@@ -43,6 +43,7 @@ impl Row {
     pub fn is_final(&self) -> bool {
         self.is_true(column::VALID)
             || self.is_true(column::PROGRAM_FAILED)
+            || self.is_true(column::TOO_LARGE)
             || self.cell(column::ATTEMPT) != "1"
     }
 }

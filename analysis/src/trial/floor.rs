@@ -9,7 +9,7 @@ use paddlebench_model::{NetworkSpec, Statistic};
 use paddlebench_netcode::HostId;
 use paddlebench_scenario::{Trial, units};
 
-use super::{LinkRecord, TrialAggregator, TrialContext};
+use super::{TrialAggregator, TrialContext};
 use crate::InvalidReason;
 
 /// The low end of one sender's latencies, in milliseconds.
@@ -51,7 +51,8 @@ impl TrialAggregator {
             is_program,
         };
 
-        let (mut floors, mut reasons) = (Floors::new(&context.links, &context.network), Vec::new());
+        let (mut floors, mut reasons) =
+            (Floors::new(&context.layout, &context.network), Vec::new());
         for (&(sender, receiver), &lowest) in &self.lowest {
             let [from, to] = [sender, receiver].map(|seat| self.roles.host(seat));
             // A way through other hosts can be quicker, and is worked out only where it matters.
@@ -96,9 +97,9 @@ struct Floors {
 }
 
 impl Floors {
-    fn new(links: &[LinkRecord], network: &NetworkSpec) -> Self {
+    fn new(layout: &paddlebench_netcode::Layout, network: &NetworkSpec) -> Self {
         let mut direct: BTreeMap<HostId, BTreeMap<HostId, Duration>> = BTreeMap::new();
-        for &LinkRecord { from, to, .. } in links {
+        for (from, to) in layout.directions() {
             direct.entry(from).or_default().insert(to, network.shortest_delay(from, to));
         }
         Self { direct, quickest: None }

@@ -100,6 +100,8 @@ pub struct TrialAggregator {
     packets: PacketRecords,
     marks: HostSpool<PacketMark>,
     usage: HostSpool<UsageSample>,
+    /// What processes used whose host cannot be told.
+    unplaced_usage: paddlebench_control::Usage,
     /// The role of each group of processes.
     groups: BTreeMap<(HostId, u32), String>,
     stages: HostSpool<StageSample>,
@@ -157,6 +159,7 @@ impl TrialAggregator {
             marks: HostSpool::new(scratch),
             usage: HostSpool::new(scratch),
             groups: BTreeMap::new(),
+            unplaced_usage: Default::default(),
             stages: HostSpool::new(scratch),
             timeline: TimelineRecorder::default(),
             undelivered: BTreeMap::new(),
@@ -241,19 +244,21 @@ impl TrialAggregator {
         sent.any(|(flow, counts)| flow.to.0 == Endpoint::Host(to) && counts.packets_in_window > 0)
     }
 
+    /// Each sender and receiver between which a monitor saw packets. A pair may come more than once.
+    pub fn directions_with_packets(&self) -> impl Iterator<Item = (HostId, HostId)> {
+        let flows = self
+            .packets
+            .hosts
+            .iter()
+            .flat_map(|(to, it)| it.received.iter().map(move |flow| (flow.0.from.0, *to)));
+        flows.filter_map(
+            |(from, to)| if let Endpoint::Host(from) = from { Some((from, to)) } else { None },
+        )
+    }
+
     /// Adds a host's next packets.
     pub fn add_marks(&mut self, host: HostId, marks: &[PacketMark]) -> io::Result<()> {
         self.marks.add(host, marks)
-    }
-
-    /// Says which role a group of processes on a host is.
-    pub fn name_group(&mut self, host: HostId, group: u32, role: &str) {
-        self.groups.insert((host, group), role.to_owned());
-    }
-
-    /// Adds what a host's processes have used.
-    pub fn add_usage(&mut self, host: HostId, samples: &[UsageSample]) -> io::Result<()> {
-        self.usage.add(host, samples)
     }
 
     /// Sets how long the programs that run until they exit took.
@@ -393,6 +398,8 @@ impl TrialAggregator {
             None => self.invalid_reasons(trial, &context, links.faults, has_samples),
         };
         summary.set(column::VALID, reasons.is_empty());
+        summary
+            .set(column::TOO_LARGE, reasons.iter().any(InvalidReason::is_hopeless).then_some(true));
         let has_returns = [Series::Own, Series::RoundTrip]
             .iter()
             .any(|it| summary.get(it.percentiles()[0]).is_some());

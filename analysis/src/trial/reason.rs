@@ -20,10 +20,15 @@ pub enum InvalidReason {
     HostFailed { host: String, cause: String },
     #[error("{host} {}", describe_lateness(*lateness, limits))]
     Late { host: String, lateness: Lateness, limits: Validity },
+    #[error("the machine could not keep up: stop other work, or use {}", lighter_load(*has_ticks))]
+    Overloaded { has_ticks: bool },
     #[error(
-        "the machine could not keep up: stop other work, or use fewer hosts, a lower tick_rate or more machines"
+        "the machine could not keep up with {hosts} hosts, so the trial was stopped: stop other work, or use {}",
+        lighter_load(*has_ticks)
     )]
-    Overloaded,
+    TooLarge { hosts: usize, has_ticks: bool },
+    #[error("{} and {} exchanged packets, and behind a NAT or a firewall their link must be probed first", .0[0], .0[1])]
+    Unprobed([String; 2]),
     #[error("the cloud throttled {host}: {:.0}% of its CPU time was stolen; use a type of VM that is not burstable", 100.0 * share)]
     Stolen { host: String, share: f64 },
     #[error(
@@ -57,6 +62,13 @@ pub enum InvalidReason {
 }
 
 impl InvalidReason {
+    /// Whether the load is so far beyond the machine that another attempt would be of no use.
+    pub(super) fn is_hopeless(&self) -> bool {
+        /// Twice what makes a trial invalid.
+        const WAITING: f64 = 0.5;
+        matches!(self, Self::TooLarge { .. } | Self::BotsOutOfCpu { waiting: WAITING.., .. })
+    }
+
     /// Whether some packets may not have been shaped as configured, other than by being late or too many.
     pub fn is_bypass(&self) -> bool {
         match self {
@@ -94,6 +106,14 @@ pub enum StageFault {
     OverMtu { bytes: usize, mtu: u16 },
     #[error("carried packets past its NAT or firewall")]
     Unfiltered,
+}
+
+fn lighter_load(has_ticks: bool) -> &'static str {
+    if has_ticks {
+        "fewer hosts, a lower tick_rate or more machines"
+    } else {
+        "fewer hosts or more machines"
+    }
 }
 
 fn describe_lateness(lateness: Lateness, limits: &Validity) -> String {

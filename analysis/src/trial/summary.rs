@@ -89,6 +89,10 @@ impl TrialAggregator {
         row.set(column::SHAPER_LATE_MEAN_MS, releases.get(Statistic::Mean));
         row.set(column::SHAPER_LATE_P99_MS, worst_p99(|host| &host.release_lateness));
         row.set(column::LATE_MAX_MS, all().map(HostRecord::worst_lateness_ms).reduce(f64::max));
+        row.set(
+            column::PRIORITY,
+            all().filter_map(|host| host.priority).min().map(|it| it.to_string()),
+        );
         row.set_time(column::CLOCK_ERROR_MS, context.clock_error);
         row.set(column::NEGATIVE_LATENCIES, all().map(|host| host.negative_latencies).sum::<u64>());
         row.set(column::REJECTED, all().map(|host| host.rejected).sum::<u64>());

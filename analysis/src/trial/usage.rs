@@ -35,6 +35,32 @@ struct RoleUsage {
 }
 
 impl TrialAggregator {
+    /// Says which role a group of processes on a host is.
+    pub fn name_group(&mut self, host: HostId, group: u32, role: &str) {
+        self.groups.insert((host, group), role.to_owned());
+    }
+
+    /// Adds what processes have used. In an agent that serves several hosts, one reports for all.
+    pub fn add_usage(&mut self, reporter: HostId, samples: &[UsageSample]) -> io::Result<()> {
+        let mut homes = BTreeMap::from_iter(self.groups.keys().map(|&(host, group)| (group, host)));
+        homes.retain(|group, _| !self.groups.contains_key(&(reporter, *group)));
+        let mut by_host: BTreeMap<HostId, Vec<UsageSample>> = BTreeMap::new();
+        for sample in samples {
+            let host = match sample.owner {
+                Owner::AnyHost => {
+                    self.unplaced_usage.cpu += sample.usage.cpu;
+                    self.unplaced_usage.memory =
+                        self.unplaced_usage.memory.max(sample.usage.memory);
+                    continue;
+                }
+                Owner::Group(group) => homes.get(&group).copied().unwrap_or(reporter),
+                _ => reporter,
+            };
+            by_host.entry(host).or_default().push(sample.clone());
+        }
+        by_host.into_iter().try_for_each(|(host, samples)| self.usage.add(host, &samples))
+    }
+
     /// Adds each role's resources to the edges, the summary and the timeline, and its silences to the last.
     pub(super) fn count_usage(
         &mut self,
@@ -57,6 +83,9 @@ impl TrialAggregator {
             }
         }
         self.other_faults.extend(overloaded_bots(&roles, trial));
+        if is_notable(self.unplaced_usage.cpu.as_secs_f64(), self.unplaced_usage.memory, trial) {
+            roles.values_mut().for_each(|usage| usage.is_incomplete = true);
+        }
         let columns = [column::CPU_CORES, column::CPU_WAIT_CORES, column::MEMORY_MAX_MB];
         // For each column, the highest figure that is known, and the most that any other can be.
         let mut highest = [(None::<f64>, 0f64); 3];
@@ -102,7 +131,7 @@ impl TrialAggregator {
                     Owner::Agent if is_server => Some(Point::SERVER),
                     Owner::Agent | Owner::SharedAgent => Some(Point::PLAYER),
                     Owner::Group(group) => self.groups.get(&(host, group)).map(String::as_str),
-                    Owner::Unknown => None,
+                    Owner::Unknown | Owner::AnyHost => None,
                 };
                 role.map_or(&mut unowned, |role| usage.entry(role.to_owned()).or_default())
                     .push(sample);
@@ -111,9 +140,7 @@ impl TrialAggregator {
         let unowned_cpu: f64 = unowned.iter().map(|it| it.usage.cpu.as_secs_f64()).sum();
         if let (1, Some(samples)) = (self.roles.of_host(host).count(), usage.values_mut().next()) {
             samples.extend(unowned);
-        } else if unowned_cpu > NEGLIGIBLE_CORES * trial.scenario.duration.as_secs_f64()
-            || unowned.iter().any(|it| it.usage.memory > 0)
-        {
+        } else if is_notable(unowned_cpu, unowned.iter().map(|it| it.usage.memory).sum(), trial) {
             usage.clear();
         }
         Ok(usage)
@@ -180,6 +207,11 @@ impl RoleUsage {
             },
         ]
     }
+}
+
+/// Whether processes of no known role have used enough to make every role's figures unknown.
+fn is_notable(cpu_seconds: f64, memory: u64, trial: &Trial) -> bool {
+    cpu_seconds > NEGLIGIBLE_CORES * trial.scenario.duration.as_secs_f64() || memory > 0
 }
 
 /// Bots that are short of CPU send too little and read too late, and those that take a server's core from

@@ -69,7 +69,10 @@ impl TrialAggregator {
         let mut reasons = first_few(failures.chain(self.other_faults.iter().cloned()));
         reasons.extend(first_few(self.throttled_hosts(trial).into_iter()));
         if !late.is_empty() {
-            reasons.extend(late.into_iter().chain([InvalidReason::Overloaded]));
+            reasons.extend(
+                late.into_iter()
+                    .chain([InvalidReason::Overloaded { has_ticks: !trial.point.is_plain() }]),
+            );
         }
         reasons
     }

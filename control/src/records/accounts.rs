@@ -1,7 +1,6 @@
 //! Turns one host's sends, deliveries and confirmations into its records, and counts what it still
 //! waits for. The agent uses it for built-in protocols, and the controller for users' programs.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 
 use paddlebench_model::Series;
@@ -25,20 +24,16 @@ pub enum Phase {
     Drain,
 }
 
-/// A message that took effect at this host.
+/// One or more consecutive messages of a sender that took effect at this host together.
 #[derive(Clone, Copy, Debug)]
 pub struct Delivery {
-    /// Which message it is.
+    /// The first of them.
     pub id: InputId,
-    /// The part of the trial in which it was due.
-    pub phase: Phase,
-    /// When it was due at its sender.
-    pub due: Time,
-    /// When it was delivered.
+    /// When they were delivered.
     pub at: Time,
-    /// A flush pushed it out of the receive queue.
+    /// A flush pushed them out of the receive queue.
     pub forced: bool,
-    /// It took effect together with the one before, so the two have no order.
+    /// They took effect together with the delivery before, so they have no order with it.
     pub tied: bool,
 }
 
@@ -53,8 +48,8 @@ pub struct Accounts {
     /// Whether reordering is judged against each sender's order. If not, the caller knows the total
     /// order, and calls [`Self::count_reordered`].
     order_is_per_sender: bool,
-    /// The open slices by second, each with the `moment` of its latest delivery.
-    slices: BTreeMap<u32, (Slice, u64)>,
+    /// The few open slices in order, each with the `moment` of its latest delivery.
+    slices: Vec<(Slice, u64)>,
     /// What came from each sender, indexed by host.
     senders: Vec<Option<Sender>>,
     /// The host's totals so far.
@@ -84,7 +79,7 @@ impl Accounts {
             disturbances: ScheduledEvents::default(),
             event_starts: Vec::new(),
             order_is_per_sender,
-            slices: BTreeMap::new(),
+            slices: Vec::new(),
             senders: Vec::new(),
             record: HostRecord::default(),
             awaited: [0; _],
@@ -177,28 +172,50 @@ impl Accounts {
         }
     }
 
-    /// Records a delivery.
-    pub fn deliver(&mut self, Delivery { id, phase, due, at, forced, tied }: Delivery) {
-        let is_own = id.origin == self.me;
+    /// Records a delivery. `dues` says for each of its messages in which part of the trial it was due at
+    /// its sender, and when.
+    pub fn deliver(
+        &mut self,
+        Delivery { id: InputId { origin, tick: first }, at, forced, tied }: Delivery,
+        dues: impl ExactSizeIterator<Item = (Phase, Time)>,
+    ) {
+        let is_own = origin == self.me;
         self.moment += u64::from(!tied);
         if !is_own {
-            self.note_arrival(id, phase, due, at);
+            // Gaps and arrivals count even for messages that were due outside the window.
+            self.note_gap(at);
+            if let Some(slice) = self.slice(self.phase(at)) {
+                slice.arrived += dues.len() as u64;
+            }
         }
-        let Phase::Window(step) = phase else { return };
+        for (tick, (phase, due)) in (first.0..).map(Tick).zip(dues) {
+            let id = InputId { origin, tick };
+            if !is_own {
+                self.add_to_pair(id, phase, due, at);
+            }
+            if let Phase::Window(step) = phase {
+                self.add_to_slice(id, step, at.0 - due.0, forced);
+            }
+        }
+    }
+
+    #[inline]
+    fn add_to_slice(&mut self, id: InputId, step: Step, latency_ns: i64, forced: bool) {
         self.stop_awaiting(id.origin);
-        self.record.negative_latencies += u64::from(at < due);
-        let (moment, latency) = (self.moment, at.since(due));
+        self.record.negative_latencies += u64::from(latency_ns < 0);
+        let (is_own, moment, latency) =
+            (id.origin == self.me, self.moment, Time(latency_ns).since(Time(0)));
         let (slice, logged) = self.slice_of(step);
         slice.applied += 1;
         slice.forced += u64::from(forced);
         slice.order.push(id, std::mem::replace(logged, moment) == moment);
-        let of_step = &mut slice.steps[step.position()];
+        let (of_step, phase) = (&mut slice.steps[step.position()], Phase::Window(step));
         if is_own {
             of_step.own_latency.add(latency);
             self.log_sample(phase, || Sample::Returned {
                 series: Series::Own,
                 tick: id.tick,
-                latency_ns: at.0 - due.0,
+                latency_ns,
             });
             return self.record.own_latency.record(latency);
         }
@@ -208,11 +225,8 @@ impl Accounts {
         slice.latency.record(latency);
         if let Some(place) = self.sampled {
             self.sampled = Some(place + 1);
-            self.log_sample(phase, || Sample::Delivered { id, latency_ns: at.0 - due.0, place });
+            self.log_sample(phase, || Sample::Delivered { id, latency_ns, place });
         }
-        let pair = self.pair(id.origin);
-        pair.record(id.tick, latency);
-        pair.least_ns = Some(pair.least_ns.unwrap_or(i64::MAX).min(at.0 - due.0));
     }
 
     /// The receive queue dropped a message from `origin`.
@@ -257,13 +271,13 @@ impl Accounts {
     /// Removes the earliest slice if its second `is_over`. A later delivery for that second starts
     /// another slice.
     pub fn take_slice(&mut self, is_over: impl Fn(u32) -> bool) -> Option<Slice> {
-        Some(self.slices.first_entry().filter(|first| is_over(*first.key()))?.remove().0)
+        is_over(self.slices.first()?.0.second).then(|| self.slices.remove(0).0)
     }
 
     /// The slices that were not taken yet, and the totals.
     pub fn finish(mut self) -> (Vec<Slice>, Vec<PairRecord>, HostRecord) {
         self.note_gap(Time(i64::MAX));
-        let slices = self.slices.into_values().map(|(slice, _)| slice).collect();
+        let slices = self.slices.into_iter().map(|(slice, _)| slice).collect();
         let mut pairs = Vec::new();
         for Sender { mut pair, outcomes, .. } in self.senders.into_iter().flatten() {
             pair.failovers = outcomes.failovers(&self.event_starts, self.window.end);
@@ -272,22 +286,22 @@ impl Accounts {
         (slices, pairs, self.record)
     }
 
-    /// Updates the figures that count every arrival, even of a message that was due outside the
-    /// window.
-    fn note_arrival(&mut self, id: InputId, phase: Phase, due: Time, at: Time) {
-        self.note_gap(at);
-        if let Some(slice) = self.slice(self.phase(at)) {
-            slice.arrived += 1;
-        }
+    #[inline]
+    fn add_to_pair(&mut self, id: InputId, phase: Phase, due: Time, at: Time) {
         let is_reordered = self.sender(id.origin).reordering.is_reordered(id.tick.0.into());
         if is_reordered && self.order_is_per_sender {
             self.count_reordered(id, phase);
         }
-        if let Some(Sender { pair, outcomes, .. }) = &mut self.senders[id.origin.index()]
-            && phase != Phase::Drain
-        {
+        let Some(Sender { pair, outcomes, .. }) = &mut self.senders[id.origin.index()] else {
+            return;
+        };
+        if phase != Phase::Drain && !self.event_starts.is_empty() {
             pair.recovery.note(&self.disturbances, due, at);
             outcomes.add(&self.event_starts, due, at);
+        }
+        if let Phase::Window(_) = phase {
+            pair.record(id.tick, at.since(due));
+            pair.least_ns = Some(pair.least_ns.unwrap_or(i64::MAX).min(at.0 - due.0));
         }
     }
 
@@ -302,6 +316,7 @@ impl Accounts {
         self.awaited[series as usize] = self.awaited(series).saturating_sub(1);
     }
 
+    #[inline]
     fn sender(&mut self, from: HostId) -> &mut Sender {
         if self.senders.len() <= from.index() {
             self.senders.resize_with(from.index() + 1, || None);
@@ -313,8 +328,18 @@ impl Accounts {
         })
     }
 
+    #[inline]
     fn slice_of(&mut self, step: Step) -> &mut (Slice, u64) {
         let second = step.second();
-        self.slices.entry(second).or_insert_with(|| (Slice { second, ..Slice::default() }, 0))
+        let known = self.slices.iter().rposition(|(slice, _)| slice.second == second);
+        let position = known.unwrap_or_else(|| self.open_slice(second));
+        &mut self.slices[position]
+    }
+
+    #[cold]
+    fn open_slice(&mut self, second: u32) -> usize {
+        let position = self.slices.partition_point(|(slice, _)| slice.second < second);
+        self.slices.insert(position, (Slice { second, ..Slice::default() }, 0));
+        position
     }
 }

@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use paddlebench_model::Statistic;
@@ -10,7 +11,7 @@ pub const RESOLUTION_NS: u64 = 16;
 const PRECISION: u32 = 10;
 /// 36 years.
 const MAX_NS: u64 = 1 << 60;
-/// Buckets in a page: one cache line.
+/// Buckets in a page.
 const PAGE: usize = 16;
 
 /// An HDR histogram of durations, which grows to hold any of them.
@@ -23,17 +24,21 @@ pub struct Distribution {
     /// For each page from `first_page` on: its index in `pages` plus one, or 0 if it has no
     /// samples.
     directory: Vec<u16>,
-    pages: Vec<[u32; PAGE]>,
+    /// A byte for each bucket, which is 0 only if it has no samples. `carried` has the rest of its count.
+    pages: Vec<[u8; PAGE]>,
+    carried: BTreeMap<usize, u32>,
     count: u64,
 }
 
 impl Distribution {
     /// Adds one sample.
+    #[inline]
     pub fn record(&mut self, time: Duration) {
         self.record_many(time, 1);
     }
 
     /// Adds several equal samples.
+    #[inline]
     pub fn record_many(&mut self, time: Duration, count: u32) {
         self.add(bucket_of(time.as_nanos().min(MAX_NS.into()) as u64), count);
     }
@@ -42,7 +47,7 @@ impl Distribution {
     /// causes no page fault.
     pub(crate) fn reserve(&mut self) {
         let (pages, entries) = (self.pages.len(), self.directory.len());
-        self.pages.resize(pages.max(12), [u32::MAX; PAGE]);
+        self.pages.resize(pages.max(16), [u8::MAX; PAGE]);
         self.pages.truncate(pages);
         self.directory.resize(entries.max(80), u16::MAX);
         self.directory.truncate(entries);
@@ -103,6 +108,7 @@ impl Distribution {
         self.buckets().map(|(bucket, count)| (span_of(bucket).0, count))
     }
 
+    #[inline]
     fn add(&mut self, bucket: usize, count: u32) {
         let page = bucket / PAGE;
         let slot = match self.directory.get(page.wrapping_sub(self.first_page)) {
@@ -110,9 +116,18 @@ impl Distribution {
             _ => self.add_page(page),
         };
         let held = &mut self.pages[usize::from(slot) - 1][bucket % PAGE];
-        let added = count.min(u32::MAX - *held);
-        *held += added;
-        self.count += u64::from(added);
+        match u8::try_from(count.saturating_add((*held).into())) {
+            Ok(sum) => (*held, self.count) = (sum, self.count + u64::from(count)),
+            Err(_) => {
+                let (before, carried) = (
+                    u32::from(std::mem::replace(held, 1)),
+                    self.carried.entry(bucket).or_default(),
+                );
+                let added = count.min((u32::MAX - *carried).saturating_sub(before));
+                (*carried, self.count) =
+                    (carried.saturating_add(before + added - 1), self.count + u64::from(added));
+            }
+        }
     }
 
     #[cold]
@@ -131,7 +146,13 @@ impl Distribution {
         let pages = (self.first_page..).zip(&self.directory).filter(|(_, slot)| **slot > 0);
         let buckets =
             pages.flat_map(|(page, slot)| (page * PAGE..).zip(self.pages[usize::from(*slot) - 1]));
-        buckets.filter(|(_, count)| *count > 0)
+        let mut carried = self.carried.iter().peekable();
+        buckets.filter(|(_, held)| *held > 0).map(move |(bucket, held)| {
+            let rest = carried
+                .next_if(|(its_bucket, _)| **its_bucket == bucket)
+                .map_or(0, |(_, rest)| *rest);
+            (bucket, rest.saturating_add(held.into()))
+        })
     }
 }
 

@@ -25,34 +25,53 @@ impl Reordering {
 /// The order in which one player applied some inputs, packed small. Logs can be joined end to end.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct OrderLog {
+    /// Runs of one player's consecutive inputs, each tied to the one before. A run ends in its length.
     #[serde(with = "serde_bytes")]
     entries: Vec<u8>,
+    /// The input that would continue the last run.
+    #[serde(skip)]
+    next: Option<InputId>,
     /// On request, the single messages too.
     pub samples: Vec<Sample>,
 }
 
 impl OrderLog {
     /// Adds a delivery. A `tied` one took effect together with the previous one.
+    #[inline]
     pub fn push(&mut self, id: InputId, tied: bool) {
-        let entry = (u32::from(id.origin.0) << 1 | u32::from(tied), id.tick.0);
-        self.entries
-            .extend_from_slice(postcard::to_slice(&entry, &mut [0; 10]).expect("it is two words"));
+        let continues =
+            self.next.replace(InputId { tick: Tick(id.tick.0.wrapping_add(1)), ..id }) == Some(id);
+        match self.entries.last_mut() {
+            Some(length) if tied && continues && *length < u8::MAX => *length += 1,
+            _ => {
+                let run = (u32::from(id.origin.0) << 1 | u32::from(tied), id.tick.0, 1u8);
+                self.entries.extend_from_slice(
+                    postcard::to_slice(&run, &mut [0; 11]).expect("it is three numbers"),
+                );
+            }
+        }
     }
 
     /// Adds a later log to the end of this one.
     pub fn append(&mut self, later: Self) {
         self.entries.extend(later.entries);
+        self.next = None;
     }
 
     /// Each input with the number of the instant at which it took effect. Tied inputs share one.
     pub fn moments(&self) -> impl Iterator<Item = (InputId, u32)> {
         let (mut rest, mut moment) = (&self.entries[..], 0);
-        std::iter::from_fn(move || {
-            let ((head, tick), after) = postcard::take_from_bytes::<(u32, u32)>(rest).ok()?;
-            rest = after;
-            moment += 1 - (head & 1);
-            Some((InputId { origin: HostId((head >> 1) as u16), tick: Tick(tick) }, moment))
-        })
+        let runs = std::iter::from_fn(move || {
+            let ((head, first, length), after) =
+                postcard::take_from_bytes::<(u32, u32, u8)>(rest).ok()?;
+            (rest, moment) = (after, moment + 1 - (head & 1));
+            let id = move |step| InputId {
+                origin: HostId((head >> 1) as u16),
+                tick: Tick(first.wrapping_add(step)),
+            };
+            Some((0..length.into()).map(move |step| (id(step), moment)))
+        });
+        runs.flatten()
     }
 }
 

@@ -94,6 +94,8 @@ pub enum Owner {
     Group(u32),
     /// Processes whose group cannot be told.
     Unknown,
+    /// The same in an agent that serves several hosts, where not even their host can be.
+    AnyHost,
 }
 
 /// What one owner's processes used between two readings.

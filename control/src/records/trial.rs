@@ -161,6 +161,8 @@ pub struct HostRecord {
     pub release_lateness: Distribution,
     /// The longest time by which the agent missed a timer.
     pub stall: Duration,
+    /// The lowest priority that its timed thread had from the start of the window on.
+    pub priority: Option<crate::Priority>,
     /// What the protocol sent and received in the window.
     pub traffic: Traffic,
     /// Datagrams and connections that lacked the run's credentials.

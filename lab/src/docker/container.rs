@@ -183,7 +183,11 @@ impl Template<'_> {
                 auto_remove: Some(true),
                 network_mode: Some(self.network.clone()),
                 cap_drop: words(&["ALL"]).filter(|_| own_image.is_none()),
-                cap_add: words(if self.is_privileged() { &["NET_ADMIN", "NET_RAW"] } else { &[] }),
+                cap_add: words(if self.is_privileged() {
+                    &["SYS_NICE", "NET_ADMIN", "NET_RAW"]
+                } else {
+                    &["SYS_NICE"]
+                }),
                 devices: with_tun.then(|| vec![tun]),
                 security_opt: words(&Vec::from_iter(security.into_iter().flatten())),
                 // A read-only root would include /etc/hosts.

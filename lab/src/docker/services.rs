@@ -27,8 +27,16 @@ impl Template<'_> {
     /// What the agent's container needs on a host that has a service.
     pub(super) fn beside_service(&self, mut body: Value, index: usize, service: &Service) -> Value {
         // To signal and measure another user's processes, and to handle their files.
-        let capabilities =
-            ["NET_ADMIN", "NET_RAW", "KILL", "SYS_PTRACE", "DAC_OVERRIDE", "CHOWN", "FOWNER"];
+        let capabilities = [
+            "SYS_NICE",
+            "NET_ADMIN",
+            "NET_RAW",
+            "KILL",
+            "SYS_PTRACE",
+            "DAC_OVERRIDE",
+            "CHOWN",
+            "FOWNER",
+        ];
         let more = json!({
             "Env": [format!("{CONTAINER_VARIABLE}=agent"), format!("TMPDIR={SCRATCH}/{index}")],
             "HostConfig": { "CapAdd": capabilities, "Init": false, "Mounts": [self.mount(COPIES, COPIES), self.mount(SCRATCH, SCRATCH)] },

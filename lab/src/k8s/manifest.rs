@@ -38,6 +38,7 @@ pub(super) fn pod(
     bundle: &Bundle,
     run: &str,
     index: usize,
+    with_priority: bool,
 ) -> serde_json::Result<Pod> {
     let host = &spec.hosts[index];
     let machine =
@@ -58,6 +59,9 @@ pub(super) fn pod(
         })
     };
     let mut container = agent(CONTAINER, "serve", security(spec.shaped, !spec.images.is_empty()));
+    if let Some(added) = container["securityContext"]["capabilities"]["add"].as_array_mut() {
+        added.extend(with_priority.then(|| "SYS_NICE".into()));
+    }
     // With these, the pod ends by itself when the controller does.
     (container["stdin"], container["stdinOnce"]) = (true.into(), true.into());
     if spec.shaped && spec.runs_programs {

@@ -80,10 +80,23 @@ async fn create_hosts(
     let failed = |index: usize, cause| Error::Start { host: spec.hosts[index].clone(), cause };
     let create = async |index: usize| {
         let bundle = &bundles[manifest::architecture(spec, &spec.hosts[index])];
-        let pod = manifest::pod(spec, bundle, run, index)
-            .map_err(|error| failed(index, error.to_string()))?;
-        tracing::debug!(host = spec.hosts[index], pod = pod.name_any(), "creating a pod");
-        cluster.pods.create(&PostParams::default(), &pod).await.map_err(|error| {
+        let try_create = async |with_priority| {
+            let pod = manifest::pod(spec, bundle, run, index, with_priority)
+                .map_err(|error| failed(index, error.to_string()))?;
+            tracing::debug!(
+                host = spec.hosts[index],
+                pod = pod.name_any(),
+                with_priority,
+                "creating a pod"
+            );
+            Ok(cluster.pods.create(&PostParams::default(), &pod).await)
+        };
+        // A cluster may allow shaping, and still not real-time priority.
+        let created = match try_create(spec.shaped).await? {
+            Err(error) if spec.shaped && forbids_shaping(&error) => try_create(false).await?,
+            outcome => outcome,
+        };
+        created.map_err(|error| {
             if spec.shaped && forbids_shaping(&error) {
                 Error::NoRoot(describe_refusal(&error))
             } else {

@@ -107,19 +107,15 @@ impl Client {
             }
             let first = std::mem::replace(awaited, Tick(ticks.end).max(*awaited));
             let origin = self.players[seat];
-            for id in (first.0..ticks.end).map(|tick| InputId { origin, tick: Tick(tick) }) {
-                if id.tick.0 < ticks.start {
-                    out.report(Event::Skipped(id));
-                    continue;
-                }
-                out.report(Event::Delivered {
-                    id,
-                    forced: false,
-                    tied: std::mem::replace(&mut tied, true),
-                });
-                if seat == self.seat {
-                    self.confirm(id, out);
-                }
+            let (id, applied) =
+                (|tick| InputId { origin, tick: Tick(tick) }, first.0.max(ticks.start)..ticks.end);
+            (first.0..applied.start).for_each(|tick| out.report(Event::Skipped(id(tick))));
+            if !applied.is_empty() {
+                let (count, tied) = (applied.len() as u32, std::mem::replace(&mut tied, true));
+                out.report(Event::DeliveredTogether { first: id(applied.start), count, tied });
+            }
+            if seat == self.seat {
+                applied.for_each(|tick| self.confirm(id(tick), out));
             }
         }
         Ok(())

@@ -104,10 +104,15 @@ impl Game {
 
     /// Each delivery at `host`: the input, its latency, and whether it was forced.
     pub(crate) fn deliveries(&self, host: HostId) -> Vec<(InputId, Duration, bool)> {
-        let delivery = |(now, event): &(Time, Event)| match *event {
-            Event::Delivered { id, forced, .. } => Some((id, now.since(self.due(id)), forced)),
-            _ => None,
+        let deliveries = |&(now, event): &(Time, Event)| {
+            let (InputId { origin, tick }, count, forced) = match event {
+                Event::Delivered { id, forced, .. } => (id, 1, forced),
+                Event::DeliveredTogether { first, count, .. } => (first, count, false),
+                _ => return Vec::new(),
+            };
+            let ids = (tick.0..tick.0 + count).map(|tick| InputId { origin, tick: Tick(tick) });
+            ids.map(|id| (id, now.since(self.due(id)), forced)).collect()
         };
-        self.events[host.index()].iter().filter_map(delivery).collect()
+        self.events[host.index()].iter().flat_map(deliveries).collect()
     }
 }

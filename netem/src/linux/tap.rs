@@ -18,9 +18,9 @@ use crate::{Error, IpHeader, LocalHost, Netlink, Shaper};
 
 /// A slot holds a whole packet, and the start of a batch.
 const SLOT_SIZE: usize = 2048;
-/// The rings of all hosts may be on one machine, so those of a large run have fewer slots.
-const SLOTS: [usize; 2] = [8192, 2048];
-const SMALL_RUN: usize = 16;
+/// The rings of all hosts may be on one machine, so those that serve no others share `ALL_SLOTS`.
+const SLOTS: std::ops::RangeInclusive<usize> = 256..=8192;
+const ALL_SLOTS: usize = 1 << 17;
 
 /// Where a shaper's packets can be seen on the programs' side of it.
 #[derive(Default)]
@@ -68,11 +68,13 @@ impl PacketTap {
         netlink: &Netlink,
         shaper: Option<&Shaper>,
         host: &LocalHost,
+        is_server: bool,
     ) -> Result<Self, Error> {
         let LocalHost { me, ref addresses, has_private_network } = *host;
         let points = shaper.map(Shaper::tap_points).transpose()?.unwrap_or_default();
         let mut interfaces = BTreeSet::new();
-        for peer in host.peers() {
+        // A private network has one interface.
+        for peer in host.peers().take(if has_private_network { 1 } else { usize::MAX }) {
             interfaces.insert(netlink.route_toward(addresses.data_socket(peer).ip()).await?);
         }
         let (mut hosts, mut hidden) = (BTreeMap::<IpAddr, Vec<HostId>>::new(), BTreeSet::new());
@@ -99,7 +101,8 @@ impl PacketTap {
                 devices.push((interface, Direction::In));
             }
         }
-        let slots = SLOTS[usize::from(addresses.ids().count() > SMALL_RUN)];
+        let sharers = if is_server { 1 } else { addresses.ids().count().next_power_of_two() };
+        let slots = (ALL_SLOTS / sharers).clamp(*SLOTS.start(), *SLOTS.end());
         Ok(Self {
             ring: PacketRing::open(&ip_on(&devices), SLOT_SIZE, slots)?,
             me,

@@ -51,10 +51,10 @@ impl Testbed {
         // A shell variable cannot be called `eu-west`, so it is also set as `eu_west`, unless that
         // would collide.
         let plain = |name: &str| name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+        let mut uses: BTreeMap<String, usize> = BTreeMap::new();
+        by_name.keys().for_each(|name| *uses.entry(plain(name)).or_default() += 1);
         for (name, addresses) in &by_name {
-            if *name != plain(name)
-                && by_name.keys().filter(|other| plain(other) == plain(name)).count() == 1
-            {
+            if *name != plain(name) && uses[&plain(name)] == 1 {
                 variables.insert(plain(name), addresses.join(" "));
             }
             variables.extend((!name.contains('=')).then(|| (name.clone(), addresses.join(" "))));
@@ -62,10 +62,11 @@ impl Testbed {
         variables.into_iter().map(|(name, value)| (format!("{PREFIX}{name}"), value)).collect()
     }
 
+    /// The `shared` variables, with those of one program.
     pub(crate) fn environment(
         &self,
+        shared: &BTreeMap<String, String>,
         scenario: &Scenario,
-        tick_rate: Rate,
         roles: &Roles,
         me: HostId,
         role: Option<&str>,
@@ -85,7 +86,7 @@ impl Testbed {
         ];
         let own = own.into_iter().chain(self.second_address(me).map(|ipv6| ("ADDR6", ipv6)));
         let own = own.map(|(name, value)| (format!("{PREFIX}{name}"), value));
-        self.shared_environment(scenario, tick_rate, roles).into_iter().chain(own).collect()
+        shared.clone().into_iter().chain(own).collect()
     }
 }
 

@@ -59,7 +59,8 @@ impl<'a> Instance<'a> {
         for (host, program) in &programs {
             roles.entry(*host).or_default().extend(program.role.as_deref());
         }
-        let mut instances = Vec::new();
+        let (mut instances, shared) =
+            (Vec::new(), testbed.shared_environment(scenario, trial.tick_rate(), &roles));
         let report_bytes = (ALL_REPORT_PIPES / programs.len().max(1))
             .clamp(*REPORT_PIPE.start(), *REPORT_PIPE.end());
         for &(host, program) in &programs {
@@ -74,8 +75,8 @@ impl<'a> Instance<'a> {
             let uploads = scenario.uploads(host, Some(program));
             let work_folder = testbed.work_folder(host, uploads, scenario.directory()).await?;
             let ours = testbed.environment(
+                &shared,
                 scenario,
-                trial.tick_rate(),
                 &roles,
                 host,
                 program.role.as_deref(),

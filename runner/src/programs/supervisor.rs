@@ -87,8 +87,8 @@ impl<'a> ProgramSupervisor<'a> {
         let timeout = self.trial.point.options.time("ready_timeout");
         let unready = Vec::from_iter((0..self.instances.len()).filter(|it| !self.is_ready(*it)));
         let unready_roles =
-            Vec::from_iter(unready.iter().filter_map(|it| self.instances[*it].role()));
-        let unstarted_roles = Vec::from_iter(
+            BTreeSet::from_iter(unready.iter().filter_map(|it| self.instances[*it].role()));
+        let unstarted_roles = BTreeSet::from_iter(
             self.instances.iter().filter(|it| it.started.is_none()).filter_map(Instance::role),
         );
         for &index in &unready {
@@ -229,6 +229,11 @@ impl<'a> ProgramSupervisor<'a> {
             }
         }
         Ok(records.announce_windows(hosts).await?)
+    }
+
+    /// Whether a program on this host is told when to tick.
+    pub(crate) fn has_ticks_on(&self, host: HostId) -> bool {
+        self.instances.iter().any(|it| it.host == host && !it.program.is_plain())
     }
 
     /// How long the window lasted, once that is known.

@@ -31,6 +31,8 @@ pub(crate) struct TrialFiles {
     artifacts: BTreeMap<u32, PathBuf>,
     /// By [`Job::summary_folder`], the files that numbers are read from. They are not kept.
     summaries: BTreeMap<u32, Vec<u8>>,
+    /// Whether programs may have opened files unseen.
+    is_partial: bool,
     /// The files that were uploaded, started or opened.
     pub(crate) used: BTreeSet<PathBuf>,
 }
@@ -49,7 +51,9 @@ impl TrialFiles {
         // They would be those of an earlier attempt.
         let _ = fs::remove_dir_all(&folder);
         let mut workspaces: BTreeMap<HostId, Workspace> = BTreeMap::new();
-        let (mut uploads, here) = (BTreeSet::new(), std::sync::OnceLock::new());
+        let (mut uploads, mut watched_roles, here) =
+            (BTreeSet::new(), BTreeSet::new(), std::sync::OnceLock::new());
+        let mut watched_hosts = BTreeSet::new();
         for Instance { host, program, number, job, .. } in instances {
             self.artifacts.insert(*number, folder.join(program_file_name(trial, *host, program)));
             uploads.extend(trial.scenario.uploads(*host, Some(program)));
@@ -59,6 +63,13 @@ impl TrialFiles {
                     *workspace = here
                         .get_or_init(|| of_this_machine(checkout, directory, trial.repeat == 1))
                         .clone();
+                    // A user may have only 128 watchers, so in a crowd one host stands for its role.
+                    if watched_roles.insert(&program.role) || instances.len() <= crate::SMALL_RUN {
+                        watched_hosts.insert(*host);
+                    }
+                    if !watched_hosts.contains(host) {
+                        self.is_partial |= workspace.watch.take().is_some();
+                    }
                     let program = checkout.find_program(
                         &program.command[0],
                         directory,
@@ -90,7 +101,7 @@ impl TrialFiles {
     pub(crate) async fn collect(&mut self, testbed: &mut Testbed) -> Result<(), TrialError> {
         let hosts = Vec::from_iter(std::mem::take(&mut self.hosts));
         testbed.hosts.ask_each(&hosts, Request::EndPrograms).await?;
-        let mut is_partial = false;
+        let mut is_partial = self.is_partial;
         for reply in testbed.hosts.ask_each(&hosts, Request::ReadOpened).await?.into_values() {
             let Reply::Opened(opened) = reply else { continue };
             // In a worktree, `.git` is a file that names the side.

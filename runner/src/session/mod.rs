@@ -89,7 +89,8 @@ impl<'a> LabSession<'a> {
         let mut session =
             Self { testbed, target, scenario, network, opened, recording, roles, shaped, programs };
         if out.is_some() {
-            session.shaped.probe_unshaped(session.testbed).await?;
+            let edges = Layout::mesh(scenario.hosts.ids().collect()).edges;
+            session.shaped.probe_unshaped(session.testbed, &edges).await?;
         }
         let links = session.shape().await?;
         session.start_services().await?;
@@ -151,12 +152,13 @@ impl<'a> LabSession<'a> {
         terminal: Option<(TerminalSize, String)>,
     ) -> Result<u32, Error> {
         let base_env = self.is_on_this_machine().then_some(caller.env);
+        let shared = self.environment();
         let Self { testbed, scenario, .. } = self;
         let folder =
             testbed.work_folder(host, scenario.uploads(host, None), &caller.folder).await?;
         let mut env = Vec::from_iter(testbed.environment(
+            &shared,
             scenario,
-            scenario.tick_rate,
             &self.roles,
             host,
             None,

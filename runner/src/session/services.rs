@@ -30,8 +30,8 @@ impl LabSession<'_> {
         for instance @ (host, program) in point.instances(&scenario.hosts) {
             if program.is_service() && !program.mode.is_timed() {
                 let ours = self.testbed.environment(
+                    &self.environment(),
                     scenario,
-                    scenario.tick_rate,
                     &self.roles,
                     host,
                     program.role.as_deref(),

@@ -172,14 +172,11 @@ impl InMemoryHosts {
             if behaviour != Behaviour::NeverDrains || tick + 1 < ticks.end {
                 let (id, at) =
                     (InputId { origin, tick: Tick(tick) }, Time(0) + self.delay_from(origin));
-                accounts.deliver(Delivery {
-                    id,
-                    phase: Phase::Window(Default::default()),
-                    due: Time(0),
-                    at,
-                    forced: false,
-                    tied: false,
-                });
+                let phase = Phase::Window(Default::default());
+                accounts.deliver(
+                    Delivery { id, at, forced: false, tied: false },
+                    [(phase, Time(0))].into_iter(),
+                );
             }
         }
         let (slices, pairs, mut record) = accounts.finish();

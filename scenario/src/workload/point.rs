@@ -72,6 +72,16 @@ impl Point {
         program.count.is_some() && !serves && (program.mode.is_timed() || !program.is_service())
     }
 
+    /// The hosts of the programs that serve others, apart from bots.
+    pub fn servers(&self, hosts: &Hosts) -> Vec<HostId> {
+        let serves = |program: &Program| self.is_server(program) && !self.is_bots(program);
+        self.instances(hosts)
+            .into_iter()
+            .filter(|(_, it)| serves(it))
+            .map(|(host, _)| host)
+            .collect()
+    }
+
     /// Who plays, and which hosts are connected. A plain program can talk to any host, such as by a
     /// ping, so then they all are.
     pub fn layout(&self, hosts: &Hosts, delays: Delays) -> Layout {

@@ -91,18 +91,17 @@ impl EventLoop {
         Ok(outcome)
     }
 
-    /// Gives the thread the busy-waiting and the priority of all its engines together.
+    /// Gives the thread the busy-waiting of all its engines together.
     pub(super) fn adapt_to_engines(&mut self) {
-        let (mut spin, mut load, mut count) = (Spin::default(), 0, 0u32);
+        let (mut spin, mut count) = (Spin::default(), 0u32);
         for engine in self.engines.iter().flatten() {
             spin = Spin {
                 lead: spin.lead.max(engine.spin.lead),
                 share: spin.share + engine.spin.share,
             };
-            (load, count) = (load + engine.load(), count + 1);
+            count += 1;
         }
         self.lateness.set(spin);
-        self.lateness.prioritise(load);
         self.timer_spacing =
             MAX_TIMER_SPACING.min(TIMER_SPACING_PER_HOST * count.saturating_sub(1));
     }

@@ -1,8 +1,8 @@
 use std::io;
 use std::sync::Arc;
 
-use paddlebench_control::{Membership, Outbound, Reply};
-use paddlebench_netcode::{HostId, Layout};
+use paddlebench_control::{Membership, Outbound, Priority, Reply};
+use paddlebench_netcode::{HostId, Layout, Time};
 use tokio::sync::oneshot;
 
 use super::threads::{Threads, TimedThread};
@@ -65,6 +65,11 @@ impl EngineHandle {
                 namespace.enter().and_then(|()| event_loop.with_engine(slot, task))
             })
             .await
+    }
+
+    /// The lowest priority that its thread has had from then on.
+    pub(crate) fn priority_since(&self, time: Time) -> Priority {
+        self.thread.priority.lowest_since(time)
     }
 
     pub(crate) async fn failure(&mut self) -> io::Error {

@@ -4,8 +4,6 @@ use std::time::Duration;
 
 use paddlebench_control::Spin;
 use paddlebench_netcode::Time;
-use rustix::process::{getpriority_process, setpriority_process};
-use rustix::thread::gettid;
 
 /// The most busy-waiting time that can be saved up for a burst of deadlines.
 const MAX_SPIN_BUDGET: Duration = Duration::from_millis(10);
@@ -20,22 +18,11 @@ pub(super) struct LatenessTracker {
     is_spinning: bool,
     /// A running estimate of the lower quartile of how late timers wake the engine.
     wake_cost: Duration,
-    base_niceness: Option<i32>,
 }
 
 impl LatenessTracker {
     pub(super) fn set(&mut self, spin: Spin) {
         (self.spin, self.spin_budget) = (spin, MAX_SPIN_BUDGET);
-    }
-
-    /// Raises the thread's priority with the number of hosts that it does work for. A server would
-    /// starve on an equal share of a machine's cores. Without the privilege, this does nothing.
-    pub(super) fn prioritise(&mut self, hosts: usize) {
-        let thread = Some(gettid());
-        let usual =
-            *self.base_niceness.get_or_insert_with(|| getpriority_process(thread).unwrap_or(0));
-        // Three steps about double a thread's weight.
-        let _ = setpriority_process(thread, usual - 3 * hosts.max(1).ilog2() as i32);
     }
 
     /// When to wake for something that has to happen at `due`.

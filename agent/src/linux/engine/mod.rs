@@ -6,7 +6,6 @@ mod handle;
 mod lateness;
 mod port;
 mod prober;
-mod scheduling;
 mod threads;
 mod wake_timer;
 
@@ -63,8 +62,6 @@ pub(crate) struct Engine {
     prober: Prober,
     node: Option<Node>,
     spin: Spin,
-    /// How many hosts it does work for: all its neighbours if it is a hub, and else one.
-    served: usize,
     connect_by: Option<Time>,
     awaits_drain: bool,
     dropped_before: u64,
@@ -112,7 +109,6 @@ impl Engine {
             prober: Prober::default(),
             node: None,
             spin: Spin::default(),
-            served: 1,
             connect_by: None,
             awaits_drain: false,
             dropped_before: 0,
@@ -145,8 +141,6 @@ impl Engine {
     pub(crate) fn prepare(&mut self, preparation: Preparation) -> Result<(), Box<dyn Error>> {
         let registry = self.registry.clone().ok_or("the engine has no thread")?;
         let sockets = Sockets { registry, first_token: self.slot * TOKENS + FIRST_TCP };
-        let (layout, me) = (&preparation.setup.layout, self.member.me);
-        self.served = if layout.hub == Some(me) { layout.neighbours(me).len() } else { 1 };
         self.node = Some(Node::new(&self.member, preparation, Some(sockets))?);
         self.dropped_before = self.port.dropped();
         Ok(())
@@ -204,15 +198,7 @@ impl Engine {
     pub(crate) fn reset(&mut self) {
         self.stop();
         (self.node, self.forwarder, self.datagram_shaper, self.connect_by) = Default::default();
-        (self.is_monitored, self.served) = (false, 1);
-    }
-
-    /// How many hosts' worth of work it may have to do.
-    fn load(&self) -> usize {
-        // If the shaper had only an equal share beside busy programs, it would drop their packets.
-        let shapes_programs =
-            self.forwarder.is_some() && (self.is_monitored || self.node.is_none());
-        if shapes_programs { 8 } else { self.served }
+        self.is_monitored = false;
     }
 
     /// Registers its sockets with a thread, or with none. TCP connections do not move with it.
@@ -245,7 +231,8 @@ impl Engine {
         let earliest = |times: &[Option<Time>]| {
             times.iter().flatten().copied().fold(Deadlines::NEVER, Time::min)
         };
-        let exact = earliest(&[tick, release.map(|due| Time(0) + due)]);
+        let timed_tick = tick.filter(|_| self.node.as_ref().is_some_and(Node::times_ticks));
+        let exact = earliest(&[timed_tick, release.map(|due| Time(0) + due)]);
         let any = earliest(&[
             Some(exact),
             tick.map(|_| now + MAX_SLEEP),
@@ -359,9 +346,11 @@ impl Engine {
         if self.connect_by.take_if(|by| *by <= now || node.unconnected().is_empty()).is_some() {
             reply(Reply::Unconnected(node.unconnected()));
         }
-        if self.awaits_drain && node.give_up(now) {
+        if self.awaits_drain
+            && let Some(why) = node.give_up(now)
+        {
             self.awaits_drain = false;
-            reply(Reply::GaveUp);
+            reply(why);
         }
         if self.awaits_drain && node.is_drained() {
             self.awaits_drain = false;

@@ -7,12 +7,12 @@ use std::io::{self, Write};
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
 
 use mio::{Poll, Waker};
-use paddlebench_control::{Outbound, Reply};
+use paddlebench_control::{Outbound, Priority, Reply};
 use paddlebench_netcode::{HostId, Layout};
 use tokio::sync::oneshot;
 
 use super::event_loop::{EventLoop, WAKER};
-use super::scheduling;
+use crate::linux::priority::{self, Watched};
 use crate::node::RecordingWork;
 
 /// An agent with fewer hosts may share the machine with many others, which would all choose the same
@@ -34,6 +34,7 @@ type Task = Box<dyn FnOnce(&mut EventLoop) + Send>;
 pub(super) struct TimedThread {
     tasks: mpsc::Sender<Task>,
     waker: Arc<Waker>,
+    pub(super) priority: Watched,
 }
 
 pub(super) struct RecordingJob {
@@ -74,14 +75,16 @@ impl TimedThread {
         let poll = Poll::new()?;
         let waker = Arc::new(Waker::new(poll.registry(), WAKER)?);
         let mut event_loop = EventLoop::new(poll)?;
-        let (tasks, queue) = mpsc::channel::<Task>();
+        let ((tasks, queue), (started, has_started)) = (mpsc::channel::<Task>(), mpsc::channel());
         std::thread::Builder::new().name("engine".to_owned()).spawn(move || {
-            if let Err(error) = scheduling::shorten_time_slice() {
-                tracing::debug!("cannot shorten the time slice: {error}");
-            }
-            if let Some(Err(error)) = core.map(scheduling::pin_to_core) {
+            let priority = Watched::raise_this_thread();
+            // The kernel itself moves a real-time thread to a core that is free.
+            let core =
+                core.filter(|_| priority.lowest_since(crate::clock::now()) < Priority::RealTime);
+            if let Some(Err(error)) = core.map(priority::pin_to_core) {
                 tracing::debug!("cannot pin a timed thread: {error}");
             }
+            let _ = started.send(priority);
             loop {
                 match event_loop.turn() {
                     Ok(false) => {}
@@ -93,7 +96,7 @@ impl TimedThread {
                 }
             }
         })?;
-        Ok(Self { tasks, waker })
+        Ok(Self { tasks, waker, priority: has_started.recv().map_err(io::Error::other)? })
     }
 
     pub(super) fn is(&self, other: &Self) -> bool {
@@ -122,9 +125,7 @@ impl RecordingJob {
 fn spawn_recording_thread() -> io::Result<mpsc::Sender<RecordingJob>> {
     let (jobs, queue) = mpsc::channel();
     std::thread::Builder::new().name("recorder".to_owned()).spawn(move || {
-        if let Err(error) = scheduling::run_only_when_idle() {
-            tracing::debug!("cannot lower the recorder's priority: {error}");
-        }
+        priority::run_only_when_idle();
         queue.into_iter().for_each(RecordingJob::run);
     })?;
     Ok(jobs)

@@ -30,7 +30,14 @@ impl Files {
             statvfs(&base)
                 .ok()
                 .filter(|mount| !mount.f_flag.contains(StatVfsMountFlags::NOEXEC))?;
-            let root = base.join(format!("{FOLDER_PREFIX}{}", owner::this_process()));
+            // Each host of a shared agent has its own thread.
+            let thread = (!super::children::is_main_thread())
+                .then(|| format!("+{}", rustix::thread::gettid().as_raw_pid()));
+            let root = base.join(format!(
+                "{FOLDER_PREFIX}{}{}",
+                owner::this_process(),
+                thread.unwrap_or_default()
+            ));
             fs::create_dir(&root).ok()?;
             fs::set_permissions(&root, Permissions::from_mode(0o711))
                 .ok()

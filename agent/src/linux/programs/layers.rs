@@ -171,7 +171,7 @@ impl Drop for Layers {
 
 /// The outermost mount points below `folder`.
 fn mounts_under(folder: &Path) -> io::Result<Vec<PathBuf>> {
-    let all = procfs::process::Process::myself()
+    let all = crate::linux::namespace::this_thread()
         .and_then(|it| it.mountinfo())
         .map_err(io::Error::other)?;
     let paths = all

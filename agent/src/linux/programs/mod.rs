@@ -3,6 +3,7 @@
 mod artifacts;
 mod backlog;
 mod calls;
+pub(crate) mod children;
 mod files;
 mod interference;
 mod job;
@@ -22,6 +23,7 @@ mod workspace;
 use std::collections::BTreeMap;
 use std::io;
 use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
 
 use paddlebench_control::{
     Fault, FilePart, Job, OpenedFiles, Outbound, REPORT_VARIABLE, Reply, SCRATCH_VARIABLE,
@@ -38,11 +40,14 @@ use self::interference::Interference;
 use self::job::{Condition, JobTask, Reporter};
 use self::preexisting::PreexistingChildren;
 use self::reports::ReportPipe;
-use self::spawner::ProcessSpec;
+use self::spawner::{ProcessSpec, Spawner};
 use self::workspace::Workspace;
 use crate::clock;
 
-pub(crate) use self::spawner::{Reaped, Spawner};
+pub(crate) use self::spawner::group_of_orphan;
+
+/// Held while a host ends the programs, so that no other goes on before they are gone.
+static ENDING: Mutex<()> = Mutex::new(());
 
 pub(crate) struct Programs {
     replies: Outbound<Reply>,
@@ -56,7 +61,6 @@ pub(crate) struct Programs {
     pub(crate) may_mount: bool,
     spawner: Spawner,
     pub(crate) interference: Interference,
-    has_launched: bool,
     preexisting_children: PreexistingChildren,
 }
 
@@ -78,7 +82,6 @@ impl Programs {
             may_mount: false,
             spawner: Spawner::new(),
             interference: Interference::default(),
-            has_launched: false,
             preexisting_children: PreexistingChildren::find(),
         }
     }
@@ -96,7 +99,7 @@ impl Programs {
     }
 
     pub(super) fn as_subject(&self) -> super::usage::Subject {
-        super::usage::Subject::Programs(self.spawner.clone(), self.preexisting_children.0.clone())
+        super::usage::Subject::Programs(self.preexisting_children.0.clone())
     }
 
     pub(crate) fn check_terminal() -> io::Result<()> {
@@ -173,15 +176,17 @@ impl Programs {
     }
 
     pub(crate) fn reap(&mut self) {
-        self.spawner.reap(|ended| self.preexisting_children.forget(ended));
+        children::reap(|ended| self.preexisting_children.forget(ended));
     }
 
+    /// It ends the processes of all the agent's hosts, which one search then finds.
     pub(crate) fn end_all(&mut self) {
         for job in std::mem::take(&mut self.jobs).into_values() {
             job.task.abort();
         }
         self.faults.clear();
-        if std::mem::take(&mut self.has_launched) {
+        let _ending = ENDING.lock().unwrap_or_else(PoisonError::into_inner);
+        if children::take_has_adopted() {
             self.preexisting_children.end_other_descendants();
         }
     }
@@ -218,7 +223,6 @@ impl Programs {
             Some(schedule) => tokio::spawn(task.run_calls(schedule)),
             None => tokio::spawn(task.run(job.start, job.ready)),
         };
-        self.has_launched = true;
         self.jobs.retain(|_, job| !job.task.is_finished());
         self.jobs.insert(number, JobHandle { group: job.group, orders, condition, task });
     }

@@ -6,7 +6,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use paddlebench_control::{FromProgram, ReadyProbe};
-use procfs::net::{self, TcpState};
+use procfs::net::TcpState;
 
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
@@ -15,6 +15,7 @@ use super::calls::call;
 use super::job::Reporter;
 use super::spawner::{ProcessSpec, Spawner};
 use crate::clock;
+use crate::linux::namespace::this_thread;
 
 const PORT_INTERVAL: Duration = Duration::from_millis(20);
 const HTTP_INTERVAL: Duration = Duration::from_millis(100);
@@ -71,14 +72,16 @@ async fn status(address: SocketAddr, request: &str) -> io::Result<u16> {
 }
 
 fn is_listening(port: u16) -> bool {
-    let mut sockets = [net::tcp(), net::tcp6()].into_iter().flatten().flatten();
+    let mut sockets =
+        this_thread().into_iter().flat_map(|it| [it.tcp(), it.tcp6()]).flatten().flatten();
     sockets.any(|it| it.local_address.port() == port && it.state == TcpState::Listen)
 }
 
 /// A UDP socket receives on its port whether or not it is connected.
 fn is_bound(port: u16) -> bool {
-    [net::udp(), net::udp6()]
+    this_thread()
         .into_iter()
+        .flat_map(|it| [it.udp(), it.udp6()])
         .flatten()
         .flatten()
         .any(|it| it.local_address.port() == port)

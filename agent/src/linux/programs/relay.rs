@@ -10,9 +10,10 @@ use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::backlog::{self, Backlog};
+use super::children::Exit;
 use super::job::{JobTask, Reporter};
 use super::reports::ReportPipe;
-use super::spawner::{Exit, Process};
+use super::spawner::Process;
 use super::terminal;
 use crate::clock;
 

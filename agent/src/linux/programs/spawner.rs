@@ -1,6 +1,5 @@
-//! Starts processes, signals them by group, and tells when and how each has ended.
+//! Starts one host's processes, and signals them by group.
 
-use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io;
 use std::os::fd::OwnedFd;
@@ -8,21 +7,16 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use paddlebench_control::{Ending, POD_VARIABLE, TerminalSize};
-use paddlebench_netcode::Time;
+use paddlebench_control::{NAMESPACES_VARIABLE, POD_VARIABLE, TerminalSize};
 use paddlebench_orphans::{TAG, owner, process};
-use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use rustix::process::{Pid, Signal, kill_process};
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 use tokio::sync::oneshot;
 
+use super::children::{self, Exit};
 use super::launcher::{Launcher, Order};
 use super::login::Login;
 use super::terminal;
-use crate::clock;
-
-use std::os::unix::process::ExitStatusExt;
-use std::process::ExitStatus;
-use std::time::Duration;
 
 /// Marks every process of a group, including those that leave their process group.
 const GROUP_VARIABLE: &str = "PADDLEBENCH_GROUP";
@@ -52,26 +46,9 @@ pub(super) struct Process {
     pub(super) exit: oneshot::Receiver<Exit>,
 }
 
-pub(super) struct Exit {
-    pub(super) ending: Ending,
-    pub(super) at: Time,
-    /// Whether a fault killed it.
-    pub(super) is_planned: bool,
-}
-
-/// Clones share one list of processes.
+/// Clones share their settings.
 #[derive(Clone)]
-pub(crate) struct Spawner(Arc<Mutex<State>>);
-
-/// What a child of the agent had used when it ended, with the children that it waited for.
-pub(crate) struct Reaped {
-    pub(crate) id: i32,
-    /// `None` for an orphan.
-    pub(crate) group: Option<u32>,
-    pub(crate) cpu: Duration,
-    /// The kernel counts the agent's own peak in, as that of the process before its `exec`.
-    pub(crate) peak_memory: u64,
-}
+pub(super) struct Spawner(Arc<Mutex<State>>);
 
 struct State {
     agent: String,
@@ -79,28 +56,11 @@ struct State {
     login: Option<Login>,
     /// Only on a host that has a service.
     launcher: Option<Launcher>,
-    /// By process id.
-    children: BTreeMap<i32, Child>,
-    /// Kept only while someone takes them.
-    reaped: Option<Vec<Reaped>>,
-}
-
-struct Child {
-    group: u32,
-    is_killed: bool,
-    exit_codes: Vec<i32>,
-    ended: oneshot::Sender<Exit>,
 }
 
 impl Spawner {
     pub(super) fn new() -> Self {
-        let state = State {
-            agent: owner::this_process(),
-            login: None,
-            launcher: None,
-            children: BTreeMap::new(),
-            reaped: None,
-        };
+        let state = State { agent: owner::this_process(), login: None, launcher: None };
         Self(Arc::new(Mutex::new(state)))
     }
 
@@ -152,24 +112,18 @@ impl Spawner {
             if let Some(variables) = &spec.base_env {
                 command.env_clear().envs(variables.iter().cloned());
             }
-            command.env_remove(POD_VARIABLE).current_dir(&spec.folder);
+            command
+                .env_remove(POD_VARIABLE)
+                .env_remove(NAMESPACES_VARIABLE)
+                .current_dir(&spec.folder);
             state.login.as_mut().map_or(Ok(()), |login| login.apply_to(command))
         };
-        // `reap` waits for it.
+        // `children::reap` waits for it.
         let id = match &mut state.launcher {
             Some(launcher) => launcher.start(&order, theirs)?,
             None => Pid::from_child(&order.start(theirs, prepare)?),
         };
-        let (ended, exit) = oneshot::channel();
-        state.children.insert(
-            id.as_raw_pid(),
-            Child {
-                group: spec.group,
-                is_killed: false,
-                exit_codes: spec.exit_codes.clone(),
-                ended,
-            },
-        );
+        let exit = children::adopt(id, spec.group, spec.exit_codes.clone())?;
         Ok(Process {
             id,
             stdin: Some(ChildStdin::from_std(stdin.into())?),
@@ -180,53 +134,11 @@ impl Spawner {
         })
     }
 
-    /// Waits for every child that has ended, and passes its id to `forget`. The agent is a
-    /// subreaper, so besides the programs those are all the orphans that they leave.
-    pub(super) fn reap(&self, mut forget: impl FnMut(u32)) {
-        while let Some((status, mut reaped)) = wait_for_any() {
-            forget(reaped.id as u32);
-            let state = &mut *self.state();
-            let child = state.children.remove(&reaped.id);
-            reaped.group = child.as_ref().map(|child| child.group);
-            if let Some(kept) = &mut state.reaped {
-                kept.push(reaped);
-            }
-            if let Some(child) = child {
-                let signal = Ending::Signal(status.signal().unwrap_or(0));
-                let ending = status.code().map_or(signal, |code| {
-                    Ending::Code(if child.exit_codes.contains(&code) { 0 } else { code })
-                });
-                let _ = child.ended.send(Exit {
-                    ending,
-                    at: clock::now(),
-                    is_planned: child.is_killed,
-                });
-            }
-        }
-    }
-
-    /// The children that have ended since the last call. `keeps_on` says whether another follows.
-    pub(crate) fn take_reaped(&self, keeps_on: bool) -> Vec<Reaped> {
-        std::mem::replace(&mut self.state().reaped, keeps_on.then(Vec::new)).unwrap_or_default()
-    }
-
-    /// The group of one of the agent's children, which may be an orphan.
-    pub(crate) fn group_of(&self, id: i32) -> Option<u32> {
-        let own = self.state().children.get(&id).map(|child| child.group);
-        own.or_else(|| {
-            process::variable(id as u32, GROUP_VARIABLE)?.rsplit_once('.')?.1.parse().ok()
-        })
-    }
-
-    /// Signals every process of a group. Deaths by SIGKILL then count as planned.
+    /// Signals every process of a group.
     pub(super) fn signal_group(&self, group: u32, signal: Signal) {
-        let state = &mut *self.state();
-        for (id, child) in state.children.iter_mut().filter(|(_, child)| child.group == group) {
-            child.is_killed |= signal == Signal::KILL;
-            let _ = Pid::from_raw(*id).map(|id| kill_process_group(id, signal));
-        }
-        let mark = Some(state.mark(group));
-        for pid in process::others() {
+        children::signal(group, signal);
+        let (mark, known) = (Some(self.state().mark(group)), children::groups());
+        for pid in process::others().filter(|pid| !known.contains_key(&(*pid as i32))) {
             if process::variable(pid, GROUP_VARIABLE) == mark {
                 let _ = Pid::from_raw(pid as i32).map(|id| kill_process(id, signal));
             }
@@ -281,17 +193,7 @@ impl State {
     }
 }
 
-/// Takes a child that has ended, if there is one. Only `wait4` says what it used.
-#[allow(unsafe_code)]
-fn wait_for_any() -> Option<(ExitStatus, Reaped)> {
-    let mut status = 0;
-    // SAFETY: `rusage` holds only integers, and both pointers outlive the call.
-    let (id, usage) = unsafe {
-        let mut usage: libc::rusage = std::mem::zeroed();
-        (libc::wait4(-1, &mut status, libc::WNOHANG, &mut usage), usage)
-    };
-    let time = |it: libc::timeval| Duration::new(it.tv_sec as u64, it.tv_usec as u32 * 1000);
-    let (cpu, peak_memory) =
-        (time(usage.ru_utime) + time(usage.ru_stime), usage.ru_maxrss as u64 * 1024);
-    (id > 0).then(|| (ExitStatus::from_raw(status), Reaped { id, group: None, cpu, peak_memory }))
+/// The group of an orphan, if it has kept its environment.
+pub(crate) fn group_of_orphan(id: i32) -> Option<u32> {
+    process::variable(id as u32, GROUP_VARIABLE)?.rsplit_once('.')?.1.parse().ok()
 }

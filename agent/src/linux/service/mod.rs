@@ -49,6 +49,7 @@ async fn run() -> io::Result<()> {
     if !crate::linux::pod::prepare()? {
         return Ok(());
     }
+    crate::linux::priority::favour_brief_work();
     let netlink = Netlink::open()?;
     let mut terminate = signal(SignalKind::terminate())?;
     let mut hangup = signal(SignalKind::hangup())?;

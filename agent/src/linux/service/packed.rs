@@ -11,7 +11,8 @@ use super::session::Session;
 use crate::linux::engine::{HostSlot, Threads};
 use crate::linux::namespace::Namespace;
 
-/// Its namespace, its sockets, its shaper and its control thread's runtime.
+/// Its namespace, its sockets, its shaper and its control thread's runtime. Programs take more, for
+/// their pipes and their monitor.
 const FILES_PER_HOST: u64 = 24;
 
 pub(super) struct PackedHosts {
@@ -82,6 +83,7 @@ fn serve(
     replies: Outbound<Reply>,
 ) -> io::Result<()> {
     place.namespace.enter()?;
+    crate::linux::priority::favour_brief_work();
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
         let mut session = Session::new(place, Netlink::open()?, replies);
         loop {
@@ -105,6 +107,10 @@ fn raise_file_limit(hosts: u16) -> io::Result<()> {
         Some(most) if most < needed => Err(io::Error::other(format!(
             "{hosts} hosts in one agent need {needed} open files, and the limit is {most}; raise it, as with `ulimit -n {needed}`"
         ))),
-        most => Ok(setrlimit(Resource::Nofile, Rlimit { current: most, ..limit })?),
+        most => {
+            // Programs inherit it, and some close every descriptor up to it.
+            let enough = limit.current.map(|now| now.max(most.unwrap_or(u64::MAX).min(8 * needed)));
+            Ok(setrlimit(Resource::Nofile, Rlimit { current: enough, ..limit })?)
+        }
     }
 }

@@ -3,10 +3,11 @@ use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use paddlebench_control::{
-    Caches, HostKind, Outbound, Preparation, Reply, Request, Throttling, ToMonitor, TransferEnd,
+    Caches, HostKind, Outbound, Preparation, Priority, Reply, Request, Throttling, ToMonitor,
+    TransferEnd,
 };
 use paddlebench_model::{GatewayPlan, IpVersions, Plan, RunAddresses, ShaperKind};
-use paddlebench_netcode::{HostId, TransportKind};
+use paddlebench_netcode::{HostId, Time, TransportKind};
 use paddlebench_netem::{LocalHost, Netlink, PacketTap, Shaper};
 use paddlebench_orphans::remove_orphans;
 
@@ -46,6 +47,9 @@ pub(super) struct Session {
     ecn_peers: Vec<IpAddr>,
     /// As it was when the trial started.
     throttling: Option<Throttling>,
+    /// The start of the trial's window, and once the trial has stopped, its engine's lowest priority.
+    window_start: Time,
+    priority: Option<Priority>,
 }
 
 impl Session {
@@ -57,6 +61,8 @@ impl Session {
             ecn_peers: Vec::new(),
             tunnels: Tunnels::default(),
             throttling: None,
+            window_start: Time(0),
+            priority: None,
             netlink,
             replies,
             bound_port: None,
@@ -116,12 +122,12 @@ impl Session {
 
     /// Undoes the host's changes.
     pub(super) async fn close(&mut self) -> io::Result<()> {
+        // A connection leaves its metrics as it closes, so this comes before the flush.
+        self.programs.end_all();
         // Closing the shaper's devices is slow, so it must fall to this thread and not to a shared one.
         let _ = self.run(Engine::reset).await;
         let unshaped = self.unshape().await.map_err(io::Error::other);
         if !self.host.has_private_network {
-            // A connection leaves its metrics as it closes.
-            self.programs.end_all();
             self.flush(Caches::ALL).await;
         }
         unshaped
@@ -246,12 +252,9 @@ impl Session {
             Request::Gateway(plan) => self.set_gateway(plan).await?,
             Request::Transfer(end) => return self.open_transfer(end).await.map(Some),
             Request::WatchUsage { from, of_programs } => {
-                let subject = if of_programs {
-                    self.programs.as_subject()
-                } else {
-                    Subject::Agent { is_shared: self.place.threads.hosts > 1 }
-                };
-                self.usage = UsageWatch::start(subject, from + self.stagger(), &self.replies)?;
+                let subject = if of_programs { self.programs.as_subject() } else { Subject::Agent };
+                let (from, is_shared) = (from + self.stagger(), self.place.threads.hosts > 1);
+                self.usage = UsageWatch::start(subject, is_shared, from, &self.replies)?;
             }
             Request::EndPrograms => {
                 self.stop_watching();
@@ -277,6 +280,7 @@ impl Session {
             }
             Request::Start(schedule) => {
                 self.programs.interference.reset(schedule.epoch);
+                self.window_start = schedule.epoch;
                 self.throttling = (!self.host.has_private_network).then(throttling::read);
                 let stagger = self.stagger();
                 if let Some(shaping) = &mut self.shaping {
@@ -291,6 +295,7 @@ impl Session {
             }
             Request::Steer(controls) => self.run(move |engine| engine.steer(controls)).await?,
             Request::Stop => {
+                self.priority = self.engine.as_ref().map(|it| it.priority_since(self.window_start));
                 self.run(Engine::stop).await?;
                 self.stop_watching();
             }
@@ -381,9 +386,10 @@ impl Session {
 
     async fn control_monitor(&mut self, order: ToMonitor) -> Outcome<Reply> {
         match order {
-            ToMonitor::Start { control_ports, captures } => {
+            ToMonitor::Start { control_ports, captures, is_server } => {
                 let shaper = self.shaping.as_ref().map(|shaping| &shaping.shaper);
-                let tap = match PacketTap::open(&self.netlink, shaper, &self.host).await {
+                let tap = match PacketTap::open(&self.netlink, shaper, &self.host, is_server).await
+                {
                     Ok(tap) => tap,
                     Err(error) => return Ok(Reply::Warnings(vec![PacketTap::explain(&error)])),
                 };
@@ -406,6 +412,7 @@ impl Session {
     async fn collect(&mut self) -> Outcome<Reply> {
         let mut records = self.run(Engine::collect).await?.ok_or(OUT_OF_ORDER)?;
         self.programs.interference.add_to(&mut records.host);
+        records.host.priority = self.priority.take();
         records.host.failure = records.host.failure.or(self.cross_traffic.fault());
         records.host.throttling =
             self.throttling.take().map(|before| throttling::read().since(&before));

@@ -13,7 +13,6 @@ use paddlebench_netcode::Time;
 
 use self::process::ProcessMeter;
 use self::programs::ProgramMeter;
-use super::programs::Spawner;
 use crate::clock;
 
 /// Set while a thread measures this agent, which several hosts may share.
@@ -22,10 +21,8 @@ static IS_WATCHED: AtomicBool = AtomicBool::new(false);
 /// What to measure.
 pub(super) enum Subject {
     /// With the agent's children that are no programs.
-    Programs(Spawner, Vec<u32>),
-    Agent {
-        is_shared: bool,
-    },
+    Programs(Vec<u32>),
+    Agent,
 }
 
 /// Dropping it takes a last reading, and sends all that is unsent.
@@ -41,6 +38,7 @@ impl UsageWatch {
     /// `None` if another of this agent's hosts has started one.
     pub(super) fn start(
         subject: Subject,
+        is_shared: bool,
         from: Time,
         replies: &Outbound<Reply>,
     ) -> io::Result<Option<Self>> {
@@ -49,7 +47,10 @@ impl UsageWatch {
         }
         let ((stop, stopped), replies) = (mpsc::channel(), replies.clone());
         let mut watch = Self { stop, thread: None };
-        let work = move || sample(subject.meter(), from, &stopped, &replies);
+        let work = move || {
+            super::priority::favour_bulk_work();
+            sample(subject.meter(), is_shared, from, &stopped, &replies)
+        };
         watch.thread = Some(std::thread::Builder::new().name("usage".to_owned()).spawn(work)?);
         Ok(Some(watch))
     }
@@ -66,26 +67,31 @@ impl Drop for UsageWatch {
 impl Subject {
     fn meter(self) -> Meter {
         match self {
-            Self::Programs(spawner, foreign) => {
-                let mut meter = ProgramMeter::new(spawner, foreign);
+            Self::Programs(foreign) => {
+                let mut meter = ProgramMeter::new(foreign);
                 Box::new(move || meter.read())
             }
-            Self::Agent { is_shared } => {
-                let owner = if is_shared { Owner::SharedAgent } else { Owner::Agent };
+            Self::Agent => {
                 // It may have hundreds of other threads, which sleep through a trial.
                 let mut meter = ProcessMeter::of_own_threads_named("engine");
                 Box::new(move || {
                     let reading = meter.read(|_| false)?;
                     let memory = reading.private_memory + reading.shared_memory;
                     let usage = Usage { seen_cpu: reading.usage.cpu, memory, ..reading.usage };
-                    Some(vec![(owner, usage)])
+                    Some(vec![(Owner::Agent, usage)])
                 })
             }
         }
     }
 }
 
-fn sample(mut meter: Meter, from: Time, stopped: &mpsc::Receiver<()>, replies: &Outbound<Reply>) {
+fn sample(
+    mut meter: Meter,
+    is_shared: bool,
+    from: Time,
+    stopped: &mpsc::Receiver<()>,
+    replies: &Outbound<Reply>,
+) {
     // The first reading only sets the counters off, and comes before any program of the window.
     let (mut due, mut previous, mut unsent) = (from - Step::LENGTH, None, Vec::new());
     for count in 1.. {
@@ -95,7 +101,11 @@ fn sample(mut meter: Meter, from: Time, stopped: &mpsc::Receiver<()>, replies: &
         let used = meter().unwrap_or(vec![(Owner::Unknown, Usage::default())]);
         if let Some(then) = previous.replace(now) {
             let samples = used.into_iter().map(|(owner, usage)| UsageSample {
-                owner,
+                owner: match owner {
+                    Owner::Agent if is_shared => Owner::SharedAgent,
+                    Owner::Unknown if is_shared => Owner::AnyHost,
+                    known => known,
+                },
                 span: then..now,
                 usage,
             });

@@ -7,10 +7,10 @@ use paddlebench_control::{Owner, Usage};
 use procfs::process::Process;
 
 use super::process::{self, ProcessMeter};
-use crate::linux::programs::{Reaped, Spawner};
+use crate::linux::programs::children::{self, Reaped};
+use crate::linux::programs::group_of_orphan;
 
 pub(super) struct ProgramMeter {
-    spawner: Spawner,
     /// By process id.
     running: BTreeMap<i32, (Owner, ProcessMeter)>,
     /// The owners of the processes that the previous reading found gone.
@@ -42,16 +42,16 @@ struct Account {
 }
 
 impl ProgramMeter {
-    pub(super) fn new(spawner: Spawner, foreign: Vec<u32>) -> Self {
+    pub(super) fn new(foreign: Vec<u32>) -> Self {
         let (running, just_ended, counted, counted_faults) = Default::default();
-        Self { spawner, running, just_ended, counted, counted_faults, readings: 0, foreign }
+        Self { running, just_ended, counted, counted_faults, readings: 0, foreign }
     }
 
     /// `None` if the kernel does not list a process's children.
     pub(super) fn read(&mut self) -> Option<Vec<(Owner, Usage)>> {
         let mut accounts: BTreeMap<Owner, Account> = BTreeMap::new();
         // These come first, so that no process is both running and reaped.
-        for reaped in self.spawner.take_reaped(true) {
+        for reaped in children::take_reaped(true) {
             self.add_reaped(&reaped, &mut accounts);
         }
         let mut waiting = self.own_children()?;
@@ -127,19 +127,21 @@ impl ProgramMeter {
 
     /// The agent is a subreaper, so every process of a program descends from one of these.
     fn own_children(&self) -> Option<Vec<(i32, Owner)>> {
-        // Programs are started by the main thread, and orphans go to it.
-        let children = Process::myself().ok()?.task_main_thread().ok()?.children().ok()?;
-        let ours = children.into_iter().filter(|id| !self.foreign.contains(id));
-        let new = ours.map(|id| id as i32).filter(|id| !self.running.contains_key(id));
-        Some(
-            new.map(|id| (id, self.spawner.group_of(id).map_or(Owner::Unknown, Owner::Group)))
-                .collect(),
-        )
+        let of_main_thread = Process::myself().ok()?.task_main_thread().ok()?.children().ok()?;
+        let mut all =
+            BTreeMap::from_iter(children::groups().into_iter().map(|(id, it)| (id, Some(it))));
+        for id in of_main_thread.into_iter().filter(|id| !self.foreign.contains(id)) {
+            all.entry(id as i32).or_default();
+        }
+        let owner = |(id, group): (i32, Option<u32>)| {
+            (id, group.or_else(|| group_of_orphan(id)).map_or(Owner::Unknown, Owner::Group))
+        };
+        Some(all.into_iter().filter(|(id, _)| !self.running.contains_key(id)).map(owner).collect())
     }
 }
 
 impl Drop for ProgramMeter {
     fn drop(&mut self) {
-        self.spawner.take_reaped(false);
+        children::take_reaped(false);
     }
 }

@@ -77,16 +77,6 @@ impl Recorder {
         let Self { tick_schedule, accounts, .. } = self;
         let is_known = |host: HostId| host.index() < tick_schedule.hosts();
         match event {
-            Event::Delivered { id, .. }
-                if self.delivered.as_mut().is_some_and(|seen| !seen.insert(id)) =>
-            {
-                let InputId { origin, tick } = id;
-                accounts.record.failure.get_or_insert(format!(
-                    "the protocol delivered the input of host {} at tick {} twice",
-                    origin.0 + 1,
-                    tick.0
-                ));
-            }
             Event::Sent(id @ InputId { tick, .. }) => {
                 accounts.send(tick_schedule.phase(tick), self.others);
                 accounts.log_sample(tick_schedule.phase(tick), || Sample::Sent {
@@ -97,9 +87,10 @@ impl Recorder {
             }
             Event::Ordered(id) => self.update_order(|order| order.handle_ordered(id)),
             Event::Delivered { id, forced, tied } => {
-                let (phase, due) = (tick_schedule.phase(id.tick), tick_schedule.due(id));
-                accounts.deliver(Delivery { id, phase, due, at: now, forced, tied });
-                self.update_order(|order| order.handle_departure(id, true));
+                self.deliver(Delivery { id, at: now, forced, tied }, 1)
+            }
+            Event::DeliveredTogether { first, count, tied } => {
+                self.deliver(Delivery { id: first, at: now, forced: false, tied }, count)
             }
             Event::Discarded(id) => {
                 accounts.discard(id.origin, tick_schedule.phase(id.tick));
@@ -174,6 +165,25 @@ impl Recorder {
         }
         let (slices, pairs, host) = self.accounts.finish();
         Records { slices, pairs, host }
+    }
+
+    fn deliver(&mut self, delivery: Delivery, count: u32) {
+        let InputId { origin, tick } = delivery.id;
+        let ticks = (tick.0..tick.0.saturating_add(count)).map(Tick);
+        let ids = ticks.clone().map(|tick| InputId { origin, tick });
+        if let Some(seen) = &mut self.delivered
+            && let Some(id) = ids.clone().find(|id| !seen.insert(*id))
+        {
+            self.accounts.record.failure.get_or_insert(format!(
+                "the protocol delivered the input of host {} at tick {} twice",
+                origin.0 + 1,
+                id.tick.0
+            ));
+            return;
+        }
+        self.accounts
+            .deliver(delivery, ticks.map(|tick| self.tick_schedule.phase_and_due(origin, tick)));
+        self.update_order(|order| ids.for_each(|id| order.handle_departure(id, true)));
     }
 
     /// Updates the total order, and counts the deliveries that now prove to be reordered.

@@ -365,14 +365,8 @@ impl<'a> ProgramRecorder<'a> {
             programs[from].is_heard |= from != instance;
             let id = InputId { origin: programs[from].seat, tick: message.number };
             let due = (self.to_clock)(programs[from].host, programs[instance].host, message.due);
-            programs[instance].accounts.deliver(Delivery {
-                id,
-                phase: message.phase,
-                due,
-                at,
-                forced: false,
-                tied,
-            });
+            let delivery = Delivery { id, at, forced: false, tied };
+            programs[instance].accounts.deliver(delivery, std::iter::once((message.phase, due)));
             tied = true;
         });
         Ok(true)

@@ -1,0 +1,78 @@
+//! How the agent's threads get a core in time on a busy machine.
+//!
+//! Every setting here has `SCHED_RESET_ON_FORK`, so no process or thread inherits it.
+
+mod attributes;
+mod watchdog;
+
+use std::time::Duration;
+
+use paddlebench_control::Priority;
+use rustix::process::{Pid, Resource, getrlimit};
+use rustix::thread::gettid;
+
+pub(crate) use self::attributes::pin_to_core;
+use self::attributes::{Policy, niceness, set};
+pub(crate) use self::watchdog::Watched;
+
+/// Since Linux 6.12, a thread that wakes preempts one with a longer slice, with no privilege. The
+/// kernel's default lies between these two.
+const SHORT_SLICE: Duration = Duration::from_micros(500);
+const LONG_SLICE: Duration = Duration::from_millis(4);
+/// About eight times the usual weight: enough beside hundreds of busy programs, and no harm to them.
+const MODERATE_NICENESS: i32 = -9;
+const LOWEST_NICENESS: i32 = -20;
+
+/// What a timed thread would get here.
+pub(crate) fn available() -> Priority {
+    std::thread::spawn(|| take_highest(gettid(), 1)).join().unwrap_or(Priority::Ordinary)
+}
+
+/// For a thread that reads programs' output and obeys the controller. Each of its turns is brief.
+pub(crate) fn favour_brief_work() {
+    favour(SHORT_SLICE);
+}
+
+/// For a thread that must keep up beside any number of programs, and should give way when one wakes.
+pub fn favour_bulk_work() {
+    favour(LONG_SLICE);
+}
+
+/// Makes the calling thread give way to any other at once.
+pub(crate) fn run_only_when_idle() {
+    set(gettid(), Policy::Idle);
+}
+
+/// A niceness that the user chose is left alone, so that programs get it too.
+fn favour(slice: Duration) {
+    let thread = gettid();
+    if attributes::is_default(thread) {
+        share_fairly(thread, MODERATE_NICENESS, slice);
+    }
+}
+
+/// `level` is the real-time priority. The lowest ones leave audio and drivers ahead.
+fn take_highest(thread: Pid, level: u32) -> Priority {
+    // Where a kernel budgets real-time priority by cgroup, a container has none, and may still reserve time.
+    let policies = [Policy::RoundRobin(level), Policy::RoundRobin(1), Policy::Deadline];
+    if policies.into_iter().any(|policy| set(thread, policy)) {
+        return Priority::RealTime;
+    }
+    share_fairly(thread, LOWEST_NICENESS, SHORT_SLICE)
+}
+
+/// What an overloaded thread is left with.
+fn take_moderate(thread: Pid) -> Priority {
+    share_fairly(thread, MODERATE_NICENESS, SHORT_SLICE)
+}
+
+/// Comes as near to the `wanted` niceness as is allowed.
+fn share_fairly(thread: Pid, wanted: i32, slice: Duration) -> Priority {
+    let by_limit = getrlimit(Resource::Nice).current.map_or(wanted, |it| 20 - it.min(40) as i32);
+    let now = niceness(thread);
+    let choices = [wanted, by_limit.clamp(wanted, now.max(wanted))];
+    match choices.into_iter().find(|&niceness| set(thread, Policy::Fair { niceness, slice })) {
+        Some(..0) => Priority::Raised,
+        _ => Priority::Ordinary,
+    }
+}
