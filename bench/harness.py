@@ -16,6 +16,8 @@ PARTS = {
     "throughput": throughput.measure,
     "up-and-down": overhead.up_and_down,
     "capacity": load.capacity,
+    "busy": load.busy_machine,
+    "too-large": load.too_large,
     "packing": load.packing,
     "simulator": overhead.simulator,
     "per-trial": overhead.per_trial,

@@ -1,4 +1,7 @@
 """How much fits on the machine, and what it costs in CPU and memory."""
+import os
+import signal
+import subprocess
 import time
 from statistics import median
 
@@ -30,21 +33,87 @@ def scenario(hosts: int, workload: rig.Scenario) -> rig.Scenario:
     }
 
 
+def crowd(count: int, busy_us: int = 0) -> rig.Scenario:
+    bot = f"env BUSY_US={busy_us} {rig.bots()} hub $PADDLEBENCH_INDEX"
+    roles = {
+        "server": {"hosts": "hub", "command": f"{rig.bots()} server", "ready": {"udp": 7777}},
+        "bots": {"count": count, "after": "server", "command": bot},
+    }
+    return {**scenario(0, {"protocol": "command", "roles": roles}), "hosts": ["hub"]}
+
+
+class FirstAttempts:
+    """How many were valid, and how late their ticks or their shapers were."""
+
+    def __init__(self) -> None:
+        self.valid: list[bool] = []
+        self.late = Samples()
+
+    def add(self, run: rig.Run) -> None:
+        for attempt in (attempt for attempt in run.attempts() if attempt["attempt"] == "1"):
+            self.valid.append(attempt["valid"] == "true")
+            cells = [attempt[column] for column in ("tick_late_p99_ms", "shaper_late_p99_ms")]
+            if any(cells):
+                self.late["p99"].append(max(float(cell) for cell in cells if cell))
+
+    def __str__(self) -> str:
+        late = f"; p99 lateness {self.late.show('p99', 'ms')}" if self.late["p99"] else ""
+        return f"{sum(self.valid)} of {len(self.valid)} valid at attempt 1{late}"
+
+
 def capacity(repeats: int) -> None:
     for what, load in [
         ("48 Arrow peers", scenario(48, ARROW)),
-        ("128 client-server players over QUIC", scenario(129, {"protocol": "client-server"})),
-        ("256 client-server players over UDP", scenario(257, LOBBY)),
+        ("192 client-server players over QUIC", scenario(193, {"protocol": "client-server"})),
+        ("384 client-server players over UDP", scenario(385, LOBBY)),
+        ("192 of your own bots and an echo server", crowd(192)),
     ]:
-        attempts = rig.Run(rig.scenario_file({**load, "repeats": repeats})).attempts()
-        firsts = [attempt for attempt in attempts if attempt["attempt"] == "1"]
-        valid = sum(attempt["valid"] == "true" for attempt in firsts)
-        late = Samples()
-        for attempt in (attempt for attempt in firsts if attempt["tick_late_p99_ms"]):
-            columns = ("tick_late_p99_ms", "shaper_late_p99_ms")
-            late["p99"].append(max(float(attempt[column]) for column in columns))
-        seen = f"{valid} of {repeats} valid at attempt 1; p99 lateness {late.show('p99', 'ms')}"
-        row(what, seen, "", verdict("valid", valid == repeats))
+        firsts, seconds = FirstAttempts(), Samples()
+        for repeat in range(repeats):
+            run = rig.Run(rig.scenario_file({**load, "seed": repeat + 1}))
+            firsts.add(run)
+            seconds["run"].append(time.monotonic() - run.started)
+        row(what, str(firsts), "", verdict("valid", all(firsts.valid)))
+        is_quick = seconds.middle("run") < 15
+        row("Its whole run", seconds.show("run", "s"), "", verdict("under 15 s", is_quick))
+
+
+def busy_machine(repeats: int) -> None:
+    """The scenario of `just bench`, beside two busy processes a core."""
+    for backend in ("netns", "docker"):
+        spin = ["timeout", str(200 * repeats), "sh", "-c", "while :; do :; done"]
+        busy = [subprocess.Popen(spin) for _ in range(2 * len(os.sched_getaffinity(0)))]
+        firsts, site = FirstAttempts(), ["--backend", backend]
+        try:
+            firsts.add(rig.Run("lan-vs-wan", ["--repeats", str(repeats)], site=site))
+        finally:
+            for process in busy:
+                process.terminate()
+        holds = all(firsts.valid) and max(firsts.late["p99"]) < 1
+        what = f"`just bench` on `{backend}`, beside {len(busy)} busy processes"
+        row(what, str(firsts), "", verdict("all valid, under 1 ms", holds))
+
+
+def too_large(repeats: int) -> None:
+    for what, load in [
+        ("256 Arrow peers", scenario(256, ARROW)),
+        ("256 bots that each want an eighth of a core", crowd(256, busy_us=2000)),
+    ]:
+        seconds = Samples()
+        for _ in range(repeats):
+            run = rig.Run(rig.scenario_file(load))
+            run.attempts()
+            whole = time.monotonic() - run.started
+            seconds["run"].append(whole)
+            run = rig.Run(rig.scenario_file(load))
+            time.sleep(whole * len(seconds["run"]) / (repeats + 2))
+            asked = time.monotonic()
+            run.process.send_signal(signal.SIGINT)
+            run.process.wait()
+            seconds["stop"].append(time.monotonic() - asked)
+        for name, title, most in [("run", f"Far too large: {what}", SECONDS + 16), ("stop", "Its Ctrl-C", 2)]:
+            holds = verdict(f"always within {most} s", max(seconds[name]) < most)
+            row(title, seconds.show(name, "s"), "", holds)
 
 
 def packing(repeats: int) -> None:
@@ -89,6 +158,9 @@ def agent_memory(repeats: int) -> None:
     megabytes["agent"] = [watch(scenario(32, ARROW), "--pack", "1")[2] for _ in range(repeats)]
     holds = verdict("under 10 MB", megabytes.middle("agent") < 10)
     row("An unpacked agent's PSS, 32 Arrow peers", megabytes.show("agent", "MB"), "", holds)
+    megabytes["packed"] = [watch(scenario(257, LOBBY))[2] for _ in range(repeats)]
+    holds = verdict("under 200 MB", megabytes.middle("packed") < 200)
+    row("The agent's PSS, 256 players over UDP", megabytes.show("packed", "MB"), "", holds)
 
 
 def long_trials(repeats: int) -> None:

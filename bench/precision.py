@@ -64,7 +64,7 @@ def measure(repeats: int) -> None:
         f"wirefilter: {us.show('wirefilter off', 'µs')}",
         verdict("within 100 µs", abs(us.middle("shaper off")) <= 100),
     )
-    against(us, "The same: standard deviation", ("shaper", "wirefilter"), "µs", 0.15)
+    against(us, "The same: standard deviation", ("shaper", "wirefilter"), "µs", 0.1)
 
 
 def monitor(repeats: int) -> None:

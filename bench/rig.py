@@ -6,6 +6,7 @@ import subprocess
 import tempfile
 import time
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
@@ -26,6 +27,15 @@ def scenario_file(scenario: Scenario) -> str:
     return str(path)
 
 
+@cache
+def bots() -> str:
+    """Builds bots.c."""
+    path = str(new_folder() / "bots")
+    kit = HERE.parent / "cli/kit"
+    subprocess.run(["cc", "-O2", f"-I{kit}", str(HERE / "bots.c"), "-o", path], check=True)
+    return path
+
+
 def timed(command: list[str]) -> float:
     start = time.monotonic()
     subprocess.run(command, check=True, capture_output=True, timeout=600)
@@ -44,9 +54,11 @@ class Run:
     scenario: str
     flags: list[str] = field(default_factory=list)
     folder: Path = field(default_factory=new_folder)
+    site: list[str] = field(default_factory=lambda: SITE)
 
     def __post_init__(self) -> None:
-        command = [BINARY, "run", self.scenario, *SITE, *self.flags, "--out", str(self.folder)]
+        command = [BINARY, "run", self.scenario, *self.site, *self.flags, "--out", str(self.folder)]
+        self.started = time.monotonic()
         self.process = subprocess.Popen(
             command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
         )

@@ -44,6 +44,7 @@ def leftovers(backend: str) -> str:
         "ssh": [
             ["tc", "-n", vm, "filter", "show", "dev", "eth0", "egress"] for vm in ("vm1", "vm2")
         ],
+        "netns": [["pgrep", "-f", rig.bots()]],
     }
     found = [output(*command) for command in commands.get(backend, [])]
     return " ".join([*found, *map(str, agents(backend))]).strip()
@@ -91,14 +92,25 @@ def check_folder(folder: Path, announced: int) -> list[str]:
     return problems
 
 
+def programs() -> rig.Scenario:
+    """Each bot leaves a process in a session of its own."""
+    bot = f"sh -c 'setsid {rig.bots()} netns-1 99 >/dev/null & exec {rig.bots()} netns-1 $PADDLEBENCH_INDEX'"
+    roles = {
+        "server": {"hosts": "netns-1", "command": f"{rig.bots()} server", "ready": {"udp": 7777}},
+        "bots": {"after": "server", "command": bot},
+    }
+    return {"protocol": "command", "roles": roles}
+
+
 def one_run(backend: str, number: int) -> list[str]:
     draw = random.Random(f"{backend} {number}")
     # Every other run has three hosts to an agent.
     pack = 3 if number % 2 else 1
+    has_programs = backend == "netns" and number % 4 == 1
     scenario = {
         "hosts": [f"{backend}-{host + 1}" for host in range(2 * pack)],
         "networks": {"wan": {"delay": "5ms", "loss": "1%"}},
-        "workloads": [{"protocol": "arrow", "transport": "quic"}],
+        "workloads": [programs() if has_programs else {"protocol": "arrow", "transport": "quic"}],
         "warmup": "0s",
         "duration": "60s" if backend == "sim" else "0.4s",
         "repeats": TRIALS,
@@ -133,12 +145,14 @@ def one_run(backend: str, number: int) -> list[str]:
         print(f"{backend} run {number}, {victim} {fault}: {problems} {left}\n{said}", flush=True)
     facts = [f"runs on {backend}", f"{victim}: {fault}"] if struck else ["more runs, not struck"]
     facts += [f"finished trials on {backend}"] * announced + ["packed runs"] * (pack > 1)
+    facts += ["runs of packed programs"] * has_programs
     return [*facts, *(f"problem: {problem}" for problem in problems)]
 
 
 def main() -> None:
     machines = {f"ssh-{number}": f"root@vm{number}" for number in (1, 2)}
     Path("inventory.json").write_text(json.dumps({"hosts": machines}))
+    rig.bots()
 
     def soak(backend: str) -> Counter[str]:
         counts: Counter[str] = Counter()

@@ -1,6 +1,6 @@
 use console::style;
 use futures_util::{StreamExt, stream};
-use paddlebench_control::Request;
+use paddlebench_control::{Priority, Request};
 use paddlebench_lab::{Backend, Error, HostLocation, Lab, LabSpec, StartOptions};
 use paddlebench_model::{Plan, ShaperKind};
 use paddlebench_netcode::HostId;
@@ -115,8 +115,28 @@ async fn examine(
             lines.push(format!("  {line}"));
         }
     }
+    lines.push(match facts.priority {
+        Priority::RealTime => format!("  {}", tick("real-time priority")),
+        other => {
+            let why = format!(
+                "agents have {other} priority, so other work can make a trial invalid. {}",
+                how_to_get_real_time(backend.reach)
+            );
+            format!("  {}", cross("real-time priority", &why))
+        }
+    });
     lab.close().await;
     Finding { starts: true, shapes, lines }
+}
+
+fn how_to_get_real_time(reach: HostLocation) -> &'static str {
+    match reach {
+        HostLocation::ThisMachine | HostLocation::Machines => {
+            "Run as root, or add `USER - rtprio 2` to /etc/security/limits.conf, with your user's name, and log in again."
+        }
+        HostLocation::OneDaemon => "Use a daemon that runs as root.",
+        HostLocation::Cluster => "Use a namespace whose pods may have the capability SYS_NICE.",
+    }
 }
 
 /// Installs an empty plan, which creates the shaper's own devices and filters and touches no

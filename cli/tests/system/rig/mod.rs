@@ -103,6 +103,7 @@ impl TestDir {
             row.text("valid") == "true"
                 || row.text("attempt") == "2"
                 || row.text("program_failed") == "true"
+                || row.text("too_large") == "true"
         });
         assert!(!rows.is_empty(), "{folder} has no finished trial");
         rows

@@ -98,7 +98,8 @@ fn spinner() -> Running {
 /// The first report of lateness in `text`, however it was wrapped.
 fn lateness(text: &str) -> Option<String> {
     // `*` stands for a number.
-    const REPORTS: [&str; 7] = [
+    const REPORTS: [&str; 8] = [
+        "keep up with * hosts,",
         "stalled for * ms",
         "ticked * ms late",
         "released packets * ms late",
