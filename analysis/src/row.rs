@@ -1,5 +1,7 @@
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::time::Duration;
+
+use compact_str::CompactString;
 
 use paddlebench_model::Column;
 use paddlebench_scenario::units;
@@ -7,7 +9,7 @@ use paddlebench_scenario::units;
 /// One row of a results file. A value that does not apply is absent, never zero.
 // Cells are kept as they are written, so that a row reads the same before and after it is stored.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Row(BTreeMap<String, String>);
+pub struct Row(Vec<(CompactString, CompactString)>);
 
 /// A type that a column can hold: `f64`, `u64`, `bool` or `String`.
 pub trait CellValue: Sized {
@@ -67,7 +69,23 @@ impl Row {
 
     /// The text in the column with this name, or `""` if there is none.
     pub fn text(&self, column: &str) -> &str {
-        self.0.get(column).map_or("", String::as_str)
+        self.find(column).map_or("", |at| &self.0[at].1)
+    }
+
+    /// Cells are ordered by their names' lengths first, which settles most comparisons. A large lobby has
+    /// a hundred thousand rows of pairs.
+    fn find(&self, column: &str) -> Result<usize, usize> {
+        self.0.binary_search_by(|(name, _)| {
+            name.len().cmp(&column.len()).then_with(|| name.as_str().cmp(column))
+        })
+    }
+
+    /// Sets a cell as it is written in the file.
+    pub(crate) fn set_cell(&mut self, column: &str, text: &str) {
+        match self.find(column) {
+            Ok(at) => self.0[at].1 = text.into(),
+            Err(at) => self.0.insert(at, (column.into(), text.into())),
+        }
     }
 
     /// The number in the column with this name.
@@ -100,7 +118,7 @@ impl Row {
     }
 
     pub(crate) fn column_names(&self) -> impl Iterator<Item = &str> {
-        self.0.keys().map(String::as_str)
+        BTreeSet::from_iter(self.0.iter().map(|(name, _)| name.as_str())).into_iter()
     }
 
     /// `None`, or a number that is not finite, leaves the cell as it is.
@@ -111,7 +129,7 @@ impl Row {
     /// For a column whose name is known only at run time.
     pub fn set_by_name(&mut self, name: &str, value: Option<impl CellValue>) {
         if let Some(text) = value.and_then(CellValue::format) {
-            self.0.insert(name.to_owned(), text);
+            self.set_cell(name, &text);
         }
     }
 
@@ -126,7 +144,7 @@ impl Row {
     }
 
     pub(crate) fn extend(&mut self, other: &Self) {
-        self.0.extend(other.0.clone());
+        other.0.iter().for_each(|(name, text)| self.set_cell(name, text));
     }
 
     pub(crate) fn set_text(&mut self, column: Column<String>, text: impl Into<String>) {
@@ -144,6 +162,6 @@ impl Row {
     }
 
     pub(crate) fn clear<T>(&mut self, column: Column<T>) {
-        self.0.remove(column.name);
+        self.0.retain(|(name, _)| name != column.name);
     }
 }

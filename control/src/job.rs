@@ -75,7 +75,8 @@ impl Job {
         for word in self.command.iter_mut().chain(probe) {
             *word = word.to_str().map_or(word.clone(), |text| expand(text).into());
         }
-        self.env.iter_mut().for_each(|(_, own)| *own = expand(own));
+        let uses = self.env.iter_mut().filter(|(_, own)| own.contains(variable));
+        uses.for_each(|(_, own)| *own = expand(own));
         self.env.push((variable.to_owned(), value.to_owned()));
     }
 }

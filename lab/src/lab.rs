@@ -260,7 +260,8 @@ impl Lab {
         };
         let facts = self.ask(firsts.iter().map(inspect)).await?;
         // A dead run's qdisc would shape this run too, even on an unshaped network.
-        let mut cleaned = self.ask_each(&firsts, Request::Clean { is_borrowed }).await?;
+        let networks = if backend.address_of_host.is_some() { &everyone } else { &firsts };
+        let mut cleaned = self.ask_each(networks, Request::Clean { is_borrowed }).await?;
         let ports = self.ask_each(&everyone, Request::Bind(ip, spec.ports.clone())).await?;
         for ((host, Place { address, node, first }), port) in
             places.into_iter().zip(ports.into_values())

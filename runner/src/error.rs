@@ -54,9 +54,9 @@ pub(crate) enum TrialError {
     /// The harness cannot vouch for this attempt, but another may succeed.
     #[error("{0}")]
     Invalid(String),
-    /// A host has more work than it can do, which another attempt would not change.
-    #[error("an agent fell behind")]
-    FellBehind,
+    /// It was stopped, since the machine had more work than it could do.
+    #[error("{0}")]
+    Overloaded(paddlebench_results::InvalidReason),
     /// One of the user's programs failed.
     #[error("{0}")]
     Program(String),

@@ -53,10 +53,7 @@ pub(crate) async fn attempt(
     context.failure = match outcome {
         Ok(()) => None,
         Err(TrialError::Invalid(cause)) => Some(InvalidReason::EndedEarly(cause)),
-        Err(TrialError::FellBehind) => Some(InvalidReason::TooLarge {
-            hosts: run.participants.len(),
-            has_ticks: !trial.point.is_plain(),
-        }),
+        Err(TrialError::Overloaded(reason)) => Some(reason),
         Err(TrialError::Program(cause)) => Some(InvalidReason::ProgramFailed(cause)),
         Err(TrialError::Lab(death @ paddlebench_lab::Error::Died { .. })) => {
             Some(InvalidReason::EndedEarly(death.to_string()))
@@ -315,7 +312,14 @@ impl<'a> TrialRun<'a> {
             match (record, &mut self.supervisor) {
                 (Reply::Drained, _) => draining_hosts -= 1,
                 (Reply::GaveUp, _) => break,
-                (Reply::FellBehind, _) => return Err(TrialError::FellBehind),
+                (Reply::FellBehind, _) => {
+                    let (hosts, has_ticks) =
+                        (self.participants.len(), !self.trial.point.is_plain());
+                    return Err(TrialError::Overloaded(InvalidReason::TooLarge {
+                        hosts,
+                        has_ticks,
+                    }));
+                }
                 (record, Some(supervisor)) => {
                     supervisor.handle(hosts, records, host, record)?;
                     supervisor.end_window_if_done(hosts, records).await?;

@@ -11,8 +11,10 @@ fn header(columns: &[String]) -> Vec<u8> {
 pub(super) fn encode(columns: &[String], rows: &[Row]) -> Vec<u8> {
     let mut writer = csv::Writer::from_writer(Vec::new());
     for row in rows {
-        let cells = columns.iter().map(|column| escape_formula(row.text(column)).into_owned());
-        writer.write_record(cells).expect("a Vec takes any row");
+        for column in columns {
+            writer.write_field(&*escape_formula(row.text(column))).expect("a Vec takes any cell");
+        }
+        writer.write_record(None::<&[u8]>).expect("a Vec takes any row");
     }
     writer.into_inner().expect("a Vec takes any row")
 }
@@ -39,7 +41,7 @@ pub(super) fn decode(bytes: &[u8], count: usize, needed: &[&str]) -> Result<Vec<
         let mut row = Row::default();
         let record = record.map_err(|error| error.to_string())?;
         for (column, cell) in columns.iter().zip(&record).filter(|(_, cell)| !cell.is_empty()) {
-            row.set_by_name(column, Some(cell.strip_prefix('\'').unwrap_or(cell).to_owned()));
+            row.set_cell(column, cell.strip_prefix('\'').unwrap_or(cell));
         }
         rows.push(row);
     }

@@ -62,11 +62,15 @@ pub enum InvalidReason {
 }
 
 impl InvalidReason {
+    /// The share of its time that a bot may wait for a core, as a tick may be late by a quarter.
+    pub const MOST_BOT_WAITING: f64 = 0.25;
+
     /// Whether the load is so far beyond the machine that another attempt would be of no use.
     pub(super) fn is_hopeless(&self) -> bool {
-        /// Twice what makes a trial invalid.
-        const WAITING: f64 = 0.5;
-        matches!(self, Self::TooLarge { .. } | Self::BotsOutOfCpu { waiting: WAITING.., .. })
+        match self {
+            Self::BotsOutOfCpu { waiting, .. } => *waiting >= 2.0 * Self::MOST_BOT_WAITING,
+            other => matches!(other, Self::TooLarge { .. }),
+        }
     }
 
     /// Whether some packets may not have been shaped as configured, other than by being late or too many.

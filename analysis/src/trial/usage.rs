@@ -217,8 +217,6 @@ fn is_notable(cpu_seconds: f64, memory: u64, trial: &Trial) -> bool {
 /// Bots that are short of CPU send too little and read too late, and those that take a server's core from
 /// it make it look weaker than it is.
 fn overloaded_bots(roles: &BTreeMap<String, RoleUsage>, trial: &Trial) -> Option<InvalidReason> {
-    /// The share of its time that a bot may wait for a core, as a tick may be late by a quarter.
-    const MOST_WAITING: f64 = 0.25;
     /// So many cores are what one thread uses that never rests.
     const ONE_THREAD: std::ops::Range<f64> = 0.9..1.05;
     /// A server that wants a whole core may be kept from it for this share of the time.
@@ -233,7 +231,8 @@ fn overloaded_bots(roles: &BTreeMap<String, RoleUsage>, trial: &Trial) -> Option
         point.programs().iter().partition(|it| point.is_bots(it));
     for program in &bots {
         let ([cores, waiting], role) = (per_host(program), program.role_name().to_owned());
-        if waiting > MOST_WAITING || (!others.is_empty() && ONE_THREAD.contains(&(cores + waiting)))
+        if waiting > InvalidReason::MOST_BOT_WAITING
+            || (!others.is_empty() && ONE_THREAD.contains(&(cores + waiting)))
         {
             return Some(InvalidReason::BotsOutOfCpu { role, cores, waiting });
         }

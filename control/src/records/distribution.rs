@@ -88,11 +88,20 @@ impl Distribution {
     /// The `rank`-th smallest sample, from 1. Ranks are found in integers, because a share times
     /// a count in floating point can land one sample too high.
     pub fn at_rank(&self, rank: u64) -> Option<f64> {
-        let mut passed = 0;
-        let (bucket, _) = self.buckets().filter(|_| rank > 0).find(|(_, count)| {
-            passed += u64::from(*count);
-            passed >= rank
+        let mut left = rank.checked_sub(1)?;
+        let mut is_within =
+            |count: u64| left.checked_sub(count).inspect(|rest| left = *rest).is_none();
+        let (first, page) = self.used_pages().find(|(first, page)| {
+            let carried =
+                self.carried.range(*first..first + PAGE).map(|(_, rest)| u64::from(*rest));
+            is_within(
+                u64::from(page.iter().map(|held| u16::from(*held)).sum::<u16>())
+                    + carried.sum::<u64>(),
+            )
         })?;
+        let (bucket, _) = (first..)
+            .zip(*page)
+            .find(|(bucket, held)| is_within(self.count_of(*bucket, *held).into()))?;
         let (lowest, width) = span_of(bucket);
         Some((lowest + width - 1) as f64 / 1e6)
     }
@@ -143,16 +152,28 @@ impl Distribution {
 
     /// The index and the count of each bucket that has samples, lowest first.
     fn buckets(&self) -> impl Iterator<Item = (usize, u32)> {
-        let pages = (self.first_page..).zip(&self.directory).filter(|(_, slot)| **slot > 0);
-        let buckets =
-            pages.flat_map(|(page, slot)| (page * PAGE..).zip(self.pages[usize::from(*slot) - 1]));
-        let mut carried = self.carried.iter().peekable();
-        buckets.filter(|(_, held)| *held > 0).map(move |(bucket, held)| {
-            let rest = carried
-                .next_if(|(its_bucket, _)| **its_bucket == bucket)
-                .map_or(0, |(_, rest)| *rest);
-            (bucket, rest.saturating_add(held.into()))
-        })
+        let buckets = self.used_pages().flat_map(|(first, page)| {
+            let mut used = page
+                .iter()
+                .enumerate()
+                .fold(0u16, |bits, (at, held)| bits | u16::from(*held > 0) << at);
+            std::iter::from_fn(move || {
+                let at = used.trailing_zeros() as usize;
+                used &= used.wrapping_sub(1);
+                Some((first + at, *page.get(at)?))
+            })
+        });
+        buckets.map(|(bucket, held)| (bucket, self.count_of(bucket, held)))
+    }
+
+    /// Each with its first bucket, lowest first.
+    fn used_pages(&self) -> impl Iterator<Item = (usize, &[u8; PAGE])> {
+        let used = (self.first_page..).zip(&self.directory).filter(|(_, slot)| **slot > 0);
+        used.map(|(page, slot)| (page * PAGE, &self.pages[usize::from(*slot) - 1]))
+    }
+
+    fn count_of(&self, bucket: usize, held: u8) -> u32 {
+        self.carried.get(&bucket).map_or(0, |rest| *rest).saturating_add(held.into())
     }
 }
 

@@ -4,6 +4,7 @@
 //! private network, where all traffic is the run's, a peer is known by its MAC address, so the
 //! choice holds whatever the IP header says.
 
+use std::collections::BTreeMap;
 use std::net::{IpAddr, SocketAddr};
 
 use paddlebench_model::{HostId, Plan, Scope};
@@ -105,9 +106,10 @@ impl Traffic {
         let mut all = Vec::new();
         if plan.paths().next().is_some() {
             let mut outgoing = whole(Direction::Out, vec![vec![selector::ANY]]);
+            let stages =
+                BTreeMap::from_iter(plan.paths().map(|(stage, to)| (host.addresses[to].v4, stage)));
             for (peer, mac) in neighbours::resolve(netlink, &interface, hosts).await? {
-                let path = plan.paths().find(|(_, to)| host.addresses[*to].v4 == Some(peer));
-                let stage = path.map(|(stage, _)| stage);
+                let stage = stages.get(&Some(peer)).copied();
                 let to_peer = selector::destination_mac(mac);
                 match stage {
                     Some(stage) => outgoing.paths.push(Path {

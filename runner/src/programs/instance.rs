@@ -35,6 +35,8 @@ pub(super) struct Instance<'a> {
     pub(super) started: Option<Time>,
     pub(super) exited: Option<Time>,
     pub(super) restarts: usize,
+    /// The bytes of its output that its agent does not know to be handled yet.
+    pub(super) unacknowledged: usize,
     pub(super) activity: Activity,
 }
 
@@ -106,6 +108,7 @@ impl<'a> Instance<'a> {
                 started: None,
                 exited: None,
                 restarts: 0,
+                unacknowledged: 0,
                 activity: Activity::default(),
             });
         }
@@ -127,6 +130,15 @@ impl<'a> Instance<'a> {
     pub(super) fn launch(&mut self, hosts: &mut (dyn Hosts + 'static)) {
         self.state = State::Launched;
         self.tell(hosts, ToProgram::Start(Box::new(self.job.clone())));
+    }
+
+    /// Each acknowledgement wakes two of the agent's threads, so they are saved up.
+    pub(super) fn acknowledge(&mut self, hosts: &mut (dyn Hosts + 'static), bytes: usize) {
+        self.unacknowledged += bytes;
+        if self.unacknowledged >= paddlebench_control::FLOW_WINDOW / 8 {
+            let bytes = std::mem::take(&mut self.unacknowledged);
+            self.tell(hosts, ToProgram::Taken(bytes));
+        }
     }
 
     pub(super) fn tell(&self, hosts: &mut (dyn Hosts + 'static), message: ToProgram) {

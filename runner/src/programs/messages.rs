@@ -22,6 +22,9 @@ impl ProgramSupervisor<'_> {
         host: HostId,
         record: Reply,
     ) -> Result<(), TrialError> {
+        if let Reply::Usage(samples) = &record {
+            self.check_for_starvation(samples, records)?;
+        }
         let Reply::Program(number, message) = record else {
             return Ok(records.add(host, record)?);
         };
@@ -75,8 +78,8 @@ impl ProgramSupervisor<'_> {
                 for chunk in &chunks {
                     self.handle_output(index, chunk, records)?;
                 }
-                let taken = chunks.iter().map(|chunk| chunk.bytes.len()).sum();
-                self.instances[index].tell(hosts, ToProgram::Taken(taken));
+                self.instances[index]
+                    .acknowledge(hosts, chunks.iter().map(|chunk| chunk.bytes.len()).sum());
                 self.recorder.match_deliveries(&mut records.aggregator)?;
             }
             FromProgram::Ended(ending) => self.handle_end(index, ending, records)?,

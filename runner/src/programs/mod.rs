@@ -7,6 +7,7 @@ mod instance;
 mod job;
 mod messages;
 pub(crate) mod output;
+mod starvation;
 pub(crate) mod supervisor;
 mod upload;
 pub(crate) mod workspace;

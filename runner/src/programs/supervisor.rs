@@ -34,6 +34,7 @@ pub(crate) struct ProgramSupervisor<'a> {
     pub(super) start_lines: BTreeMap<HostId, String>,
     pub(super) hang_rule: HangRule,
     pub(super) has_hung: bool,
+    pub(super) bot_times: BTreeMap<&'a str, super::starvation::BotTimes>,
     /// When the window starts, on the controller's clock.
     window_start: Option<Instant>,
     /// `None` while programs that run until they exit still do.
@@ -62,6 +63,7 @@ impl<'a> ProgramSupervisor<'a> {
             start_lines: BTreeMap::new(),
             hang_rule: HangRule::of(trial),
             has_hung: false,
+            bot_times: BTreeMap::new(),
             window_start: None,
             window_length: (!trial.point.runs_until_exit()).then_some(trial.scenario.duration),
             waits_for_responses: waits_for_responses(trial),

@@ -326,6 +326,7 @@ impl Engine {
         // Probes take the way through the kernel, so that they test it.
         let mut sink = DatagramSink { port: &mut self.port, forwarder: None, datagram_shaper };
         if let Some(samples) = self.prober.advance(clock::now(), &self.member, &mut sink) {
+            self.spin = Spin::default();
             reply(Reply::Probes(samples));
         }
         let Some(node) = &mut self.node else { return };

@@ -19,7 +19,7 @@ pub(crate) struct Interference(Arc<Mutex<State>>);
 struct State {
     window_start: Time,
     longest_pause: Duration,
-    blocked_by: Option<String>,
+    failure: Option<String>,
 }
 
 impl Interference {
@@ -38,15 +38,22 @@ impl Interference {
 
     /// A program's writes had to wait or were lost, for this reason.
     pub(super) fn note_blocked(&self, cause: String) {
-        self.state().blocked_by.get_or_insert(cause);
+        self.state().failure.get_or_insert(format!("the harness blocked the program: {cause}"));
+    }
+
+    /// A report with no time of its own has just been read late.
+    pub(super) fn note_mistimed(&self) {
+        const CAUSE: &str = "a report with no `time_ns` followed many with one, and was read late: give it one too, or pass `--pack 1`";
+        let mut state = self.state();
+        if clock::now() >= state.window_start {
+            state.failure.get_or_insert(CAUSE.to_owned());
+        }
     }
 
     pub(crate) fn add_to(&self, record: &mut HostRecord) {
         let state = self.state();
         record.stall = record.stall.max(state.longest_pause);
-        if let Some(cause) = &state.blocked_by {
-            record.failure.get_or_insert(format!("the harness blocked the program: {cause}"));
-        }
+        record.failure = record.failure.take().or(state.failure.clone());
     }
 
     fn state(&self) -> MutexGuard<'_, State> {

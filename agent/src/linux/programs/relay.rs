@@ -70,6 +70,11 @@ pub(super) async fn until_exit(process: &mut Process, job: &mut JobTask) -> Opti
             }
             interference.note_pause(next_batch.elapsed());
             next_batch = Instant::now() + BATCH;
+            if let Some(chunk) =
+                reports.as_mut().filter(|_| has_room).and_then(ReportPipe::take_batch)
+            {
+                backlog.push(chunk);
+            }
             if backlog.is_empty() {
                 backlog.push(time_stamp());
             }
