@@ -19,7 +19,8 @@ use crate::traffic::FlowTable;
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 /// A capture keeps a whole packet, and the start of a batch.
 const SNAPSHOT_LENGTH: usize = 1950;
-const REPORT_INTERVAL: Duration = Duration::from_millis(100);
+/// The shorter is for the drain, whose end depends on the reports.
+const REPORT_INTERVALS: [Duration; 2] = [Duration::from_millis(100), Duration::from_millis(500)];
 /// A larger change between the wall clock and the monotonic clock means that the first was stepped.
 const CLOCK_STEP_NS: i64 = 200_000;
 /// What pcapng stores beside a packet, at most.
@@ -79,6 +80,7 @@ impl Monitor {
     pub(super) fn set_window(&self, window: Range<Time>) {
         let mut state = self.state();
         state.window = Some(window.clone());
+        state.next_report = state.next_report.min(window.end);
         state.table.set_window(window);
     }
 
@@ -113,7 +115,11 @@ fn poll_all() {
         if states.is_empty() {
             return;
         }
-        states.iter().filter_map(Weak::upgrade).for_each(|state| Monitor(state).state().poll());
+        let mut pacer = super::priority::Pacer::start();
+        for state in states.iter().filter_map(Weak::upgrade) {
+            pacer.rest_if_due();
+            Monitor(state).state().poll();
+        }
         std::thread::sleep(POLL_INTERVAL);
     }
 }
@@ -162,7 +168,9 @@ impl State {
         self.table.add_missed(missed.unwrap_or(1));
 
         if now >= self.next_report || !packets.is_empty() {
-            self.next_report = now + REPORT_INTERVAL;
+            let until_end =
+                self.window.as_ref().map_or(Duration::MAX, |window| window.end.since(now));
+            self.next_report = now + until_end.clamp(REPORT_INTERVALS[0], REPORT_INTERVALS[1]);
             let settled_until = self.table.oldest_request(now).map_or(now, |began| began.min(now));
             let report = TrafficReport {
                 settled_until,

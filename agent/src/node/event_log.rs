@@ -79,6 +79,11 @@ mod tests {
             let id = InputId { origin: HostId(origin), tick: Tick(tick) };
             match kind {
                 0 => Event::Skipped(id),
+                3..6 => Event::DeliveredTogether {
+                    first: id,
+                    count: [1, 255, 256][kind as usize - 3],
+                    tied: tick == 0,
+                },
                 _ => Event::Delivered { id, forced: kind == 1, tied: kind != 2 },
             }
         })

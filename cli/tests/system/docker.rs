@@ -37,7 +37,7 @@ fn timed_auto_takes_docker_and_its_median_is_that_of_netns() {
     let id = run_id(run.wait_for("back end docker"));
     let settings = "{{.HostConfig.Privileged}} {{.HostConfig.CapDrop}} {{.HostConfig.CapAdd}}";
     let settings = docker(&dir, &format!("inspect -f '{settings}' paddlebench-{id}-1"));
-    assert_eq!(settings.replace("CAP_", ""), "false [ALL] [NET_ADMIN NET_RAW]");
+    assert_eq!(settings.replace("CAP_", ""), "false [ALL] [SYS_NICE NET_ADMIN NET_RAW]");
     assert_eq!(
         docker(&dir, &format!("network inspect -f '{{{{.Internal}}}}' paddlebench-{id}")),
         "true"
@@ -264,4 +264,13 @@ fn containers_run_the_small_agent_and_forward_its_log() {
     run.finish()
         .assert_exit_code(0)
         .assert_output_contains(r#"paddlebench_agent: exiting host="h2""#);
+}
+
+#[test]
+#[ignore = "needs a Docker daemon"]
+fn agents_in_containers_have_real_time_priority_and_their_programs_do_not() {
+    use crate::netns::priority::{PROGRAMS, assert_only_the_agents_had_priority};
+    let dir = TestDir::new(&[PROGRAMS, WIDE_LIMITS]);
+    dir.run("run s.yaml --backend docker --out out").assert_exit_code(0);
+    assert_only_the_agents_had_priority(&dir);
 }

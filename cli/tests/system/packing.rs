@@ -132,6 +132,23 @@ mod guest {
 
     #[test]
     #[ignore = "needs QEMU and a guest kernel"]
+    fn packed_programs_keep_their_netem() {
+        let scenario = "hosts: 4\nwarmup: 0s\nduration: 60s
+networks: { wan: { delay: 30ms, links: [{ between: [h1, h4], delay: 90ms }] } }
+workloads: { protocol: command, command: ping -c 5 -i 0.2 h1, until: exit }";
+        let dir = TestDir::new(&[scenario, SLOW]);
+        let script = "paddlebench run s.yaml --backend netns --shaper netem --pack 4 --out out";
+        Guest { script, ..Guest::USUAL }.run(&dir);
+        dir.trials("out")[0].assert_contains("shaper", "netem").assert_contains("valid", "true");
+        for (host, ms) in [("h2", 60.0), ("h4", 180.0)] {
+            let least =
+                dir.shell(&format!("cat out/logs/trial-1/*{host}*")).finish().least_ping_time();
+            assert!((ms..ms + 20.0).contains(&least), "{host}: {least}");
+        }
+    }
+
+    #[test]
+    #[ignore = "needs QEMU and a guest kernel"]
     fn packed_hosts_keep_their_netem() {
         let dir = TestDir::new(&["hosts: 8", LOBBY, SLOW]);
         let script = "paddlebench run s.yaml --backend netns --shaper netem --pack 8 --out out";

@@ -219,3 +219,30 @@ impl<'de> serde::Deserialize<'de> for Distribution {
         Ok(distribution)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+        /// These values have a bucket each, and their counts outgrow a byte.
+        #[test]
+        fn every_rank_is_that_of_the_sorted_samples(adds in prop::collection::vec((0..40u64, 1..400u32), 1..30)) {
+            let (mut halves, mut sorted) = ([Distribution::default(), Distribution::default()], Vec::new());
+            for (position, (bucket, count)) in adds.into_iter().enumerate() {
+                halves[position % 2].record_many(Duration::from_nanos(bucket * RESOLUTION_NS), count);
+                sorted.extend(vec![((bucket + 1) * RESOLUTION_NS - 1) as f64 / 1e6; count as usize]);
+            }
+            sorted.sort_by(f64::total_cmp);
+            let [mut all, sent] = halves;
+            all.merge(&postcard::from_bytes(&postcard::to_stdvec(&sent).unwrap()).unwrap());
+            prop_assert_eq!(all.count(), sorted.len() as u64);
+            prop_assert_eq!(Vec::from_iter((0..=all.count() + 1).filter_map(|rank| all.at_rank(rank))), sorted);
+        }
+    }
+}

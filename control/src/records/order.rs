@@ -91,6 +91,26 @@ mod tests {
     }
 
     #[test]
+    fn a_log_gives_back_every_delivery_with_its_moment() {
+        let id = |origin, tick| InputId { origin: HostId(origin), tick: Tick(tick) };
+        // A run that is too long for one entry, one that is not tied, and one with a gap.
+        let mut deliveries = Vec::from_iter((0..600).map(|tick| (id(1, tick), tick > 0)));
+        deliveries.extend([
+            (id(1, 600), false),
+            (id(300, 601), true),
+            (id(300, 603), true),
+            (id(300, 604), true),
+        ]);
+        let (mut log, mut later) = (OrderLog::default(), OrderLog::default());
+        deliveries[..603].iter().for_each(|(id, tied)| log.push(*id, *tied));
+        later.push(deliveries[603].0, true);
+        log.append(later);
+        let expected = deliveries.iter().map(|(id, _)| (*id, if id.tick.0 < 600 { 1 } else { 2 }));
+        assert_eq!(Vec::from_iter(log.moments()), Vec::from_iter(expected));
+        assert!(log.entries.len() < 40);
+    }
+
+    #[test]
     fn loss_alone_reorders_nothing() {
         assert_eq!(reordered(&[1, 3, 7]), [0u64; 0]);
     }

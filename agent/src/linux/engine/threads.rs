@@ -58,11 +58,13 @@ impl Threads {
     ) -> io::Result<TimedThread> {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let has_server = layout.hub.is_some_and(|hub| layout.seat(hub).is_none());
-        let shared = (cores - usize::from(has_server)).max(1);
+        // With no layout, the hosts may run programs, which need cores too.
+        let left = if layout.players.is_empty() { cores / 2 } else { usize::from(has_server) };
+        let shared = (cores - left).max(1);
         let number = (layout.hub != Some(me) || self.hosts == 1).then_some(slot % shared);
         let is_large = self.hosts >= HOSTS_PER_CORE_TO_PIN * cores;
         // Beside a server, whose load comes in bursts, pinned threads are late more often.
-        let core = number.filter(|_| is_large && !has_server);
+        let core = number.filter(|_| is_large && left == 0);
         Ok(match self.timed.lock().unwrap_or_else(PoisonError::into_inner).entry(number) {
             Entry::Occupied(running) => running.get().clone(),
             Entry::Vacant(place) => place.insert(TimedThread::spawn(core)?).clone(),

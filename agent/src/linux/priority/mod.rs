@@ -5,7 +5,7 @@
 mod attributes;
 mod watchdog;
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use paddlebench_control::Priority;
 use rustix::process::{Pid, Resource, getrlimit};
@@ -36,6 +36,24 @@ pub(crate) fn favour_brief_work() {
 /// For a thread that must keep up beside any number of programs, and should give way when one wakes.
 pub fn favour_bulk_work() {
     favour(LONG_SLICE);
+}
+
+/// Breaks up bulk work. A pass over a whole crowd would keep its bots from a core for tens of milliseconds.
+pub(crate) struct Pacer(Instant);
+
+impl Pacer {
+    const BURST: Duration = Duration::from_micros(500);
+
+    pub(crate) fn start() -> Self {
+        Self(Instant::now())
+    }
+
+    pub(crate) fn rest_if_due(&mut self) {
+        if self.0.elapsed() > Self::BURST {
+            std::thread::sleep(2 * Self::BURST);
+            *self = Self::start();
+        }
+    }
 }
 
 /// Makes the calling thread give way to any other at once.

@@ -27,6 +27,11 @@ impl Interference {
         *self.state() = State { window_start, ..State::default() };
     }
 
+    /// No later delay can change a figure.
+    pub(crate) fn end_trial(&self) {
+        self.state().window_start = Time(i64::MAX);
+    }
+
     /// The agent read no output for this long, so its time stamps were late and a pipe may have
     /// filled.
     pub(super) fn note_pause(&self, pause: Duration) {

@@ -18,6 +18,9 @@ use super::terminal;
 use crate::clock;
 
 pub(super) const BATCH: Duration = Duration::from_millis(100);
+/// For an agent that serves many hosts. With a stall that is still allowed, a send is then read before
+/// the controller would take its sender to be behind.
+const SHARED_BATCH: Duration = Duration::from_millis(150);
 const CHUNK: usize = 16 << 10;
 /// A program's children may keep its streams open forever, so after it exits they are read only
 /// until they are idle for this long.
@@ -69,7 +72,8 @@ pub(super) async fn until_exit(process: &mut Process, job: &mut JobTask) -> Opti
                 continue;
             }
             interference.note_pause(next_batch.elapsed());
-            next_batch = Instant::now() + BATCH;
+            next_batch = Instant::now()
+                + if super::children::is_main_thread() { BATCH } else { SHARED_BATCH };
             if let Some(chunk) =
                 reports.as_mut().filter(|_| has_room).and_then(ReportPipe::take_batch)
             {

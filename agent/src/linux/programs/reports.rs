@@ -19,7 +19,7 @@ use crate::clock;
 /// How many timed reports show that a program times them all.
 const PROOF: usize = 12;
 /// Reports wait for a batch only while one fills no more than this part of the pipe.
-const ROOM: usize = 16;
+const ROOM: usize = 8;
 
 pub(super) struct ReportPipe {
     pub(super) path: PathBuf,

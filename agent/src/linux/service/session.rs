@@ -296,6 +296,7 @@ impl Session {
             Request::Steer(controls) => self.run(move |engine| engine.steer(controls)).await?,
             Request::Stop => {
                 self.priority = self.engine.as_ref().map(|it| it.priority_since(self.window_start));
+                self.programs.interference.end_trial();
                 self.run(Engine::stop).await?;
                 self.stop_watching();
             }

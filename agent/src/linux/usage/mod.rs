@@ -118,7 +118,7 @@ fn sample(
             return;
         }
         // With thousands of threads to read, it skips steps rather than load the host.
-        let rested = now + 10 * clock::now().since(now).min(Step::LENGTH);
+        let rested = now + (5 * clock::now().since(now)).min(10 * Step::LENGTH);
         while due <= rested {
             due = due + Step::LENGTH;
         }

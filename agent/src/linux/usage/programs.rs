@@ -62,7 +62,9 @@ impl ProgramMeter {
         self.just_ended.clear();
         self.readings += 1;
         let known = BTreeSet::from_iter(before.keys().copied());
+        let mut pacer = crate::linux::priority::Pacer::start();
         while let Some((id, owner)) = waiting.pop() {
+            pacer.rest_if_due();
             if self.running.contains_key(&id) {
                 continue;
             }

@@ -1,5 +1,6 @@
 //! Real runs in network namespaces, with whichever shaper this kernel allows.
 
+mod crowds;
 mod faults;
 mod folder;
 mod gate;
@@ -7,6 +8,7 @@ mod isolation;
 pub(crate) mod library;
 mod links;
 mod logging;
+pub(crate) mod priority;
 mod protocols;
 mod settings;
 mod shortages;

@@ -1,0 +1,95 @@
+//! The agents' real-time priority, and runs that are far too large for it.
+
+use std::time::{Duration, Instant};
+
+use rustix::process::Signal;
+
+use super::RUN;
+use crate::rig::{TestDir, WIDE_LIMITS, eventually, is_alive, signal, sleep_ms};
+
+/// Each program prints its niceness, its real-time priority and its policy.
+pub(crate) const PROGRAMS: &str = "hosts: 3
+networks: { wan: { delay: 5ms } }
+warmup: 0s
+duration: 0.3s
+workloads:
+  protocol: command
+  command: [sh, -c, 'cut -d \" \" -f 19,40,41 /proc/self/stat; exec sleep 60']
+  ready: { log: . }";
+
+pub(crate) fn assert_only_the_agents_had_priority(dir: &TestDir) {
+    let [trial] = dir.n_trials("out");
+    trial.assert_contains("valid", "true").assert_contains("priority", "real-time");
+    assert_eq!(dir.sh("cat out/logs/trial-1/*.log"), "0 0 0\n".repeat(3));
+}
+
+#[test]
+#[ignore = "needs network namespaces"]
+fn programs_inherit_no_priority() {
+    for pack in [1, 3] {
+        let dir = TestDir::new(&[PROGRAMS, WIDE_LIMITS]);
+        dir.run(&format!("{RUN} --pack {pack}")).assert_exit_code(0);
+        assert_only_the_agents_had_priority(&dir);
+    }
+}
+
+#[test]
+#[ignore = "needs network namespaces"]
+fn a_user_gets_what_the_limits_allow_and_doctor_says_how_to_get_more() {
+    let dir = TestDir::new(&[PROGRAMS, WIDE_LIMITS]);
+    let script = format!("./pb doctor --backend netns; ./pb {RUN}");
+    dir.as_ordinary_user(&format!("prlimit --rtprio=0 --nice=0 sh -c \"{script}\""))
+        .assert_exit_code(0)
+        .assert_output_contains("✗ real-time priority: agents have ordinary priority")
+        .assert_output_contains("rtprio 2");
+    dir.trials("out")[0].assert_contains("priority", "ordinary");
+    dir.run("doctor --backend netns").assert_output_contains("✓ real-time priority");
+}
+
+const PEERS: &str = "hosts: 128\nworkloads: [{ protocol: arrow }]";
+const BOTS: &str = "hosts: [hub]
+workloads:
+  protocol: command
+  roles:
+    server: { hosts: hub, command: sleep 60, ready: started }
+    bots: { count: 96, command: \"timeout 60 sh -c 'while :; do :; done'\", ready: started }";
+const TIMES: &str = "networks: { wan: { delay: 20ms } }\nwarmup: 1s\nduration: 4s";
+
+#[test]
+#[ignore = "needs network namespaces"]
+fn a_load_past_the_machine_ends_in_one_attempt_and_leaves_it_usable() {
+    for (load, reason) in
+        [(PEERS, "could not keep up with 128 hosts"), (BOTS, "the bots ran out of CPU")]
+    {
+        let dir = TestDir::new(&[load, TIMES]);
+        let (run, start) = (dir.shell(&format!("exec taskset -c 0 $PB {RUN}")), Instant::now());
+        // An ordinary process on the same core, which a real-time thread that never rests would starve.
+        let script = "for _ in $(seq 40); do sleep 0.1; date +%s%3N; done";
+        let times = dir.sh(&format!("taskset -c 0 sh -c '{script}'"));
+        let times = Vec::from_iter(times.lines().map(|it| it.parse::<u64>().unwrap()));
+        run.finish().assert_exit_code(4).assert_output_contains(reason);
+        let [attempt] = dir.n_rows("out/summary.csv");
+        attempt.assert_contains("too_large", "true").assert_contains("invalid_reason", reason);
+        assert!(!attempt.text("invalid_reason").contains("; the"), "{attempt:?}");
+        assert!(times.windows(2).all(|pair| pair[1] - pair[0] < 5000), "{times:?}");
+        assert!(start.elapsed() < Duration::from_secs(90));
+    }
+}
+
+#[test]
+#[ignore = "needs network namespaces"]
+fn a_load_past_the_machine_obeys_an_interrupt_and_leaves_no_bot() {
+    let dir = TestDir::new(&[BOTS, &TIMES.replace("4s", "50s")]);
+    let run = dir.start(RUN);
+    let bots = || {
+        Vec::from_iter(
+            run.descendants().into_iter().filter(|(_, line)| line.starts_with("sh -c while")),
+        )
+    };
+    eventually(60, "the bots", || bots().len() == 96);
+    let bots = bots();
+    sleep_ms(500);
+    signal(run.pid(), Signal::INT);
+    run.finish().assert_exit_code(130);
+    assert!(bots.iter().all(|(id, _)| !is_alive(*id)));
+}
