@@ -202,7 +202,8 @@ impl Node {
                 trial.timing.release_lateness.record(late);
             }
             trial.timing.stall = trial.timing.stall.max(stall);
-            trial.overload.note(release.unwrap_or(stall));
+            let held_up = if trial.tick_schedule.is_timed { stall } else { Duration::ZERO };
+            trial.overload.note(release.unwrap_or(held_up));
         }
     }
 

@@ -269,8 +269,8 @@ fn containers_run_the_small_agent_and_forward_its_log() {
 #[test]
 #[ignore = "needs a Docker daemon"]
 fn agents_in_containers_have_real_time_priority_and_their_programs_do_not() {
-    use crate::netns::priority::{PROGRAMS, assert_only_the_agents_had_priority};
-    let dir = TestDir::new(&[PROGRAMS, WIDE_LIMITS]);
-    dir.run("run s.yaml --backend docker --out out").assert_exit_code(0);
+    use crate::netns::priority::{assert_only_the_agents_had_priority, dir_with_programs};
+    let dir = dir_with_programs();
+    dir.run("run s.yaml --backend docker --out out").assert_output_contains("1 of 1 trials valid");
     assert_only_the_agents_had_priority(&dir);
 }

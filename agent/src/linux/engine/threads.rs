@@ -86,8 +86,10 @@ impl TimedThread {
             if let Some(Err(error)) = core.map(priority::pin_to_core) {
                 tracing::debug!("cannot pin a timed thread: {error}");
             }
+            let mut reservation = priority::ReservationGuard::new(&priority);
             let _ = started.send(priority);
             loop {
+                reservation.iter_mut().for_each(priority::ReservationGuard::check);
                 match event_loop.turn() {
                     Ok(false) => {}
                     Ok(true) => {

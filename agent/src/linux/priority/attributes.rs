@@ -7,15 +7,13 @@ use std::time::Duration;
 use rustix::process::Pid;
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
-/// The reservation of [`Policy::Deadline`]. It is small, so that the kernel admits dozens on a core,
-/// and a thread may also use what no other has reserved.
-const RESERVED: Duration = Duration::from_micros(10);
-const PERIOD: Duration = Duration::from_micros(1000);
+const RESERVATION_PERIOD: Duration = Duration::from_millis(10);
 
 #[derive(Clone, Copy)]
 pub(super) enum Policy {
     RoundRobin(u32),
-    Deadline,
+    /// So much of each period is reserved for it, and it may also use time that no other has reserved.
+    Deadline(Duration),
     /// Kernels before 6.12 ignore the slice.
     Fair {
         niceness: i32,
@@ -37,10 +35,10 @@ pub(super) fn set(thread: Pid, policy: Policy) -> bool {
         Policy::RoundRobin(level) => {
             libc::sched_attr { sched_priority: level, ..base(libc::SCHED_RR) }
         }
-        Policy::Deadline => libc::sched_attr {
+        Policy::Deadline(reserved) => libc::sched_attr {
             sched_flags: (libc::SCHED_FLAG_RESET_ON_FORK | libc::SCHED_FLAG_RECLAIM) as u64,
-            sched_runtime: nanos(RESERVED),
-            sched_deadline: nanos(PERIOD),
+            sched_runtime: nanos(reserved),
+            sched_deadline: nanos(RESERVATION_PERIOD),
             ..base(libc::SCHED_DEADLINE)
         },
         Policy::Fair { niceness, slice } => libc::sched_attr {
@@ -62,9 +60,16 @@ pub(super) fn niceness(thread: Pid) -> i32 {
 
 /// Whether nobody has chosen its policy or its niceness.
 pub(super) fn is_default(thread: Pid) -> bool {
+    policy(thread) == libc::SCHED_OTHER && niceness(thread) == 0
+}
+
+pub(super) fn has_reservation(thread: Pid) -> bool {
+    policy(thread) & !libc::SCHED_RESET_ON_FORK == libc::SCHED_DEADLINE
+}
+
+fn policy(thread: Pid) -> i32 {
     // SAFETY: it takes only an integer.
-    let policy = unsafe { libc::syscall(libc::SYS_sched_getscheduler, thread.as_raw_pid()) };
-    policy == libc::SCHED_OTHER.into() && niceness(thread) == 0
+    unsafe { libc::syscall(libc::SYS_sched_getscheduler, thread.as_raw_pid()) as i32 }
 }
 
 /// Keeps the calling thread on one of the cores that it may use, by position. The kernel otherwise

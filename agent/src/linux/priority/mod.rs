@@ -13,7 +13,7 @@ use rustix::thread::gettid;
 
 pub(crate) use self::attributes::pin_to_core;
 use self::attributes::{Policy, niceness, set};
-pub(crate) use self::watchdog::Watched;
+pub(crate) use self::watchdog::{ReservationGuard, Watched};
 
 /// Since Linux 6.12, a thread that wakes preempts one with a longer slice, with no privilege. The
 /// kernel's default lies between these two.
@@ -25,7 +25,7 @@ const LOWEST_NICENESS: i32 = -20;
 
 /// What a timed thread would get here.
 pub(crate) fn available() -> Priority {
-    std::thread::spawn(|| take_highest(gettid(), 1)).join().unwrap_or(Priority::Ordinary)
+    std::thread::spawn(|| take_highest(gettid(), Rank::Light)).join().unwrap_or(Priority::Ordinary)
 }
 
 /// For a thread that reads programs' output and obeys the controller. Each of its turns is brief.
@@ -69,11 +69,28 @@ fn favour(slice: Duration) {
     }
 }
 
-/// `level` is the real-time priority. The lowest ones leave audio and drivers ahead.
-fn take_highest(thread: Pid, level: u32) -> Priority {
-    // Where a kernel budgets real-time priority by cgroup, a container has none, and may still reserve time.
-    let policies = [Policy::RoundRobin(level), Policy::RoundRobin(1), Policy::Deadline];
-    if policies.into_iter().any(|policy| set(thread, policy)) {
+/// What a thread asks for a high priority as.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Rank {
+    Watchdog,
+    /// A timed thread whose work fits a reservation.
+    Light,
+    Heavy,
+}
+
+/// The lowest real-time priorities leave audio and drivers ahead. Where a kernel budgets them by cgroup,
+/// a container has none, and may still reserve time: little enough for the kernel to admit 16 hosts a core.
+fn take_highest(thread: Pid, rank: Rank) -> Priority {
+    let policies: &[Policy] = match rank {
+        Rank::Watchdog => &[
+            Policy::RoundRobin(2),
+            Policy::RoundRobin(1),
+            Policy::Deadline(Duration::from_micros(50)),
+        ],
+        Rank::Light => &[Policy::RoundRobin(1), Policy::Deadline(Duration::from_micros(500))],
+        Rank::Heavy => &[Policy::RoundRobin(1)],
+    };
+    if policies.iter().any(|policy| set(thread, *policy)) {
         return Priority::RealTime;
     }
     share_fairly(thread, LOWEST_NICENESS, SHORT_SLICE)

@@ -2,6 +2,7 @@
 //!
 //! This is the job of a thread with a higher priority still, since a user's protocol may never return.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Duration;
 
@@ -11,6 +12,7 @@ use procfs::{FromRead, process::Schedstat};
 use rustix::process::Pid;
 use rustix::thread::gettid;
 
+use super::Rank;
 use crate::clock;
 
 const INTERVAL: Duration = Duration::from_millis(250);
@@ -21,44 +23,53 @@ const MOST_WAITING: f64 = 0.3;
 /// At a low priority a thread may go on waiting for other work, so it gets a new try after this long.
 const RETRY: Duration = Duration::from_secs(3);
 
+/// The share of a core, and the burst beyond it, that a reservation is sure to cover.
+const LIGHT_SHARE: f64 = 0.2;
+const LIGHT_BURST: Duration = Duration::from_micros(2500);
+
 /// A timed thread's priority. It is watched until every clone is dropped.
 #[derive(Clone)]
 pub(crate) struct Watched(Arc<Mutex<State>>);
 
 struct State {
     thread: Pid,
-    highest: Priority,
+    /// `None` while it is overloaded.
+    rank: Option<Rank>,
+    priority: Priority,
+    /// When those were set.
+    changed: Time,
+    /// When it last gave each priority up.
+    earlier: BTreeMap<Priority, Time>,
     /// The time of the latest reading, and how long the thread had then run and waited.
     latest: (Time, [Duration; 2]),
-    /// Since when it has been without its priority.
-    demoted_at: Option<Time>,
-    /// The last time that it was without, and what it then had.
-    last_demoted: Option<(Time, Priority)>,
 }
 
 impl Watched {
     /// Gives the calling thread the highest priority that it can have, if it can be watched.
     pub(crate) fn raise_this_thread() -> Self {
-        let thread = gettid();
+        let (thread, now) = (gettid(), clock::now());
         let reading = read(thread);
         let watched = Self(Arc::new(Mutex::new(State {
             thread,
-            highest: super::take_moderate(thread),
-            latest: (clock::now(), reading.unwrap_or_default()),
-            demoted_at: None,
-            last_demoted: None,
+            rank: None,
+            priority: super::take_moderate(thread),
+            changed: now,
+            earlier: BTreeMap::new(),
+            latest: (now, reading.unwrap_or_default()),
         })));
         let (state, (started, has_started)) =
             (Arc::downgrade(&watched.0), std::sync::mpsc::channel());
         let watchdog = move || {
-            let _ = started.send(super::take_highest(gettid(), 2));
-            watch(&state);
+            let is_raised = super::take_highest(gettid(), Rank::Watchdog) > Priority::Ordinary;
+            if started.send(is_raised).is_ok() && is_raised {
+                watch(&state);
+            }
         };
         if reading.is_some()
             && std::thread::Builder::new().name("watchdog".to_owned()).spawn(watchdog).is_ok()
-            && has_started.recv().is_ok_and(|it| it > Priority::Ordinary)
+            && has_started.recv() == Ok(true)
         {
-            watched.state().highest = super::take_highest(thread, 1);
+            watched.state().set(Some(Rank::Light));
         }
         watched
     }
@@ -66,8 +77,8 @@ impl Watched {
     /// The lowest priority that it has had from then on.
     pub(crate) fn lowest_since(&self, time: Time) -> Priority {
         let state = self.state();
-        let was_demoted = |(until, _): &(Time, _)| *until >= time || state.demoted_at.is_some();
-        state.last_demoted.filter(was_demoted).map_or(state.highest, |(_, priority)| priority)
+        let since = state.earlier.iter().filter(|(_, until)| **until >= time);
+        since.map(|(priority, _)| *priority).fold(state.priority, Priority::min)
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -75,9 +86,55 @@ impl Watched {
     }
 }
 
+/// The kernel suspends a thread that has used its reservation up, so one with much to do is better off
+/// with none. It cannot wait for the watchdog to notice.
+pub(crate) struct ReservationGuard {
+    watched: Watched,
+    /// When the thread's CPU time was last read, and what it was.
+    latest: (Time, Duration),
+    /// How far that is ahead of a light load's.
+    excess: Duration,
+}
+
+impl ReservationGuard {
+    /// `None` if the calling thread has no reservation.
+    pub(crate) fn new(watched: &Watched) -> Option<Self> {
+        let (watched, latest) = (watched.clone(), (clock::now(), cpu_time()));
+        super::attributes::has_reservation(gettid()).then_some(Self {
+            watched,
+            latest,
+            excess: Duration::ZERO,
+        })
+    }
+
+    pub(crate) fn check(&mut self) {
+        let (now, (then, before)) = (clock::now(), self.latest);
+        if now.since(then) < LIGHT_BURST / 4 {
+            return;
+        }
+        self.latest = (now, cpu_time());
+        self.excess = (self.excess + self.latest.1 - before)
+            .saturating_sub(now.since(then).mul_f64(LIGHT_SHARE));
+        if self.excess > LIGHT_BURST {
+            self.excess = Duration::ZERO;
+            let mut state = self.watched.state();
+            if state.rank == Some(Rank::Light) {
+                state.set(Some(Rank::Heavy));
+            }
+        }
+    }
+}
+
+fn cpu_time() -> Duration {
+    rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime).try_into().unwrap_or_default()
+}
+
 fn watch(state: &Weak<Mutex<State>>) {
-    while state.upgrade().and_then(|state| Watched(state).state().check()).is_some() {
+    loop {
         std::thread::sleep(INTERVAL);
+        if state.upgrade().and_then(|state| Watched(state).state().check()).is_none() {
+            return;
+        }
     }
 }
 
@@ -89,19 +146,23 @@ impl State {
         let elapsed = now.since(then).max(INTERVAL);
         let [ran, waited] = [0, 1].map(|at| (times[at] - before[at]).div_duration_f64(elapsed));
         let is_overloaded = ran + waited > MOST_BUSY || waited > MOST_WAITING;
-        match self.demoted_at {
-            None if is_overloaded => {
-                self.demoted_at = Some(now);
-                self.last_demoted = Some((now, super::take_moderate(self.thread)));
-            }
-            Some(since) if !is_overloaded || now.since(since) >= RETRY => {
-                self.demoted_at = None;
-                self.last_demoted = self.last_demoted.map(|(_, priority)| (now, priority));
-                self.highest = super::take_highest(self.thread, 1);
-            }
+        let rank = if ran < LIGHT_SHARE { Rank::Light } else { Rank::Heavy };
+        match self.rank {
+            Some(_) if is_overloaded => self.set(None),
+            None if !is_overloaded || now.since(self.changed) >= RETRY => self.set(Some(rank)),
+            Some(Rank::Heavy) if rank == Rank::Light => self.set(Some(rank)),
             _ => {}
         }
         Some(())
+    }
+
+    fn set(&mut self, rank: Option<Rank>) {
+        (self.rank, self.changed) = (rank, clock::now());
+        self.earlier.insert(self.priority, self.changed);
+        self.priority = rank.map_or_else(
+            || super::take_moderate(self.thread),
+            |it| super::take_highest(self.thread, it),
+        );
     }
 }
 

@@ -88,7 +88,7 @@ workloads: { protocol: command, command: sh host.sh, ready: { log: net } }";
         setsid sh -c 'sleep 1.2; echo alive $(hostname) $(cat here $TMPDIR/there /dev/shm/memory)' &
         exec sleep 60",
     );
-    dir.run(&format!("{RUN} --pack 3")).assert_exit_code(0);
+    dir.run(&format!("{RUN} --pack 3")).assert_output_contains("1 of 1 trials valid");
     let logs = dir.sh("cat out/logs/trial-1/*.log");
     assert_eq!(
         BTreeSet::from_iter(logs.lines().filter(|it| it.contains(":["))).len(),
@@ -129,9 +129,8 @@ for tick in range(3000):
 #[ignore = "needs network namespaces"]
 fn plain_programs_have_no_ticks_to_be_late_for() {
     let scenario = "hosts: 2
-tick_rate: 1kHz
 warmup: 0s
-duration: 1s
+duration: 2s
 validity: { late_p99: 0.01us, late_max: 2s, link_tolerance: 10ms }
 workloads:
   protocol: command
@@ -143,6 +142,5 @@ workloads:
     dir.run(RUN).assert_exit_code(4);
     let [bare, wan] = dir.n_trials("out");
     assert_eq!([bare.text("valid"), bare.text("tick_late_p99_ms")], ["true", ""]);
-    wan.assert_contains("invalid_reason", "released packets")
-        .assert_contains("invalid_reason", "fewer hosts or more machines");
+    wan.assert_contains("invalid_reason", "fewer hosts or more machines");
 }

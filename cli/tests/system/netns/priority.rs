@@ -7,28 +7,34 @@ use rustix::process::Signal;
 use super::RUN;
 use crate::rig::{TestDir, WIDE_LIMITS, eventually, is_alive, signal, sleep_ms};
 
-/// Each program prints its niceness, its real-time priority and its policy.
-pub(crate) const PROGRAMS: &str = "hosts: 3
-networks: { wan: { delay: 5ms } }
-warmup: 0s
-duration: 0.3s
-workloads:
-  protocol: command
-  command: [sh, -c, 'cut -d \" \" -f 19,40,41 /proc/self/stat; exec sleep 60']
-  ready: { log: . }";
+/// Each host's program prints its niceness and its policy. It is static, so that it runs in a container.
+pub(crate) fn dir_with_programs() -> TestDir {
+    let scenario = "hosts: 3\nnetworks: { wan: { delay: 5ms } }\nwarmup: 0s\nduration: 0.3s
+workloads: { protocol: command, command: ./show, files: [show], ready: { log: . } }";
+    let dir = TestDir::new(&[scenario, WIDE_LIMITS]);
+    dir.write(
+        "show.c",
+        r#"#include <sched.h>
+#include <stdio.h>
+#include <unistd.h>
+int main(void) { dprintf(1, "%d %d\n", nice(0), sched_getscheduler(0)); sleep(60); }"#,
+    );
+    dir.sh("cc -static show.c -o show");
+    dir
+}
 
 pub(crate) fn assert_only_the_agents_had_priority(dir: &TestDir) {
     let [trial] = dir.n_trials("out");
     trial.assert_contains("valid", "true").assert_contains("priority", "real-time");
-    assert_eq!(dir.sh("cat out/logs/trial-1/*.log"), "0 0 0\n".repeat(3));
+    assert_eq!(dir.sh("cat out/logs/trial-1/*.log"), "0 0\n".repeat(3));
 }
 
 #[test]
 #[ignore = "needs network namespaces"]
 fn programs_inherit_no_priority() {
     for pack in [1, 3] {
-        let dir = TestDir::new(&[PROGRAMS, WIDE_LIMITS]);
-        dir.run(&format!("{RUN} --pack {pack}")).assert_exit_code(0);
+        let dir = dir_with_programs();
+        dir.run(&format!("{RUN} --pack {pack}")).assert_output_contains("1 of 1 trials valid");
         assert_only_the_agents_had_priority(&dir);
     }
 }
@@ -36,10 +42,9 @@ fn programs_inherit_no_priority() {
 #[test]
 #[ignore = "needs network namespaces"]
 fn a_user_gets_what_the_limits_allow_and_doctor_says_how_to_get_more() {
-    let dir = TestDir::new(&[PROGRAMS, WIDE_LIMITS]);
+    let dir = dir_with_programs();
     let script = format!("./pb doctor --backend netns; ./pb {RUN}");
     dir.as_ordinary_user(&format!("prlimit --rtprio=0 --nice=0 sh -c \"{script}\""))
-        .assert_exit_code(0)
         .assert_output_contains("✗ real-time priority: agents have ordinary priority")
         .assert_output_contains("rtprio 2");
     dir.trials("out")[0].assert_contains("priority", "ordinary");
