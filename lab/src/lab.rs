@@ -69,6 +69,7 @@ pub struct Lab {
     pending_records: VecDeque<(HostId, Reply)>,
     tunnel_messages: Option<mpsc::UnboundedReceiver<(u32, Tunnel)>>,
     listeners: JoinSet<()>,
+    local_agents: Vec<u32>,
     teardown: LocalBoxFuture<'static, ()>,
 }
 
@@ -83,7 +84,7 @@ impl Lab {
         tracing::info!(backend = backend.name, hosts = spec.hosts.len(), agent = ?spec.agent_binary()?, "creating hosts");
         let packing = options.packing.clone().unwrap_or(Packing::none(spec.hosts.len()));
         let of_agents = packing.spec_of_agents(backend, spec)?;
-        let ProvisionedHosts { agents, control_ports, teardown } =
+        let ProvisionedHosts { agents, local_agents, control_ports, teardown } =
             (backend.start)(&of_agents, options).await?;
         let mut places = BTreeMap::new();
         for (agent, hosts) in agents.iter().zip(&packing.0) {
@@ -106,6 +107,7 @@ impl Lab {
             messages,
             pending_records: VecDeque::new(),
             listeners: JoinSet::new(),
+            local_agents,
             teardown,
         };
         let mut outcome = Ok(());
@@ -227,6 +229,7 @@ impl Lab {
     pub async fn close(mut self) {
         tracing::info!("removing the hosts");
         self.requests.clear();
+        crate::process::kill_programs_of(&self.local_agents);
         let _ =
             timeout(EXIT_TIMEOUT, async { while self.listeners.join_next().await.is_some() {} })
                 .await;

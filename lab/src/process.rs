@@ -42,7 +42,14 @@ pub(crate) fn attach(
     host: &str,
     address: HostAddresses,
 ) -> Result<AgentProcess, Error> {
-    let mut child = spawn(command)?;
+    Ok(as_agent(spawn(command)?, host, address))
+}
+
+pub(crate) fn as_agent(
+    mut child: tokio::process::Child,
+    host: &str,
+    address: HostAddresses,
+) -> AgentProcess {
     let stdin = Box::new(child.stdin.take().expect("it was piped"));
     let stdout = Box::new(child.stdout.take().expect("it was piped"));
     let stderr =
@@ -53,7 +60,19 @@ pub(crate) fn attach(
         let stderr = tokio::time::timeout(std::time::Duration::from_millis(500), stderr).await;
         exit_reason(stderr.ok().and_then(Result::ok).unwrap_or_default(), status)
     });
-    Ok(AgentProcess { address, node: None, stdout, stdin, ending })
+    AgentProcess { address, node: None, stdout, stdin, ending }
+}
+
+/// Kills all that these children of ours have started. Hundreds of busy programs would keep their agent
+/// from doing so for seconds.
+pub(crate) fn kill_programs_of(agents: &[u32]) {
+    let parent = |id: &u32| Some(paddlebench_orphans::process::status(*id)?.parent);
+    let agents = Vec::from_iter(agents.iter().filter(|id| parent(id) == Some(std::process::id())));
+    if !agents.is_empty() {
+        paddlebench_orphans::kill_all(|id| {
+            std::iter::successors(parent(&id), parent).any(|it| agents.contains(&&it))
+        });
+    }
 }
 
 fn describe(status: ExitStatus) -> String {

@@ -9,6 +9,8 @@ pub(crate) struct ProvisionedHosts {
     pub(crate) agents: Vec<AgentProcess>,
     /// TCP ports by which the control channel crosses the hosts' own network.
     pub(crate) control_ports: Vec<u16>,
+    /// The process ids of the agents whose programs are processes of this machine.
+    pub(crate) local_agents: Vec<u32>,
     /// Removes whatever is left. It runs after the agents have been told to exit.
     pub(crate) teardown: LocalBoxFuture<'static, ()>,
 }

@@ -66,6 +66,7 @@ impl Reaper {
     ) -> Result<ProvisionedHosts, Error> {
         match making.await {
             Ok(agents) => Ok(ProvisionedHosts {
+                local_agents: Vec::new(),
                 agents,
                 control_ports: Vec::new(),
                 teardown: Box::pin(self.finish()),

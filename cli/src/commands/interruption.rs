@@ -10,9 +10,8 @@ pub(crate) struct Interruption(Vec<(SignalKind, unix::Signal)>);
 impl Interruption {
     /// SIGHUP is not caught unless it is among `more`, so that `nohup` keeps its meaning.
     pub(crate) fn listen(more: &[SignalKind]) -> io::Result<Self> {
-        // Beside hundreds of busy programs, an equal share of the cores would not do to obey in time.
-        paddlebench_agent::favour_bulk_work();
-        tokio::spawn(async { paddlebench_agent::favour_bulk_work() });
+        paddlebench_agent::favour_controller();
+        tokio::spawn(async { paddlebench_agent::favour_controller() });
         let kinds = [&[SignalKind::interrupt(), SignalKind::terminate()], more].concat();
         kinds
             .into_iter()

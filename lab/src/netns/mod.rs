@@ -49,6 +49,7 @@ async fn start(spec: &LabSpec, options: &StartOptions) -> Result<ProvisionedHost
     };
     let Packing(packing) = options.packing.clone().unwrap_or(Packing::none(spec.hosts.len()));
     let count: usize = packing.iter().map(Vec::len).sum();
+    let mut local_agents = Vec::new();
     let attach = |(hosts, name): (&Vec<usize>, &String)| {
         let (index, mut command) = (hosts[0] as u16, helper_command("host")?);
         command.env(HOSTS_VARIABLE, Vec::from_iter(hosts.iter().map(usize::to_string)).join(","));
@@ -60,14 +61,16 @@ async fn start(spec: &LabSpec, options: &StartOptions) -> Result<ProvisionedHost
             .args(reentry_flag_for(&agent))
             .arg("agent")
             .args(agent_arguments(name));
-        process::attach(&mut command, name, addresses(index))
+        let child = process::spawn(&mut command)?;
+        local_agents.extend(child.id().filter(|_| spec.runs_programs));
+        Ok(process::as_agent(child, name, addresses(index)))
     };
-    let agents = packing.iter().zip(&spec.hosts).map(attach).collect::<Result<_, _>>()?;
+    let agents = packing.iter().zip(&spec.hosts).map(attach).collect::<Result<_, Error>>()?;
     let teardown = Box::pin(async move {
         drop(switch.kill().await);
         if let Some(reaper) = reaper {
             reaper.finish().await;
         }
     });
-    Ok(ProvisionedHosts { agents, control_ports: Vec::new(), teardown })
+    Ok(ProvisionedHosts { agents, local_agents, control_ports: Vec::new(), teardown })
 }

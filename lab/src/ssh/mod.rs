@@ -98,6 +98,7 @@ async fn start(spec: &LabSpec, options: &StartOptions) -> Result<ProvisionedHost
         );
     }
     Ok(ProvisionedHosts {
+        local_agents: Vec::new(),
         agents,
         control_ports: Vec::from_iter(control_ports),
         teardown: Box::pin(async {}),

@@ -21,6 +21,7 @@ const SHORT_SLICE: Duration = Duration::from_micros(500);
 const LONG_SLICE: Duration = Duration::from_millis(4);
 /// About eight times the usual weight: enough beside hundreds of busy programs, and no harm to them.
 const MODERATE_NICENESS: i32 = -9;
+const CONTROLLERS_NICENESS: i32 = -16;
 const LOWEST_NICENESS: i32 = -20;
 
 /// What a timed thread would get here.
@@ -30,12 +31,17 @@ pub(crate) fn available() -> Priority {
 
 /// For a thread that reads programs' output and obeys the controller. Each of its turns is brief.
 pub(crate) fn favour_brief_work() {
-    favour(SHORT_SLICE);
+    favour(MODERATE_NICENESS, SHORT_SLICE);
 }
 
 /// For a thread that must keep up beside any number of programs, and should give way when one wakes.
-pub fn favour_bulk_work() {
-    favour(LONG_SLICE);
+pub(crate) fn favour_bulk_work() {
+    favour(MODERATE_NICENESS, LONG_SLICE);
+}
+
+/// For a controller's thread, which has to obey Ctrl-C beside hundreds of busy programs.
+pub fn favour_controller() {
+    favour(CONTROLLERS_NICENESS, LONG_SLICE);
 }
 
 /// Breaks up bulk work. A pass over a whole crowd would keep its bots from a core for tens of milliseconds.
@@ -62,10 +68,10 @@ pub(crate) fn run_only_when_idle() {
 }
 
 /// A niceness that the user chose is left alone, so that programs get it too.
-fn favour(slice: Duration) {
+fn favour(niceness: i32, slice: Duration) {
     let thread = gettid();
     if attributes::is_default(thread) {
-        share_fairly(thread, MODERATE_NICENESS, slice);
+        share_fairly(thread, niceness, slice);
     }
 }
 

@@ -119,13 +119,6 @@ pub(crate) fn groups() -> BTreeMap<i32, u32> {
     children().running.iter().map(|(id, child)| (*id, child.group)).collect()
 }
 
-/// Kills the process groups that all children lead, which takes no search.
-pub(crate) fn kill_known() {
-    for id in children().running.keys().copied().filter_map(Pid::from_raw) {
-        let _ = kill_process_group(id, Signal::KILL);
-    }
-}
-
 /// Signals the process groups that a group's children lead. Deaths by SIGKILL then count as planned.
 pub(super) fn signal(group: u32, signal: Signal) {
     for (id, child) in children().running.iter_mut().filter(|(_, child)| child.group == group) {

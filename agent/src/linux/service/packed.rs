@@ -69,8 +69,7 @@ impl PackedHosts {
     /// Undoes every host's changes.
     pub(super) async fn close(mut self) -> io::Result<()> {
         self.requests.clear();
-        // A crowd of busy programs would slow every other step down.
-        crate::linux::programs::children::kill_known();
+
         let mut all = Ok(());
         while let Some(outcome) = self.outcomes.recv().await {
             all = all.and(outcome);
