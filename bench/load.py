@@ -111,7 +111,8 @@ def too_large(repeats: int) -> None:
             run.process.send_signal(signal.SIGINT)
             run.process.wait()
             seconds["stop"].append(time.monotonic() - asked)
-        for name, title, most in [("run", f"Far too large: {what}", SECONDS + 16), ("stop", "Its Ctrl-C", 2)]:
+        limits = [("run", f"Far too large: {what}", 1 + SECONDS + 15), ("stop", "Its Ctrl-C", 2)]
+        for name, title, most in limits:
             holds = verdict(f"always within {most} s", max(seconds[name]) < most)
             row(title, seconds.show(name, "s"), "", holds)
 

@@ -94,7 +94,8 @@ def check_folder(folder: Path, announced: int) -> list[str]:
 
 def programs() -> rig.Scenario:
     """Each bot leaves a process in a session of its own."""
-    bot = f"sh -c 'setsid {rig.bots()} netns-1 99 >/dev/null & exec {rig.bots()} netns-1 $PADDLEBENCH_INDEX'"
+    play = f"{rig.bots()} netns-1"
+    bot = f"sh -c 'setsid {play} 99 >/dev/null & exec {play} $PADDLEBENCH_INDEX'"
     roles = {
         "server": {"hosts": "netns-1", "command": f"{rig.bots()} server", "ready": {"udp": 7777}},
         "bots": {"after": "server", "command": bot},

@@ -48,7 +48,7 @@ impl Runner {
         tokio::time::sleep(if has_cross_traffic { scenario.warmup } else { Duration::ZERO }).await;
         let queued_size = if has_cross_traffic { 1500 } else { 100 };
         shaped.hold(testbed).await?;
-        let usual = probing::spacing(&layout.edges, scenario.tick_rate.period());
+        let usual = probing::spacing(testbed, &layout.edges, scenario.tick_rate.period());
         let (sent, spacing) = spread_probes(duration, usual, hosts.len());
         if spacing > usual {
             notify(Notice::Info(&format!(

@@ -23,6 +23,8 @@ const SPACING: Duration = Duration::from_millis(3);
 /// The least time between any two probes of a round, so that a large mesh does not measure its own
 /// load.
 const GAP: Duration = Duration::from_micros(150);
+/// The same where one agent serves many hosts, and so need not wake a process for each probe.
+const PACKED_GAP: Duration = Duration::from_micros(50);
 const PROBE_TIMEOUT: Duration = Duration::from_millis(1500);
 /// A brief stall of the machine can spoil one round of probes, but only a wrong link spoils them
 /// all.
@@ -135,9 +137,10 @@ pub(crate) async fn shaped(
 
 /// The time between two probes on one edge: at least `least`, and longer if the probes would load
 /// the machine.
-pub(crate) fn spacing(edges: &[Direction], least: Duration) -> Duration {
+pub(crate) fn spacing(testbed: &Testbed, edges: &[Direction], least: Duration) -> Duration {
     let edges = BTreeSet::from_iter(edges.iter().map(|(a, b)| (a.min(b), a.max(b))));
-    least.max(GAP * 2 * edges.len() as u32)
+    let gap = if testbed.packing.largest() > crate::SMALL_RUN { PACKED_GAP } else { GAP };
+    least.max(gap * 2 * edges.len() as u32)
 }
 
 /// Probes both directions of each edge. Returns the spacing that it used, and the probes that
@@ -153,7 +156,7 @@ pub(crate) async fn round(
     for (from, to) in edges.iter().flat_map(|&(a, b)| [(a, b), (b, a)]) {
         peers.entry(from).or_default().insert(to);
     }
-    let spacing = self::spacing(edges, spacing);
+    let spacing = self::spacing(testbed, edges, spacing);
     testbed.probe_rounds += 1;
     let request = |(host, peers): (HostId, BTreeSet<HostId>)| {
         let spin = testbed.spin(host, peers.len() as f64 / spacing.as_secs_f64());

@@ -379,12 +379,17 @@ impl<'a> TrialRun<'a> {
     async fn collect(&mut self) -> Result<(), TrialError> {
         tracing::debug!("collecting");
         let batch_size = if self.testbed.has_real_paths() { 16 } else { 2 };
+        let (hosts, mut received) = (&mut *self.testbed.hosts, Vec::new());
         for batch in self.participants.chunks(batch_size) {
-            let replies = self.testbed.hosts.ask_each(batch, Request::Collect).await?;
-            for (host, record) in self.testbed.hosts.take_records().into_iter().chain(replies) {
-                self.records.add(host, record)?;
-            }
+            // One batch is on its way while the one before is added.
+            let add = async {
+                received.drain(..).try_for_each(|(host, record)| self.records.add(host, record))
+            };
+            let (replies, added) =
+                tokio::join!(biased; hosts.ask_each(batch, Request::Collect), add);
+            added?;
+            received.extend(hosts.take_records().into_iter().chain(replies?));
         }
-        Ok(())
+        received.into_iter().try_for_each(|(host, record)| Ok(self.records.add(host, record)?))
     }
 }

@@ -129,7 +129,7 @@ impl RecordingJob {
 fn spawn_recording_thread() -> io::Result<mpsc::Sender<RecordingJob>> {
     let (jobs, queue) = mpsc::channel();
     std::thread::Builder::new().name("recorder".to_owned()).spawn(move || {
-        priority::run_only_when_idle();
+        priority::stay_behind_timed_threads();
         queue.into_iter().for_each(RecordingJob::run);
     })?;
     Ok(jobs)

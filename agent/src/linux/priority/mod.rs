@@ -62,9 +62,12 @@ impl Pacer {
     }
 }
 
-/// Makes the calling thread give way to any other at once.
-pub(crate) fn run_only_when_idle() {
-    set(gettid(), Policy::Idle);
+/// Makes the calling thread give way to the timed ones. If those have no priority, it has to give way
+/// to all others too, and so falls behind on a busy machine.
+pub(crate) fn stay_behind_timed_threads() {
+    if available() == Priority::Ordinary {
+        set(gettid(), Policy::Idle);
+    }
 }
 
 /// A niceness that the user chose is left alone, so that programs get it too.
