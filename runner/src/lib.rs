@@ -30,6 +30,7 @@ mod shaped_network;
 mod shaper_choice;
 mod simulator;
 mod survey;
+mod swamped;
 mod target;
 mod testbed;
 #[cfg(test)]

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use paddlebench_lab::HostLocation;
 use paddlebench_results::{Attempt, Code, Folder, RunInfo, Writer};
@@ -118,7 +119,9 @@ impl Runner {
                 let is_mesh = self.meshes.contains(&trial.point.name);
                 let testbed = self.clean_testbed(trial).await?;
                 (testbed.checkout, testbed.probes_every_pair) = (checkout.clone(), is_mesh);
+                testbed.is_in_attempt = true;
                 let outcome = trial::attempt(testbed, trial, number, writer.path()).await?;
+                testbed.is_in_attempt = false;
                 if trial.point.kind.is_programs() {
                     self.record_code(trial, &outcome.files, &checkout, writer).await?;
                 }
@@ -194,7 +197,12 @@ impl Runner {
 
     /// Removes the hosts, if there are any.
     pub async fn close(&mut self) {
-        if let Some(testbed) = self.testbed.take() {
+        /// A large lab takes seconds to remove. After Ctrl-C, its agents and its reaper finish that alone.
+        const AFTER_INTERRUPTION: Duration = Duration::from_secs(1);
+        let Some(testbed) = self.testbed.take() else { return };
+        if testbed.is_in_attempt && testbed.is_large_and_local() {
+            let _ = tokio::time::timeout(AFTER_INTERRUPTION, testbed.hosts.close()).await;
+        } else {
             testbed.hosts.close().await;
         }
     }

@@ -52,6 +52,8 @@ pub(crate) struct Testbed {
     pub(crate) services: BTreeMap<String, paddlebench_scenario::Service>,
     /// Whether even a crowd's links are all probed before the current trial.
     pub(crate) probes_every_pair: bool,
+    /// It stays set if the attempt is cancelled.
+    pub(crate) is_in_attempt: bool,
     /// `None` until a trial has run here.
     pub(crate) traces: Option<Traces>,
 }
@@ -83,6 +85,13 @@ impl Testbed {
                 "Packing {} hosts into {agents}; `--pack 1` gives each its own.",
                 spec.hosts.len()
             )));
+        } else if provider.reach() == HostLocation::OneDaemon
+            && spec.runs_programs
+            && spec.hosts.len() > 2 * crate::SMALL_RUN
+        {
+            notify(Notice::Info(
+                "Each host of your programs needs a container; `--backend netns` starts a crowd far sooner.",
+            ));
         }
         let hosts = provider.open(spec, &packing).await?;
         Ok(Self {
@@ -105,6 +114,7 @@ impl Testbed {
             checkout: Checkout::default(),
             services: spec.services.clone(),
             probes_every_pair: false,
+            is_in_attempt: false,
             traces: None,
         })
     }

@@ -43,7 +43,12 @@ pub(crate) async fn attempt(
     tracing::info!(parent: &span, point = trial.point.name, network = trial.network.label(), "starting");
     let mut run =
         TrialRun::new(testbed, trial, number, folder).map_err(Error::storing_in(folder))?;
-    let outcome = run.all_steps().instrument(span.clone()).await;
+    let (may_swamp, too_large) =
+        (run.testbed.is_large_and_local() && trial.point.kind.is_programs(), run.too_large());
+    let outcome = tokio::select! {
+        outcome = run.all_steps().instrument(span.clone()) => outcome,
+        () = crate::swamped::wait(), if may_swamp => Err(too_large),
+    };
 
     if matches!(outcome, Err(TrialError::Program(_) | TrialError::Invalid(_))) {
         // A failed program's files may say why, but are not worth another error.
@@ -134,6 +139,11 @@ impl<'a> TrialRun<'a> {
             files: TrialFiles::default(),
             window_length: None,
         })
+    }
+
+    fn too_large(&self) -> TrialError {
+        let (hosts, has_ticks) = (self.participants.len(), !self.trial.point.is_plain());
+        TrialError::Overloaded(InvalidReason::TooLarge { hosts, has_ticks })
     }
 
     async fn all_steps(&mut self) -> Result<(), TrialError> {
@@ -312,14 +322,7 @@ impl<'a> TrialRun<'a> {
             match (record, &mut self.supervisor) {
                 (Reply::Drained, _) => draining_hosts -= 1,
                 (Reply::GaveUp, _) => break,
-                (Reply::FellBehind, _) => {
-                    let (hosts, has_ticks) =
-                        (self.participants.len(), !self.trial.point.is_plain());
-                    return Err(TrialError::Overloaded(InvalidReason::TooLarge {
-                        hosts,
-                        has_ticks,
-                    }));
-                }
+                (Reply::FellBehind, _) => return Err(self.too_large()),
                 (record, Some(supervisor)) => {
                     supervisor.handle(hosts, records, host, record)?;
                     supervisor.end_window_if_done(hosts, records).await?;

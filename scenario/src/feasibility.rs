@@ -12,6 +12,15 @@ const QUIC_PACKET: usize = 1228;
 impl Trial<'_> {
     /// Refuses a trial in which an event would not take place, or two neighbours could not connect.
     pub fn check(&self) -> Result<(), Diagnostic> {
+        if !self.point.kind.is_programs() && self.scenario.hosts.listed() < 2 {
+            return Err(Diagnostic::new(
+                format!(
+                    "`{}` needs two hosts, and those of a crowd run only its program",
+                    self.point.label
+                ),
+                "list more under `hosts`",
+            ));
+        }
         self.check_events().and_then(|()| self.check_reachability())
     }
 

@@ -72,7 +72,12 @@ impl Trial<'_> {
     pub fn validity(&self) -> Validity {
         let mut validity = self.scenario.validity;
         if self.scenario.follows_tick_rate {
-            validity.late_p99 = crate::scenario::default_late_p99(self.tick_rate());
+            let rate = if self.point.is_plain() {
+                self.tick_rate().min(crate::scenario::PLAIN_TICK_RATE)
+            } else {
+                self.tick_rate()
+            };
+            validity.late_p99 = crate::scenario::default_late_p99(rate);
         }
         validity
     }

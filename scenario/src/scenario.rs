@@ -325,7 +325,9 @@ impl Scenario {
 
         let is_duration_a_limit = duration.is_some() && points.iter().any(Point::runs_until_exit);
         let follows_tick_rate = validity.late_p99 == default_late_p99(tick_rate)
-            && points.iter().any(|it| it.tick_rate.is_some());
+            && points
+                .iter()
+                .any(|it| it.tick_rate.is_some() || (it.is_plain() && tick_rate > PLAIN_TICK_RATE));
         let mut scenario = Self {
             ip,
             follows_tick_rate,
@@ -357,6 +359,9 @@ impl Scenario {
         Some(scenario)
     }
 }
+
+/// Plain programs have no ticks, so no higher rate than this tightens their limit.
+pub(crate) const PLAIN_TICK_RATE: Rate = Rate::whole(60);
 
 pub(crate) fn default_late_p99(tick_rate: Rate) -> Duration {
     tick_rate.period() / 4

@@ -7,6 +7,7 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
 use std::process::ExitStatus;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -19,8 +20,12 @@ use tokio::sync::oneshot;
 
 use crate::clock;
 
-static CHILDREN: Mutex<Children> =
-    Mutex::new(Children { running: BTreeMap::new(), reaped: None, has_adopted: false });
+static CHILDREN: Mutex<Children> = Mutex::new(Children {
+    running: BTreeMap::new(),
+    reaped: None,
+    networks: BTreeMap::new(),
+    has_adopted: false,
+});
 
 struct Children {
     /// By process id.
@@ -28,6 +33,8 @@ struct Children {
     /// Kept only while someone takes them.
     reaped: Option<Vec<Reaped>>,
     has_adopted: bool,
+    /// By network namespace, the group of all that was started there. It is `None` if there were several.
+    networks: BTreeMap<PathBuf, Option<u32>>,
 }
 
 struct Child {
@@ -73,6 +80,9 @@ pub(super) fn adopt(
     children().has_adopted = true;
     // Only the main thread listens for SIGCHLD, which would wake every host for each process.
     if !is_main_thread() {
+        if let Ok(network) = std::fs::read_link("/proc/thread-self/ns/net") {
+            children().networks.entry(network).or_insert(Some(group)).take_if(|it| *it != group);
+        }
         let handle = pidfd_open(id, PidfdFlags::empty()).map_err(|error| {
             io::Error::other(format!("a shared agent needs Linux 5.3, or else `--pack 1`: {error}"))
         })?;
@@ -117,6 +127,12 @@ pub(crate) fn take_reaped(keeps_on: bool) -> Vec<Reaped> {
 /// The group of each running child that is no orphan, by process id.
 pub(crate) fn groups() -> BTreeMap<i32, u32> {
     children().running.iter().map(|(id, child)| (*id, child.group)).collect()
+}
+
+/// In a shared agent, the group of the host that this process is on, if it has only one.
+pub(crate) fn only_group_beside(process: i32) -> Option<u32> {
+    let network = std::fs::read_link(format!("/proc/{process}/ns/net")).ok()?;
+    *children().networks.get(&network)?
 }
 
 /// Signals the process groups that a group's children lead. Deaths by SIGKILL then count as planned.

@@ -119,7 +119,8 @@ impl ProgramMeter {
         let account = accounts.entry(owner).or_default();
         account.reported += reaped.cpu;
         let [.., own_peak] = process::memory(std::process::id() as i32);
-        let peak = if reaped.peak_memory > own_peak {
+        // The kernel's counts are approximate, and the agent's can even fall as its files are reclaimed.
+        let peak = if reaped.peak_memory > own_peak + own_peak / 4 {
             &mut account.ended_peak
         } else {
             &mut account.usage.unseen_memory
@@ -136,7 +137,13 @@ impl ProgramMeter {
             all.entry(id as i32).or_default();
         }
         let owner = |(id, group): (i32, Option<u32>)| {
-            (id, group.or_else(|| group_of_orphan(id)).map_or(Owner::Unknown, Owner::Group))
+            (
+                id,
+                group
+                    .or_else(|| group_of_orphan(id))
+                    .or_else(|| children::only_group_beside(id))
+                    .map_or(Owner::Unknown, Owner::Group),
+            )
         };
         Some(all.into_iter().filter(|(id, _)| !self.running.contains_key(id)).map(owner).collect())
     }

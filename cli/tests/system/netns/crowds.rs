@@ -144,3 +144,32 @@ workloads:
     assert_eq!([bare.text("valid"), bare.text("tick_late_p99_ms")], ["true", ""]);
     wan.assert_contains("invalid_reason", "fewer hosts or more machines");
 }
+
+#[test]
+#[ignore = "needs network namespaces"]
+fn a_daemon_with_no_environment_counts_for_its_packed_host_and_brief_calls_do_not_get_the_agents_memory()
+ {
+    let scenario = "hosts: 2
+networks: { lan: {} }
+warmup: 0s
+duration: 1s
+workloads:
+  protocol: command
+  roles:
+    server: { hosts: h1, command: [sh, -c, '(env -i ./bots server &); exec sleep 60'], ready: { udp: 7777 } }
+    brief: { after: server, command: 'true', every: 20ms }";
+    for pack in [1, 2] {
+        let dir = dir(&[scenario, WIDE_LIMITS]);
+        dir.run(&format!("{RUN} --pack {pack}")).assert_output_contains("1 of 1 trials valid");
+        edge(&dir, "resources", "server").has("memory_max_mb", 1.0..10.0);
+        let memory = edge(&dir, "resources", "brief").text("memory_max_mb").parse().unwrap_or(0.0);
+        assert!(memory < 10.0, "{memory}");
+    }
+}
+
+#[test]
+fn a_built_in_protocol_cannot_play_on_a_crowds_hosts() {
+    let workloads = "workloads: [{ protocol: command, roles: { bots: { count: 2, command: a } } }, { protocol: client-server }]";
+    let dir = TestDir::new(&["hosts: [hub]\nnetworks: { lan: {} }", workloads]);
+    dir.run("plan s.yaml").assert_exit_code(2).assert_output_contains("needs two hosts");
+}

@@ -83,6 +83,23 @@ fn a_load_past_the_machine_ends_in_one_attempt_and_leaves_it_usable() {
 
 #[test]
 #[ignore = "needs network namespaces"]
+fn a_load_past_the_machine_that_never_gets_ready_is_stopped_too() {
+    let cores = std::fs::read_to_string("/proc/stat").unwrap().matches("\ncpu").count();
+    let script = format!(
+        "for _ in $(seq {}); do timeout 40 sh -c 'while :; do :; done' & done; wait",
+        cores + 1
+    );
+    let bots = BOTS.replace(
+        "\"timeout 60 sh -c 'while :; do :; done'\", ready: started",
+        "sh spin.sh, ready: { log: never }",
+    );
+    let dir = TestDir::new(&[&bots, TIMES]);
+    dir.write("spin.sh", &script);
+    dir.run(RUN).assert_exit_code(4).assert_output_contains("could not keep up with 97 hosts");
+}
+
+#[test]
+#[ignore = "needs network namespaces"]
 fn a_load_past_the_machine_obeys_an_interrupt_and_leaves_no_bot() {
     let dir = TestDir::new(&[BOTS, &TIMES.replace("4s", "50s")]);
     let run = dir.start(RUN);
@@ -96,5 +113,5 @@ fn a_load_past_the_machine_obeys_an_interrupt_and_leaves_no_bot() {
     sleep_ms(500);
     signal(run.pid(), Signal::INT);
     run.finish().assert_exit_code(130);
-    assert!(bots.iter().all(|(id, _)| !is_alive(*id)));
+    eventually(10, "their end", || bots.iter().all(|(id, _)| !is_alive(*id)));
 }
