@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use paddlebench_control::{Owner, Usage};
-use procfs::process::Process;
+use procfs::process::{Process, StatFlags};
 
 use super::process::{self, ProcessMeter};
 use crate::linux::programs::children::{self, Reaped};
@@ -134,7 +134,9 @@ impl ProgramMeter {
         let mut all =
             BTreeMap::from_iter(children::groups().into_iter().map(|(id, it)| (id, Some(it))));
         for id in of_main_thread.into_iter().filter(|id| !self.foreign.contains(id)) {
-            all.entry(id as i32).or_default();
+            if !all.contains_key(&(id as i32)) && !is_being_started(id as i32) {
+                all.insert(id as i32, None);
+            }
         }
         let owner = |(id, group): (i32, Option<u32>)| {
             (
@@ -147,6 +149,14 @@ impl ProgramMeter {
         };
         Some(all.into_iter().filter(|(id, _)| !self.running.contains_key(id)).map(owner).collect())
     }
+}
+
+/// Until its `exec`, a child shows the agent's memory.
+fn is_being_started(id: i32) -> bool {
+    let Ok(process) = Process::new(id) else { return false };
+    let is_fork =
+        process.stat().is_ok_and(|stat| stat.flags & StatFlags::PF_FORKNOEXEC.bits() != 0);
+    is_fork && process.exe().ok() == std::env::current_exe().ok()
 }
 
 impl Drop for ProgramMeter {
