@@ -62,7 +62,7 @@ bench-explain *args:
     @cargo build --release --locked --package paddlebench
     @$([ "$(id -u)" = 0 ] || echo sudo) /usr/bin/python3 -B bench/explain.py "$@"
 
-# Measure the harness beside irtt, wirefilter and Mininet, in about 25 minutes; or name some parts
+# Measure the harness beside irtt, wirefilter and Mininet, in about 40 minutes; or name some parts
 bench-harness *args:
     @scripts/provide peers
     @cargo build --release --locked --package paddlebench
