@@ -119,7 +119,7 @@ def one_run(backend: str, number: int) -> list[str]:
     }
     folder, site = rig.new_folder(), ["--backend", backend, *ACCESS.get(backend, [])]
     command = [rig.BINARY, "run", rig.scenario_file(scenario), *site, "--out", str(folder)]
-    command += ["--pack", str(pack)]
+    command += [] if backend == "sim" else ["--pack", str(pack)]
     run = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
     time.sleep(draw.uniform(0, BACKENDS[backend][1]))
     victim = "controller" if backend == "sim" else draw.choice(["controller", "agent"])
@@ -145,7 +145,8 @@ def one_run(backend: str, number: int) -> list[str]:
     if problems:
         print(f"{backend} run {number}, {victim} {fault}: {problems} {left}\n{said}", flush=True)
     facts = [f"runs on {backend}", f"{victim}: {fault}"] if struck else ["more runs, not struck"]
-    facts += [f"finished trials on {backend}"] * announced + ["packed runs"] * (pack > 1)
+    facts += [f"finished trials on {backend}"] * announced
+    facts += ["packed runs"] * (pack > 1 and backend != "sim")
     facts += ["runs of packed programs"] * has_programs
     return [*facts, *(f"problem: {problem}" for problem in problems)]
 
