@@ -22,7 +22,7 @@ mod traffic;
 mod transport;
 
 #[cfg(all(target_os = "linux", not(portable)))]
-pub use linux::{favour_controller, serve};
+pub use linux::{GiveWay, favour_controller, serve};
 pub use simulation::{Simulation, SimulationSpec};
 pub use transport::{PROBE_PACKET_SIZE, QUIC_SETTINGS};
 
@@ -36,6 +36,18 @@ pub fn serve() -> std::process::ExitCode {
 /// Does nothing, because it needs Linux.
 #[cfg(any(not(target_os = "linux"), portable))]
 pub fn favour_controller() {}
+
+/// Does nothing, because it needs Linux.
+#[cfg(any(not(target_os = "linux"), portable))]
+pub struct GiveWay;
+
+#[cfg(any(not(target_os = "linux"), portable))]
+impl GiveWay {
+    /// Does nothing.
+    pub fn start() -> Self {
+        Self
+    }
+}
 
 /// Identifies the source code that this agent was built from. It appears in every program that can
 /// serve as the agent, so a controller can tell whether a file matches it.

@@ -66,6 +66,13 @@ pub(crate) enum TrialError {
     Disk(#[from] io::Error),
 }
 
+impl TrialError {
+    pub(crate) fn too_large(trial: &paddlebench_scenario::Trial, hosts: usize) -> Self {
+        let has_ticks = !trial.point.is_plain();
+        Self::Overloaded(paddlebench_results::InvalidReason::TooLarge { hosts, has_ticks })
+    }
+}
+
 impl From<ProgramError> for TrialError {
     fn from(error: ProgramError) -> Self {
         match error {

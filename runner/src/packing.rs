@@ -12,9 +12,19 @@ pub const SMALL_RUN: usize = 16;
 /// A cluster has many cores, so it is packed only near the 110 pods that a node takes by default.
 const SMALL_CLUSTER_RUN: usize = 100;
 const HOSTS_PER_POD: usize = 64;
+/// With more, the agent cannot keep time even beside programs that only sleep.
+const PROGRAM_HOSTS_PER_CORE: usize = 200;
 
 pub(crate) fn choose(target: &RunTarget) -> Result<Packing, Error> {
     let (reach, hosts) = (target.provider.reach(), target.spec.hosts.len());
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let runs_crowd = target.requirements.programs && target.requirements.hubs.is_some();
+    let room = PROGRAM_HOSTS_PER_CORE * cores;
+    if runs_crowd && hosts > room && reach == HostLocation::ThisMachine {
+        return Err(Error::Environment(format!(
+            "{hosts} hosts of programs are too many for this machine's cores, which can serve at most {room}; use fewer hosts or more machines"
+        )));
+    }
     let most = match (target.hosts_per_agent, obstacle(target)) {
         (Some(2..), Some(obstacle)) => {
             return Err(Error::Usage(format!(

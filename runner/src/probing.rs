@@ -81,7 +81,7 @@ pub(crate) async fn shaped(
     for record in links.iter() {
         *degrees.entry(record.from).or_default() += 1;
     }
-    for _ in 0..MAX_ROUNDS {
+    for attempt in 0..MAX_ROUNDS {
         let needs_probing = |record: &&mut LinkRecord| {
             network.needs_shaper(record.id()) && !record.delay.is_some_and(|check| check.holds())
         };
@@ -109,6 +109,8 @@ pub(crate) async fn shaped(
         let sending = all()
             .map(|(route, streams)| route.total(|link| link.sending_time(probe_size)) * streams);
         let spacing = SPACING.max(2 * sending.max().unwrap_or_default());
+        // On a slow machine, the first round's own load may be what spoiled it.
+        let spacing = if attempt == 0 { spacing } else { spacing.max(GAP * edges.len() as u32) };
         let transit = all()
             .map(|(route, _)| route.total(|link| link.during(None).longest_delay()))
             .max()

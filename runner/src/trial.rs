@@ -43,8 +43,7 @@ pub(crate) async fn attempt(
     tracing::info!(parent: &span, point = trial.point.name, network = trial.network.label(), "starting");
     let mut run =
         TrialRun::new(testbed, trial, number, folder).map_err(Error::storing_in(folder))?;
-    let (may_swamp, too_large) =
-        (run.testbed.is_large_and_local() && trial.point.kind.is_programs(), run.too_large());
+    let (may_swamp, too_large) = (run.may_swamp(), run.too_large());
     let outcome = tokio::select! {
         outcome = run.all_steps().instrument(span.clone()) => outcome,
         () = crate::swamped::wait(), if may_swamp => Err(too_large),
@@ -141,16 +140,21 @@ impl<'a> TrialRun<'a> {
         })
     }
 
+    fn may_swamp(&self) -> bool {
+        self.testbed.is_large_and_local() && self.trial.point.kind.is_programs()
+    }
+
     fn too_large(&self) -> TrialError {
-        let (hosts, has_ticks) = (self.participants.len(), !self.trial.point.is_plain());
-        TrialError::Overloaded(InvalidReason::TooLarge { hosts, has_ticks })
+        TrialError::too_large(self.trial, self.participants.len())
     }
 
     async fn all_steps(&mut self) -> Result<(), TrialError> {
         self.prepare().await?;
         let clocks_at_start = self.testbed.clocks.clone();
         let deadline = self.start().await?;
+        let giving_way = self.may_swamp().then(paddlebench_agent::GiveWay::start);
         self.receive_until_drained(deadline).await?;
+        drop(giving_way);
         self.collect().await?;
         // Only programs are ended before this, so only their network falls quiet.
         let hop = self

@@ -17,5 +17,5 @@ mod timer;
 mod tunnels;
 mod usage;
 
-pub use self::priority::favour_controller;
+pub use self::priority::{GiveWay, favour_controller};
 pub use self::service::serve;

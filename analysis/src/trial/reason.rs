@@ -42,6 +42,11 @@ pub enum InvalidReason {
     )]
     BotsOutOfCpu { role: String, cores: f64, waiting: f64 },
     #[error(
+        "the bots' machine ran out of CPU at times: `{role}` waited too long for a core in {:.1}% of the window (limit 1%); stop other work, or use fewer bots or more cores",
+        100.0 * share
+    )]
+    HeldUp { role: String, share: f64 },
+    #[error(
         "the bots' machine ran out of CPU: `{role}` waited for {waiting:.2} cores; use lighter bots, or more cores"
     )]
     ServerDisplaced { role: String, waiting: f64 },
@@ -67,10 +72,7 @@ impl InvalidReason {
 
     /// Whether the load is so far beyond the machine that another attempt would be of no use.
     pub(super) fn is_hopeless(&self) -> bool {
-        match self {
-            Self::BotsOutOfCpu { waiting, .. } => *waiting >= 2.0 * Self::MOST_BOT_WAITING,
-            other => matches!(other, Self::TooLarge { .. }),
-        }
+        matches!(self, Self::BotsOutOfCpu { .. } | Self::TooLarge { .. })
     }
 
     /// Whether some packets may not have been shaped as configured, other than by being late or too many.

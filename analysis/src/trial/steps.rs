@@ -8,7 +8,8 @@ use paddlebench_model::{HostId, Series, StageId};
 use paddlebench_scenario::{Trial, units};
 
 use super::link::stage_name;
-use super::{REPLAYS_OF_A_GRID, TrialAggregator, TrialContext};
+use super::finish::REPLAYS_OF_A_GRID;
+use super::{TrialAggregator, TrialContext};
 use crate::{LogLines, RunInfo, TimelineEntry, Track};
 
 impl TrialAggregator {

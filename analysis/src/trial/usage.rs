@@ -7,11 +7,11 @@ use std::ops::Range;
 use paddlebench_control::{Owner, Step, UsageSample};
 use paddlebench_model::{HostId, Kind};
 use paddlebench_netcode::Time;
-use paddlebench_scenario::{Point, Program, RunMode, Trial};
+use paddlebench_scenario::{Point, RunMode, Trial};
 
 use super::{TrialAggregator, TrialContext};
 use crate::timeline::Line;
-use crate::{EdgeKey, InvalidReason, Row, Track, column};
+use crate::{EdgeKey, Row, Track, column};
 
 /// A role's waiting is known only if the threads that lived to be read used this share of its CPU time.
 const SEEN_SHARE: f64 = 0.8;
@@ -23,10 +23,12 @@ pub(super) type HostUsage = BTreeMap<String, Vec<UsageSample>>;
 
 /// One role's use over the window, on all its hosts. Times are in seconds, and sizes in MB.
 #[derive(Default)]
-struct RoleUsage {
-    cpu: f64,
+pub(super) struct RoleUsage {
+    pub(super) cpu: f64,
     seen_cpu: f64,
-    wait: f64,
+    pub(super) wait: f64,
+    /// By host, the length, the CPU time and the waiting of each sample's part in the window.
+    pub(super) samples: Vec<Vec<[f64; 3]>>,
     unseen_memory: f64,
     /// Of its CPU, its waiting and its memory.
     lines: [Line; 3],
@@ -82,7 +84,11 @@ impl TrialAggregator {
                 roles.entry(role.clone()).or_default().is_incomplete = true;
             }
         }
-        self.other_faults.extend(overloaded_bots(&roles, trial));
+        self.other_faults.extend(super::crowds::shortage_of_cpu(
+            &roles,
+            trial,
+            !self.has_shared_network,
+        ));
         if is_notable(self.unplaced_usage.cpu.as_secs_f64(), self.unplaced_usage.memory, trial) {
             roles.values_mut().for_each(|usage| usage.is_incomplete = true);
         }
@@ -181,6 +187,11 @@ impl RoleUsage {
                 }
             }
         }
+        let in_window = |UsageSample { span, usage, .. }: &UsageSample| {
+            let (length, common) = (span.end.since(span.start), overlap(span, &(Time(0)..end)));
+            (common > 0.0).then(|| [length, usage.cpu, usage.wait].map(|it| it.div_duration_f64(length) * common))
+        };
+        self.samples.push(samples.iter().filter_map(in_window).collect());
         for (step, values) in steps {
             self.lines
                 .iter_mut()
@@ -212,37 +223,6 @@ impl RoleUsage {
 /// Whether processes of no known role have used enough to make every role's figures unknown.
 fn is_notable(cpu_seconds: f64, memory: u64, trial: &Trial) -> bool {
     cpu_seconds > NEGLIGIBLE_CORES * trial.scenario.duration.as_secs_f64() || memory > 0
-}
-
-/// Bots that are short of CPU send too little and read too late, and those that take a server's core from
-/// it make it look weaker than it is.
-fn overloaded_bots(roles: &BTreeMap<String, RoleUsage>, trial: &Trial) -> Option<InvalidReason> {
-    /// So many cores are what one thread uses that never rests.
-    const ONE_THREAD: std::ops::Range<f64> = 0.9..1.05;
-    /// A server that wants a whole core may be kept from it for this share of the time.
-    const MOST_DISPLACED: f64 = 0.2;
-    let (point, instances) = (trial.point, trial.point.instances(&trial.scenario.hosts));
-    let per_host = |program: &Program| {
-        let hosts = instances.iter().filter(|(_, it)| it.role == program.role).count();
-        let usage = roles.get(program.role_name()).map_or([0.0; 2], |it| [it.cpu, it.wait]);
-        usage.map(|seconds| seconds / hosts as f64 / trial.scenario.duration.as_secs_f64())
-    };
-    let (bots, others): (Vec<_>, Vec<_>) =
-        point.programs().iter().partition(|it| point.is_bots(it));
-    for program in &bots {
-        let ([cores, waiting], role) = (per_host(program), program.role_name().to_owned());
-        if waiting > InvalidReason::MOST_BOT_WAITING
-            || (!others.is_empty() && ONE_THREAD.contains(&(cores + waiting)))
-        {
-            return Some(InvalidReason::BotsOutOfCpu { role, cores, waiting });
-        }
-    }
-    others.iter().filter(|it| !bots.is_empty() && point.is_server(it)).find_map(|server| {
-        let [cores, waiting] = per_host(server);
-        (cores + waiting >= ONE_THREAD.start && waiting > MOST_DISPLACED * (cores + waiting)).then(
-            || InvalidReason::ServerDisplaced { role: server.role_name().to_owned(), waiting },
-        )
-    })
 }
 
 /// In seconds.

@@ -20,6 +20,10 @@ impl TrialAggregator {
         has_samples: bool,
     ) -> Vec<InvalidReason> {
         let mut reasons = Vec::from_iter(context.failure.clone());
+        // An overloaded machine spoils the other checks too.
+        if reasons.iter().any(InvalidReason::is_hopeless) {
+            return reasons;
+        }
         reasons.extend(self.harness_faults(trial));
         reasons.extend(first_few(link_faults.into_iter()));
         // The faults above can make a latency too low, and are then its cause.

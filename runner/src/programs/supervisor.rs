@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use paddlebench_control::{CallSchedule, Fault, Request, Schedule, Start, ToProgram};
 use paddlebench_model::FaultAction;
 use paddlebench_netcode::HostId;
@@ -21,6 +22,7 @@ use crate::error::TrialError;
 use crate::hosts::Hosts;
 use crate::programs::output::{ProgramRecorder, waits_for_responses};
 use crate::records::Records;
+use crate::swamped::LaunchPace;
 use crate::testbed::Testbed;
 
 /// How long a program may take to exit after SIGTERM.
@@ -78,14 +80,25 @@ impl<'a> ProgramSupervisor<'a> {
         if testbed.samples {
             supervisor.recorder.record_samples();
         }
-        while supervisor.launch_next(&mut *testbed.hosts)? {
-            supervisor.receive(&mut *testbed.hosts, records).await?;
+        let mut pace = testbed.is_large_and_local().then(LaunchPace::new);
+        let hosts = &mut *testbed.hosts;
+        while supervisor.launch_next(hosts, pace.as_mut())? {
+            supervisor.receive(hosts, records).await?;
+            // A pass over a crowd costs more than one of its messages does.
+            while let Some(record) = hosts.next_record().now_or_never() {
+                let (host, record) = record?;
+                supervisor.handle(hosts, records, host, record)?;
+            }
         }
         Ok(supervisor)
     }
 
     /// Launches what no longer waits for another role. Returns whether any is not ready yet.
-    fn launch_next(&mut self, hosts: &mut (dyn Hosts + 'static)) -> Result<bool, TrialError> {
+    fn launch_next(
+        &mut self,
+        hosts: &mut (dyn Hosts + 'static),
+        pace: Option<&mut LaunchPace>,
+    ) -> Result<bool, TrialError> {
         let timeout = self.trial.point.options.time("ready_timeout");
         let unready = Vec::from_iter((0..self.instances.len()).filter(|it| !self.is_ready(*it)));
         let unready_roles =
@@ -93,6 +106,13 @@ impl<'a> ProgramSupervisor<'a> {
         let unstarted_roles = BTreeSet::from_iter(
             self.instances.iter().filter(|it| it.started.is_none()).filter_map(Instance::role),
         );
+        let period = self.trial.tick_rate().period();
+        let is_starting = |it: &&Instance| {
+            it.state == State::Launched && it.started.is_none() && it.delay <= period
+        };
+        let mut room = pace.map_or(Some(usize::MAX), |it| {
+            it.room(self.instances.iter().filter(is_starting).count())
+        });
         for &index in &unready {
             let instance = &mut self.instances[index];
             let is_waiting = instance
@@ -102,7 +122,13 @@ impl<'a> ProgramSupervisor<'a> {
                 .any(|it| unready_roles.contains(&&it[..]))
                 || instance.program.after_start.iter().any(|it| unstarted_roles.contains(&&it[..]));
             if instance.state == State::NotLaunched && !is_waiting {
-                instance.launch(hosts);
+                let room = room
+                    .as_mut()
+                    .ok_or_else(|| TrialError::too_large(self.trial, hosts.all().len()))?;
+                if *room > 0 {
+                    *room -= 1;
+                    instance.launch(hosts);
+                }
             } else if instance.activity.time_running() >= timeout + instance.delay {
                 let limit = format!("within `ready_timeout` ({})", units::show_time(timeout));
                 let fault = describe_unready(instance, &limit);

@@ -3,6 +3,7 @@
 //! Every setting here has `SCHED_RESET_ON_FORK`, so no process or thread inherits it.
 
 mod attributes;
+mod controller;
 mod watchdog;
 
 use std::time::{Duration, Instant};
@@ -13,6 +14,7 @@ use rustix::thread::gettid;
 
 pub(crate) use self::attributes::pin_to_core;
 use self::attributes::{Policy, niceness, set};
+pub use self::controller::{GiveWay, favour_controller};
 pub(crate) use self::watchdog::{ReservationGuard, Watched};
 
 /// Since Linux 6.12, a thread that wakes preempts one with a longer slice, with no privilege. The
@@ -21,7 +23,6 @@ const SHORT_SLICE: Duration = Duration::from_micros(500);
 const LONG_SLICE: Duration = Duration::from_millis(4);
 /// About eight times the usual weight: enough beside hundreds of busy programs, and no harm to them.
 const MODERATE_NICENESS: i32 = -9;
-const CONTROLLERS_NICENESS: i32 = -16;
 const LOWEST_NICENESS: i32 = -20;
 
 /// What a timed thread would get here.
@@ -37,11 +38,6 @@ pub(crate) fn favour_brief_work() {
 /// For a thread that must keep up beside any number of programs, and should give way when one wakes.
 pub(crate) fn favour_bulk_work() {
     favour(MODERATE_NICENESS, LONG_SLICE);
-}
-
-/// For a controller's thread, which has to obey Ctrl-C beside hundreds of busy programs.
-pub fn favour_controller() {
-    favour(CONTROLLERS_NICENESS, LONG_SLICE);
 }
 
 /// Breaks up bulk work. A pass over a whole crowd would keep its bots from a core for tens of milliseconds.
