@@ -47,7 +47,7 @@ columns! {
     INVALID_REASON: String = "invalid_reason", None,
         "Why the attempt is invalid, or how a program failed.";
     TOO_LARGE: bool = "too_large", None,
-        "True if the load was far beyond the machine, so that the trial was not tried again.";
+        "True if the load was beyond the machine, so that the trial was not tried again.";
     PRIORITY: String = "priority", None,
         "The lowest priority that any agent's timed thread had from the start of the window on: \
         `real-time`, `raised` or `ordinary`.";

@@ -21,7 +21,7 @@ pub(crate) fn choose(target: &RunTarget) -> Result<Packing, Error> {
     let runs_crowd = target.requirements.programs && target.requirements.hubs.is_some();
     let room = PROGRAM_HOSTS_PER_CORE * cores;
     if runs_crowd && hosts > room && reach == HostLocation::ThisMachine {
-        return Err(Error::Environment(format!(
+        return Err(Error::Usage(format!(
             "{hosts} hosts of programs are too many for this machine's cores, which can serve at most {room}; use fewer hosts or more machines"
         )));
     }

@@ -12,8 +12,9 @@ const RUNNABLE_PER_CORE: usize = 64;
 /// So many programs keep a core busy while they start.
 const STARTING_PER_CORE: usize = 4;
 const PATIENCE: Duration = Duration::from_secs(3);
-/// How long a launch may wait for cores in all.
-const LAUNCH_PATIENCE: Duration = Duration::from_secs(5);
+/// A launch pauses once it has waited this long for cores, and goes on once they have been calm this long.
+const SPELL: Duration = Duration::from_millis(1500);
+const CALM: Duration = Duration::from_millis(150);
 const INTERVAL: Duration = Duration::from_millis(250);
 
 impl Testbed {
@@ -34,30 +35,44 @@ pub(crate) async fn wait() {
     }
 }
 
-/// Lets a crowd start only as fast as the cores fall free, so that one which is too large never does.
+/// Lets a crowd start only as fast as the cores fall free. While they are full it pauses now and then:
+/// programs that were only loading then calm down, and a crowd that is too large does not.
 pub(crate) struct LaunchPace {
     most_starting: usize,
     /// The threads that wanted a core before the first launch.
     others: usize,
-    /// Since when there has been no room, and how long there was none before that.
-    full_since: Option<Instant>,
+    checked: Instant,
+    /// These two count from the end of the last pause.
     waited: Duration,
+    calm: Duration,
 }
 
 impl LaunchPace {
     pub(crate) fn new() -> Self {
-        let most_starting = STARTING_PER_CORE * cores();
-        Self { most_starting, others: runnable_threads(), full_since: None, waited: Duration::ZERO }
+        let (most_starting, others) = (STARTING_PER_CORE * cores(), runnable_threads());
+        let (waited, calm) = Default::default();
+        Self { most_starting, others, checked: Instant::now(), waited, calm }
     }
 
-    /// How many more may be launched, beside those that are `starting`. `None` once the launch has waited
-    /// too long.
+    /// How many more may be launched, beside those that are `starting`. `None` if the crowd is too large.
     pub(crate) fn room(&mut self, starting: usize) -> Option<usize> {
+        // A longer time has gone on waiting for another role.
+        let elapsed =
+            std::mem::replace(&mut self.checked, Instant::now()).elapsed().min(2 * INTERVAL);
         let busy = starting.max(runnable_threads().saturating_sub(self.others));
-        let room = self.most_starting.saturating_sub(busy);
-        self.waited += self.full_since.map(|it| it.elapsed()).unwrap_or_default();
-        self.full_since = (room == 0).then(Instant::now);
-        (self.waited < LAUNCH_PATIENCE).then_some(room)
+        let (room, is_paused) = (self.most_starting.saturating_sub(busy), self.waited >= SPELL);
+        if room == 0 || is_paused {
+            self.waited += elapsed;
+        }
+        if !is_paused {
+            return Some(room);
+        }
+        self.calm =
+            if room > 0 { self.calm + elapsed } else { self.calm.saturating_sub(3 * elapsed) };
+        if self.calm >= CALM {
+            (self.waited, self.calm) = Default::default();
+        }
+        (self.waited < SPELL + PATIENCE).then_some(0)
     }
 }
 

@@ -44,7 +44,7 @@ pub(crate) async fn attempt(
     let mut run =
         TrialRun::new(testbed, trial, number, folder).map_err(Error::storing_in(folder))?;
     let (may_swamp, too_large) = (run.may_swamp(), run.too_large());
-    let outcome = tokio::select! {
+    let mut outcome = tokio::select! {
         outcome = run.all_steps().instrument(span.clone()) => outcome,
         () = crate::swamped::wait(), if may_swamp => Err(too_large),
     };
@@ -52,6 +52,9 @@ pub(crate) async fn attempt(
     if matches!(outcome, Err(TrialError::Program(_) | TrialError::Invalid(_))) {
         // A failed program's files may say why, but are not worth another error.
         let _ = run.files.collect(run.testbed).await;
+    }
+    if matches!(outcome, Err(TrialError::Program(_))) {
+        outcome = run.check_last_usage().and(outcome);
     }
     let Records { mut context, aggregator, .. } = run.records;
     context.failure = match outcome {
@@ -138,6 +141,16 @@ impl<'a> TrialRun<'a> {
             files: TrialFiles::default(),
             window_length: None,
         })
+    }
+
+    /// Bots that were starved miss their limits through no fault of theirs. Call it once they are ended.
+    fn check_last_usage(&mut self) -> Result<(), TrialError> {
+        for (_, record) in self.testbed.hosts.take_records() {
+            if let (Reply::Usage(samples), Some(supervisor)) = (record, &mut self.supervisor) {
+                supervisor.check_for_starvation(&samples, &self.records)?;
+            }
+        }
+        Ok(())
     }
 
     fn may_swamp(&self) -> bool {

@@ -45,11 +45,11 @@ pub enum InvalidReason {
         "the bots' machine ran out of CPU at times: `{role}` waited too long for a core in {:.1}% of the window (limit 1%); stop other work, or use fewer bots or more cores",
         100.0 * share
     )]
-    HeldUp { role: String, share: f64 },
+    HeldUp { role: String, share: f64, may_be_servers: bool },
     #[error(
-        "the bots' machine ran out of CPU: `{role}` waited for {waiting:.2} cores; use lighter bots, or more cores"
+        "the bots' machine ran out of CPU: they took {taken:.2} cores from `{role}`; use lighter bots, or more cores"
     )]
-    ServerDisplaced { role: String, waiting: f64 },
+    ServerDisplaced { role: String, taken: f64 },
     #[error("the shaper was once {:.0} ms late", millis(*.0))]
     ShaperStalled(Duration),
     #[error("the link from {from} to {to} {fault}")]
@@ -70,9 +70,16 @@ impl InvalidReason {
     /// The share of its time that a bot may wait for a core, as a tick may be late by a quarter.
     pub const MOST_BOT_WAITING: f64 = 0.25;
 
-    /// Whether the load is so far beyond the machine that another attempt would be of no use.
+    /// Whether the load is beyond the machine, so that another attempt would be of no use, or would only
+    /// hide what the programs did in this one.
     pub(super) fn is_hopeless(&self) -> bool {
-        matches!(self, Self::BotsOutOfCpu { .. } | Self::TooLarge { .. })
+        matches!(
+            self,
+            Self::BotsOutOfCpu { .. }
+                | Self::ServerDisplaced { .. }
+                | Self::HeldUp { may_be_servers: true, .. }
+                | Self::TooLarge { .. }
+        )
     }
 
     /// Whether some packets may not have been shaped as configured, other than by being late or too many.

@@ -7,8 +7,8 @@ use paddlebench_control::{Slice, StageSample, Step};
 use paddlebench_model::{HostId, Series, StageId};
 use paddlebench_scenario::{Trial, units};
 
-use super::link::stage_name;
 use super::finish::REPLAYS_OF_A_GRID;
+use super::link::stage_name;
 use super::{TrialAggregator, TrialContext};
 use crate::{LogLines, RunInfo, TimelineEntry, Track};
 

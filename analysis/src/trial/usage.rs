@@ -27,8 +27,8 @@ pub(super) struct RoleUsage {
     pub(super) cpu: f64,
     seen_cpu: f64,
     pub(super) wait: f64,
-    /// By host, the length, the CPU time and the waiting of each sample's part in the window.
-    pub(super) samples: Vec<Vec<[f64; 3]>>,
+    /// By host, each sample's part in the window.
+    pub(super) samples: Vec<Vec<super::crowds::CpuSample>>,
     unseen_memory: f64,
     /// Of its CPU, its waiting and its memory.
     lines: [Line; 3],
@@ -189,7 +189,9 @@ impl RoleUsage {
         }
         let in_window = |UsageSample { span, usage, .. }: &UsageSample| {
             let (length, common) = (span.end.since(span.start), overlap(span, &(Time(0)..end)));
-            (common > 0.0).then(|| [length, usage.cpu, usage.wait].map(|it| it.div_duration_f64(length) * common))
+            (common > 0.0).then(|| {
+                [length, usage.cpu, usage.wait].map(|it| it.div_duration_f64(length) * common)
+            })
         };
         self.samples.push(samples.iter().filter_map(in_window).collect());
         for (step, values) in steps {

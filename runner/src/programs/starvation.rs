@@ -17,7 +17,7 @@ pub(super) struct BotTimes {
 }
 
 impl ProgramSupervisor<'_> {
-    pub(super) fn check_for_starvation(
+    pub(crate) fn check_for_starvation(
         &mut self,
         samples: &[UsageSample],
         records: &Records,
@@ -29,14 +29,13 @@ impl ProgramSupervisor<'_> {
             };
             let (program, window) =
                 (self.instances[index].program, records.window(self.instances[index].host));
-            if self.trial.point.is_bots(program)
-                && window.start <= span.start
-                && span.end <= window.end
-            {
+            let in_window = span.end.min(window.end).since(span.start.max(window.start));
+            if self.trial.point.is_bots(program) && !in_window.is_zero() {
+                let share = in_window.div_duration_f64(span.end.since(span.start));
                 let times = self.bot_times.entry(program.role_name()).or_default();
-                times.observed += span.end.since(span.start).as_secs_f64();
-                times.running += usage.cpu.as_secs_f64();
-                times.waiting += usage.wait.as_secs_f64();
+                times.observed += in_window.as_secs_f64();
+                times.running += share * usage.cpu.as_secs_f64();
+                times.waiting += share * usage.wait.as_secs_f64();
             }
         }
         for (role, BotTimes { observed, running, waiting }) in &self.bot_times {

@@ -106,30 +106,26 @@ impl<'a> ProgramSupervisor<'a> {
         let unstarted_roles = BTreeSet::from_iter(
             self.instances.iter().filter(|it| it.started.is_none()).filter_map(Instance::role),
         );
-        let period = self.trial.tick_rate().period();
-        let is_starting = |it: &&Instance| {
-            it.state == State::Launched && it.started.is_none() && it.delay <= period
+        let is_due = |it: &Instance| {
+            it.state == State::NotLaunched
+                && !it.program.after.iter().any(|role| unready_roles.contains(&&role[..]))
+                && !it.program.after_start.iter().any(|role| unstarted_roles.contains(&&role[..]))
         };
-        let mut room = pace.map_or(Some(usize::MAX), |it| {
-            it.room(self.instances.iter().filter(is_starting).count())
-        });
+        let mut due =
+            Vec::from_iter(unready.iter().copied().filter(|it| is_due(&self.instances[*it])));
+        if let Some(pace) = pace.filter(|_| !due.is_empty()) {
+            // Those that `join` later take no core yet.
+            let period = self.trial.tick_rate().period();
+            let is_starting = |it: &&Instance| {
+                it.state == State::Launched && it.started.is_none() && it.delay <= period
+            };
+            let room = pace.room(self.instances.iter().filter(is_starting).count());
+            due.truncate(room.ok_or_else(|| TrialError::too_large(self.trial, hosts.all().len()))?);
+        }
+        due.into_iter().for_each(|index| self.instances[index].launch(hosts));
         for &index in &unready {
-            let instance = &mut self.instances[index];
-            let is_waiting = instance
-                .program
-                .after
-                .iter()
-                .any(|it| unready_roles.contains(&&it[..]))
-                || instance.program.after_start.iter().any(|it| unstarted_roles.contains(&&it[..]));
-            if instance.state == State::NotLaunched && !is_waiting {
-                let room = room
-                    .as_mut()
-                    .ok_or_else(|| TrialError::too_large(self.trial, hosts.all().len()))?;
-                if *room > 0 {
-                    *room -= 1;
-                    instance.launch(hosts);
-                }
-            } else if instance.activity.time_running() >= timeout + instance.delay {
+            let instance = &self.instances[index];
+            if instance.activity.time_running() >= timeout + instance.delay {
                 let limit = format!("within `ready_timeout` ({})", units::show_time(timeout));
                 let fault = describe_unready(instance, &limit);
                 return Err(self.error(index, &fault));

@@ -44,6 +44,82 @@ fn timed_each_packed_bot_has_its_own_link_and_cpu_time_and_only_used_links_are_p
     assert_eq!(links.len(), 42);
 }
 
+#[test]
+#[ignore = "needs network namespaces"]
+fn timed_stalls_of_the_bots_or_of_their_server_spoil_a_trial_unless_the_limit_allows_them() {
+    let scenario = "hosts: [hub]
+networks: { wan: { delay: 10ms } }
+warmup: 0s
+duration: 2s
+validity: { late_p99: LIMIT, late_max: 2s, link_tolerance: 10ms }
+workloads:
+  protocol: command
+  roles:
+    server: { hosts: hub, command: taskset -c server-core ./bots server, ready: { udp: 7777 } }
+    bots: { count: 4, after: server, command: taskset -c bots-core ./bots hub $PADDLEBENCH_INDEX }";
+    let stall = "import time
+for _ in range(60):
+    time.sleep(0.44)
+    end = time.monotonic() + 0.06
+    while time.monotonic() < end:
+        pass";
+    for (stalled, limit) in [("bots", "15ms"), ("server", "15ms"), ("bots", "500ms")] {
+        let scenario = scenario.replace("LIMIT", limit).replace(&format!("{stalled}-core"), "0");
+        let dir = dir(&[&scenario.replace("server-core", "1").replace("bots-core", "1")]);
+        dir.write("stall.py", stall);
+        let _stalls = dir.shell("exec chrt -f 1 taskset -c 0 python3 stall.py");
+        let run = dir.run(RUN);
+        if limit == "15ms" {
+            run.assert_exit_code(4).assert_output_contains(&format!("`{stalled}` waited too long"));
+        } else {
+            run.assert_exit_code(0);
+            edge(&dir, "round_trip", "bots").has("p99", 55.0..);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs network namespaces"]
+fn a_load_past_the_machine_that_is_the_servers_own_fails_and_is_not_retried() {
+    let scenario = "hosts: [hub]
+networks: { wan: { delay: 10ms } }
+warmup: 0s
+duration: 2s
+validity: { late_p99: 15ms, late_max: 2s, link_tolerance: 10ms }
+budgets: [{ require: round_trip_p99 < 100ms }]
+workloads:
+  protocol: command
+  roles:
+    server: { hosts: hub, command: sh livelock.sh, ready: started }
+    bots: { count: 4, after: server, command: ./bots hub $PADDLEBENCH_INDEX }";
+    let dir = dir(&[scenario]);
+    dir.write(
+        "livelock.sh",
+        "for _ in $(seq $((2 * $(nproc)))); do timeout 30 sh -c 'while :; do :; done' & done; wait",
+    );
+    dir.run(RUN).assert_exit_code(1);
+    let [attempt] = dir.n_rows("out/summary.csv");
+    attempt.assert_contains("valid", "true");
+}
+
+#[test]
+#[ignore = "needs network namespaces"]
+fn a_load_past_the_machine_is_not_blamed_on_bots_that_cannot_exit_in_time() {
+    let scenario = "hosts: [hub]
+networks: { lan: {} }
+warmup: 0s
+duration: 0.7s
+workloads:
+  protocol: command
+  roles:
+    server: { hosts: hub, command: ./bots server, ready: { udp: 7777 } }
+    bots: { count: 8, after: server, until: exit, command: env BUSY_US=16000 taskset -c 0 ./bots hub $PADDLEBENCH_INDEX }";
+    dir(&[scenario, WIDE_LIMITS])
+        .run(RUN)
+        .assert_exit_code(4)
+        .assert_output_contains("the bots ran out of CPU");
+}
+
 /// The first bot pings the last.
 const SIDE_TALK: &str = "hosts: [hub]
 warmup: 0s

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use rustix::process::Signal;
 
 use super::RUN;
-use crate::rig::{TestDir, WIDE_LIMITS, eventually, is_alive, signal, sleep_ms};
+use crate::rig::{TestDir, WIDE_LIMITS, eventually, exactly, is_alive, signal};
 
 /// Each host's program prints its niceness and its policy. It is static, so that it runs in a container.
 pub(crate) fn dir_with_programs() -> TestDir {
@@ -57,15 +57,18 @@ workloads:
   protocol: command
   roles:
     server: { hosts: hub, command: sleep 60, ready: started }
-    bots: { count: 96, command: \"timeout 60 sh -c 'while :; do :; done'\", ready: started }";
+    bots: { count: 48, command: \"timeout 60 sh -c 'while :; do :; done'\", ready: started }";
 const TIMES: &str = "networks: { wan: { delay: 20ms } }\nwarmup: 1s\nduration: 4s";
 
 #[test]
 #[ignore = "needs network namespaces"]
 fn a_load_past_the_machine_ends_in_one_attempt_and_leaves_it_usable() {
-    for (load, reason) in
-        [(PEERS, "could not keep up with 128 hosts"), (BOTS, "the bots ran out of CPU")]
-    {
+    let never_all_started = BOTS.replace("48", "199");
+    for (load, reason) in [
+        (PEERS, "could not keep up with 128 hosts"),
+        (BOTS, "the bots ran out of CPU"),
+        (&never_all_started, "could not keep up with 200 hosts"),
+    ] {
         let dir = TestDir::new(&[load, TIMES]);
         let (run, start) = (dir.shell(&format!("exec taskset -c 0 $PB {RUN}")), Instant::now());
         // An ordinary process on the same core, which a real-time thread that never rests would starve.
@@ -84,25 +87,70 @@ fn a_load_past_the_machine_ends_in_one_attempt_and_leaves_it_usable() {
 #[test]
 #[ignore = "needs network namespaces"]
 fn a_load_past_the_machine_that_never_gets_ready_is_stopped_too() {
-    let cores = std::fs::read_to_string("/proc/stat").unwrap().matches("\ncpu").count();
     let script = format!(
-        "for _ in $(seq {}); do timeout 40 sh -c 'while :; do :; done' & done; wait",
-        cores + 1
+        "sleep 3; for _ in $(seq {}); do timeout 40 sh -c 'while :; do :; done' & done; wait",
+        cores() + 1
     );
-    let bots = BOTS.replace(
+    let bots = BOTS.replace("48", "96").replace(
         "\"timeout 60 sh -c 'while :; do :; done'\", ready: started",
         "sh spin.sh, ready: { log: never }",
     );
-    let dir = TestDir::new(&[&bots, TIMES]);
+    let dir = TestDir::new(&[&bots, "  ready_timeout: 30s", TIMES]);
     dir.write("spin.sh", &script);
     dir.run(RUN).assert_exit_code(4).assert_output_contains("could not keep up with 97 hosts");
 }
 
 #[test]
 #[ignore = "needs network namespaces"]
+fn a_load_past_the_machine_while_it_loads_is_launched_in_turns() {
+    let bots = BOTS.replace("48", "70").replace(
+        "\"timeout 60 sh -c 'while :; do :; done'\", ready: started",
+        "./load, ready: { log: . }",
+    );
+    let dir =
+        TestDir::new(&[&bots, "networks: { lan: {} }\nwarmup: 0s\nduration: 0.3s", WIDE_LIMITS]);
+    dir.write(
+        "load.c",
+        r#"#include <stdio.h>
+#include <time.h>
+#include <unistd.h>
+int main(void) {
+    int runnable;
+    while (clock() < CLOCKS_PER_SEC / 5) continue;
+    fscanf(fopen("/proc/loadavg", "r"), "%*f %*f %*f %d", &runnable);
+    dprintf(1, "%d\n", runnable);
+    sleep(60);
+}"#,
+    );
+    dir.sh("cc load.c -o load");
+    dir.run(RUN).assert_output_contains("1 of 1 trials valid");
+    let logs = dir.sh("cat out/logs/trial-1/bots-*.log | sort -n");
+    let counts: [usize; 70] = exactly(logs.lines().map(|it| it.parse().unwrap()).collect());
+    assert!(counts[35] < 10 * cores(), "{counts:?}");
+}
+
+#[test]
+#[ignore = "needs network namespaces"]
+fn a_crowd_that_the_cores_could_not_even_keep_asleep_is_refused() {
+    let dir = TestDir::new(&[&BOTS.replace("48", "200"), TIMES]);
+    let run = dir.shell(&format!("exec taskset -c 0 $PB {RUN}"));
+    run.finish().assert_exit_code(2).assert_output_contains("201 hosts of programs are too many");
+}
+
+fn cores() -> usize {
+    std::fs::read_to_string("/proc/stat").unwrap().matches("\ncpu").count()
+}
+
+#[test]
+#[ignore = "needs network namespaces"]
 fn a_load_past_the_machine_obeys_an_interrupt_and_leaves_no_bot() {
-    let dir = TestDir::new(&[BOTS, &TIMES.replace("4s", "50s")]);
+    let late_load =
+        BOTS.replace("48", "96").replace("timeout 60 sh -c 'while :; do :; done'", "sh late.sh");
+    let dir = TestDir::new(&[&late_load, &TIMES.replace("4s", "50s")]);
+    dir.write("late.sh", "sleep 5; exec timeout 60 sh -c 'while :; do :; done'");
     let run = dir.start(RUN);
+    let has_policy = |name| dir.sh(&format!("chrt -p {}", run.pid())).contains(name);
+    eventually(60, "the controller to give way", || has_policy("SCHED_IDLE"));
     let bots = || {
         Vec::from_iter(
             run.descendants().into_iter().filter(|(_, line)| line.starts_with("sh -c while")),
@@ -110,7 +158,7 @@ fn a_load_past_the_machine_obeys_an_interrupt_and_leaves_no_bot() {
     };
     eventually(60, "the bots", || bots().len() == 96);
     let bots = bots();
-    sleep_ms(500);
+    eventually(5, "it to take its priority back", || has_policy("SCHED_OTHER"));
     signal(run.pid(), Signal::INT);
     run.finish().assert_exit_code(130);
     eventually(10, "their end", || bots.iter().all(|(id, _)| !is_alive(*id)));

@@ -98,7 +98,8 @@ fn spinner() -> Running {
 /// The first report of lateness in `text`, however it was wrapped.
 fn lateness(text: &str) -> Option<String> {
     // `*` stands for a number.
-    const REPORTS: [&str; 8] = [
+    const REPORTS: [&str; 9] = [
+        "waited too long for a core",
         "keep up with * hosts,",
         "stalled for * ms",
         "ticked * ms late",
