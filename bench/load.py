@@ -66,7 +66,7 @@ def capacity(repeats: int) -> None:
         ("48 Arrow peers", scenario(48, ARROW)),
         ("192 client-server players over QUIC", scenario(193, {"protocol": "client-server"})),
         ("384 client-server players over UDP", scenario(385, LOBBY)),
-        ("192 of your own bots and an echo server", crowd(192)),
+        *((f"{count} of your own bots and an echo server", crowd(count)) for count in (64, 192)),
     ]:
         firsts, seconds = FirstAttempts(), Samples()
         for repeat in range(repeats):
@@ -98,6 +98,7 @@ def too_large(repeats: int) -> None:
     for what, load in [
         ("256 Arrow peers", scenario(256, ARROW)),
         ("256 bots that each want an eighth of a core", crowd(256, busy_us=2000)),
+        ("399 light bots", crowd(399)),
     ]:
         seconds = Samples()
         for _ in range(repeats):

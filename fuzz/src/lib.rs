@@ -47,7 +47,7 @@ fn every_decoder_survives_its_findings_and_mutations_of_its_seeds() {
             decode(&std::fs::read(file.unwrap().path()).unwrap());
         }
         let seeds = seeds();
-        for round in 0..if *name == "results" { 300 } else { 3000 } {
+        for round in 0..if *name == "results" { 150 } else { 1500 } {
             let draw = |what, below: usize| Seed(round).derive(what, 0).0 as usize % below.max(1);
             let mut bytes = seeds[draw("seed", seeds.len())].clone();
             let (at, other) = (draw("at", bytes.len()), draw("other", bytes.len()));

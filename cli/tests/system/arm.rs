@@ -33,6 +33,9 @@ fn timed_an_x86_host_and_an_arm_host_each_get_their_own_agent() {
     assert_eq!(run["hosts"][1]["shaper"], "netem");
     for pair in dir.n_rows::<4>("out/pairs.csv") {
         let delay = if pair.text("from") == "h1" { 30.0 } else { 10.0 };
-        pair.has("latency_p50_ms", delay - 2.0..delay + 10.0).has("undelivered", ..=0.0);
+        // The emulator's speed moves the median, and hardly the least latency.
+        pair.has("latency_min_ms", delay - 2.0..delay + 10.0)
+            .has("latency_p50_ms", ..delay + 40.0)
+            .has("undelivered", ..=0.0);
     }
 }

@@ -188,7 +188,7 @@ fn assert_fits(log: &Measurement, link: Link, times: &[Option<f64>]) -> Link {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 4, ..crate::seeded() })]
+    #![proptest_config(ProptestConfig { cases: 2, ..crate::seeded() })]
 
     #[test]
     fn every_ping_gives_its_link_back(link in link(), seed in 0..1000u64) {

@@ -105,9 +105,10 @@ fn check_other_steps(dir: &TestDir) {
     assert_eq!(bypassed("raw_frames", "h1"), 3);
     // An interface that takes GSO batches counts each as one packet.
     assert_eq!(bypassed("egress_filter", "h1"), 30);
-    // Besides the datagrams, h3 reports that it has joined a multicast group.
+    // Besides the datagrams, h3 reports that it has joined a multicast group. A report that comes after the
+    // shaper is in place and before its audit is, counts as shaped and not as seen.
     let count = bypassed("ingress_filter", "h2");
-    assert!((300..=310).contains(&count), "{count}");
+    assert!((297..=310).contains(&count), "{count}");
 }
 
 /// Other than of lateness, which an emulated machine is bound to have.

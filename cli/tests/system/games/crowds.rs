@@ -19,7 +19,7 @@ workloads:
     bots: { count: 2, after: server, command: ./game player hub $PADDLEBENCH_INDEX }
 budgets: [latency_p50 < 100ms]\n";
     dir.write("s.yaml", &[scenario, limits()].concat());
-    dir.run("limit s.yaml --backend netns --vary count=2..200 --out out")
+    dir.run("limit s.yaml --backend netns --vary count=2..200 --repeats 2 --out out")
         .assert_exit_code(0)
         .assert_output_contains("CPU of server");
     let answer = dir.json("out/limit.json");
