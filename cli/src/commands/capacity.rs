@@ -12,9 +12,11 @@ const AGGREGATED_PACKET: f64 = 10e-6;
 const QUEUED_DELIVERY: f64 = 3e-6;
 const DELIVERY: f64 = 0.08e-6;
 /// For a tick of the smallest bot, with a packet each way.
-const BOT_TICK: f64 = 135e-6;
+const BOT_TICK: f64 = 240e-6;
 /// Above this share of the cores, ticks are late.
 const USABLE: f64 = 0.8;
+/// Bots have no priority, so they wait for cores sooner.
+const USABLE_BY_BOTS: f64 = 0.4;
 
 /// Names the heaviest of the trials if this machine is unlikely to carry it.
 pub(super) fn warning(trials: &[Trial], cores: usize) -> Option<String> {
@@ -35,7 +37,7 @@ fn cores_needed(trial: &Trial) -> f64 {
     if trial.point.kind.is_programs() {
         let instances = trial.point.instances(&trial.scenario.hosts);
         let bots = instances.iter().filter(|(_, program)| trial.point.is_bots(program)).count();
-        return BOT_TICK * bots as f64 * hertz / USABLE;
+        return BOT_TICK * bots as f64 * hertz / USABLE_BY_BOTS;
     }
     let packet = if options.transport() == TransportKind::Udp { PACKET } else { CONNECTED_PACKET };
     let players = options.count("players") as f64;
@@ -59,12 +61,12 @@ fn it_warns_of_what_two_cores_were_seen_not_to_carry() {
         (257, "protocol: client-server, transport: quic", true),
         (
             1,
-            "protocol: command, roles: { server: { hosts: h1, command: a }, bots: { count: 192, after: server, command: b } }",
+            "protocol: command, roles: { server: { hosts: h1, command: a }, bots: { count: 48, after: server, command: b } }",
             false,
         ),
         (
             1,
-            "protocol: command, roles: { server: { hosts: h1, command: a }, bots: { count: 256, after: server, command: b } }",
+            "protocol: command, roles: { server: { hosts: h1, command: a }, bots: { count: 64, after: server, command: b } }",
             true,
         ),
         (48, "protocol: arrow, aggregate: 1ms", false),

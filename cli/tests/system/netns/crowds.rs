@@ -108,7 +108,7 @@ fn a_load_past_the_machine_is_not_blamed_on_bots_that_cannot_exit_in_time() {
     let scenario = "hosts: [hub]
 networks: { lan: {} }
 warmup: 0s
-duration: 0.7s
+duration: 0.4s
 workloads:
   protocol: command
   roles:
