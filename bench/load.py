@@ -66,7 +66,7 @@ def capacity(repeats: int) -> None:
         ("48 Arrow peers", scenario(48, ARROW)),
         ("192 client-server players over QUIC", scenario(193, {"protocol": "client-server"})),
         ("384 client-server players over UDP", scenario(385, LOBBY)),
-        *((f"{count} of your own bots and an echo server", crowd(count)) for count in (48, 64, 192)),
+        *((f"{bots} of your own bots and an echo server", crowd(bots)) for bots in (48, 64, 192)),
     ]:
         firsts, seconds = FirstAttempts(), Samples()
         for repeat in range(repeats):
