@@ -26,6 +26,8 @@ pub struct Cell<'a> {
     pub point: &'a Point,
     /// The summary row of each valid repeat.
     pub valid: Vec<&'a Row>,
+    /// Those of the invalid attempts that ran to their end, and so have figures.
+    pub invalid: Vec<&'a Row>,
     /// How many repeats the run set out to do, or with `repeats: auto` got to.
     pub planned: u32,
     /// The repeats whose last attempt is stored, valid or not.
@@ -165,16 +167,6 @@ impl Cell<'_> {
             .filter(|_| unrecovered.all(|row| row.get(column::SETTLED_LATENCY_MS).is_some()))
     }
 
-    /// The position of its network's name among the scenario's.
-    pub fn network_index(&self) -> usize {
-        self.folder
-            .scenario
-            .network_names()
-            .iter()
-            .position(|name| *name == self.network.name)
-            .unwrap_or(0)
-    }
-
     /// The same point among `others`. Failing that, a point with the same label, which differs only
     /// in options that are not swept.
     pub fn matching_cell<'b>(
@@ -212,8 +204,10 @@ impl Folder {
     pub fn cells(&self) -> Vec<Cell<'_>> {
         let mut cells = Vec::new();
         for (network, point, attempts) in self.attempts_by_cell() {
-            let valid =
-                Vec::from_iter(attempts.iter().copied().filter(|row| row.is_true(column::VALID)));
+            let (valid, mut invalid): (Vec<&Row>, Vec<&Row>) =
+                attempts.iter().partition(|row| row.is_true(column::VALID));
+            // Every attempt that has figures has this count.
+            invalid.retain(|row| row.get(column::REJECTED).is_some());
             let finished = attempts.iter().filter(|row| row.is_final()).map(|row| row.repeat());
             cells.push(Cell {
                 folder: self,
@@ -223,6 +217,7 @@ impl Folder {
                 finished: finished.collect(),
                 merged: self.merge(&valid, point),
                 valid,
+                invalid,
             });
         }
         cells

@@ -143,8 +143,8 @@ pub enum Reply {
     Slice(Box<Slice>),
     /// Everything of the window that this host waits for has arrived.
     Drained,
-    /// Sent instead of `Drained` by a host that was too late for the trial to be valid, so that the
-    /// drain is skipped.
+    /// Sent instead of `Drained` by a host that was too late for the trial to be valid, so that a
+    /// built-in protocol's drain is skipped.
     GaveUp,
     /// Sent at once by a host that is late most of the time, and so has more work than it can do.
     FellBehind,

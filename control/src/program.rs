@@ -52,6 +52,8 @@ pub enum FromProgram {
     },
     /// Bytes from its streams.
     Output(Vec<Chunk>),
+    /// Its pipe for reports was so full that it may have dropped some. The output that follows has gaps.
+    ReportsLost,
     /// Acknowledges this many bytes of input.
     Taken(usize),
     /// It has ended. No message follows.

@@ -11,7 +11,7 @@ use crate::testbed::Testbed;
 const RUNNABLE_PER_CORE: usize = 64;
 /// So many programs keep a core busy while they start.
 const STARTING_PER_CORE: usize = 4;
-const PATIENCE: Duration = Duration::from_secs(3);
+const OVERLOAD_TIMEOUT: Duration = Duration::from_secs(3);
 /// A launch pauses once it has waited this long for cores, and goes on once they have been calm this long.
 const SPELL: Duration = Duration::from_millis(1500);
 const CALM: Duration = Duration::from_millis(150);
@@ -27,7 +27,7 @@ impl Testbed {
 /// Resolves once the machine has been swamped for some time.
 pub(crate) async fn wait() {
     let (most, mut last_calm) = (RUNNABLE_PER_CORE * cores(), Instant::now());
-    while last_calm.elapsed() < PATIENCE {
+    while last_calm.elapsed() < OVERLOAD_TIMEOUT {
         tokio::time::sleep(INTERVAL).await;
         if runnable_threads() <= most {
             last_calm = Instant::now();
@@ -72,7 +72,7 @@ impl LaunchPace {
         if self.calm >= CALM {
             (self.waited, self.calm) = Default::default();
         }
-        (self.waited < SPELL + PATIENCE).then_some(0)
+        (self.waited < SPELL + OVERLOAD_TIMEOUT).then_some(0)
     }
 }
 

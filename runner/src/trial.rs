@@ -337,8 +337,9 @@ impl<'a> TrialRun<'a> {
                 hosts.next_record().await?
             };
             match (record, &mut self.supervisor) {
-                (Reply::Drained, _) => draining_hosts -= 1,
-                (Reply::GaveUp, _) => break,
+                // What programs did counts even in an invalid attempt, so they get their drain.
+                (Reply::Drained, _) | (Reply::GaveUp, Some(_)) => draining_hosts -= 1,
+                (Reply::GaveUp, None) => break,
                 (Reply::FellBehind, _) => return Err(self.too_large()),
                 (record, Some(supervisor)) => {
                     supervisor.handle(hosts, records, host, record)?;

@@ -10,6 +10,7 @@ mod long_form;
 mod origin;
 mod replace;
 mod run_info;
+mod table;
 mod upgrade;
 mod writer;
 
@@ -25,11 +26,9 @@ pub use self::origin::{Code, Origin};
 pub use self::replace::replace_file;
 use self::run_info::Manifest;
 pub use self::run_info::{HostInfo, RunInfo, RunOptions};
+pub(crate) use self::table::Table;
 pub use self::writer::Writer;
-use crate::column::{
-    ATTEMPT, FRAME, FROM, HOST, NAME, NETWORK, OK, POINT, REPEAT, SAMPLES, SECOND, TO, TRIAL,
-    VALID, WAY,
-};
+use crate::column::{ATTEMPT, NETWORK, POINT, REPEAT, TRIAL, VALID};
 use crate::histograms::{HistogramId, Histograms};
 use crate::{Error, Row, column};
 
@@ -40,15 +39,7 @@ const METRICS: &str = "metrics.csv";
 pub const VERDICT: &str = "verdict.json";
 /// The file that holds its report.
 pub const REPORT: &str = "report.html";
-const PAIRS: &str = "pairs.csv";
-const LINKS: &str = "links.csv";
-const ACCESS: &str = "access.csv";
-const HOSTS: &str = "hosts.csv";
-const TIMELINE: &str = "timeline.csv";
-const REPLAY: &str = "replay.csv";
-const FLOWS: &str = "flows.csv";
-const CUSTOM: &str = "custom.csv";
-const EDGES: &str = "edges.csv";
+
 const LATENCY: &str = "latency.hlog";
 const DETAIL: &str = "detail.hlog";
 
@@ -112,7 +103,7 @@ impl Folder {
             let bytes = if count == 0 { Ok(Vec::new()) } else { fs::read(&path) };
             bytes.map_err(|error| Error::damaged(&path, error)).map(|bytes| (path, bytes, count))
         };
-        let table = |file, needed: &[&str]| {
+        let read = |file: &str, needed: &[&str]| {
             let (path, bytes, count) = load(file)?;
             let needed = if count == 0 { &[] } else { needed };
             csv_file::decode(&bytes, count, needed).map_err(|cause| Error::damaged(&path, cause))
@@ -126,36 +117,27 @@ impl Folder {
                 histograms.entry(stored.trial).or_default().push(stored);
             }
         }
-        let summary = table(
+        let summary = read(
             SUMMARY,
             &[TRIAL.name, POINT.name, NETWORK.name, REPEAT.name, ATTEMPT.name, VALID.name],
         )?;
-        let pairs = table(PAIRS, &[TRIAL.name, FROM.name, TO.name])?;
+        let table = |it: Table| read(&it.file(), &[&[TRIAL.name], it.needed()].concat());
+        let by_trial = |it| table(it).map(RowsByTrial::new);
         let mut folder = Self {
             edge_index: Default::default(),
             custom_metrics: columns::custom_metrics_in(&summary),
             summary,
             search,
-            pairs: RowsByTrial::new(pairs),
-            edges: RowsByTrial::new(table(
-                EDGES,
-                &[
-                    TRIAL.name,
-                    column::SERIES.name,
-                    FROM.name,
-                    column::DONE.name,
-                    column::FAILED.name,
-                    column::UNKNOWN.name,
-                ],
-            )?),
+            pairs: by_trial(Table::Pairs)?,
+            edges: by_trial(Table::Edges)?,
             options,
-            links: RowsByTrial::new(table(LINKS, &[TRIAL.name, FROM.name, TO.name, OK.name])?),
-            timeline: table(TIMELINE, &[TRIAL.name, SECOND.name])?,
-            replay: table(REPLAY, &[TRIAL.name, FRAME.name])?,
-            access: RowsByTrial::new(table(ACCESS, &[TRIAL.name, HOST.name, WAY.name])?),
-            hosts: RowsByTrial::new(table(HOSTS, &[TRIAL.name, HOST.name])?),
-            flows: RowsByTrial::new(table(FLOWS, &[TRIAL.name, FROM.name, TO.name])?),
-            custom: RowsByTrial::new(table(CUSTOM, &[TRIAL.name, NAME.name, SAMPLES.name])?),
+            links: by_trial(Table::Links)?,
+            timeline: table(Table::Timeline)?,
+            replay: table(Table::Replay)?,
+            access: by_trial(Table::Access)?,
+            hosts: by_trial(Table::Hosts)?,
+            flows: by_trial(Table::Flows)?,
+            custom: by_trial(Table::Custom)?,
             path: path.to_owned(),
             run,
             origin,

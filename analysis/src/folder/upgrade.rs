@@ -7,18 +7,19 @@ use serde_json::Value;
 use strum::VariantArray;
 
 use super::Folder;
+use super::Table;
 use super::run_info::Manifest;
 use crate::{EdgeKey, Row, Tally, column};
 
 /// The files that the first release did not write.
-const LATER_FILES: [&str; 6] =
-    [super::HOSTS, super::EDGES, super::ACCESS, super::REPLAY, super::FLOWS, super::CUSTOM];
+const LATER_FILES: [Table; 6] =
+    [Table::Hosts, Table::Edges, Table::Access, Table::Replay, Table::Flows, Table::Custom];
 
 pub(super) fn manifest(manifest: &mut Manifest, folder: &std::path::Path) {
     manifest.options.samples |= folder.join("samples").exists();
     manifest.options.pcap |= folder.join("pcap").exists();
-    for file in LATER_FILES {
-        manifest.rows.entry(file.to_owned()).or_default();
+    for table in LATER_FILES {
+        manifest.rows.entry(table.file()).or_default();
     }
     if let Some(networks) = manifest.run.scenario.get_mut("networks") {
         switch_idle_ecn_off(networks, false);

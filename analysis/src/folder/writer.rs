@@ -7,25 +7,9 @@ use paddlebench_control::Distribution;
 use paddlebench_model::Series;
 
 use super::run_info::Manifest;
-use super::{
-    COMPARISON, DETAIL, LATENCY, LINKS, PAIRS, SUMMARY, TIMELINE, columns, csv_file, hlog,
-};
+use super::{COMPARISON, DETAIL, LATENCY, SUMMARY, Table, columns, csv_file, hlog};
 use crate::histograms::HistogramId;
 use crate::{Attempt, Error, Folder, Row, RunInfo, column};
-
-const CSV_FILES: [&str; 10] = [
-    SUMMARY,
-    PAIRS,
-    LINKS,
-    super::ACCESS,
-    TIMELINE,
-    super::REPLAY,
-    super::FLOWS,
-    super::CUSTOM,
-    super::EDGES,
-    super::HOSTS,
-];
-const LOGS: [&str; 2] = [LATENCY, DETAIL];
 
 /// Adds to a results folder trial by trial, so that whatever ends the run loses no finished one.
 pub struct Writer {
@@ -51,7 +35,9 @@ impl Writer {
         let lock = lock(path)?;
         Self::check_vacant(path)?;
         let mut manifest = Manifest::new(run);
-        manifest.rows.extend(CSV_FILES.iter().chain(&LOGS).map(|file| (file.to_string(), 0)));
+        let files =
+            Table::all().map(Table::file).chain([SUMMARY, LATENCY, DETAIL].map(String::from));
+        manifest.rows.extend(files.map(|file| (file, 0)));
         // The manifest is written first, so that the folder can be resumed from here on.
         manifest.write(path)?;
         let writer = Self {
@@ -61,7 +47,7 @@ impl Writer {
             swept: BTreeSet::new(),
             _lock: lock,
         };
-        writer.rewrite(Default::default()).map(|()| writer)
+        writer.rewrite(None).map(|()| writer)
     }
 
     /// Opens a folder to add the trials that it lacks.
@@ -69,30 +55,15 @@ impl Writer {
         Manifest::read(path)?;
         let lock = lock(path)?;
         let (folder, manifest) = (Folder::open(path)?, Manifest::read(path)?);
-        let Folder {
-            summary,
-            pairs,
-            links,
-            access,
-            timeline,
-            replay,
-            flows,
-            custom,
-            edges,
-            hosts,
-            custom_metrics,
-            ..
-        } = &folder;
+
         let writer = Self {
             path: path.to_owned(),
             manifest,
-            custom_metrics: custom_metrics.clone(),
-            swept: columns::swept_in(summary),
+            custom_metrics: folder.custom_metrics.clone(),
+            swept: columns::swept_in(&folder.summary),
             _lock: lock,
         };
-        writer.rewrite([
-            summary, pairs, links, access, timeline, replay, flows, custom, edges, hosts,
-        ])?;
+        writer.rewrite(Some(&folder))?;
         Ok((writer, folder))
     }
 
@@ -142,7 +113,7 @@ impl Writer {
     /// trial's last.
     pub fn append(&mut self, attempts: &[Attempt]) -> Result<(), Error> {
         self.add_columns(attempts)?;
-        let mut additions: BTreeMap<&str, (Vec<u8>, usize)> = BTreeMap::new();
+        let mut additions: BTreeMap<String, (Vec<u8>, usize)> = BTreeMap::new();
         for attempt in attempts {
             for (file, bytes, rows) in self.encode(attempt) {
                 let (all_bytes, all_rows) = additions.entry(file).or_default();
@@ -160,8 +131,8 @@ impl Writer {
         let mut manifest = self.manifest.clone();
         let mut grown = Vec::new();
         let outcome = additions.into_iter().try_for_each(|(file, (bytes, rows))| {
-            *manifest.rows.entry(file.to_owned()).or_default() += rows;
-            let path = self.path.join(file);
+            let path = self.path.join(&file);
+            *manifest.rows.entry(file).or_default() += rows;
             extend(&path, &bytes, &mut grown).map_err(Error::writing(&path))
         });
         match outcome.and_then(|()| manifest.write(&self.path)) {
@@ -178,47 +149,30 @@ impl Writer {
     }
 
     /// The bytes and the number of rows that an attempt adds to each file.
-    fn encode(&self, attempt: &Attempt) -> Vec<(&'static str, Vec<u8>, usize)> {
-        let Attempt {
-            summary,
-            pairs,
-            links,
-            access,
-            timeline,
-            replay,
-            flows,
-            custom,
-            edges,
-            hosts,
-            ..
-        } = attempt;
-        let rows = [
-            std::slice::from_ref(summary),
-            pairs,
-            links,
-            access,
-            timeline,
-            replay,
-            flows,
-            custom,
-            edges,
-            hosts,
-        ];
-        let files = self.csv_files(rows).take(if attempt.is_final() { CSV_FILES.len() } else { 1 });
-        let tables =
-            files.map(|(file, columns, rows)| (file, csv_file::encode(&columns, rows), rows.len()));
-        tables
-            .chain(attempt.is_final().then(|| histogram_lines(attempt)).into_iter().flatten())
-            .collect()
+    fn encode(&self, attempt: &Attempt) -> Vec<(String, Vec<u8>, usize)> {
+        let summary =
+            csv_file::encode(&self.summary_columns(), std::slice::from_ref(&attempt.summary));
+        let mut additions = vec![(SUMMARY.to_owned(), summary, 1)];
+        if attempt.is_final() {
+            for (table, rows) in &attempt.files.tables {
+                additions.push((
+                    table.file(),
+                    csv_file::encode(&columns::names(table.columns()), rows),
+                    rows.len(),
+                ));
+            }
+            additions.extend(histogram_lines(attempt));
+        }
+        additions
     }
 
     /// Stores the files that hold one trial each.
     fn store_own_files(&self, attempt: &Attempt) -> Result<(), Error> {
         let trial = attempt.summary.cell(column::TRIAL);
         for (file, path) in [
-            (&attempt.arrivals, crate::arrivals::path(&self.path, trial)),
-            (&attempt.steps, crate::timeline::path(&self.path, trial)),
-            (&attempt.samples, self.path.join(format!("samples/trial-{trial}.csv.gz"))),
+            (&attempt.files.arrivals, crate::arrivals::path(&self.path, trial)),
+            (&attempt.files.steps, crate::timeline::path(&self.path, trial)),
+            (&attempt.files.samples, self.path.join(format!("samples/trial-{trial}.csv.gz"))),
         ] {
             if let Some(file) = file.as_ref().filter(|_| attempt.is_final()) {
                 path.parent().map_or(Ok(()), fs::create_dir_all).map_err(Error::writing(&path))?;
@@ -228,29 +182,24 @@ impl Writer {
         Ok(())
     }
 
-    /// `rows` are in the order of [`CSV_FILES`].
-    fn csv_files<'a>(
-        &self,
-        rows: [&'a [Row]; CSV_FILES.len()],
-    ) -> impl Iterator<Item = (&'static str, Vec<String>, &'a [Row])> + use<'a> {
-        use columns::{ACCESS, CUSTOM, EDGES, FLOWS, HOSTS, LINKS, PAIRS, REPLAY, TIMELINE};
-        let others = [PAIRS, LINKS, ACCESS, TIMELINE, REPLAY, FLOWS, CUSTOM, EDGES, HOSTS]
-            .map(columns::names);
-        let columns =
-            [columns::summary(&self.custom_metrics, &self.swept)].into_iter().chain(others);
-        CSV_FILES
-            .into_iter()
-            .zip(columns)
-            .zip(rows)
-            .map(|((file, columns), rows)| (file, columns, rows))
+    fn summary_columns(&self) -> Vec<String> {
+        columns::summary(&self.custom_metrics, &self.swept)
     }
 
-    /// Drops what was never committed, and adds any newer columns.
-    fn rewrite(&self, rows: [&[Row]; CSV_FILES.len()]) -> Result<(), Error> {
-        for (file, columns, rows) in self.csv_files(rows) {
-            super::replace_file(&self.path.join(file), &csv_file::whole(&columns, rows)[..])?;
+    /// Writes the files with the rows of `folder`. That drops what was never committed, and adds any
+    /// newer columns.
+    fn rewrite(&self, folder: Option<&Folder>) -> Result<(), Error> {
+        let write = |file: &str, columns: Vec<String>, rows: Option<&[Row]>| {
+            super::replace_file(
+                &self.path.join(file),
+                &csv_file::whole(&columns, rows.unwrap_or_default())[..],
+            )
+        };
+        write(SUMMARY, self.summary_columns(), folder.map(|it| &it.summary[..]))?;
+        for table in Table::all() {
+            write(&table.file(), columns::names(table.columns()), folder.map(|it| table.rows(it)))?;
         }
-        for file in LOGS {
+        for file in [LATENCY, DETAIL] {
             let (path, count) = (self.path.join(file), self.manifest.rows[file]);
             let text = if count == 0 { Ok(String::new()) } else { fs::read_to_string(&path) };
             let text = text.map_err(|error| Error::damaged(&path, error))?;
@@ -282,7 +231,7 @@ impl Writer {
     }
 }
 
-fn histogram_lines(attempt: &Attempt) -> [(&'static str, Vec<u8>, usize); 2] {
+fn histogram_lines(attempt: &Attempt) -> [(String, Vec<u8>, usize); 2] {
     const MAIN: HistogramId = HistogramId::All(Series::Latency);
     let line = |of: HistogramId, distribution: &Distribution| {
         hlog::encode(
@@ -296,7 +245,7 @@ fn histogram_lines(attempt: &Attempt) -> [(&'static str, Vec<u8>, usize); 2] {
     let latency = attempt.histograms.series(Series::Latency).cloned().unwrap_or_default();
     let others = attempt.histograms.0.iter().filter(|(of, _)| **of != MAIN);
     let details: Vec<Vec<u8>> = others.map(|(of, distribution)| line(*of, distribution)).collect();
-    [(LATENCY, line(MAIN, &latency), 1), (DETAIL, details.concat(), details.len())]
+    [(LATENCY.into(), line(MAIN, &latency), 1), (DETAIL.into(), details.concat(), details.len())]
 }
 
 fn extend(path: &Path, bytes: &[u8], grown: &mut Vec<(File, u64)>) -> io::Result<()> {

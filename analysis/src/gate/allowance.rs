@@ -8,9 +8,6 @@ use super::part::Part;
 use super::rare_losses;
 use crate::edge::Tally;
 
-/// One share is clearly above another if it is so by this many standard errors.
-const STANDARD_ERRORS: f64 = 3.0;
-
 /// The parts of an edge's failures that are infinitely late, and that are as good as unknown. The
 /// rest are left out.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -72,15 +69,10 @@ impl Treatment {
         if self.late == 0.0 || excess <= 0.0 {
             return Self::default();
         }
-        // Losses come a burst at a time, so there are fewer draws than operations.
-        let variance = |part: &Part, it: Tally| {
-            (2.0 * rare_losses::longest_burst(part.cell) - 1.0)
-                * it.failed_share()
-                * (1.0 - it.failed_share())
-                / it.known().max(1) as f64
+        let gap = |part: &Part, it: Tally| {
+            rare_losses::chance_gap(part.cell, it.failed_share(), it.known() as f64)
         };
-        let exceeds_chance =
-            excess > STANDARD_ERRORS * (variance(part, ours) + variance(reference, theirs)).sqrt();
+        let exceeds_chance = excess > gap(part, ours).hypot(gap(reference, theirs));
         let shares =
             |part: &Part| Vec::from_iter(part.repeats.iter().map(|it| it.tally.failed_share()));
         let differences = Vec::from_iter(

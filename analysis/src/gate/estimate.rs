@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use paddlebench_model::{Basis, Kind, Series, Statistic, Unit};
+use paddlebench_model::{Basis, Kind, Metric, Series, Statistic, Unit};
 
 use super::allowance::Treatment;
 use super::interval::{Interval, Looks};
@@ -155,8 +155,10 @@ impl Case {
             seed: part.cell.folder.scenario.seed,
             unit: metric.unit,
         };
+        // Only a program's own numbers can be negative.
+        let floor = Metric::custom_name(metric.column).map_or(case.pooled.min(0.0), |_| f64::MIN);
         let of_values =
-            case.interval().map(|it| [case.pooled - it.radius, case.pooled + it.radius]);
+            case.interval().map(|it| [floor.max(case.pooled - it.radius), case.pooled + it.radius]);
         let of_shares = match part.basis.statistic() {
             Some(Statistic::PerMille(share @ 900..1000)) => {
                 tail_bounds(&part.ranked(repeats, treatment, side), share, looks)

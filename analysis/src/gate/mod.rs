@@ -15,6 +15,7 @@ mod movement;
 pub(crate) mod part;
 mod rare_losses;
 mod reading;
+mod set_aside;
 mod set_up;
 mod standing;
 

@@ -3,13 +3,10 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use paddlebench_model::{Basis, Link, Statistic, Unit};
+use paddlebench_model::{Basis, Link, Metric, Statistic, Unit};
 use paddlebench_scenario::{FEW_LOSSES, Requirement, units};
 
-use crate::{Caveat, Cell, Row, column};
-
-use crate::{Coincidence, Track};
-use paddlebench_model::Metric;
+use crate::{Caveat, Cell, Coincidence, Row, Track, column};
 
 /// Single losses are much alike, so fewer of them are needed than of bursts.
 const SINGLE_LOSSES: f64 = 10.0;
@@ -32,8 +29,15 @@ fn lossy_links<'a>(cell: &Cell<'a>) -> impl Iterator<Item = (&'a Row, f64, f64)>
         .filter(|(row, loss, _)| *loss > 0.0 && *loss < 1.0 && row.get(column::PACKETS) > Some(0))
 }
 
-pub(super) fn longest_burst(cell: &Cell) -> f64 {
-    lossy_links(cell).map(|(.., burst)| burst).fold(1.0, f64::max)
+pub(super) fn has_losses(cell: &Cell) -> bool {
+    lossy_links(cell).next().is_some()
+}
+
+/// How far chance can move a share of failures among so many operations: three standard errors.
+pub(super) fn chance_gap(cell: &Cell, share: f64, operations: f64) -> f64 {
+    // Losses come a burst at a time, so there are fewer draws than operations.
+    let burst = lossy_links(cell).map(|(.., burst)| burst).fold(1.0, f64::max);
+    3.0 * ((2.0 * burst - 1.0) * share * (1.0 - share) / operations.max(1.0)).sqrt()
 }
 
 /// Says so if losses or spikes of delay could decide this requirement, and the cell has seen too few.
@@ -77,7 +81,7 @@ fn too_few_draws(cell: &Cell, tail: f64) -> Option<Caveat> {
         .then_some(Caveat::TooFewDraws { dwell, needed })
 }
 
-fn window_ms(cell: &Cell) -> f64 {
+pub(super) fn window_ms(cell: &Cell) -> f64 {
     cell.merged.get(column::RUN_TIME_MS).unwrap_or(units::millis(cell.folder.scenario.duration))
 }
 

@@ -1,7 +1,10 @@
 //! The rows and files that one attempt at a trial adds to a results folder.
 
+use std::collections::BTreeMap;
+use std::fs::File;
 use std::time::{Duration, SystemTime};
 
+use crate::folder::Table;
 use crate::histograms::Histograms;
 use crate::{InvalidReason, Row, column};
 
@@ -11,24 +14,28 @@ pub struct Attempt {
     pub summary: Row,
     /// Why it is invalid. It is empty for a valid one.
     pub reasons: Vec<InvalidReason>,
-    pub(crate) pairs: Vec<Row>,
-    pub(crate) links: Vec<Row>,
-    pub(crate) access: Vec<Row>,
-    pub(crate) hosts: Vec<Row>,
-    pub(crate) timeline: Vec<Row>,
-    pub(crate) replay: Vec<Row>,
-    pub(crate) flows: Vec<Row>,
-    pub(crate) custom: Vec<Row>,
-    pub(crate) edges: Vec<Row>,
-    /// The arrivals for `tune`, compressed in a temporary file.
-    pub(crate) arrivals: Option<std::fs::File>,
-    /// The raw samples, likewise.
-    pub(crate) samples: Option<std::fs::File>,
-    /// The timeline in steps of 100 ms, likewise.
-    pub(crate) steps: Option<std::fs::File>,
+    pub(crate) files: Files,
     pub(crate) histograms: Histograms,
     pub(crate) started: SystemTime,
     pub(crate) duration: Duration,
+}
+
+/// What is stored only of a trial's last attempt.
+#[derive(Default)]
+pub(crate) struct Files {
+    pub(crate) tables: BTreeMap<Table, Vec<Row>>,
+    /// The arrivals for `tune`, compressed in a temporary file.
+    pub(crate) arrivals: Option<File>,
+    /// The raw samples, likewise.
+    pub(crate) samples: Option<File>,
+    /// The timeline in steps of 100 ms, likewise.
+    pub(crate) steps: Option<File>,
+}
+
+impl Files {
+    pub(crate) fn rows(&self, table: Table) -> &[Row] {
+        self.tables.get(&table).map_or(&[], Vec::as_slice)
+    }
 }
 
 impl Attempt {

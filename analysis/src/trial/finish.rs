@@ -5,9 +5,10 @@ use std::io;
 use paddlebench_model::{Series, Statistic};
 use paddlebench_scenario::Trial;
 
+use super::attempt::Files;
 use super::samples::SampleFile;
 use super::{Attempt, InvalidReason, TrialAggregator, TrialContext, games, summary};
-use crate::folder::columns;
+use crate::folder::{Table, columns};
 use crate::histograms::Histograms;
 use crate::{Row, column};
 
@@ -36,93 +37,17 @@ impl TrialAggregator {
         }
 
         // An attempt that ended early gets no figures, since partial records would look complete.
-        let (mut pairs, mut replay, mut arrivals, mut flows, mut custom): (
-            _,
-            _,
-            _,
-            Vec<Row>,
-            Vec<Row>,
-        ) = Default::default();
-        let (mut timeline, mut edges, mut samples, mut steps) =
-            (Vec::new(), Vec::new(), None, None);
+        let mut files = Files::default();
         if context.failure.is_none() {
-            let mut games = games::GameComparison::new(trial, &context.layout);
-            let each_series = self
-                .sent
-                .keys()
-                .flat_map(|host| [Series::Own, Series::RoundTrip].map(|series| (*host, series)));
-            let returns = each_series
-                .map(|it| (it, self.samples_per_send(it.0, it.1, trial, &context)))
-                .collect();
-            let (file, has_deliveries) = (&mut self.sample_file, !self.pairs.is_empty());
-            let add_samples = |samples: &[_]| {
-                file.as_mut().map_or(Ok(()), |file| {
-                    file.add_second(
-                        samples,
-                        has_deliveries.then_some(&context.layout.players[..]),
-                        &returns,
-                    )
-                })
-            };
-            timeline = self.seconds.finish(&key, trial, &mut games, add_samples, &mut summary)?;
-            let frames = games.finish(&key, &mut summary);
-            if trial.network.coordinates.is_empty() || trial.number <= REPLAYS_OF_A_GRID {
-                replay = frames;
-            }
-            if trial.point.kind.has_receive_queue() {
-                arrivals = Some(self.seconds.pack_arrivals(tempfile::tempfile_in(&self.scratch)?)?);
-            }
-            self.packets.has_other_routes = self.has_shared_network;
-            self.packets.check_coverage(&trial.scenario.hosts);
-            if let Some((host, packets)) =
-                self.packets.off_route().filter(|_| context.network.any_shaped())
-            {
-                let cause = format!(
-                    "{packets} packets bypassed the shaper, to or from another VM's private address"
-                );
-                self.other_faults.push(InvalidReason::HostFailed {
-                    host: trial.scenario.hosts.name(host).to_owned(),
-                    cause,
-                });
-            }
-            summary.set(column::PACKET_NOTE, self.packets.note(trial));
-            if trial.point.kind.is_programs() {
-                flows = self.packets.finish(&key, trial, &context.network, &mut summary);
-                if self.packets.are_complete() {
-                    self.count_packets(&mut summary, trial, &context)?;
-                }
-                self.count_custom(&mut summary, trial)?;
-                self.set_program_metrics(&mut summary, &mut timeline, trial);
-            }
-            self.count_usage(&mut summary, trial, &context)?;
-            self.histograms.set_worst_player(&mut summary);
-            samples = self.sample_file.take().map(SampleFile::finish).transpose()?;
-            self.set_host_metrics(&mut summary, trial, &context);
-            summary.set(
-                column::LATENCY_MAX_MS,
-                self.histograms
-                    .series(Series::Latency)
-                    .and_then(|it| it.get(Statistic::PerMille(1000))),
-            );
-            summary::set_bound(&mut summary, trial, &context);
-            self.set_missing(&mut summary, trial, &context);
-            self.count_deliveries(&mut summary, trial, &context);
-            self.set_event_metrics(&mut summary, &mut timeline, trial);
-            [edges, custom] = self.finish_edges(&key, &mut summary, trial);
-            steps = self.finish_timeline(trial, &context)?;
-            let mut counts = self.pairs.iter().map(|(pair, (_, delivered, _))| (*pair, *delivered));
-            self.overdelivered = counts
-                .find(|&((from, to), delivered)| delivered > self.expected(from, to))
-                .map(|(pair, _)| pair);
-            pairs = self.pair_rows(&key, trial);
+            files = self.add_figures(&key, &mut summary, trial, &context)?;
         } else {
             self.histograms = Histograms::default();
         }
         // The programs' packets say something only where no JSON lines are owed.
         let has_plain_program = trial.point.programs().iter().any(|program| program.is_plain());
         let has_samples = self.has_times(trial, &context)
-            || !custom.is_empty()
-            || (has_plain_program && !flows.is_empty());
+            || !files.rows(Table::Custom).is_empty()
+            || (has_plain_program && !files.rows(Table::Flows).is_empty());
         let links = context.check_links(
             &key,
             &trial.scenario.hosts,
@@ -163,25 +88,106 @@ impl TrialAggregator {
                 matches!(reasons.first(), Some(InvalidReason::ProgramFailed(_))),
             );
         }
+        files.tables.extend([
+            (Table::Hosts, self.host_rows(&key, trial)),
+            (Table::Links, links.paths),
+            (Table::Access, links.access),
+        ]);
         Ok(Attempt {
-            hosts: self.host_rows(&key, trial),
-            links: links.paths,
-            access: links.access,
             reasons,
             summary,
-            pairs,
-            timeline,
-            replay,
-            flows,
-            custom,
-            edges,
-            samples,
-            steps,
-            arrivals,
+            files,
             histograms: self.histograms,
             started: context.started,
             duration: trial.scenario.duration,
         })
+    }
+
+    /// Sets the summary's figures, and returns what the other files get.
+    fn add_figures(
+        &mut self,
+        key: &Row,
+        summary: &mut Row,
+        trial: &Trial,
+        context: &TrialContext,
+    ) -> io::Result<Files> {
+        let mut files = Files::default();
+        let mut games = games::GameComparison::new(trial, &context.layout);
+        let each_series = self
+            .sent
+            .keys()
+            .flat_map(|host| [Series::Own, Series::RoundTrip].map(|series| (*host, series)));
+        let returns =
+            each_series.map(|it| (it, self.samples_per_send(it.0, it.1, trial, context))).collect();
+        let (file, has_deliveries) = (&mut self.sample_file, !self.pairs.is_empty());
+        let add_samples = |samples: &[_]| {
+            file.as_mut().map_or(Ok(()), |file| {
+                file.add_second(
+                    samples,
+                    has_deliveries.then_some(&context.layout.players[..]),
+                    &returns,
+                )
+            })
+        };
+        let mut timeline = self.seconds.finish(key, trial, &mut games, add_samples, summary)?;
+        let frames = games.finish(key, summary);
+        if trial.network.coordinates.is_empty() || trial.number <= REPLAYS_OF_A_GRID {
+            files.tables.insert(Table::Replay, frames);
+        }
+        if trial.point.kind.has_receive_queue() {
+            files.arrivals =
+                Some(self.seconds.pack_arrivals(tempfile::tempfile_in(&self.scratch)?)?);
+        }
+        self.packets.has_other_routes = self.has_shared_network;
+        self.packets.check_coverage(&trial.scenario.hosts);
+        if let Some((host, packets)) =
+            self.packets.off_route().filter(|_| context.network.any_shaped())
+        {
+            let cause = format!(
+                "{packets} packets bypassed the shaper, to or from another VM's private address"
+            );
+            self.other_faults.push(InvalidReason::HostFailed {
+                host: trial.scenario.hosts.name(host).to_owned(),
+                cause,
+            });
+        }
+        summary.set(column::PACKET_NOTE, self.packets.note(trial));
+        if trial.point.kind.is_programs() {
+            let flows = self.packets.finish(key, trial, &context.network, summary);
+            files.tables.insert(Table::Flows, flows);
+            if self.packets.are_complete() {
+                self.count_packets(summary, trial, context)?;
+            }
+            self.count_custom(summary, trial)?;
+            self.set_program_metrics(summary, &mut timeline, trial);
+        }
+        self.count_usage(summary, trial, context)?;
+        self.histograms.set_worst_player(summary);
+        files.samples = self.sample_file.take().map(SampleFile::finish).transpose()?;
+        self.set_host_metrics(summary, trial, context);
+        summary.set(
+            column::LATENCY_MAX_MS,
+            self.histograms
+                .series(Series::Latency)
+                .and_then(|it| it.get(Statistic::PerMille(1000))),
+        );
+        summary::set_bound(summary, trial, context);
+        self.set_missing(summary, trial, context);
+        self.count_deliveries(summary, trial, context);
+        self.set_event_metrics(summary, &mut timeline, trial);
+        let [edges, custom] = self.finish_edges(key, summary, trial);
+        files.steps = self.finish_timeline(trial, context)?;
+        let mut counts = self.pairs.iter().map(|(pair, (_, delivered, _))| (*pair, *delivered));
+        self.overdelivered = counts
+            .find(|&((from, to), delivered)| delivered > self.expected(from, to))
+            .map(|(pair, _)| pair);
+        files.tables.extend([
+            (Table::Pairs, self.pair_rows(key, trial)),
+            (Table::Timeline, timeline),
+            (Table::Edges, edges),
+            (Table::Custom, custom),
+        ]);
+        Ok(files)
     }
 
     /// Whether any delivery was due. Programs need not send each other messages.

@@ -191,6 +191,11 @@ impl Describe for Caveat {
             Self::InvalidRepeats { valid, planned } => {
                 format!("only {valid} of {planned} repeats are valid")
             }
+            Self::SetAside { repeat, metric, value } => format!(
+                "an invalid attempt at repeat {repeat} had a {} of {}, which the machine's lateness does not explain",
+                metric.name(),
+                show(value, &metric.unit)
+            ),
             Self::MissingRepeats(name, repeats) => {
                 let stretches = repeats.chunk_by(|a, b| a + 1 == *b).map(|stretch| match stretch {
                     [first, .., last] => format!("{first} to {last}"),

@@ -84,6 +84,13 @@ impl ProgramSupervisor<'_> {
             }
             FromProgram::Ended(ending) => self.handle_end(index, ending, records)?,
             FromProgram::Taken(_) => {}
+            // Reading on would blame the program for the lines that are missing.
+            FromProgram::ReportsLost => {
+                return Err(TrialError::Invalid(format!(
+                    "on {}, the harness blocked the program: its reports came faster than they could be read",
+                    self.trial.scenario.hosts.name(host)
+                )));
+            }
             FromProgram::Started(at) => {
                 if instance.runs_until_exit() {
                     instance.tell(hosts, ToProgram::EndOfInput);

@@ -41,7 +41,7 @@ impl Interference {
         }
     }
 
-    /// A program's writes had to wait or were lost, for this reason.
+    /// A program's writes had to wait, for this reason.
     pub(super) fn note_blocked(&self, cause: String) {
         self.state().failure.get_or_insert(format!("the harness blocked the program: {cause}"));
     }

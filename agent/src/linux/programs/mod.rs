@@ -203,7 +203,7 @@ impl Programs {
 
     fn start(&mut self, number: u32, mut job: Job) {
         let reporter = Reporter { number, replies: self.replies.downgrade() };
-        let reports = job.report_bytes.and_then(|bytes| self.create_report_pipe(number, bytes));
+        let reports = job.report_bytes.and_then(|bytes| self.create_report_pipe(&reporter, bytes));
         let spec = match self.prepare(number, &mut job, reports.as_ref()) {
             Ok(spec) => spec,
             Err(error) => return reporter.not_started(&error),
@@ -236,9 +236,11 @@ impl Programs {
     }
 
     /// A program may well never use it, so it runs without one too.
-    fn create_report_pipe(&mut self, number: u32, bytes: usize) -> Option<ReportPipe> {
+    fn create_report_pipe(&mut self, reporter: &Reporter, bytes: usize) -> Option<ReportPipe> {
+        let (number, interference) = (reporter.number, self.interference.clone());
         let folder = self.files().and_then(|it| it.create_scratch_folder(&format!("{number}r")));
-        let pipe = folder.and_then(|it| ReportPipe::create(&it, bytes, self.interference.clone()));
+        let pipe =
+            folder.and_then(|it| ReportPipe::create(&it, bytes, interference, reporter.clone()));
         pipe.inspect_err(|error| tracing::warn!("no pipe for reports: {error}")).ok()
     }
 

@@ -8,12 +8,13 @@ use std::io::{self, Read};
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use paddlebench_control::{Chunk, Stream};
+use paddlebench_control::{Chunk, FromProgram, Stream};
 use rustix::fs::{CWD, Mode, mkfifoat};
 use rustix::pipe::{fcntl_getpipe_size, fcntl_setpipe_size};
 use tokio::io::unix::AsyncFd;
 
 use super::interference::Interference;
+use super::job::Reporter;
 use crate::clock;
 
 /// How many timed reports show that a program times them all.
@@ -34,6 +35,7 @@ pub(super) struct ReportPipe {
     /// `None` if the pipe must always be watched.
     timed: Option<TimedReports>,
     interference: Interference,
+    reporter: Reporter,
 }
 
 impl ReportPipe {
@@ -42,6 +44,7 @@ impl ReportPipe {
         folder: &Path,
         bytes: usize,
         interference: Interference,
+        reporter: Reporter,
     ) -> io::Result<Self> {
         let path = folder.join("reports");
         mkfifoat(CWD, &path, Mode::RUSR | Mode::WUSR)?;
@@ -53,7 +56,7 @@ impl ReportPipe {
         let size = fcntl_setpipe_size(&pipe, bytes).or_else(|_| fcntl_getpipe_size(&pipe))?;
         let (watch, buffer) = (Some(watch(&pipe)?), vec![0; size]);
         let timed = (!super::children::is_main_thread()).then(TimedReports::default);
-        Ok(Self { path, pipe, watch, buffer, batched: 0, timed, interference })
+        Ok(Self { path, pipe, watch, buffer, batched: 0, timed, interference, reporter })
     }
 
     /// Waits for the next reports that cannot wait for a batch. With no pipe, it waits for ever.
@@ -89,8 +92,7 @@ impl ReportPipe {
         self.batched += size;
         // Lines are never split between the pipe's pages, so it can be full at half its size.
         if 2 * size >= self.buffer.len() {
-            self.interference
-                .note_blocked("its reports came faster than they could be read".to_owned());
+            self.reporter.send(FromProgram::ReportsLost);
         }
         if self.timed.as_mut().is_some_and(|timed| !timed.add(&bytes)) {
             self.timed = None;

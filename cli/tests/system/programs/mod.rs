@@ -7,6 +7,7 @@ mod gate;
 mod history;
 mod lab;
 mod missing;
+mod retries;
 mod samples;
 mod schema;
 
