@@ -5,7 +5,7 @@ use crate::rig::{ROOT, TestDir};
 
 #[test]
 #[ignore = "needs QEMU, an Arm kernel and the Arm agent"]
-fn timed_an_x86_host_and_an_arm_host_each_get_their_own_agent() {
+fn timed_heavy_an_x86_host_and_an_arm_host_each_get_their_own_agent() {
     let dir = TestDir::new(&[
         "hosts: 2\nnetworks: { wan: { delay: 30ms, links: [{ from: h2, delay: 10ms }] } }",
         "workloads: [{ protocol: probe, transport: [udp, quic] }]\nduration: 2s",

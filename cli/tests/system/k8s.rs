@@ -30,7 +30,7 @@ fn in_cluster(dir: &TestDir, script: &str) -> Outcome {
 
 #[test]
 #[ignore = "needs Kubernetes"]
-fn timed_trials_labs_and_programs_run_on_pods_as_they_do_on_namespaces() {
+fn timed_heavy_trials_labs_and_programs_run_on_pods_as_they_do_on_namespaces() {
     let dir = TestDir::new(&[FIXED, WIDE_LIMITS]);
     dir.write("pins.yaml", "hosts: { h1: { zone: here }, h2: { node: node-2 } }");
     dir.write("lobby.yaml", &["hosts: 21\n", crate::packing::LOBBY, WIDE_LIMITS].concat());

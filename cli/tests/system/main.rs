@@ -1,6 +1,6 @@
 //! The product, through its real binary. Tests that need more than Rust are ignored by default,
 //! and sit in a module named for the part that `scripts/provide` gives them. Those that measure time
-//! have names that start with `timed_`, and need cargo-nextest to run alone.
+//! have names that start with `timed_`, and need cargo-nextest to be kept apart from the others.
 #![allow(clippy::unwrap_used)]
 
 mod action;

@@ -57,7 +57,7 @@ mod netns {
 
     #[test]
     #[ignore = "needs network namespaces"]
-    fn timed_a_lobby_is_packed_unasked_and_its_snapshots_are_split() {
+    fn timed_heavy_a_lobby_is_packed_unasked_and_its_snapshots_are_split() {
         let dir = TestDir::new(&["hosts: 201", LOBBY, WIDE_LIMITS]);
         dir.run("run s.yaml --backend netns --out out")
             .assert_exit_code(0)

@@ -5,7 +5,7 @@ use crate::rig::{WIDE_LIMITS, exactly, limits};
 
 #[test]
 #[ignore = "needs ENet"]
-fn timed_limit_finds_a_servers_known_capacity() {
+fn timed_heavy_limit_finds_a_servers_known_capacity() {
     let dir = dir(&[], "game");
     // 60 inputs a second, of 3 ms each, fill a core at 5.56 players.
     let scenario = "hosts: [hub]
@@ -85,7 +85,7 @@ workloads:
 
 #[test]
 #[ignore = "needs ENet"]
-fn timed_bots_that_run_out_of_cpu_give_no_verdict() {
+fn timed_heavy_bots_that_run_out_of_cpu_give_no_verdict() {
     let scenario = "hosts: [hub]
 networks: { lan: {} }
 warmup: 0s

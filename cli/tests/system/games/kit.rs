@@ -101,7 +101,9 @@ workloads:
         edge(&dir, "out", &format!("1 stage_{stage} keys")).has("p50", ms..ms + 1.0);
         assert!(run.stdout.contains(stage) && dir.read("out/report.html").contains(stage));
     }
-    let answer = dir.run("explain s.yaml --backend netns --json --out why").assert_exit_code(0);
+    let answer = dir
+        .run("explain s.yaml --backend netns --metric latency_p50 --repeats 2 --json --out why")
+        .assert_exit_code(0);
     let stages = &answer.stdout.parse::<Value>().unwrap()[0]["stages"];
     assert_eq!(
         [0, 1, 2].map(|at| &stages[at]["name"]),

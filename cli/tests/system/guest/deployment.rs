@@ -68,7 +68,7 @@ const WORLD: &str = r#"
 
 #[test]
 #[ignore = "needs QEMU and a guest kernel"]
-fn timed_over_ssh_it_shapes_with_netem_and_leaves_the_interfaces_qdiscs_alone() {
+fn timed_heavy_over_ssh_it_shapes_with_netem_and_leaves_the_interfaces_qdiscs_alone() {
     let dir = TestDir::new(&[
         "hosts: 2
 networks:

@@ -32,7 +32,7 @@ workloads:
 
 #[test]
 #[ignore = "needs network namespaces"]
-fn timed_each_packed_bot_has_its_own_link_and_cpu_time_and_only_used_links_are_probed() {
+fn timed_heavy_each_packed_bot_has_its_own_link_and_cpu_time_and_only_used_links_are_probed() {
     let dir = dir(&[LOBBY, limits()]);
     dir.run(RUN).assert_exit_code(0).assert_output_contains("22 hosts into one agent");
     edge(&dir, "round_trip", "bots").has("p50", 20.0..21.0).has("done", 2400.0..=2400.0);
@@ -46,7 +46,7 @@ fn timed_each_packed_bot_has_its_own_link_and_cpu_time_and_only_used_links_are_p
 
 #[test]
 #[ignore = "needs network namespaces"]
-fn timed_stalls_of_the_bots_or_of_their_server_spoil_a_trial_unless_the_limit_allows_them() {
+fn timed_heavy_stalls_of_the_bots_or_of_their_server_spoil_a_trial_unless_the_limit_allows_them() {
     let scenario = "hosts: [hub]
 networks: { wan: { delay: 10ms } }
 warmup: 0s
@@ -80,7 +80,7 @@ for _ in range(60):
 
 #[test]
 #[ignore = "needs network namespaces"]
-fn a_load_past_the_machine_that_is_the_servers_own_fails_and_is_not_retried() {
+fn heavy_an_overload_that_is_the_servers_own_fails_and_is_not_retried() {
     let scenario = "hosts: [hub]
 networks: { wan: { delay: 10ms } }
 warmup: 0s
@@ -104,7 +104,7 @@ workloads:
 
 #[test]
 #[ignore = "needs network namespaces"]
-fn a_load_past_the_machine_is_not_blamed_on_bots_that_cannot_exit_in_time() {
+fn heavy_an_overload_is_not_blamed_on_bots_that_cannot_exit_in_time() {
     let scenario = "hosts: [hub]
 networks: { lan: {} }
 warmup: 0s

@@ -62,7 +62,7 @@ const TIMES: &str = "networks: { wan: { delay: 20ms } }\nwarmup: 1s\nduration: 4
 
 #[test]
 #[ignore = "needs network namespaces"]
-fn a_load_past_the_machine_ends_in_one_attempt_and_leaves_it_usable() {
+fn heavy_an_overload_ends_in_one_attempt_and_leaves_it_usable() {
     let never_all_started = BOTS.replace("48", "199");
     for (load, reason) in [
         (PEERS, "could not keep up with 128 hosts"),
@@ -86,7 +86,7 @@ fn a_load_past_the_machine_ends_in_one_attempt_and_leaves_it_usable() {
 
 #[test]
 #[ignore = "needs network namespaces"]
-fn a_load_past_the_machine_that_never_gets_ready_is_stopped_too() {
+fn heavy_an_overload_that_never_gets_ready_is_stopped_too() {
     let script = format!(
         "sleep 3; for _ in $(seq {}); do timeout 40 sh -c 'while :; do :; done' & done; wait",
         cores() + 1
@@ -102,7 +102,7 @@ fn a_load_past_the_machine_that_never_gets_ready_is_stopped_too() {
 
 #[test]
 #[ignore = "needs network namespaces"]
-fn a_load_past_the_machine_while_it_loads_is_launched_in_turns() {
+fn heavy_an_overload_while_it_loads_is_launched_in_turns() {
     let bots = BOTS.replace("48", "70").replace(
         "\"timeout 60 sh -c 'while :; do :; done'\", ready: started",
         "./load, ready: { log: . }",
@@ -143,7 +143,7 @@ fn cores() -> usize {
 
 #[test]
 #[ignore = "needs network namespaces"]
-fn a_load_past_the_machine_obeys_an_interrupt_and_leaves_no_bot() {
+fn heavy_an_overload_obeys_an_interrupt_and_leaves_no_bot() {
     let late_load =
         BOTS.replace("48", "96").replace("timeout 60 sh -c 'while :; do :; done'", "sh late.sh");
     let dir = TestDir::new(&[&late_load, &TIMES.replace("4s", "50s")]);

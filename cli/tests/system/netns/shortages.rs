@@ -11,7 +11,7 @@ workloads: [{ protocol: arrow }]";
 
 #[test]
 #[ignore = "needs network namespaces"]
-fn a_load_past_the_machine_is_invalid_says_what_to_do_and_ends_on_time() {
+fn heavy_an_overload_is_invalid_says_what_to_do_and_ends_on_time() {
     let dir = TestDir::new(&[
         "hosts: 24\nnetworks: { wan: { delay: 20ms } }\ntick_rate: 5kHz\nwarmup: 0.2s\nduration: 1s\ndrain: 60s",
         "workloads: [{ protocol: arrow }]",

@@ -33,7 +33,7 @@ pub(crate) fn edge(dir: &TestDir, folder: &str, which: &str) -> Row {
 
 #[test]
 #[ignore = "needs network namespaces and tshark"]
-fn packet_delays_are_those_of_the_two_captures_also_while_a_queue_builds() {
+fn timed_packet_delays_are_those_of_the_two_captures_also_while_a_queue_builds() {
     // The stream is 91 kbit/s.
     let networks = "networks:
   narrow: { delay: 20ms, jitter: 3ms, loss: 3%, access: { cli: { down: 60kbit, nat: symmetric } } }";
@@ -76,7 +76,7 @@ fn packet_delays_are_those_of_the_two_captures_also_while_a_queue_builds() {
 
 #[test]
 #[ignore = "needs network namespaces and Python"]
-fn fragmented_and_duplicated_datagrams_are_each_timed_once() {
+fn timed_fragmented_and_duplicated_datagrams_are_each_timed_once() {
     let networks = "networks:
   small: { delay: 20ms, mtu: 1300 }
   twice: { delay: 20ms, duplicate: 20% }";
@@ -151,7 +151,7 @@ fn a_tcp_servers_pause_is_a_gap_beside_its_log_line_and_in_the_trace() {
 
 #[test]
 #[ignore = "needs network namespaces and Python"]
-fn a_roles_cpu_and_memory_cover_all_its_processes() {
+fn timed_a_roles_cpu_and_memory_cover_all_its_processes() {
     let scenario = "hosts: 2
 networks: { lan: { delay: 1ms } }
 duration: 3s

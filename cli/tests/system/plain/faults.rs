@@ -149,7 +149,7 @@ budgets: [recovery < 1s]
 
 #[test]
 #[ignore = "needs Python"]
-fn a_reporting_program_can_be_killed_and_restarted_without_failing() {
+fn timed_a_reporting_program_can_be_killed_and_restarted_without_failing() {
     let dir = crate::programs::dir(&[
         "hosts: 3\nwarmup: 0.3s\nduration: 2s
 networks: { n: { delay: 1ms, schedule: [{ at: 0.3s, kill: h2, for: 500ms }, { at: 1s, kill: h3 }] } }

@@ -11,7 +11,7 @@ fn dir(roles: &str, more: &str) -> TestDir {
 
 #[test]
 #[ignore = "needs network namespaces, Python and curl"]
-fn a_load_waits_for_a_set_up_job_and_for_a_good_status() {
+fn timed_a_load_waits_for_a_set_up_job_and_for_a_good_status() {
     let roles = r#"
     prepare: { hosts: srv, command: [sh, -c, "sleep 0.5; echo 1 >prepared; exit $CODE"], until: exit, env: { CODE: 0 } }
     server:

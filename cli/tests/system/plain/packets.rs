@@ -140,7 +140,7 @@ workloads:
 
 #[test]
 #[ignore = "needs iperf3 and tshark"]
-fn timed_a_capture_ends_whole_at_its_limit_and_batches_count_as_their_packets() {
+fn timed_heavy_a_capture_ends_whole_at_its_limit_and_batches_count_as_their_packets() {
     let dir = dir(&[
         "hosts: [a, b]\nnetworks: { bare: {} }\nwarmup: 0s
 workloads:

@@ -118,7 +118,7 @@ fn each_way_to_fail_is_named_and_fails_the_run() {
 
 #[test]
 #[ignore = "needs network namespaces"]
-fn timed_calls_overlap_and_those_that_fail_are_infinitely_late() {
+fn timed_heavy_calls_overlap_and_those_that_fail_are_infinitely_late() {
     let dir = dir(&[
         SHORT,
         r#"duration: 1s

@@ -27,7 +27,7 @@ fn timed_a_gate_catches_a_version_slowed_by_2_ms_and_passes_an_equal_one() {
         let scenario =
             dir.read("two-versions.yaml").replace("WORK_MS: 0", &format!("WORK_MS: {work_ms}"));
         dir.write("s.yaml", &(scenario + limits()));
-        dir.run(&format!("run s.yaml --out {work_ms}")).assert_exit_code(verdict);
+        dir.run(&format!("run s.yaml --duration 1s --out {work_ms}")).assert_exit_code(verdict);
         let [old, new] = &dir.rows(&format!("{work_ms}/comparison.csv"))[..] else { panic!() };
         let expected = old.number("latency_p50_ms") + f64::from(work_ms);
         new.has("latency_p50_ms", expected - 0.7..expected + 0.7);

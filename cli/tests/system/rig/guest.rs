@@ -1,6 +1,6 @@
 //! A Debian kernel under QEMU, for the netem that CI's own kernel lacks.
 
-use super::{Running, TestDir};
+use super::{TestDir, idle};
 
 const RIG: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../target/rig");
 
@@ -19,7 +19,7 @@ mount -t devtmpfs dev /dev
 mkdir /dev/pts && mount -t devpts pts /dev/pts
 mkdir -p /etc && echo 127.0.0.1 localhost >/etc/hosts
 for module in $(cat /modules.order); do insmod /modules/$module 2>/dev/null; done
-export PATH=/opt:/bin NO_COLOR=1
+export PATH=/opt:/bin NO_COLOR=1 TERM=dumb
 # busybox's shell prefers its own to iproute2's.
 tc() { /opt/tc \"$@\"; }
 ip() { /opt/ip \"$@\"; }
@@ -72,6 +72,11 @@ impl Guest<'_> {
 
     /// Returns the command that boots it, without the options for its network.
     pub(crate) fn build(&self, dir: &TestDir) -> String {
+        dir.sh(&self.packing_script(dir));
+        self.boot_command()
+    }
+
+    fn packing_script(&self, dir: &TestDir) -> String {
         let kernel = format!("{RIG}/kernel-{}", self.kernel);
         let (mut modules, mut programs) = (self.modules.to_owned(), self.programs.to_owned());
         if self.has_docker {
@@ -81,11 +86,12 @@ impl Guest<'_> {
         let mut python_library = "";
         if self.has_python {
             programs += " /usr/bin/python3";
-            python_library = "cp --parents -r /usr/lib/python3.* .";
+            python_library =
+                "cp --parents -a /usr/lib/python3.* .; rm -rf usr/lib/python3.*/config-*";
         }
         dir.write(".root/init", INIT);
         dir.write(".root/script", self.script);
-        let build = format!(
+        format!(
             "PATH=$PATH:/usr/sbin:/sbin
             mkdir -p .root/bin .root/opt .root/modules .root/work .root/proc .root/sys .root/dev .root/tmp
             cp -r ./* .root/work
@@ -107,24 +113,30 @@ impl Guest<'_> {
                 done
             done
             find . | cpio -o -H newc --quiet >../.initramfs"
-        );
-        dir.shell(&build).finish().assert_exit_code(0);
+        )
+    }
+
+    /// Code runs fastest at the same addresses each time, and on a CPU with no vector or string extensions.
+    fn boot_command(&self) -> String {
+        let kernel = format!("{RIG}/kernel-{}", self.kernel);
         format!(
-            "qemu-system-x86_64 -accel tcg -cpu max -m 2048 -display none -monitor none -no-reboot \
+            "qemu-system-x86_64 -accel tcg -cpu Westmere -m 2048 -display none -monitor none -no-reboot \
              -serial stdio -serial file:.work.tar -kernel {kernel}/vmlinuz -initrd .initramfs \
-             -append 'console=ttyS0 quiet panic=-1 mitigations=off'"
+             -append 'console=ttyS0 quiet panic=-1 mitigations=off norandmaps init_on_alloc=0 cryptomgr.notests'"
         )
     }
 
     /// Runs the script to its end with no network, and brings the guest's folder back.
     pub(crate) fn run(&self, dir: &TestDir) -> super::Outcome {
-        let boot = self.build(dir);
+        let (pack, boot) = (self.packing_script(dir), self.boot_command());
         // Its clock counts instructions and skips idle time, so the emulator's speed does not show
-        // in it. Other tests may therefore run meanwhile, and get the CPU first.
+        // in it. It can therefore make do with the time that all other tests leave.
         let clock = format!("-icount shift={},sleep=off", self.ns_per_instruction.ilog2());
-        let outcome =
-            Running::finish(dir.shell(&format!("exec nice -n 5 {boot} -nic none {clock}")));
-        let outcome = outcome.assert_output_contains("guest exit 0");
+        let script = format!("({pack})\nexec {boot} -nic none {clock}");
+        let outcome = dir
+            .start_script(idle::background(&script))
+            .finish()
+            .assert_output_contains("guest exit 0");
         dir.shell("tar -xf .work.tar").finish().assert_exit_code(0);
         outcome
     }

@@ -2,6 +2,7 @@
 
 mod csv_rows;
 pub(crate) mod guest;
+mod idle;
 mod process;
 mod timed;
 
@@ -139,7 +140,12 @@ impl TestDir {
     /// Runs a script in this folder, with `$PB` as the binary.
     pub(crate) fn shell(&self, script: &str) -> Running {
         let mut command = Command::new("sh");
-        command.args(["-ec", script]).env("PB", BINARY).current_dir(self.folder.path());
+        command.args(["-ec", script]);
+        self.start_script(command)
+    }
+
+    fn start_script(&self, mut command: Command) -> Running {
+        command.env("PB", BINARY).current_dir(self.folder.path());
         command.env("GIT_CONFIG_GLOBAL", "/dev/null");
         for role in ["AUTHOR", "COMMITTER"] {
             command.env(format!("GIT_{role}_NAME"), "test");

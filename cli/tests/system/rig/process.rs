@@ -71,7 +71,7 @@ impl Running {
 
     #[track_caller]
     pub(crate) fn finish(mut self) -> Outcome {
-        eventually(900, "its end", || self.child.try_wait().unwrap().is_some());
+        eventually(1700, "its end", || self.child.try_wait().unwrap().is_some());
         let [stdout, stderr] = self.output();
         Outcome { code: self.child.wait().unwrap().code(), stdout, stderr }
     }

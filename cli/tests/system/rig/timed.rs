@@ -1,11 +1,11 @@
-//! Tests that measure time, whose names start with `timed_`. nextest runs each alone, and would try
-//! it again after any failure. This module allows that only if paddlebench itself reported that the
-//! machine was late.
+//! Tests that measure time, whose names start with `timed_`. nextest runs them two at a time, and
+//! would try one again after any failure. This module allows that only if paddlebench itself
+//! reported that the machine was late.
 
 use std::fs::{self, OpenOptions};
 use std::io::Write;
 use std::path::Path;
-use std::process::Command;
+
 use std::{env, thread};
 
 use super::{Running, WIDE_LIMITS};
@@ -61,7 +61,7 @@ impl Timed {
             );
         }
         let cpus = thread::available_parallelism().unwrap().get();
-        Some(Self { attempt, _spinners: (0..cpus).map(|_| spinner()).collect() })
+        Some(Self { attempt, _spinners: (0..cpus).map(super::idle::spinner).collect() })
     }
 
     /// Looks for a report of lateness in what the test's commands printed, and in their files.
@@ -81,18 +81,6 @@ impl Timed {
                 writeln!(file, "{}{report}", self.attempt.key(self.attempt.number))
             });
     }
-}
-
-/// A busy hypervisor takes milliseconds to wake a virtual CPU that has halted. This loop keeps one
-/// running, gives way to any other process, and ends with the test however that ends.
-fn spinner() -> Running {
-    // The kernel may share CPUs out between sessions and containers before it looks at a process's
-    // priority, so the loop gets a session of its own, with the least share.
-    let script =
-        format!("echo 19 >/proc/self/autogroup; while kill -0 {}; do :; done", std::process::id());
-    let mut command = Command::new("setsid");
-    command.args(["chrt", "--idle", "0", "sh", "-c", &script]);
-    Running::start(command)
 }
 
 /// The first report of lateness in `text`, however it was wrapped.
