@@ -28,7 +28,7 @@ fn timed_heavy_an_x86_host_and_an_arm_host_each_get_their_own_agent() {
         .assert_output_contains("run exit 0")
         .assert_output_contains(r#""architecture":"arm64""#);
 
-    let run: serde_json::Value = serde_json::from_str(&dir.read("out/run.json")).unwrap();
+    let run = dir.json("out/run.json");
     assert_eq!([&run["hosts"][0]["arch"], &run["hosts"][1]["arch"]], ["x86_64", "aarch64"]);
     assert_eq!(run["hosts"][1]["shaper"], "netem");
     for pair in dir.n_rows::<4>("out/pairs.csv") {

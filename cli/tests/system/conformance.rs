@@ -203,7 +203,7 @@ fn the_simulator() {
 mod netns {
     #[test]
     #[ignore = "needs network namespaces"]
-    fn timed_the_user_space_shaper() {
+    fn timed_heavy_the_user_space_shaper() {
         let dir = super::dir(crate::rig::limits());
         dir.run("run s.yaml --backend netns --shaper userspace --out out").assert_exit_code(0);
         super::conforms(&dir, "userspace");

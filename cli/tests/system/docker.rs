@@ -11,7 +11,7 @@ const PROBE: &str = "workloads: [{ protocol: probe }]";
 const WRAPPER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../scripts/in-docker");
 
 fn docker(dir: &TestDir, arguments: &str) -> String {
-    dir.shell(&format!("docker {arguments}")).finish().assert_exit_code(0).stdout.trim().to_owned()
+    dir.sh(&format!("docker {arguments}")).trim().to_owned()
 }
 
 /// The id of the run whose controller this is, as its reaper was told it.

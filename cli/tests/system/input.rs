@@ -134,7 +134,7 @@ fn every_command_has_examples_in_its_help_and_is_completed() {
     let complete = "source <($PB completions bash); COMP_WORDS=(paddlebench ''); COMP_CWORD=1
 _paddlebench paddlebench '' paddlebench; echo \"${COMPREPLY[@]}\"";
     dir.write("complete", complete);
-    let offered = dir.shell("bash complete").finish().assert_exit_code(0).stdout;
+    let offered = dir.sh("bash complete");
     assert!(!offered.contains("agent"));
     dir.run("completions PowerShell").assert_exit_code(0);
     for command in commands {

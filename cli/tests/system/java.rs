@@ -10,9 +10,7 @@ fn javas_log_processor_gives_the_percentiles_of_the_csv() {
     for (folder, trial) in [("new", 1), ("old", 2), ("old", 23)] {
         let processor =
             "java -cp /usr/share/java/hdrhistogram.jar org.HdrHistogram.HistogramLogProcessor";
-        dir.shell(&format!("{processor} -i {folder}/latency.hlog -tag trial-{trial} -csv -o java"))
-            .finish()
-            .assert_exit_code(0);
+        dir.sh(&format!("{processor} -i {folder}/latency.hlog -tag trial-{trial} -csv -o java"));
         let log = dir.read("java");
         let totals: Vec<f64> = log
             .lines()

@@ -36,7 +36,7 @@ fn each_second_has_the_traces_rate(dir: &TestDir) {
     let round = milliseconds();
     let allowed = Vec::from_iter(round.iter().copied().chain(round.iter().map(|it| it + 5000)));
     for file in ["path.json", "downlink.json"] {
-        let output: Value = serde_json::from_str(&dir.read(file)).unwrap();
+        let output = dir.json(file);
         let seconds = &output["intervals"].as_array().unwrap()[..7];
         let worst_error = |start_ms: u64| {
             let error = |second: &Value| {

@@ -68,6 +68,6 @@ fn exec_gives_a_shell_its_terminal_with_job_control_and_resizing() {
 #[ignore = "needs tmux and network namespaces"]
 fn play_takes_keys_and_restores_the_terminal_on_every_exit() {
     let dir = TestDir::new(&[]);
-    dir.shell(&format!("export LANG=C.UTF-8\n{TMUX}{PLAY}")).finish().assert_exit_code(0);
+    dir.sh(&format!("export LANG=C.UTF-8\n{TMUX}{PLAY}"));
     dir.run("play").assert_exit_code(2).assert_output_contains("needs a terminal");
 }

@@ -128,9 +128,7 @@ mod programs {
         let dir = super::dir();
         let labs =
             format!("sh labs.sh '--backend netns --shaper userspace' '' {}", super::ALL_STEPS);
-        dir.shell(&format!("PATH=$(dirname $PB):/usr/bin:/usr/sbin:$PATH {labs}"))
-            .finish()
-            .assert_exit_code(0);
+        dir.sh(&format!("PATH=$(dirname $PB):/usr/bin:/usr/sbin:$PATH {labs}"));
         super::check_ways(&dir, "", 5.0);
         super::check_other_steps(&dir);
     }
@@ -169,7 +167,7 @@ mod docker {
             super::IN_IMAGE,
             super::ALL_STEPS
         );
-        dir.shell(&script).finish().assert_exit_code(0);
+        dir.sh(&script);
         super::check_ways(&dir, left_out, 5.0);
         super::check_other_steps(&dir);
     }

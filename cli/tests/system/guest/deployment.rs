@@ -79,9 +79,7 @@ duration: 2s",
         SLOW,
     ]);
     dir.write("inventory.yaml", "hosts: { h1: root@vm9, h2: root@vm1 }");
-    dir.shell("for key in login guest_key; do ssh-keygen -q -t ed25519 -N '' -f $key; done")
-        .finish()
-        .assert_exit_code(0);
+    dir.sh("for key in login guest_key; do ssh-keygen -q -t ed25519 -N '' -f $key; done");
     let modules = &format!("virtio_pci virtio_net sch_fq_codel {NETEM}");
     let boot =
         Guest { modules, programs: "/usr/sbin/sshd", script: GUEST, ..Guest::USUAL }.build(&dir);

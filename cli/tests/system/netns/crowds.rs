@@ -3,20 +3,14 @@
 use std::collections::BTreeSet;
 
 use super::RUN;
-use crate::rig::{ROOT, Row, TestDir, WIDE_LIMITS, exactly, limits};
+use crate::plain::delays::edge;
+use crate::rig::{ROOT, TestDir, WIDE_LIMITS, exactly, limits};
 
 /// With bench/bots.c built as `bots`.
 fn dir(scenario: &[&str]) -> TestDir {
     let dir = TestDir::new(scenario);
     dir.sh(&format!("cc -O2 -I{ROOT}/cli/kit {ROOT}/bench/bots.c -o bots"));
     dir
-}
-
-fn edge(dir: &TestDir, series: &str, from: &str) -> Row {
-    let mut rows = dir.rows("out/edges.csv");
-    rows.retain(|it| [it.text("series"), it.text("from")] == [series, from]);
-    let [row] = exactly(rows);
-    row
 }
 
 const LOBBY: &str = "hosts: [hub, far]
@@ -35,10 +29,10 @@ workloads:
 fn timed_heavy_each_packed_bot_has_its_own_link_and_cpu_time_and_only_used_links_are_probed() {
     let dir = dir(&[LOBBY, limits()]);
     dir.run(RUN).assert_exit_code(0).assert_output_contains("22 hosts into one agent");
-    edge(&dir, "round_trip", "bots").has("p50", 20.0..21.0).has("done", 2400.0..=2400.0);
-    edge(&dir, "round_trip", "slow").has("p50", 80.0..81.0);
-    edge(&dir, "resources", "slow").has("cpu_cores", 0.17..0.21);
-    edge(&dir, "resources", "server").has("cpu_cores", 0.0..0.1);
+    edge(&dir, "out", "1 round_trip bots").has("p50", 20.0..21.0).has("done", 2400.0..=2400.0);
+    edge(&dir, "out", "1 round_trip slow").has("p50", 80.0..81.0);
+    edge(&dir, "out", "1 resources slow").has("cpu_cores", 0.17..0.21);
+    edge(&dir, "out", "1 resources server").has("cpu_cores", 0.0..0.1);
     let mut links = dir.rows("out/links.csv");
     links.retain(|it| it.text("attempt") == "1");
     assert_eq!(links.len(), 42);
@@ -73,7 +67,7 @@ for _ in range(60):
             run.assert_exit_code(4).assert_output_contains(&format!("`{stalled}` waited too long"));
         } else {
             run.assert_exit_code(0);
-            edge(&dir, "round_trip", "bots").has("p99", 55.0..);
+            edge(&dir, "out", "1 round_trip bots").has("p99", 55.0..);
         }
     }
 }
@@ -237,8 +231,9 @@ workloads:
     for pack in [1, 2] {
         let dir = dir(&[scenario, WIDE_LIMITS]);
         dir.run(&format!("{RUN} --pack {pack}")).assert_output_contains("1 of 1 trials valid");
-        edge(&dir, "resources", "server").has("memory_max_mb", 1.0..10.0);
-        let memory = edge(&dir, "resources", "brief").text("memory_max_mb").parse().unwrap_or(0.0);
+        edge(&dir, "out", "1 resources server").has("memory_max_mb", 1.0..10.0);
+        let memory =
+            edge(&dir, "out", "1 resources brief").text("memory_max_mb").parse().unwrap_or(0.0);
         assert!(memory < 10.0, "{memory}");
     }
 }

@@ -61,9 +61,7 @@ fn shaping_that_vanishes_invalidates_the_trial() {
     let mut run = dir.start(&format!("{RUN} --shaper userspace --duration 2s"));
     let agent = run.wait_for("back end").agent("h1");
     sleep_ms(1000);
-    dir.shell(&format!("nsenter -t {agent} -n tc qdisc del dev eth0 clsact"))
-        .finish()
-        .assert_exit_code(0);
+    dir.sh(&format!("nsenter -t {agent} -n tc qdisc del dev eth0 clsact"));
     run.finish().assert_exit_code(0);
     dir.rows("out/summary.csv")[0]
         .assert_contains("invalid_reason", "on h1, the shaper's filter on eth0 was changed");

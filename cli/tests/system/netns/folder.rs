@@ -43,7 +43,7 @@ fn the_default_scenario_prints_the_comparison_and_writes_every_file_and_column()
         }
     }
     assert_eq!(dir.read("out/latency.hlog").matches("Tag=trial-").count(), 16);
-    let run: serde_json::Value = serde_json::from_str(&dir.read("out/run.json")).unwrap();
+    let run = dir.json("out/run.json");
     assert_eq!([&run["format_version"], &run["seed"], &run["scenario"]["repeats"]], [1, 1, 2]);
     assert!(run["hosts"][4]["cpus"].as_u64() > Some(0));
 

@@ -6,9 +6,7 @@ const PROBE: &str = "workloads: [{ protocol: probe }]";
 #[ignore = "needs network namespaces"]
 fn two_runs_go_at_once_with_no_tools_and_touch_nothing_outside() {
     let dir = TestDir::new(&[ASYMMETRIC, PROBE, WIDE_LIMITS]);
-    let outside = || {
-        dir.shell("ip -o link | cut -d: -f2; ip rule; ip netns").finish().assert_exit_code(0).stdout
-    };
+    let outside = || dir.sh("ip -o link | cut -d: -f2; ip rule; ip netns");
     let before = outside();
     let mut runs = [(); 2].map(|()| dir.shell("PATH=/nowhere exec $PB run s.yaml --backend netns"));
     runs[1].wait_for("back end");
@@ -56,7 +54,7 @@ fn timed_strangers_are_dropped_and_counted_and_change_nothing() {
     for before in ["back end", "[1/3]", "[2/3]"] {
         let agent = run.wait_for(before).agent("h1");
         crate::rig::sleep_ms(1200);
-        dir.shell(&format!("nsenter -t {agent} -n bash knock.sh")).finish().assert_exit_code(0);
+        dir.sh(&format!("nsenter -t {agent} -n bash knock.sh"));
     }
     run.finish()
         .assert_exit_code(0)

@@ -23,7 +23,7 @@ pub(crate) fn check_custom_protocol(backend: &str) {
     ]);
     let program = Path::new(BINARY).with_file_name("custom_protocol");
     let command = format!("'{}' run s.yaml --backend {backend} --out out", program.display());
-    dir.shell(&command).finish().assert_exit_code(0);
+    dir.sh(&command);
     let trials = dir.trials("out");
     assert_eq!(trials.len(), 3);
     for trial in trials {

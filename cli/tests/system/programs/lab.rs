@@ -20,7 +20,7 @@ fn in_lab(dir: &TestDir, network: &str, script: &str) -> Outcome {
 }
 
 fn json(dir: &TestDir, file: &str, pointer: &str) -> f64 {
-    let found: Value = serde_json::from_str(&dir.read(file)).unwrap();
+    let found = dir.json(file);
     found
         .pointer(pointer)
         .and_then(Value::as_f64)

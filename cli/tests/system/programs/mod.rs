@@ -18,6 +18,6 @@ pub(crate) const EXAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../examp
 /// With the examples beside it.
 pub(crate) fn dir(scenario: &[&str]) -> TestDir {
     let dir = TestDir::new(scenario);
-    dir.shell(&format!("cp {EXAMPLES}/*.py {EXAMPLES}/*.yaml .")).finish().assert_exit_code(0);
+    dir.sh(&format!("cp {EXAMPLES}/*.py {EXAMPLES}/*.yaml ."));
     dir
 }

@@ -137,7 +137,7 @@ impl Guest<'_> {
             .start_script(idle::background(&script))
             .finish()
             .assert_output_contains("guest exit 0");
-        dir.shell("tar -xf .work.tar").finish().assert_exit_code(0);
+        dir.sh("tar -xf .work.tar");
         outcome
     }
 }

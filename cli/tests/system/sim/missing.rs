@@ -121,8 +121,7 @@ fn more_delay_never_turns_a_failed_budget_into_a_passed_one() {
         }
         let dir = TestDir::new(&[&scenario]);
         dir.run(RUN);
-        let verdict: serde_json::Value =
-            serde_json::from_str(&dir.read("out/verdict.json")).unwrap();
+        let verdict = dir.json("out/verdict.json");
         let checks = verdict["checks"].as_array().unwrap();
         assert_eq!(checks.len(), METRICS.len() * EXTRA.len(), "seed {seed}:\n{scenario}");
         assert_eq!(checks[0]["outcome"], "passed", "seed {seed}:\n{scenario}");

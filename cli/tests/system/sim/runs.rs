@@ -108,8 +108,7 @@ fn a_folder_with_only_its_manifest_resumes_and_report_cannot_disturb_a_live_run(
         "workloads: [{ protocol: flood, transport: udp }]\nrepeats: 60",
     ]);
     dir.run("run s.yaml --backend sim --out whole").assert_exit_code(0);
-    let mut manifest: serde_json::Value =
-        serde_json::from_str(&dir.read("whole/run.json")).unwrap();
+    let mut manifest = dir.json("whole/run.json");
     for count in manifest["rows"].as_object_mut().unwrap().values_mut() {
         *count = 0.into();
     }
@@ -137,8 +136,7 @@ fn resume_takes_the_scenarios_own_latest_folder_and_remembers_no_budgets() {
     for (file, name) in [("wan", "wan"), ("a+b", "a b")] {
         let printed = dir.run(&format!("run {file}.yaml --resume")).assert_exit_code(0).stdout;
         let folder = printed.lines().find_map(|line| line.strip_prefix("Results: ")).unwrap();
-        let run: serde_json::Value =
-            serde_json::from_str(&dir.read(&format!("{folder}/run.json"))).unwrap();
+        let run = dir.json(&format!("{folder}/run.json"));
         assert_eq!(run["scenario"]["name"], name);
     }
     dir.run("run --resume")
