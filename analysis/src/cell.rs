@@ -26,7 +26,7 @@ pub struct Cell<'a> {
     pub point: &'a Point,
     /// The summary row of each valid repeat.
     pub valid: Vec<&'a Row>,
-    /// Those of the invalid attempts that ran to their end, and so have figures.
+    /// Those of the invalid attempts that ran to their end, or were stopped for their own load.
     pub invalid: Vec<&'a Row>,
     /// How many repeats the run set out to do, or with `repeats: auto` got to.
     pub planned: u32,
@@ -206,8 +206,10 @@ impl Folder {
         for (network, point, attempts) in self.attempts_by_cell() {
             let (valid, mut invalid): (Vec<&Row>, Vec<&Row>) =
                 attempts.iter().partition(|row| row.is_true(column::VALID));
-            // Every attempt that has figures has this count.
-            invalid.retain(|row| row.get(column::REJECTED).is_some());
+            // Every attempt that ran to its end has a count of rejected packets.
+            invalid.retain(|row| {
+                row.get(column::REJECTED).is_some() || row.is_true(column::TOO_LARGE)
+            });
             let finished = attempts.iter().filter(|row| row.is_final()).map(|row| row.repeat());
             cells.push(Cell {
                 folder: self,

@@ -82,8 +82,8 @@ pub enum Caveat {
     TooFewDraws { dwell: Duration, needed: Duration },
     /// Only some of the planned repeats are valid.
     InvalidRepeats { valid: usize, planned: u32 },
-    /// An invalid attempt at this repeat had a figure that the machine's lateness does not explain.
-    SetAside { repeat: u32, metric: &'static Metric, value: f64 },
+    /// An invalid attempt at this repeat had a figure, or lacked one, for which lateness does not account.
+    SetAside { repeat: u32, metric: &'static Metric, value: Option<f64> },
     /// The reference with this name lacks these repeats.
     MissingRepeats(String, Vec<u32>),
 }

@@ -1,79 +1,116 @@
 //! A retry must not hide what a user's program did. An invalid attempt counts for nothing, but it
 //! prevents a pass if it was worse than the valid repeats by more than the machine can explain.
 
-use paddlebench_model::{Basis, Metric, Scale, Series, Unit};
+use paddlebench_model::{Metric, Scale, Series, Statistic, Unit};
 use paddlebench_scenario::{Requirement, units};
 
-use super::{judge, rare_losses};
+use super::{judge, lateness, rare_losses};
 use crate::cell::merge_column;
 use crate::{Caveat, Cell, Row, Shortfall, column};
 
 /// One stall of the machine can hold up the sender, a server and the receiver.
 const STALLS_ON_THE_WAY: f64 = 3.0;
+/// Beside its longest stall, a late machine may cost a program this share of its throughput.
+const SLOWDOWN: f64 = 0.1;
 
 /// The first invalid attempt that speaks against this requirement, whose limit is `limit`.
 pub(super) fn doubt(cell: &Cell, requirement: &Requirement, limit: f64) -> Option<Caveat> {
     let (metric, basis) = (requirement.metric, requirement.metric.basis());
     let series = basis.late_series().or(basis.failed_series());
     // A built-in protocol is seeded, so its retry does the same again.
-    cell.invalid.iter().filter(|_| cell.point.kind.is_programs()).find_map(|attempt| {
+    cell.invalid.iter().filter(|_| cell.point.kind.is_programs()).find_map(|&row| {
+        let attempt = InvalidAttempt { cell, row };
+        let value = figure(row, metric);
+        let is_worse = match value {
+            Some(value) => {
+                basis.failed_series().is_none() && attempt.is_beyond(requirement, limit, value)
+            }
+            None => cell.valid.iter().all(|it| figure(it, metric).is_some()),
+        };
         let (metric, value) =
-            series.and_then(|it| lacks_more(cell, attempt, it)).or_else(|| {
-                let is_count = matches!(basis, Basis::Count(..) | Basis::FailedShare(_));
-                let value = figure(attempt, metric).filter(|_| !is_count)?;
-                is_beyond(cell, attempt, requirement, limit, value).then_some((metric, value))
-            })?;
-        Some(Caveat::SetAside { repeat: attempt.repeat(), metric, value })
+            series.and_then(|it| attempt.lacks_more(it)).or(is_worse.then_some((metric, value)))?;
+        Some(Caveat::SetAside { repeat: row.repeat(), metric, value })
     })
 }
 
-fn figure(attempt: &Row, metric: &Metric) -> Option<f64> {
-    merge_column(metric, &[attempt]).or(attempt.number(metric.column))
+fn figure(row: &Row, metric: &Metric) -> Option<f64> {
+    merge_column(metric, &[row]).or(row.number(metric.column))
 }
 
-fn stall_ms(attempt: &Row) -> f64 {
-    attempt.get(column::LATE_MAX_MS).unwrap_or(0.0)
+/// The highest of these values, plus the distance from the lowest.
+fn highest_by_chance(values: impl Iterator<Item = f64> + Clone) -> Option<f64> {
+    Some(2.0 * values.clone().reduce(f64::max)? - values.reduce(f64::min)?)
 }
 
-/// The figure that shows it, if clearly more of its operations failed, or half never began.
-fn lacks_more(cell: &Cell, attempt: &Row, series: Series) -> Option<(&'static Metric, f64)> {
-    let (counts, own) = (series.counts(), Shortfall::of(attempt, series));
-    let valid = cell.valid.iter().map(|row| Shortfall::of(row, series));
-    let fewest = valid.clone().map(|it| it.expected).reduce(f64::min)?;
-    let usual = valid.map(Shortfall::share).fold(0.0, f64::max);
-    let stalled = stall_ms(attempt) / rare_losses::window_ms(cell);
-    if own.expected < (0.5 - stalled) * fewest {
-        return Some((Metric::of_column(counts.expected.name)?, own.expected));
+struct InvalidAttempt<'a> {
+    cell: &'a Cell<'a>,
+    row: &'a Row,
+}
+
+impl InvalidAttempt<'_> {
+    fn stall_ms(&self) -> f64 {
+        self.row.get(column::LATE_MAX_MS).unwrap_or(0.0)
     }
-    let chance = if usual > 0.0 || rare_losses::has_losses(cell) {
-        let pooled = own.share().midpoint(usual);
-        rare_losses::chance_gap(cell, pooled, own.expected)
-            .hypot(rare_losses::chance_gap(cell, pooled, fewest))
-    } else {
-        0.0
-    };
-    (own.share() > usual + chance + stalled)
-        .then_some((Metric::of_column(counts.failed_share.name)?, own.share()))
-}
 
-/// Whether `value` breaks the limit and stands out from the valid repeats, even without the time
-/// for which the machine stalled or kept the programs waiting for a core.
-fn is_beyond(
-    cell: &Cell,
-    attempt: &Row,
-    requirement: &Requirement,
-    limit: f64,
-    value: f64,
-) -> bool {
-    let (scenario, metric, sign) =
-        (&cell.folder.scenario, requirement.metric, judge::sign(requirement));
-    let waited = attempt.get(column::CPU_WAIT_CORES).unwrap_or(0.0) * rare_losses::window_ms(cell);
-    let longest_wait = STALLS_ON_THE_WAY * units::millis(scenario.validity.late_max);
-    let unit = if metric.unit == Unit::Millis { Some("ms") } else { scenario.unit_of(metric) };
-    let per_ms = unit.and_then(|unit| Scale::factor("ms", unit)).unwrap_or(0.0);
-    let ours = per_ms * (STALLS_ON_THE_WAY * stall_ms(attempt) + waited.min(longest_wait));
+    /// The share of a throughput that the machine may have cost. Some is always left.
+    fn lost_throughput(&self) -> f64 {
+        (self.stall_ms() / rare_losses::window_ms(self.cell) + SLOWDOWN).min(1.0 - SLOWDOWN)
+    }
 
-    let valid = cell.valid.iter().filter_map(|row| Some(sign * figure(row, metric)?));
-    let (best, worst) = (valid.clone().fold(f64::MAX, f64::min), valid.fold(f64::MIN, f64::max));
-    sign * value - ours > (sign * limit).max(worst + (worst - best))
+    /// The figure that shows it, if clearly fewer of its operations began, or clearly more failed. A
+    /// stall delays operations, and does not make them fail.
+    fn lacks_more(&self, series: Series) -> Option<(&'static Metric, Option<f64>)> {
+        let Self { cell, row } = *self;
+        let (counts, own) = (series.counts(), Shortfall::of(row, series));
+        let valid = cell.valid.iter().map(|it| Shortfall::of(it, series));
+        let fewest = -highest_by_chance(valid.clone().map(|it| -it.expected))?;
+        if own.expected < (1.0 - self.lost_throughput()) * fewest
+            || !row.cell(column::UNFINISHED_SENDERS).is_empty()
+        {
+            return Some((Metric::of_column(counts.expected.name)?, row.float(counts.expected)));
+        }
+        let usual = valid.map(Shortfall::share).fold(0.0, f64::max);
+        let gap = rare_losses::chance_gap(cell, own.share().midpoint(usual), own.expected);
+        let chance =
+            if usual > 0.0 || rare_losses::has_losses(cell) { gap.hypot(gap) } else { 0.0 };
+        (own.share() > usual + chance)
+            .then_some((Metric::of_column(counts.failed_share.name)?, Some(own.share())))
+    }
+
+    /// Whether `value` breaks the limit and stands out from the valid repeats, even without what the
+    /// machine may have added to a time or taken from a throughput.
+    fn is_beyond(&self, requirement: &Requirement, limit: f64, value: f64) -> bool {
+        let (metric, sign) = (requirement.metric, judge::sign(requirement));
+        let valid = self.cell.valid.iter().filter_map(|row| Some(sign * figure(row, metric)?));
+        let usual = highest_by_chance(valid).unwrap_or(f64::MIN);
+        let unit = if metric.unit == Unit::Millis {
+            Some("ms")
+        } else {
+            self.cell.folder.scenario.unit_of(metric)
+        };
+        let ours = match unit.and_then(|unit| Scale::factor("ms", unit)) {
+            _ if !requirement.is_ceiling => self.lost_throughput() * usual.abs(),
+            per_ms => per_ms.unwrap_or(0.0) * self.added_ms(metric),
+        };
+        sign * value - ours > usual.max(sign * limit)
+    }
+
+    /// The most that stalls and waiting for a core can have added to a time.
+    fn added_ms(&self, metric: &Metric) -> f64 {
+        let window = rare_losses::window_ms(self.cell);
+        let longest_wait =
+            STALLS_ON_THE_WAY * units::millis(self.cell.folder.scenario.validity.late_max);
+        let waited = self.row.get(column::CPU_WAIT_CORES).unwrap_or(0.0) * window;
+        let held_up = STALLS_ON_THE_WAY * self.stall_ms() + waited.min(longest_wait);
+        // Only the operations that fall due meanwhile are late. A program's own sample may be of any.
+        let statistic = metric.statistic().map(|(_, it)| it);
+        let untouched = 1.0 - (held_up / window).min(1.0);
+        let weight = match statistic {
+            Some(Statistic::Mean) => 1.0 - untouched,
+            Some(Statistic::Min) if untouched > 0.0 => 0.0,
+            Some(Statistic::PerMille(share)) if f64::from(share) < 1e3 * untouched => 0.0,
+            _ => 1.0,
+        };
+        weight * held_up + lateness::allowance(&[self.row], Some(Statistic::Mean))
+    }
 }

@@ -50,6 +50,10 @@ pub enum InvalidReason {
         "the bots' machine ran out of CPU: they took {taken:.2} cores from `{role}`; use lighter bots, or more cores"
     )]
     ServerDisplaced { role: String, taken: f64 },
+    #[error(
+        "on {0}, the harness blocked the program: its reports came faster than they could be read"
+    )]
+    ReportsLost(String),
     #[error("the shaper was once {:.0} ms late", millis(*.0))]
     ShaperStalled(Duration),
     #[error("the link from {from} to {to} {fault}")]
@@ -79,6 +83,7 @@ impl InvalidReason {
                 | Self::ServerDisplaced { .. }
                 | Self::HeldUp { may_be_servers: true, .. }
                 | Self::TooLarge { .. }
+                | Self::ReportsLost(_)
         )
     }
 

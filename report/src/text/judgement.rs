@@ -192,9 +192,9 @@ impl Describe for Caveat {
                 format!("only {valid} of {planned} repeats are valid")
             }
             Self::SetAside { repeat, metric, value } => format!(
-                "an invalid attempt at repeat {repeat} had a {} of {}, which the machine's lateness does not explain",
+                "an invalid attempt at repeat {repeat} did worse than lateness explains (on its worst edge, {} was {})",
                 metric.name(),
-                show(value, &metric.unit)
+                value.map_or("unknown".to_owned(), |it| show(&it, &metric.unit))
             ),
             Self::MissingRepeats(name, repeats) => {
                 let stretches = repeats.chunk_by(|a, b| a + 1 == *b).map(|stretch| match stretch {

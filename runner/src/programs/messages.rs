@@ -3,6 +3,7 @@
 use paddlebench_control::{Call, Chunk, Ending, FromProgram, Phase, Reply, Stream, ToProgram};
 use paddlebench_lab::Error;
 use paddlebench_netcode::{HostId, Time};
+use paddlebench_results::InvalidReason;
 use paddlebench_scenario::{Ready, RunMode, shorten, units};
 use rustix::process::Signal;
 
@@ -86,10 +87,8 @@ impl ProgramSupervisor<'_> {
             FromProgram::Taken(_) => {}
             // Reading on would blame the program for the lines that are missing.
             FromProgram::ReportsLost => {
-                return Err(TrialError::Invalid(format!(
-                    "on {}, the harness blocked the program: its reports came faster than they could be read",
-                    self.trial.scenario.hosts.name(host)
-                )));
+                let host = self.trial.scenario.hosts.name(host).to_owned();
+                return Err(TrialError::Overloaded(InvalidReason::ReportsLost(host)));
             }
             FromProgram::Started(at) => {
                 if instance.runs_until_exit() {

@@ -5,58 +5,67 @@ use rustix::process::Signal;
 use crate::rig::{Outcome, TestDir, WIDE_LIMITS, signal, sleep_ms};
 
 /// Each call runs `fault` in the first attempt only, in which the agent also stalls.
-fn run_with_a_stall(fault: &str) -> Outcome {
+fn run_with_a_stall(budget: &str, fault: &str) -> Outcome {
     // The hosts' writes to their own folder are thrown away, and this one is outside it.
     let shared = TestDir::new(&[]);
-    shared.write("fault.sh", fault);
+    shared.write("fault.sh", &format!("n=100; {fault}\necho $n"));
     let dir = TestDir::new(&[&format!(
         "hosts: 2
 networks: {{ lan: {{}} }}
 warmup: 0s
-duration: 3s
+duration: 4s
 validity: {{ late_p99: 5s, late_max: 400ms }}
-budgets: [call_p50 < 400ms]
+budgets: [{budget}]
 workloads:
   protocol: command
   roles:
     idle: {{ hosts: h1, command: sleep 60, ready: started }}
-    load: {{ hosts: h2, command: sh {}, every: 200ms, timeout: 9s }}",
+    load: {{ hosts: h2, command: sh {}, every: 200ms, extract: {{ n: '[0-9]+' }} }}",
         shared.path("fault.sh").display()
     )]);
     let mut run = dir.start("run s.yaml --backend netns --out out");
     let agent = run.wait_for("back end").agent("h1");
     sleep_ms(1500);
     signal(agent, Signal::STOP);
-    sleep_ms(550);
+    sleep_ms(500);
     signal(agent, Signal::CONT);
     run.wait_for("trying once more");
-    shared.write("fault.sh", "");
+    shared.write("fault.sh", "echo 100");
     run.finish().assert_output_contains("1 of 1 trials valid, 1 tried again")
 }
 
 #[test]
 #[ignore = "needs network namespaces"]
-fn a_retry_hides_no_failed_calls() {
-    run_with_a_stall("exit 1")
+fn a_retry_hides_no_failure_and_no_missing_sample() {
+    run_with_a_stall("call_p50 < 1s", "if mkdir once; then exit 1; fi")
         .assert_exit_code(4)
-        .assert_output_contains("had a call_error_share of 100%");
+        .assert_output_contains("call_error_share was 5.00%");
+    run_with_a_stall("custom_n_p50 > 90", "exit 0")
+        .assert_exit_code(4)
+        .assert_output_contains("custom_n_p50 was unknown");
 }
 
 #[test]
 #[ignore = "needs network namespaces"]
-fn a_retry_hides_no_slow_calls() {
-    run_with_a_stall("sleep 4").assert_exit_code(4).assert_output_contains("had a call_p50 of");
+fn a_stall_excuses_a_slow_tail_but_no_slow_minimum() {
+    run_with_a_stall("call_max < 600ms", "sleep 0.7").assert_exit_code(0);
+    run_with_a_stall("call_min < 600ms", "sleep 0.7")
+        .assert_exit_code(4)
+        .assert_output_contains("call_min was");
 }
 
 #[test]
 #[ignore = "needs network namespaces"]
-fn a_retry_passes_if_the_stall_explains_the_first_attempt() {
-    run_with_a_stall("sleep 0.5").assert_exit_code(0);
+fn a_stall_excuses_only_its_share_of_a_throughput() {
+    run_with_a_stall("custom_n_p50 > 90", "n=85").assert_exit_code(0);
+    run_with_a_stall("custom_n_p50 > 90", "n=20")
+        .assert_exit_code(4)
+        .assert_output_contains("custom_n_p50 was 20");
 }
 
 #[test]
 #[ignore = "needs network namespaces and Python"]
-fn a_program_is_not_blamed_for_reports_that_its_full_pipe_dropped() {
+fn a_full_pipe_of_reports_is_no_failure_of_the_program_and_is_not_retried() {
     let dir = TestDir::new(&[
         "hosts: 2\nnetworks: { lan: {} }\nwarmup: 0s\nduration: 3s",
         "workloads: { protocol: command, roles: { a: { hosts: h1, command: python3 burst.py, ready: started } } }",
@@ -78,6 +87,6 @@ os.write(pipe, b'{"confirm": %d}\n' % id)
 time.sleep(9)"#,
     );
     dir.run("run s.yaml --backend netns --out out").assert_exit_code(4);
-    let [trial] = dir.n_trials("out");
+    let [trial] = dir.n_rows("out/summary.csv");
     trial.assert_contains("invalid_reason", "on h1, the harness blocked the program");
 }
