@@ -8,8 +8,6 @@ use super::{judge, lateness, rare_losses};
 use crate::cell::merge_column;
 use crate::{Caveat, Cell, Row, Shortfall, column};
 
-/// One stall of the machine can hold up the sender, a server and the receiver.
-const STALLS_ON_THE_WAY: f64 = 3.0;
 /// Beside its longest stall, a late machine may cost a program this share of its throughput.
 const SLOWDOWN: f64 = 0.1;
 
@@ -98,10 +96,9 @@ impl InvalidAttempt<'_> {
     /// The most that stalls and waiting for a core can have added to a time.
     fn added_ms(&self, metric: &Metric) -> f64 {
         let window = rare_losses::window_ms(self.cell);
-        let longest_wait =
-            STALLS_ON_THE_WAY * units::millis(self.cell.folder.scenario.validity.late_max);
+        let longest_wait = units::millis(self.cell.folder.scenario.validity.late_max);
         let waited = self.row.get(column::CPU_WAIT_CORES).unwrap_or(0.0) * window;
-        let held_up = STALLS_ON_THE_WAY * self.stall_ms() + waited.min(longest_wait);
+        let held_up = self.stall_ms() + waited.min(longest_wait);
         // Only the operations that fall due meanwhile are late. A program's own sample may be of any.
         let statistic = metric.statistic().map(|(_, it)| it);
         let untouched = 1.0 - (held_up / window).min(1.0);

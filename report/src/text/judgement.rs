@@ -191,11 +191,16 @@ impl Describe for Caveat {
             Self::InvalidRepeats { valid, planned } => {
                 format!("only {valid} of {planned} repeats are valid")
             }
-            Self::SetAside { repeat, metric, value } => format!(
+            Self::SetAside { repeat, metric, value: Some(value) } => format!(
                 "an invalid attempt at repeat {repeat} did worse than lateness explains (on its worst edge, {} was {})",
                 metric.name(),
-                value.map_or("unknown".to_owned(), |it| show(&it, &metric.unit))
+                show(value, &metric.unit)
             ),
+            Self::SetAside { repeat, value: None, .. } => {
+                format!(
+                    "an invalid attempt at repeat {repeat} gave no figure, and may have done worse"
+                )
+            }
             Self::MissingRepeats(name, repeats) => {
                 let stretches = repeats.chunk_by(|a, b| a + 1 == *b).map(|stretch| match stretch {
                     [first, .., last] => format!("{first} to {last}"),

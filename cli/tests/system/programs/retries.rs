@@ -42,7 +42,7 @@ fn a_retry_hides_no_failure_and_no_missing_sample() {
         .assert_output_contains("call_error_share was 5.00%");
     run_with_a_stall("custom_n_p50 > 90", "exit 0")
         .assert_exit_code(4)
-        .assert_output_contains("custom_n_p50 was unknown");
+        .assert_output_contains("gave no figure");
 }
 
 #[test]
