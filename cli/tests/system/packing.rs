@@ -27,7 +27,7 @@ mod netns {
     use rustix::process::Signal;
 
     use super::*;
-    use crate::rig::{signal, sleep_ms};
+    use crate::rig::{pause, signal, sleep_ms};
 
     #[test]
     #[ignore = "needs network namespaces"]
@@ -76,9 +76,7 @@ mod netns {
         let mut run = dir.start("run s.yaml --backend netns --pack 8 --out out");
         let agent = run.wait_for("back end").agent("h1");
         sleep_ms(2000);
-        signal(agent, Signal::STOP);
-        sleep_ms(500);
-        signal(agent, Signal::CONT);
+        pause(agent, 500);
         run.wait_for("trying once more");
         sleep_ms(1500);
         signal(agent, Signal::KILL);
@@ -98,7 +96,7 @@ mod docker {
 
     #[test]
     #[ignore = "needs a Docker daemon"]
-    fn timed_players_share_a_container_and_the_server_has_its_own() {
+    fn timed_heavy_players_share_a_container_and_the_server_has_its_own() {
         let dir = TestDir::new(&["hosts: 20", LOBBY, limits()]);
         dir.run("run s.yaml --backend docker --out out")
             .assert_exit_code(0)
@@ -116,7 +114,7 @@ mod ssh {
 
     #[test]
     #[ignore = "needs sshd"]
-    fn timed_three_machines_stand_for_a_lobby_with_no_root() {
+    fn timed_heavy_three_machines_stand_for_a_lobby_with_no_root() {
         let machines = ["ssh: guest@vm1", "ssh: guest@vm2", "ssh: guest@vm3"];
         let dir = crate::ssh::dir(limits(), &["hosts: 25", LOBBY], &machines);
         dir.in_sandbox("machine 1; machine 2; machine 3; pb run s.yaml; pb run s.yaml --ports 5000-5011 --out out")

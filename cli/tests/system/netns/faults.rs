@@ -3,7 +3,7 @@ use std::time::Instant;
 use rustix::process::Signal;
 
 use super::RUN;
-use crate::rig::{ASYMMETRIC, TestDir, WIDE_LIMITS, eventually, signal, sleep_ms};
+use crate::rig::{ASYMMETRIC, TestDir, WIDE_LIMITS, eventually, pause, signal, sleep_ms};
 
 /// h3 only relays, between the two players.
 const RELAYED: &str = "hosts: 3\nnetworks: { wan: { delay: 5ms } }\nwarmup: 0.1s
@@ -18,9 +18,7 @@ fn a_paused_player_or_relay_shows_in_the_tail_and_invalidates_the_trial() {
         let mut run = dir.start(RUN);
         let agent = run.wait_for("back end").agent(host);
         sleep_ms(1200);
-        signal(agent, Signal::STOP);
-        sleep_ms(500);
-        signal(agent, Signal::CONT);
+        pause(agent, 500);
         run.finish().assert_output_contains("trying once more");
         let attempts = dir.rows("out/summary.csv");
         attempts[0]

@@ -1,8 +1,6 @@
 //! Programs that fall behind, answer late, say nothing or report wrong times.
 
-use rustix::process::Signal;
-
-use crate::rig::{TestDir, WIDE_LIMITS, signal, sleep_ms};
+use crate::rig::{TestDir, WIDE_LIMITS, pause, sleep_ms};
 
 const LAN: &str = "hosts: 2\nnetworks: { lan: { delay: 0.2ms } }\nwarmup: 0s";
 
@@ -120,9 +118,7 @@ fn a_paused_controller_holds_no_program_up_unnoticed_and_blames_none() {
         let mut run = dir.start("run s.yaml --out out");
         let controller = run.wait_for("back end").pid();
         sleep_ms(1500);
-        signal(controller, Signal::STOP);
-        sleep_ms(6500);
-        signal(controller, Signal::CONT);
+        pause(controller, 6500);
         run.wait_for("[1/1]");
         let first = &dir.rows("out/summary.csv")[0];
         first
@@ -143,9 +139,7 @@ fn a_paused_agent_is_not_taken_for_a_hung_program() {
     let mut run = dir.start("run s.yaml --out out");
     let agent = run.wait_for("back end").agent("h1");
     sleep_ms(1500);
-    signal(agent, Signal::STOP);
-    sleep_ms(1500);
-    signal(agent, Signal::CONT);
+    pause(agent, 1500);
     run.wait_for("trying once more");
     dir.rows("out/summary.csv")[0]
         .assert_contains("invalid_reason", "h1 stalled for")

@@ -1,8 +1,6 @@
 //! What a program did in an attempt that was invalid for another reason.
 
-use rustix::process::Signal;
-
-use crate::rig::{Outcome, TestDir, WIDE_LIMITS, signal, sleep_ms};
+use crate::rig::{Outcome, TestDir, WIDE_LIMITS, pause, sleep_ms};
 
 /// Each call runs `fault` in the first attempt only, in which the agent also stalls.
 fn run_with_a_stall(budget: &str, fault: &str) -> Outcome {
@@ -26,9 +24,7 @@ workloads:
     let mut run = dir.start("run s.yaml --backend netns --out out");
     let agent = run.wait_for("back end").agent("h1");
     sleep_ms(1500);
-    signal(agent, Signal::STOP);
-    sleep_ms(500);
-    signal(agent, Signal::CONT);
+    pause(agent, 500);
     run.wait_for("trying once more");
     shared.write("fault.sh", "echo 100");
     run.finish().assert_output_contains("1 of 1 trials valid, 1 tried again")

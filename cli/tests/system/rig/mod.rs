@@ -13,7 +13,7 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 pub(crate) use self::csv_rows::Row;
-pub(crate) use self::process::{Outcome, Running, is_alive, signal};
+pub(crate) use self::process::{Outcome, Running, is_alive, pause, signal};
 use self::timed::Timed;
 pub(crate) use self::timed::{LAB_LIMITS, limits};
 

@@ -138,6 +138,13 @@ pub(crate) fn signal(pid: u32, signal: Signal) {
     kill_process(Pid::from_raw(pid as i32).unwrap(), signal).unwrap();
 }
 
+/// Stops a process for this long.
+pub(crate) fn pause(pid: u32, ms: u64) {
+    signal(pid, Signal::STOP);
+    super::sleep_ms(ms);
+    signal(pid, Signal::CONT);
+}
+
 pub(crate) fn is_alive(pid: u32) -> bool {
     status(pid, 0).is_some_and(|state| state != "Z")
 }
