@@ -5,7 +5,7 @@ use std::process::Command;
 
 use super::Running;
 
-/// With a number added, the lock that a guest holds while it keeps one CPU busy.
+/// The path of a lock file, less the number of its CPU. A guest holds one, so that a spinner leaves it that CPU.
 const CPU_LOCK: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/idle-cpu-");
 
 /// Runs a script that gives way to any other process, and ends with the test however that ends.
@@ -25,7 +25,7 @@ pub(super) fn background(script: &str) -> Command {
 }
 
 /// A busy hypervisor takes milliseconds to wake a virtual CPU that has halted. This loop keeps one
-/// running, unless a guest does.
+/// running. It waits while a guest holds the CPU's lock, since the guest then does the same.
 pub(super) fn spinner(cpu: usize) -> Running {
     Running::start(command(&format!(
         "while flock '{CPU_LOCK}{cpu}' true; do n=0; while [ $((n += 1)) -lt 50000 ]; do :; done; done"
