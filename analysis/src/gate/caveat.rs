@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use paddlebench_model::{Doubt, Metric, Series, Unit};
 
-use crate::{Difference, SlowLink, Tally};
+use crate::{Difference, EdgeKey, SlowLink, Tally};
 
 /// One thing to know beside a value, or one reason why there is no value or no verdict.
 #[derive(Clone, Debug, PartialEq)]
@@ -26,6 +26,8 @@ pub enum Caveat {
     OfReference(String, Box<Caveat>),
     /// The reference with this name has no edge like this one.
     NoSuchEdge(String),
+    /// Packets kept coming on this edge, and none of its receiver's came back.
+    NeverAnswered(Box<EdgeKey>),
     /// These roles share a host, so their requests cannot be told apart.
     SharedHost(String),
     /// A custom metric is in the first unit, which does not convert to the second.

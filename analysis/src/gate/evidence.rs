@@ -8,7 +8,7 @@ use super::estimate::{Estimate, missing_repeats};
 use super::interval::Looks;
 use super::judge::{self, Judgement};
 use super::part::{Part, Query};
-use super::{Outcome, rare_losses, set_aside, set_up};
+use super::{Outcome, rare_losses, set_aside, set_up, unanswered};
 use crate::{Caveat, Cell};
 
 /// What a budget is judged with.
@@ -40,6 +40,7 @@ impl Hearing<'_> {
             reference.and_then(|(name, other)| missing_repeats(cell, other, name, looks));
         judgement.needs_repeats |= unpaired.is_some();
         let mut doubts = set_up::doubts(&budget.requirement, cell, reference);
+        doubts.extend(unanswered::doubt(cell, budget));
         let limit = judgement.seen.as_ref().map(|seen| seen.limit(&budget.requirement));
         let limit = limit.filter(|_| judgement.outcome != Outcome::Failed);
         doubts.extend(limit.and_then(|it| set_aside::doubt(cell, &budget.requirement, it)));

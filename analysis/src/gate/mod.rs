@@ -18,6 +18,7 @@ mod reading;
 mod set_aside;
 mod set_up;
 mod standing;
+mod unanswered;
 
 use paddlebench_scenario::Budget;
 use serde::{Deserialize, Serialize};

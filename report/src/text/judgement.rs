@@ -121,6 +121,10 @@ impl Describe for Caveat {
                 run them from it, list them under `files`, or make their image with `--build`"
                     .to_owned()
             }
+            Self::NeverAnswered(edge) => format!(
+                "{} never answered {}; if it only listens, leave that direction out with `where`",
+                edge.to, edge.from
+            ),
             Self::OneRepeat => "this rests on one repeat".to_owned(),
             Self::TooFewRepeats => "too few repeats to tell a change from noise".to_owned(),
             Self::InfiniteRepeats => "some repeats left too much undelivered".to_owned(),

@@ -124,6 +124,33 @@ budgets: [packet_delay_p90 < 500ms, packet_gap_p90 < 500ms, packet_gap_max < 500
 
 #[test]
 #[ignore = "needs network namespaces and Python"]
+fn a_server_that_never_answers_passes_only_budgets_on_the_way_to_it() {
+    let more = "networks: { lan: { delay: 1ms } }
+budgets:
+  - packet_gap_p50 < 1s
+  - packet_delay_p50 < 1s
+  - { require: packet_drop_share < 50%, where: { role: server } }
+  - { require: packet_gap_p50 < 1s, where: { to: server } }";
+    for (server, client) in [("echo 0", "send"), ("tcp_sink", "tcp_send")] {
+        let dir = dir(server, client, more);
+        dir.run("run s.yaml --backend netns --out out")
+            .assert_exit_code(4)
+            .assert_output_contains("server never answered client");
+        assert_eq!(dir.outcomes("out"), ["no_verdict", "no_verdict", "no_verdict", "passed"]);
+    }
+}
+
+#[test]
+#[ignore = "needs network namespaces and Python"]
+fn a_client_that_only_listens_owes_no_answer() {
+    let more = "networks: { lan: { delay: 1ms } }\nbudgets: [packet_gap_p50 < 1s]";
+    let dir = dir("tcp_stream", "tcp_watch", more);
+    dir.run("run s.yaml --backend netns --out out").assert_exit_code(0);
+    edge(&dir, "out", "1 packet_gap server").has("done", 50.0..);
+}
+
+#[test]
+#[ignore = "needs network namespaces and Python"]
 fn a_tcp_servers_pause_is_a_gap_beside_its_log_line_and_in_the_trace() {
     let dir = dir(
         "tcp_serve",

@@ -57,6 +57,24 @@ def tcp_send():
         sock.sendall(bytes(100))
 
 
+def tcp_sink():
+    connection, _ = socket.create_server(("", PORT)).accept()
+    while connection.recv(9000):
+        pass
+
+
+def tcp_stream():
+    connection, _ = socket.create_server(("", PORT)).accept()
+    for _ in ticks():
+        connection.sendall(bytes(100))
+
+
+def tcp_watch():
+    sock = socket.create_connection(("srv", PORT))
+    while sock.recv(9000):
+        pass
+
+
 def burn(seconds):
     end = time.thread_time() + float(seconds)
     while time.thread_time() < end:
