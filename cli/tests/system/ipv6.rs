@@ -16,7 +16,11 @@ fn is_shaped_over_ipv6<const TRIALS: usize>(dir: &TestDir) {
     for pair in pairs {
         pair.has_delay_ms(if pair.text("to") == "h2" { 30.0 } else { 20.0 });
     }
-    trials[0].has("up_kbps", 175.0..177.0);
+    // A stall moves packets across the window's ends, but only whole ones.
+    let packets = trials[0].number("up_kbps") * 1e3 / 8.0 * 2.0 / 220.0;
+    let moved = 2.0 * (trials[0].number("late_max_ms") / 10.0).ceil() + 2.0;
+    assert!((packets - packets.round()).abs() < 1e-3, "{packets} packets of 220 bytes");
+    assert!((packets - 200.0).abs() <= moved, "{packets} packets: {:?}", trials[0]);
 }
 
 #[test]

@@ -74,7 +74,7 @@ for _ in range(60):
 
 #[test]
 #[ignore = "needs network namespaces"]
-fn heavy_an_overload_that_is_the_servers_own_fails_and_is_not_retried() {
+fn timed_heavy_an_overload_that_is_the_servers_own_fails_and_is_not_retried() {
     let scenario = "hosts: [hub]
 networks: { wan: { delay: 10ms } }
 warmup: 0s

@@ -24,7 +24,8 @@ fn a_paused_player_or_relay_shows_in_the_tail_and_invalidates_the_trial() {
         attempts[0]
             .assert_contains("valid", "false")
             .assert_contains("invalid_reason", &format!("{host} stalled for"));
-        attempts[0].has("latency_p99_ms", 400.0..).has("undelivered", ..=0.0);
+        // The pause held up 60 inputs. With no drain, only those in flight at the end are missing.
+        attempts[0].has("latency_p99_ms", 400.0..).has("undelivered", ..20.0);
         attempts[1].assert_contains("attempt", "2");
     }
 }
