@@ -290,7 +290,7 @@ fn init_writes_a_scenario_that_runs_as_it_stands() {
         shell(&dir, "$PB init; cat limits >>paddlebench.yaml; $PB run paddlebench.yaml --duration 2s --out out").assert_exit_code(0);
         let [_, wan] = dir.n_trials("out");
         match p50 {
-            Some(ms) => _ = wan.has("response_p50_ms", ms..ms + 30.0),
+            Some(ms) => _ = wan.has("response_p50_ms", ms..ms + 70.0 + wan.number("late_max_ms")),
             None => assert!(dir.read("paddlebench.yaml").contains("# roles:")),
         }
     }

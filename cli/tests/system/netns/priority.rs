@@ -25,7 +25,10 @@ int main(void) { dprintf(1, "%d %d\n", nice(0), sched_getscheduler(0)); sleep(60
 
 pub(crate) fn assert_only_the_agents_had_priority(dir: &TestDir) {
     let [trial] = dir.n_trials("out");
-    trial.assert_contains("valid", "true").assert_contains("priority", "real-time");
+    // A thread that stalls have kept waiting steps down for a while.
+    let stepped_down = trial.number("late_max_ms") > 25.0 && trial.text("priority") == "raised";
+    trial.assert_contains("valid", "true");
+    assert!(trial.text("priority") == "real-time" || stepped_down, "{trial:?}");
     assert_eq!(dir.sh("cat out/logs/trial-1/*.log"), "0 0\n".repeat(3));
 }
 

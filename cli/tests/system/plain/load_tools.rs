@@ -89,6 +89,6 @@ fn the_starter_for_a_service_runs_as_it_stands() {
     let dir = TestDir::new(&[]);
     dir.run("init --starter service").assert_exit_code(0);
     dir.write("s.yaml", &(dir.read("paddlebench.yaml") + WIDE_LIMITS));
-    dir.run("run s.yaml --duration 1s --repeats 1 --out out").assert_exit_code(0);
+    dir.run("run s.yaml --duration 2s --repeats 1 --out out").assert_exit_code(0);
     dir.trials("out")[1].has("response_p50_ms", 80.0..150.0);
 }
