@@ -231,6 +231,8 @@ columns! {
         "`silent`, `stopped_early`, `call_failed`, `overlap`, `push`, `http2`, `tls_tickets`, \
          `framing`, `unmatched`, `in_flight`, `too_many_packets` or `socket_drops`.";
     UNKNOWN_HOST: String = "unknown_host", None, "A host that the reason applies to.";
+    UNANSWERED_BY: String = "unanswered_by", None, "For `packet_delay`, a host that got this edge's packets at its server port, and \
+         never answered them, or stopped.";
     RATE_PER_S: f64 = "rate_per_s", None, "The achieved rate: `done` over the window's length. For `packet_delay`, only what arrived \
          within the window counts.";
     MIN: f64 = "min", None, "The lowest time or value of those that are done, in `unit`.";

@@ -254,10 +254,13 @@ impl Scenario {
     }
 
     /// The scenario as a lab's results store it: with this network alone, and one workload that
-    /// stands for whatever ran on the hosts.
+    /// stands for whatever ran on the hosts. Each host is a role.
     pub fn of_lab(&self, network: &Network) -> Result<Self, InputError> {
+        let role = |name: &String| (name.clone(), serde_json::json!({ "hosts": name }));
+        let roles = serde_json::Map::from_iter(self.hosts.all().iter().map(|it| role(&it.name)));
         let workload = serde_json::json!({
-        "protocol": "command", "name": "lab", "command": "paddlebench exec", "ready": "started",
+            "protocol": "command", "name": "lab", "command": "paddlebench exec", "ready": "started",
+            "roles": roles,
         });
         let mut document = self.to_json();
         document["networks"] = serde_json::json!({ network.label(): network.without_role_faults().write(&self.hosts) });

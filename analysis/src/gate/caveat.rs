@@ -26,8 +26,8 @@ pub enum Caveat {
     OfReference(String, Box<Caveat>),
     /// The reference with this name has no edge like this one.
     NoSuchEdge(String),
-    /// Packets kept coming on this edge, and none of its receiver's came back.
-    NeverAnswered(Box<EdgeKey>),
+    /// This host got the edge's packets, and never answered them, or stopped.
+    Unanswered { edge: Box<EdgeKey>, host: String },
     /// These roles share a host, so their requests cannot be told apart.
     SharedHost(String),
     /// A custom metric is in the first unit, which does not convert to the second.

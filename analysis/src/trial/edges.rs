@@ -77,7 +77,9 @@ impl Edges {
         for (key, whole) in &mut self.0 {
             for (preset, mut part) in std::mem::take(&mut whole.by_preset) {
                 (part.tally.unknown, part.doubt) = (whole.tally.unknown, whole.doubt);
-                part.row.set(column::UNIT, whole.row.get(column::UNIT));
+                for column in [column::UNIT, column::UNANSWERED_BY] {
+                    part.row.set(column, whole.row.get(column));
+                }
                 parts.push((EdgeKey { preset: Some(preset), ..key.clone() }, part));
             }
         }

@@ -30,6 +30,7 @@ mod slice_spool;
 mod stage;
 mod steps;
 mod summary;
+mod unanswered;
 mod usage;
 mod validity;
 

@@ -1,5 +1,6 @@
 //! Tells from the times of a source's operations whether it fell silent.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use paddlebench_model::Doubt;
@@ -36,6 +37,16 @@ impl Pace {
         self.count
     }
 
+    /// From its first operation to its last.
+    pub(super) fn span(&self) -> Range<Time> {
+        self.first..self.last
+    }
+
+    /// How long it may be silent without having stopped.
+    pub(super) fn longest_silence(&self) -> Duration {
+        GAPS * self.longest_gap + SLACK
+    }
+
     /// Whether it began enough operations to show a pace.
     pub(super) fn is_steady(&self) -> bool {
         self.count >= ENOUGH
@@ -48,15 +59,14 @@ impl Pace {
             return Some((Doubt::Silent, busiest.count.max(1)));
         }
         let usual = [self, busiest].into_iter().find(|it| it.is_steady())?;
-        let silence =
-            Some(end?.since(self.last)).filter(|it| *it > GAPS * usual.longest_gap + SLACK)?;
+        let silence = Some(end?.since(self.last)).filter(|it| *it > usual.longest_silence())?;
         Some((Doubt::StoppedEarly, usual.count_in(silence)))
     }
 
     /// The same for a silence before its last operation, in which `busiest` went on as usual.
     pub fn owed_earlier(&self, busiest: &Self) -> Option<(Doubt, u64)> {
         let silence = self.longest_gap.max(self.first.since(busiest.first));
-        let is_long = busiest.is_steady() && silence > GAPS * busiest.longest_gap + SLACK;
+        let is_long = busiest.is_steady() && silence > busiest.longest_silence();
         let missing = busiest.count.saturating_sub(self.count).min(busiest.count_in(silence));
         (is_long && missing > 0).then_some((Doubt::StoppedEarly, missing))
     }

@@ -12,6 +12,7 @@ use paddlebench_scenario::{RunMode, Trial};
 use super::edges::Operations;
 use super::flows::ServerPorts;
 use super::matching::{Matcher, Packet};
+use super::unanswered::Exchanges;
 use super::{Pace, PacketRecords, Roles, TrialAggregator, TrialContext};
 use crate::histograms::HistogramId;
 use crate::{EdgeKey, Row, Track, column};
@@ -68,6 +69,7 @@ impl TrialAggregator {
             preset: None,
         };
         let (mut edges, mut keys) = (BTreeMap::<EdgeKey, PacketEdge>::new(), BTreeMap::new());
+        let mut exchanges = Exchanges::default();
         let matcher = Matcher {
             marks,
             clocks: &context.clocks,
@@ -90,6 +92,7 @@ impl TrialAggregator {
                 roles.preset(hosts.map(Some)),
                 trial,
             );
+            exchanges.add(&packet, key, window.end);
             if !window.contains(&sent) {
                 return Ok(());
             }
@@ -121,6 +124,12 @@ impl TrialAggregator {
             {
                 let edge = edges.entry(key_of(flow, [from, to])).or_default();
                 edge.add_unknown(host, (Doubt::TooManyPackets, counts.packets_in_window));
+            }
+        }
+        for (key, server) in exchanges.unanswered() {
+            if !roles.is_killed_for_good(server, trial) {
+                let row = &mut edges.entry(key.clone()).or_default().delays.row;
+                row.set_text(column::UNANSWERED_BY, trial.scenario.hosts.name(server));
             }
         }
         add_socket_drops(&mut edges, packets, roles);

@@ -2,7 +2,7 @@
 
 use paddlebench_model::{Doubt, Unit};
 use paddlebench_results::{Caveat, Judgement, MAX_ESTIMATED_REPEATS, Seen, SlowLink};
-use paddlebench_scenario::units;
+use paddlebench_scenario::{ROLE_SEPARATOR, units};
 
 use super::network::describe_difference;
 use super::shortfall::word;
@@ -121,10 +121,16 @@ impl Describe for Caveat {
                 run them from it, list them under `files`, or make their image with `--build`"
                     .to_owned()
             }
-            Self::NeverAnswered(edge) => format!(
-                "{} never answered {}; if it only listens, leave that direction out with `where`",
-                edge.to, edge.from
-            ),
+            Self::Unanswered { edge, host } => {
+                let role =
+                    |end: &'_ str| end.split(ROLE_SEPARATOR).next().unwrap_or(end).to_owned();
+                let advice = if edge.from == edge.to {
+                    "give it a role of its own".to_owned()
+                } else {
+                    format!("add `where: {{ from: {}, to: {} }}`", role(&edge.from), role(&edge.to))
+                };
+                format!("{host} left {edge} unanswered; if it only listens, {advice}")
+            }
             Self::OneRepeat => "this rests on one repeat".to_owned(),
             Self::TooFewRepeats => "too few repeats to tell a change from noise".to_owned(),
             Self::InfiniteRepeats => "some repeats left too much undelivered".to_owned(),

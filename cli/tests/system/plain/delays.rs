@@ -135,8 +135,49 @@ budgets:
         let dir = dir(server, client, more);
         dir.run("run s.yaml --backend netns --out out")
             .assert_exit_code(4)
-            .assert_output_contains("server never answered client");
+            .assert_output_contains("srv left client → server");
         assert_eq!(dir.outcomes("out"), ["no_verdict", "no_verdict", "no_verdict", "passed"]);
+    }
+}
+
+#[test]
+#[ignore = "needs network namespaces and Python"]
+fn an_answer_over_tcp_or_from_the_same_role_hides_no_dead_port() {
+    let scenario = "hosts: [srv, cli]
+networks: { lan: { delay: 1ms } }
+duration: 2s
+workloads: { protocol: command, command: sh play, ready: started }
+budgets: [packet_gap_p50 < 1s]";
+    let dir = TestDir::new(&[scenario, WIDE_LIMITS]);
+    dir.write("streams.py", include_str!("streams.py"));
+    dir.write(
+        "play",
+        "if [ $(hostname) = srv ]; then python3 streams.py echo 0 & python3 streams.py tcp_stream
+        else python3 streams.py send & until python3 streams.py tcp_watch; do sleep 0.1; done; fi",
+    );
+    dir.run("run s.yaml --backend netns --out out").assert_exit_code(4);
+    let delays = dir.rows("out/edges.csv");
+    let delays = delays.iter().filter(|it| it.text("series") == "packet_delay");
+    let found = Vec::from_iter(delays.map(|it| [it.text("protocol"), it.text("unanswered_by")]));
+    assert_eq!(found, [["tcp", ""], ["udp", "srv"]]);
+}
+
+#[test]
+#[ignore = "needs network namespaces and Python"]
+fn in_a_lab_a_server_may_not_stop_answering_and_hosts_are_roles() {
+    let dir = TestDir::new(&["hosts: [srv, cli]\nnetworks: { lan: { delay: 1ms } }", WIDE_LIMITS]);
+    dir.write("streams.py", include_str!("streams.py"));
+    dir.write(
+        "script",
+        "paddlebench exec srv -- timeout 9 python3 streams.py echo 0.3 &
+        until paddlebench exec srv -- ss -Hlun | grep -q 7000; do sleep 0.1; done
+        paddlebench exec cli -- timeout 3 python3 streams.py send || true",
+    );
+    dir.run("lab s.yaml --backend netns --out out -- sh -e script").assert_exit_code(0);
+    for (edges, code) in [("role: srv", 4), ("from: cli, to: srv", 0)] {
+        let budget = format!("budgets: [{{ require: packet_gap_max < 2s, where: {{ {edges} }} }}]");
+        dir.write("budgets.yaml", &budget);
+        dir.run("check out --budgets budgets.yaml").assert_exit_code(code);
     }
 }
 
