@@ -264,7 +264,7 @@ fn readings(run: &Run, reference: &Run, metric: &'static Metric) -> ([f64; 3], [
     let export = exported.map(|it| it["value"].as_f64().unwrap() * to_ms);
 
     let absolute = Verdict::of(&run.folder, run.folder.budgets(), None);
-    let relative = run.judge(&format!("{} < baseline + 1%", metric.name()), Some(reference));
+    let relative = run.judge(&budget_on(metric, "baseline + 1%"), Some(reference));
     let limit = run
         .folder
         .standings(&cells, &[("n".to_owned(), cells[0].point.name.clone())])
@@ -278,6 +278,12 @@ fn readings(run: &Run, reference: &Run, metric: &'static Metric) -> ([f64; 3], [
         Contrast::of([&cells[0], &theirs[0]], metric).is_some_and(|it| it.lower == Lower::Side(0)),
     ];
     ([table, trend, export].map(|it| it.unwrap_or(f64::INFINITY)), favours)
+}
+
+/// The sink answers no packet, so a budget on packets has to name the direction.
+fn budget_on(metric: &Metric, limit: &str) -> String {
+    let edges = if metric.series().is_some_and(Series::is_of_packets) { "to: sink" } else { "" };
+    format!("{{ require: {} < {limit}, where: {{ {edges} }} }}", metric.name())
 }
 
 fn metric_of(kind: &Kind, position: usize) -> &'static Metric {
@@ -296,7 +302,7 @@ proptest! {
         // A gap is no time of one operation, and a later packet does not lengthen it.
         for kind in Series::VARIANTS.iter().filter(|it| **it != Series::PacketGap).map(|it| Kind::Time(*it)).chain([Kind::Custom("x".to_owned())]) {
             let metric = metric_of(&kind, position);
-            let budget = format!("{} < 30ms", metric.name());
+            let budget = budget_on(metric, "30ms");
             let (healthy, reference, slow) = (run(&kind, &budget, 10, None), run(&kind, &budget, 40, None), run(&kind, &budget, slow_ms, None));
             prop_assert_eq!(readings(&healthy, &reference, metric).1, [true; 4], "{}", budget);
             let (figures, favours) = readings(&slow, &reference, metric);
