@@ -26,7 +26,8 @@ pub struct Cell<'a> {
     pub point: &'a Point,
     /// The summary row of each valid repeat.
     pub valid: Vec<&'a Row>,
-    /// Those of the invalid attempts that ran to their end, or were stopped for their own load.
+    /// Those of the attempts in which the user's programs were started, and which the harness made invalid.
+    /// A built-in protocol has none, since it is seeded, and so does the same again when retried.
     pub invalid: Vec<&'a Row>,
     /// How many repeats the run set out to do, or with `repeats: auto` got to.
     pub planned: u32,
@@ -206,10 +207,7 @@ impl Folder {
         for (network, point, attempts) in self.attempts_by_cell() {
             let (valid, mut invalid): (Vec<&Row>, Vec<&Row>) =
                 attempts.iter().partition(|row| row.is_true(column::VALID));
-            // Every attempt that ran to its end has a count of rejected packets.
-            invalid.retain(|row| {
-                row.get(column::REJECTED).is_some() || row.is_true(column::TOO_LARGE)
-            });
+            invalid.retain(|row| row.get(column::PROGRAM_FAILED) == Some(false));
             let finished = attempts.iter().filter(|row| row.is_final()).map(|row| row.repeat());
             cells.push(Cell {
                 folder: self,

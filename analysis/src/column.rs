@@ -56,7 +56,7 @@ columns! {
     BOUND_HELD: bool = "bound_held", None,
         "Whether the highest latency stayed within `latency_bound_ms`.";
     PROGRAM_FAILED: bool = "program_failed", None,
-        "Whether one of your programs crashed, hung or wrote a bad line.";
+        "Whether one of your programs crashed, hung or wrote a bad line. It is empty if none was started.";
     UNFINISHED_SENDERS: String = "unfinished_senders", None,
         "The hosts whose program had not sent all the window's messages when the drain ended. \
         Even `expected` is then too low.";

@@ -69,6 +69,7 @@ pub(crate) async fn attempt(
         Err(TrialError::Disk(error)) => return Err(Error::storing_in(folder)(error)),
     };
     let ended_early = context.failure.is_some();
+    context.ended_before_launch = !run.has_launched;
     // The figures are of the window as it turned out.
     let mut scenario = Cow::Borrowed(trial.scenario);
     if let Some(length) = run.window_length.filter(|_| trial.point.runs_until_exit()) {
@@ -94,6 +95,8 @@ pub(crate) struct TrialRun<'a> {
     folder: PathBuf,
     /// Only in a trial of the user's own programs.
     supervisor: Option<ProgramSupervisor<'a>>,
+    /// Whether any of them may have started.
+    has_launched: bool,
     files: TrialFiles,
     /// How long their window lasted.
     window_length: Option<Duration>,
@@ -138,6 +141,7 @@ impl<'a> TrialRun<'a> {
             records: Records::new(context, aggregator),
             folder: folder.to_owned(),
             supervisor: None,
+            has_launched: false,
             files: TrialFiles::default(),
             window_length: None,
         })
@@ -209,6 +213,7 @@ impl<'a> TrialRun<'a> {
         self.connect().await?;
         if self.trial.point.kind.is_programs() {
             tracing::debug!("launching programs");
+            self.has_launched = true;
             let supervisor = ProgramSupervisor::launch(
                 self.testbed,
                 self.trial,

@@ -50,6 +50,12 @@ impl Folder {
         both.map_or(&[], |it| &it[usize::from(selector.is_of_presets())])
     }
 
+    /// The edges of an invalid row of `summary.csv`, and their presets' parts.
+    pub(crate) fn edges_of_invalid(&self, attempt: &Row) -> Vec<Edge> {
+        let table = if attempt.is_final() { &self.edges } else { &self.retried };
+        table.of(&[attempt]).into_iter().cloned().filter_map(Edge::of).collect()
+    }
+
     /// Each edge that the point with this name has on any network.
     pub(crate) fn edges_of_point(&self, name: &str) -> impl Iterator<Item = &EdgeKey> + use<'_> {
         self.edge_index.by_point.get(name).into_iter().flatten()

@@ -65,6 +65,8 @@ pub struct Folder {
     pub pairs: RowsByTrial,
     /// The rows of `edges.csv`.
     pub edges: RowsByTrial,
+    /// The rows of `retried.csv`.
+    retried: RowsByTrial,
     edge_index: edges::EdgeIndex,
     /// The rows of `links.csv`.
     pub links: RowsByTrial,
@@ -130,6 +132,7 @@ impl Folder {
             search,
             pairs: by_trial(Table::Pairs)?,
             edges: by_trial(Table::Edges)?,
+            retried: by_trial(Table::Retried)?,
             options,
             links: by_trial(Table::Links)?,
             timeline: table(Table::Timeline)?,

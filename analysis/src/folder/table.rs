@@ -1,4 +1,4 @@
-//! The CSV files that get a trial's last attempt. `summary.csv` gets every attempt, and has columns
+//! The CSV files that get one attempt of a trial. `summary.csv` gets every attempt, and has columns
 //! that depend on the run.
 
 use strum::VariantArray;
@@ -21,6 +21,8 @@ pub(crate) enum Table {
     Custom,
     Edges,
     Hosts,
+    /// The edges of an attempt that was retried. All other tables get the trial's last.
+    Retried,
 }
 
 impl Table {
@@ -41,7 +43,7 @@ impl Table {
             Self::Replay => columns::REPLAY,
             Self::Flows => columns::FLOWS,
             Self::Custom => columns::CUSTOM,
-            Self::Edges => columns::EDGES,
+            Self::Edges | Self::Retried => columns::EDGES,
             Self::Hosts => columns::HOSTS,
         }
     }
@@ -58,7 +60,9 @@ impl Table {
             Self::Timeline => &[SECOND.name],
             Self::Replay => &[FRAME.name],
             Self::Custom => &[NAME.name, SAMPLES.name],
-            Self::Edges => &[SERIES.name, FROM.name, DONE.name, FAILED.name, UNKNOWN.name],
+            Self::Edges | Self::Retried => {
+                &[SERIES.name, FROM.name, DONE.name, FAILED.name, UNKNOWN.name]
+            }
             Self::Hosts => &[HOST.name],
         }
     }
@@ -74,6 +78,7 @@ impl Table {
             Self::Custom => &folder.custom,
             Self::Edges => &folder.edges,
             Self::Hosts => &folder.hosts,
+            Self::Retried => &folder.retried,
         }
     }
 }

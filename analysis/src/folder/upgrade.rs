@@ -12,8 +12,15 @@ use super::run_info::Manifest;
 use crate::{EdgeKey, Row, Tally, column};
 
 /// The files that the first release did not write.
-const LATER_FILES: [Table; 6] =
-    [Table::Hosts, Table::Edges, Table::Access, Table::Replay, Table::Flows, Table::Custom];
+const LATER_FILES: [Table; 7] = [
+    Table::Hosts,
+    Table::Retried,
+    Table::Edges,
+    Table::Access,
+    Table::Replay,
+    Table::Flows,
+    Table::Custom,
+];
 
 pub(super) fn manifest(manifest: &mut Manifest, folder: &std::path::Path) {
     manifest.options.samples |= folder.join("samples").exists();

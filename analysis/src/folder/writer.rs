@@ -109,8 +109,8 @@ impl Writer {
         &self.path
     }
 
-    /// Stores attempts with one commit. `summary.csv` gets every attempt, and the other files only a
-    /// trial's last.
+    /// Stores attempts with one commit. `summary.csv` gets every attempt, `retried.csv` the edges of a
+    /// retried one, and the other files only a trial's last.
     pub fn append(&mut self, attempts: &[Attempt]) -> Result<(), Error> {
         self.add_columns(attempts)?;
         let mut additions: BTreeMap<String, (Vec<u8>, usize)> = BTreeMap::new();
@@ -153,15 +153,14 @@ impl Writer {
         let summary =
             csv_file::encode(&self.summary_columns(), std::slice::from_ref(&attempt.summary));
         let mut additions = vec![(SUMMARY.to_owned(), summary, 1)];
+        let encode = |table: Table, rows: &[Row]| {
+            (table.file(), csv_file::encode(&columns::names(table.columns()), rows), rows.len())
+        };
         if attempt.is_final() {
-            for (table, rows) in &attempt.files.tables {
-                additions.push((
-                    table.file(),
-                    csv_file::encode(&columns::names(table.columns()), rows),
-                    rows.len(),
-                ));
-            }
+            additions.extend(attempt.files.tables.iter().map(|(table, rows)| encode(*table, rows)));
             additions.extend(histogram_lines(attempt));
+        } else {
+            additions.push(encode(Table::Retried, attempt.files.rows(Table::Edges)));
         }
         additions
     }

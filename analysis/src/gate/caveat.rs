@@ -85,7 +85,13 @@ pub enum Caveat {
     /// Only some of the planned repeats are valid.
     InvalidRepeats { valid: usize, planned: u32 },
     /// An invalid attempt at this repeat had a figure, or lacked one, for which lateness does not account.
-    SetAside { repeat: u32, metric: &'static Metric, value: Option<f64> },
+    /// With no edge, it is the attempt's own figure in `summary.csv`.
+    SetAside {
+        repeat: u32,
+        edge: Option<Box<EdgeKey>>,
+        metric: &'static Metric,
+        value: Option<f64>,
+    },
     /// The reference with this name lacks these repeats.
     MissingRepeats(String, Vec<u32>),
 }

@@ -25,7 +25,8 @@ pub(super) struct Hearing<'a> {
 impl Hearing<'_> {
     pub(super) fn judge(&self) -> Judgement {
         let Self { budget, cell, reference, looks, .. } = *self;
-        let mut judgement = self.judge_edges().unwrap_or_else(Judgement::no_verdict);
+        let (mut judgement, invalid_attempt) =
+            self.judge_edges().unwrap_or_else(|why| (Judgement::no_verdict(why), None));
         if let Some((never, level)) = judgement
             .caveats
             .iter_mut()
@@ -41,9 +42,7 @@ impl Hearing<'_> {
         judgement.needs_repeats |= unpaired.is_some();
         let mut doubts = set_up::doubts(&budget.requirement, cell, reference);
         doubts.extend(unanswered::doubt(cell, budget));
-        let limit = judgement.seen.as_ref().map(|seen| seen.limit(&budget.requirement));
-        let limit = limit.filter(|_| judgement.outcome != Outcome::Failed);
-        doubts.extend(limit.and_then(|it| set_aside::doubt(cell, &budget.requirement, it)));
+        doubts.extend(invalid_attempt.filter(|_| judgement.outcome != Outcome::Failed));
         let may_pass = doubts.is_empty();
         doubts.extend(unpaired);
         if judgement.outcome == Outcome::Passed {
@@ -58,7 +57,8 @@ impl Hearing<'_> {
         judgement
     }
 
-    fn judge_edges(&self) -> Result<Judgement, Caveat> {
+    /// The worst edge's judgement, and an invalid attempt that speaks against the budget on any edge.
+    fn judge_edges(&self) -> Result<(Judgement, Option<Caveat>), Caveat> {
         let requirement = &self.budget.requirement;
         let is_baseline = requirement.reference == Some(Reference::Baseline);
         let query = Query {
@@ -96,13 +96,17 @@ impl Hearing<'_> {
         };
         let judged = Vec::from_iter(parts.iter().enumerate().map(judge));
         let needs_repeats = judged.iter().any(|it| it.needs_repeats);
+        let invalid_attempt = parts.iter().zip(&judged).find_map(|(part, judgement)| {
+            let limit = judgement.seen.as_ref()?.limit(requirement);
+            set_aside::doubt(self.cell, self.budget, part.edge.as_ref(), limit)
+        });
         let badness = |it: &Judgement| {
             it.seen.as_ref().map_or(f64::INFINITY, |seen| judge::sign(requirement) * seen.value)
         };
         let worst = judged
             .into_iter()
             .max_by(|a, b| a.outcome.cmp(&b.outcome).then(badness(a).total_cmp(&badness(b))));
-        Ok(Judgement { needs_repeats, ..worst.expect("there is a part") })
+        Ok((Judgement { needs_repeats, ..worst.expect("there is a part") }, invalid_attempt))
     }
 
     fn absolute(&self, part: &Part, treatment: Treatment) -> Result<Judgement, Caveat> {

@@ -1,34 +1,72 @@
 //! A retry must not hide what a user's program did. An invalid attempt counts for nothing, but it
 //! prevents a pass if it was worse than the valid repeats by more than the machine can explain.
 
-use paddlebench_model::{Metric, Scale, Series, Statistic, Unit};
-use paddlebench_scenario::{Requirement, units};
+use paddlebench_model::{Basis, Counted, Metric, Scale, Series, Statistic, Unit};
+use paddlebench_scenario::{Budget, Requirement, units};
 
 use super::{judge, lateness, rare_losses};
 use crate::cell::merge_column;
-use crate::{Caveat, Cell, Row, Shortfall, column};
+use crate::edge::Edge;
+use crate::{Caveat, Cell, EdgeKey, Row, Shortfall, column};
 
 /// Beside its longest stall, a late machine may cost a program this share of its throughput.
 const SLOWDOWN: f64 = 0.1;
 
-/// The first invalid attempt that speaks against this requirement, whose limit is `limit`.
-pub(super) fn doubt(cell: &Cell, requirement: &Requirement, limit: f64) -> Option<Caveat> {
-    let (metric, basis) = (requirement.metric, requirement.metric.basis());
-    let series = basis.late_series().or(basis.failed_series());
-    // A built-in protocol is seeded, so its retry does the same again.
-    cell.invalid.iter().filter(|_| cell.point.kind.is_programs()).find_map(|&row| {
-        let attempt = InvalidAttempt { cell, row };
-        let value = figure(row, metric);
-        let is_worse = match value {
-            Some(value) => {
-                basis.failed_series().is_none() && attempt.is_beyond(requirement, limit, value)
-            }
-            None => cell.valid.iter().all(|it| figure(it, metric).is_some()),
+/// The first invalid attempt that speaks against a budget whose limit is `limit`: as a whole, or on
+/// `edge`, or on an edge of that kind that no valid repeat has.
+pub(super) fn doubt(
+    cell: &Cell,
+    budget: &Budget,
+    edge: Option<&EdgeKey>,
+    limit: f64,
+) -> Option<Caveat> {
+    let Budget { requirement, edges: selector, .. } = budget;
+    cell.invalid.iter().find_map(|&row| {
+        let own_edges = cell.folder.edges_of_invalid(row);
+        let is_new = |key: &&EdgeKey| {
+            edge.is_some_and(|it| it.kind == key.kind)
+                && key.is_covered(selector, cell.point)
+                && cell
+                    .valid
+                    .iter()
+                    .flat_map(|it| cell.folder.edges_for(it, selector))
+                    .all(|it| it.key != **key)
         };
-        let (metric, value) =
-            series.and_then(|it| attempt.lacks_more(it)).or(is_worse.then_some((metric, value)))?;
-        Some(Caveat::SetAside { repeat: row.repeat(), metric, value })
+        let on_edge = |key| {
+            let figures = |edges: &[Edge]| figures_of(edges, key, requirement.metric);
+            let valid = cell.valid.iter().map(|it| figures(cell.folder.edges_for(it, selector)));
+            let (own, valid) = (figures(&own_edges), Vec::from_iter(valid));
+            InvalidAttempt { cell, row, edge: Some(key), own: &own, valid: &Vec::from_iter(&valid) }
+                .doubt(requirement, limit)
+        };
+        let whole = InvalidAttempt { cell, row, edge: None, own: row, valid: &cell.valid };
+        // Older folders kept no edges of a retried attempt.
+        let edge = edge.filter(|_| !own_edges.is_empty());
+        let mut keys = edge.into_iter().chain(own_edges.iter().map(|it| &it.key).filter(is_new));
+        whole.doubt(requirement, limit).or_else(|| keys.find_map(on_edge))
     })
+}
+
+/// One edge's counts, and its value of `metric`, under the names that `summary.csv` has for them.
+fn figures_of(edges: &[Edge], key: &EdgeKey, metric: &Metric) -> Row {
+    let Some(Edge { row: own, tally, .. }) = edges.iter().find(|it| it.key == *key) else {
+        return Row::default();
+    };
+    let (mut row, basis) = (own.clone(), metric.basis());
+    if let Some(series) = basis.late_series().or(basis.failed_series()) {
+        row.set(series.counts().expected, tally.known());
+        row.set(series.counts().missing, tally.failed);
+    }
+    let value = match basis {
+        Basis::Statistic(_, which) => {
+            Statistic::ALL.iter().find(|it| it.1 == which).and_then(|(name, _)| own.number(name))
+        }
+        Basis::Count(_, Counted::Expected) => Some(tally.known() as f64),
+        Basis::Count(_, Counted::Done) => Some(tally.done as f64),
+        _ => return row,
+    };
+    row.set_by_name(metric.column, value);
+    row
 }
 
 fn figure(row: &Row, metric: &Metric) -> Option<f64> {
@@ -40,12 +78,35 @@ fn highest_by_chance(values: impl Iterator<Item = f64> + Clone) -> Option<f64> {
     Some(2.0 * values.clone().reduce(f64::max)? - values.reduce(f64::min)?)
 }
 
+/// An invalid attempt beside the valid repeats, on one edge or as a whole.
+#[derive(Clone, Copy)]
 struct InvalidAttempt<'a> {
     cell: &'a Cell<'a>,
+    /// Its row of `summary.csv`.
     row: &'a Row,
+    edge: Option<&'a EdgeKey>,
+    /// Its figures, and those of each valid repeat.
+    own: &'a Row,
+    valid: &'a [&'a Row],
 }
 
 impl InvalidAttempt<'_> {
+    fn doubt(&self, requirement: &Requirement, limit: f64) -> Option<Caveat> {
+        let (metric, basis) = (requirement.metric, requirement.metric.basis());
+        let series = basis.late_series().or(basis.failed_series());
+        let value = figure(self.own, metric);
+        let is_worse = match value {
+            Some(value) => {
+                basis.failed_series().is_none() && self.is_beyond(requirement, limit, value)
+            }
+            None => self.valid.iter().all(|it| figure(it, metric).is_some()),
+        };
+        let (metric, value) =
+            series.and_then(|it| self.lacks_more(it)).or(is_worse.then_some((metric, value)))?;
+        let edge = self.edge.cloned().map(Box::new);
+        Some(Caveat::SetAside { repeat: self.row.repeat(), edge, metric, value })
+    }
+
     fn stall_ms(&self) -> f64 {
         self.row.get(column::LATE_MAX_MS).unwrap_or(0.0)
     }
@@ -58,9 +119,9 @@ impl InvalidAttempt<'_> {
     /// The figure that shows it, if clearly fewer of its operations began, or clearly more failed. A
     /// stall delays operations, and does not make them fail.
     fn lacks_more(&self, series: Series) -> Option<(&'static Metric, Option<f64>)> {
-        let Self { cell, row } = *self;
+        let Self { cell, own: row, valid, .. } = *self;
         let (counts, own) = (series.counts(), Shortfall::of(row, series));
-        let valid = cell.valid.iter().map(|it| Shortfall::of(it, series));
+        let valid = valid.iter().map(|it| Shortfall::of(it, series));
         let fewest = -highest_by_chance(valid.clone().map(|it| -it.expected))?;
         if own.expected < (1.0 - self.lost_throughput()) * fewest
             || !row.cell(column::UNFINISHED_SENDERS).is_empty()
@@ -79,7 +140,7 @@ impl InvalidAttempt<'_> {
     /// machine may have added to a time or taken from a throughput.
     fn is_beyond(&self, requirement: &Requirement, limit: f64, value: f64) -> bool {
         let (metric, sign) = (requirement.metric, judge::sign(requirement));
-        let valid = self.cell.valid.iter().filter_map(|row| Some(sign * figure(row, metric)?));
+        let valid = self.valid.iter().filter_map(|row| Some(sign * figure(row, metric)?));
         let usual = highest_by_chance(valid).unwrap_or(f64::MIN);
         let unit = if metric.unit == Unit::Millis {
             Some("ms")

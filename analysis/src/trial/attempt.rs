@@ -20,7 +20,7 @@ pub struct Attempt {
     pub(crate) duration: Duration,
 }
 
-/// What is stored only of a trial's last attempt.
+/// What is stored of a trial's last attempt. Of an earlier one, only the edges are.
 #[derive(Default)]
 pub(crate) struct Files {
     pub(crate) tables: BTreeMap<Table, Vec<Row>>,

@@ -34,6 +34,8 @@ pub struct TrialContext {
     pub clocks: BTreeMap<HostId, WindowClock>,
     /// Why the attempt ended early, if it did.
     pub failure: Option<InvalidReason>,
+    /// Whether it ended before any of the user's programs was started.
+    pub ended_before_launch: bool,
 }
 
 /// The window on one host's clock.
@@ -65,6 +67,7 @@ impl TrialContext {
         let (links, counters, nodes, clock_error, clocks, failure) = Default::default();
         let (backend, shaper) = (backend.to_owned(), shaper.to_owned());
         Self {
+            ended_before_launch: false,
             attempt,
             started,
             backend,

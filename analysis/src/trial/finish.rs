@@ -81,7 +81,7 @@ impl TrialAggregator {
             column::INVALID_REASON,
             Vec::from_iter(reasons.iter().map(InvalidReason::to_string)).join("; "),
         );
-        if trial.point.kind.is_programs() {
+        if trial.point.kind.is_programs() && !context.ended_before_launch {
             // Such a trial is not retried, so that the failure cannot be hidden.
             summary.set(
                 column::PROGRAM_FAILED,

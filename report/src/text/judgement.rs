@@ -201,8 +201,9 @@ impl Describe for Caveat {
             Self::InvalidRepeats { valid, planned } => {
                 format!("only {valid} of {planned} repeats are valid")
             }
-            Self::SetAside { repeat, metric, value: Some(value) } => format!(
-                "an invalid attempt at repeat {repeat} did worse than lateness explains (on its worst edge, {} was {})",
+            Self::SetAside { repeat, edge, metric, value: Some(value) } => format!(
+                "an invalid attempt at repeat {repeat} did worse than lateness explains (on {}, {} was {})",
+                edge.as_ref().map_or("its worst edge".to_owned(), ToString::to_string),
                 metric.name(),
                 show(value, &metric.unit)
             ),

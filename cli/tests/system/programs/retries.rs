@@ -1,9 +1,16 @@
 //! What a program did in an attempt that was invalid for another reason.
 
-use crate::rig::{Outcome, TestDir, WIDE_LIMITS, pause, sleep_ms};
+use rustix::process::Signal;
+
+use crate::rig::{Outcome, Running, TestDir, WIDE_LIMITS, pause, signal, sleep_ms};
 
 /// Each call runs `fault` in the first attempt only, in which the agent also stalls.
 fn run_with_a_stall(budget: &str, fault: &str) -> Outcome {
+    run_spoiled(budget, fault, "", |run| pause(run.agent("h1"), 500))
+}
+
+/// `spoil` makes the first attempt invalid. `roles` are added to the workload.
+fn run_spoiled(budget: &str, fault: &str, roles: &str, spoil: fn(&Running)) -> Outcome {
     // The hosts' writes to their own folder are thrown away, and this one is outside it.
     let shared = TestDir::new(&[]);
     shared.write("fault.sh", &format!("n=100; {fault}\necho $n"));
@@ -18,13 +25,14 @@ workloads:
   protocol: command
   roles:
     idle: {{ hosts: h1, command: sleep 60, ready: started }}
-    load: {{ hosts: h2, command: sh {}, every: 200ms, extract: {{ n: '[0-9]+' }} }}",
+    load: {{ hosts: h2, command: sh {}, every: 200ms, extract: {{ n: '[0-9]+' }} }}
+    {roles}",
         shared.path("fault.sh").display()
     )]);
     let mut run = dir.start("run s.yaml --backend netns --out out");
-    let agent = run.wait_for("back end").agent("h1");
+    run.wait_for("back end");
     sleep_ms(1500);
-    pause(agent, 500);
+    spoil(&run);
     run.wait_for("trying once more");
     shared.write("fault.sh", "echo 100");
     run.finish().assert_output_contains("1 of 1 trials valid, 1 tried again")
@@ -57,6 +65,25 @@ fn a_stall_excuses_only_its_share_of_a_throughput() {
     run_with_a_stall("custom_n_p50 > 90", "n=20")
         .assert_exit_code(4)
         .assert_output_contains("custom_n_p50 was 20");
+}
+
+#[test]
+#[ignore = "needs network namespaces"]
+fn a_role_that_got_worse_does_not_hide_behind_one_that_always_is() {
+    let other = "other: { hosts: h2, command: echo 900, every: 200ms, extract: { n: '[0-9]+' } }";
+    for (role, limit, code) in [("load", 200, 4), ("other", 950, 0)] {
+        let budget = format!("{{ require: custom_n_p50 < {limit}, where: {{ role: {role} }} }}");
+        run_spoiled(&budget, "n=500", other, |run| pause(run.agent("h1"), 500))
+            .assert_exit_code(code);
+    }
+}
+
+#[test]
+#[ignore = "needs network namespaces"]
+fn an_attempt_whose_agent_died_beside_the_programs_prevents_a_pass() {
+    run_spoiled("call_p50 < 1s", "true", "", |run| signal(run.agent("h1"), Signal::KILL))
+        .assert_exit_code(4)
+        .assert_output_contains("gave no figure");
 }
 
 #[test]
