@@ -1,7 +1,7 @@
 //! A retry must not hide what a user's program did. An invalid attempt counts for nothing, but it
 //! prevents a pass if it was worse than the valid repeats by more than the machine can explain.
 
-use paddlebench_model::{Basis, Counted, Metric, Scale, Series, Statistic, Unit};
+use paddlebench_model::{Basis, Counted, Doubt, Metric, Scale, Series, Statistic, Unit};
 use paddlebench_scenario::{Budget, Requirement, units};
 
 use super::{judge, lateness, rare_losses};
@@ -12,8 +12,8 @@ use crate::{Caveat, Cell, EdgeKey, Row, Shortfall, column};
 /// Beside its longest stall, a late machine may cost a program this share of its throughput.
 const SLOWDOWN: f64 = 0.1;
 
-/// The first invalid attempt that speaks against a budget whose limit is `limit`: as a whole, or on
-/// `edge`, or on an edge of that kind that no valid repeat has.
+/// The first invalid attempt that speaks against a budget whose limit is `limit`. It is compared on
+/// `edge`, and on any edge of that kind that no valid repeat has.
 pub(super) fn doubt(
     cell: &Cell,
     budget: &Budget,
@@ -21,29 +21,25 @@ pub(super) fn doubt(
     limit: f64,
 ) -> Option<Caveat> {
     let Budget { requirement, edges: selector, .. } = budget;
+    let valid_edges = || cell.valid.iter().map(|it| cell.folder.edges_for(it, selector));
     cell.invalid.iter().find_map(|&row| {
         let own_edges = cell.folder.edges_of_invalid(row);
-        let is_new = |key: &&EdgeKey| {
-            edge.is_some_and(|it| it.kind == key.kind)
-                && key.is_covered(selector, cell.point)
-                && cell
-                    .valid
-                    .iter()
-                    .flat_map(|it| cell.folder.edges_for(it, selector))
-                    .all(|it| it.key != **key)
+        // An attempt that ended early has no edges, and older folders kept none of a retried one.
+        let Some(edge) = edge.filter(|_| !own_edges.is_empty()) else {
+            let whole = InvalidAttempt { cell, row, edge: None, own: row, valid: &cell.valid };
+            return whole.doubt(requirement, limit);
         };
-        let on_edge = |key| {
+        let new = own_edges.iter().map(|it| &it.key).filter(|key| {
+            key.kind == edge.kind
+                && key.is_covered(selector, cell.point)
+                && valid_edges().flatten().all(|it| it.key != **key)
+        });
+        new.chain([edge]).find_map(|key| {
             let figures = |edges: &[Edge]| figures_of(edges, key, requirement.metric);
-            let valid = cell.valid.iter().map(|it| figures(cell.folder.edges_for(it, selector)));
-            let (own, valid) = (figures(&own_edges), Vec::from_iter(valid));
+            let (own, valid) = (figures(&own_edges), Vec::from_iter(valid_edges().map(figures)));
             InvalidAttempt { cell, row, edge: Some(key), own: &own, valid: &Vec::from_iter(&valid) }
                 .doubt(requirement, limit)
-        };
-        let whole = InvalidAttempt { cell, row, edge: None, own: row, valid: &cell.valid };
-        // Older folders kept no edges of a retried attempt.
-        let edge = edge.filter(|_| !own_edges.is_empty());
-        let mut keys = edge.into_iter().chain(own_edges.iter().map(|it| &it.key).filter(is_new));
-        whole.doubt(requirement, limit).or_else(|| keys.find_map(on_edge))
+        })
     })
 }
 
@@ -101,8 +97,10 @@ impl InvalidAttempt<'_> {
             }
             None => self.valid.iter().all(|it| figure(it, metric).is_some()),
         };
-        let (metric, value) =
-            series.and_then(|it| self.lacks_more(it)).or(is_worse.then_some((metric, value)))?;
+        let (metric, value) = series
+            .and_then(|it| self.lacks_more(it))
+            .or(is_worse.then_some((metric, value)))
+            .or(self.has_more_unknown().then_some((metric, None)))?;
         let edge = self.edge.cloned().map(Box::new);
         Some(Caveat::SetAside { repeat: self.row.repeat(), edge, metric, value })
     }
@@ -124,7 +122,7 @@ impl InvalidAttempt<'_> {
         let valid = valid.iter().map(|it| Shortfall::of(it, series));
         let fewest = -highest_by_chance(valid.clone().map(|it| -it.expected))?;
         if own.expected < (1.0 - self.lost_throughput()) * fewest
-            || !row.cell(column::UNFINISHED_SENDERS).is_empty()
+            || !self.row.cell(column::UNFINISHED_SENDERS).is_empty()
         {
             return Some((Metric::of_column(counts.expected.name)?, row.float(counts.expected)));
         }
@@ -134,6 +132,20 @@ impl InvalidAttempt<'_> {
             if usual > 0.0 || rare_losses::has_losses(cell) { gap.hypot(gap) } else { 0.0 };
         (own.share() > usual + chance)
             .then_some((Metric::of_column(counts.failed_share.name)?, Some(own.share())))
+    }
+
+    /// Whether more of its outcomes are unknown. A stall can hide some, but makes no program fail or stop.
+    fn has_more_unknown(&self) -> bool {
+        let share = |row: &Row| {
+            let [done, failed, unknown] = [column::DONE, column::FAILED, column::UNKNOWN]
+                .map(|it| row.float(it).unwrap_or(0.0));
+            unknown / (done + failed + unknown).max(1.0)
+        };
+        let excused = match self.own.cell(column::UNKNOWN_REASON).parse() {
+            Ok(Doubt::Silent | Doubt::StoppedEarly | Doubt::CallFailed) => 0.0,
+            _ => self.lost_throughput(),
+        };
+        share(self.own) > self.valid.iter().map(|it| share(it)).fold(0.0, f64::max) + excused
     }
 
     /// Whether `value` breaks the limit and stands out from the valid repeats, even without what the
@@ -147,22 +159,38 @@ impl InvalidAttempt<'_> {
         } else {
             self.cell.folder.scenario.unit_of(metric)
         };
-        let ours = match unit.and_then(|unit| Scale::factor("ms", unit)) {
-            _ if !requirement.is_ceiling => self.lost_throughput() * usual.abs(),
-            per_ms => per_ms.unwrap_or(0.0) * self.added_ms(metric),
+        let best = match unit.and_then(|unit| Scale::factor("ms", unit)) {
+            _ if !requirement.is_ceiling => -value - self.lost_throughput() * usual.abs(),
+            per_ms => self.without_stalls(metric, value, per_ms.unwrap_or(0.0)),
         };
-        sign * value - ours > usual.max(sign * limit)
+        best > usual.max(sign * limit)
     }
 
-    /// The most that stalls and waiting for a core can have added to a time.
-    fn added_ms(&self, metric: &Metric) -> f64 {
+    /// The least that a time of `value` would have been on a punctual machine. It is no lower than a
+    /// lower statistic, which a stall may not have reached.
+    fn without_stalls(&self, metric: &Metric, value: f64, per_ms: f64) -> f64 {
+        let own = metric.basis().statistic();
+        let is_lower = |which: &Statistic| match (which, own) {
+            (Statistic::PerMille(lower), Some(Statistic::PerMille(own))) => *lower < own,
+            _ => *which == Statistic::Min && own.is_some(),
+        };
+        let lower = Statistic::ALL.into_iter().filter(|(_, which)| is_lower(which));
+        let lower = lower.filter_map(|(name, which)| Some((self.own.number(name)?, Some(which))));
+        let least = |(value, which)| value - per_ms * self.added_ms(metric, which);
+        lower.map(least).fold(least((value, own)), f64::max)
+    }
+
+    /// The most that stalls and waiting for a core can have added to this statistic of a time.
+    fn added_ms(&self, metric: &Metric, statistic: Option<Statistic>) -> f64 {
         let window = rare_losses::window_ms(self.cell);
         let longest_wait = units::millis(self.cell.folder.scenario.validity.late_max);
         let waited = self.row.get(column::CPU_WAIT_CORES).unwrap_or(0.0) * window;
         let held_up = self.stall_ms() + waited.min(longest_wait);
-        // Only the operations that fall due meanwhile are late. A program's own sample may be of any.
-        let statistic = metric.statistic().map(|(_, it)| it);
-        let untouched = 1.0 - (held_up / window).min(1.0);
+        // Only the operations that fall due meanwhile are late. A program's own sample may sum up many,
+        // so one more of those may be late, and that may be the only one.
+        let samples = self.own.float(column::DONE).unwrap_or(1.0);
+        let one_more = Metric::custom_name(metric.column).map_or(0.0, |_| 1.0 / samples);
+        let untouched = 1.0 - (held_up / window + one_more).min(1.0);
         let weight = match statistic {
             Some(Statistic::Mean) => 1.0 - untouched,
             Some(Statistic::Min) if untouched > 0.0 => 0.0,

@@ -202,14 +202,14 @@ impl Describe for Caveat {
                 format!("only {valid} of {planned} repeats are valid")
             }
             Self::SetAside { repeat, edge, metric, value: Some(value) } => format!(
-                "an invalid attempt at repeat {repeat} did worse than lateness explains (on {}, {} was {})",
-                edge.as_ref().map_or("its worst edge".to_owned(), ToString::to_string),
+                "an invalid attempt at repeat {repeat} did worse than lateness explains ({}{} was {})",
+                edge.as_ref().map(|edge| format!("on {edge}, ")).unwrap_or_default(),
                 metric.name(),
                 show(value, &metric.unit)
             ),
             Self::SetAside { repeat, value: None, .. } => {
                 format!(
-                    "an invalid attempt at repeat {repeat} gave no figure, and may have done worse"
+                    "an invalid attempt at repeat {repeat} gave no figure for some or all operations, and may have done worse"
                 )
             }
             Self::MissingRepeats(name, repeats) => {

@@ -25,7 +25,7 @@ workloads:
   protocol: command
   roles:
     idle: {{ hosts: h1, command: sleep 60, ready: started }}
-    load: {{ hosts: h2, command: sh {}, every: 200ms, extract: {{ n: '[0-9]+' }} }}
+    load: {{ hosts: h2, command: sh {}, every: 200ms, extract: {{ n: {{ regex: '[0-9]+', unit: ms }} }} }}
     {roles}",
         shared.path("fault.sh").display()
     )]);
@@ -47,15 +47,18 @@ fn a_retry_hides_no_failure_and_no_missing_sample() {
     run_with_a_stall("custom_n_p50 > 90", "exit 0")
         .assert_exit_code(4)
         .assert_output_contains("gave no figure");
+    run_with_a_stall("custom_n_p50 > 90", "if mkdir once; then exit 0; fi").assert_exit_code(4);
 }
 
 #[test]
 #[ignore = "needs network namespaces"]
-fn a_stall_excuses_a_slow_tail_but_no_slow_minimum() {
-    run_with_a_stall("call_max < 600ms", "sleep 0.7").assert_exit_code(0);
-    run_with_a_stall("call_min < 600ms", "sleep 0.7")
-        .assert_exit_code(4)
-        .assert_output_contains("call_min was");
+fn a_stall_excuses_one_slow_operation_but_not_all() {
+    run_with_a_stall("call_max < 600ms", "if mkdir once; then sleep 0.7; fi").assert_exit_code(0);
+    for (metric, fault) in [("call_max", "sleep 0.7"), ("custom_n_p50", "n=700")] {
+        run_with_a_stall(&format!("{metric} < 600ms"), fault)
+            .assert_exit_code(4)
+            .assert_output_contains(&format!("{metric} was"));
+    }
 }
 
 #[test]
@@ -70,12 +73,20 @@ fn a_stall_excuses_only_its_share_of_a_throughput() {
 #[test]
 #[ignore = "needs network namespaces"]
 fn a_role_that_got_worse_does_not_hide_behind_one_that_always_is() {
-    let other = "other: { hosts: h2, command: echo 900, every: 200ms, extract: { n: '[0-9]+' } }";
+    let other = "other: { hosts: h2, command: echo 900, every: 200ms, extract: { n: { regex: '[0-9]+', unit: ms } } }";
     for (role, limit, code) in [("load", 200, 4), ("other", 950, 0)] {
         let budget = format!("{{ require: custom_n_p50 < {limit}, where: {{ role: {role} }} }}");
         run_spoiled(&budget, "n=500", other, |run| pause(run.agent("h1"), 500))
             .assert_exit_code(code);
     }
+}
+
+#[test]
+#[ignore = "needs network namespaces"]
+fn a_role_that_the_budget_leaves_out_may_get_worse() {
+    let other = "other: { hosts: h2, command: echo 9, every: 200ms, extract: { n: { regex: '[0-9]+', unit: ms } } }";
+    let budget = "{ require: custom_n_p50 < 50, where: { role: other } }";
+    run_spoiled(budget, "n=900", other, |run| pause(run.agent("h1"), 500)).assert_exit_code(0);
 }
 
 #[test]
