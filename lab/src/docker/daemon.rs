@@ -64,7 +64,9 @@ async fn open(endpoint: &Endpoint) -> Result<(Docker, String), Box<dyn StdError>
     let address = match endpoint {
         Endpoint::Socket(_) | Endpoint::PlainTcp(_) => endpoint.to_string(),
         Endpoint::Relayed { command, .. } => format!("unix://{}", relay(command)?),
-        Endpoint::PodmanOnDemand => format!("unix://{}", start_podman_service().await?),
+        Endpoint::PodmanOnDemand => {
+            format!("unix://{}", start_podman_service(Command::new("podman")).await?)
+        }
     };
     let docker = match address.strip_prefix("unix://") {
         Some(path) => Docker::connect_with_unix(path, REQUEST_SECONDS, API_DEFAULT_VERSION),
@@ -82,22 +84,24 @@ fn private_socket() -> std::io::Result<(TempDir, String)> {
 }
 
 /// Starts Podman's API for this process alone, and returns its socket.
-async fn start_podman_service() -> Result<String, Box<dyn StdError>> {
+async fn start_podman_service(mut command: Command) -> Result<String, Box<dyn StdError>> {
     let (folder, path) = private_socket()?;
-    let mut command = Command::new("podman");
     command.args(["system", "service", "--time", SERVICE_IDLE_SECONDS, &format!("unix://{path}")]);
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped());
     let mut service = command.process_group(0).spawn()?;
     let stderr = service.stderr.take().expect("it was piped");
     let stderr = tokio::spawn(read_stderr("podman".to_owned(), stderr));
-    while !std::path::Path::new(&path).exists() {
+    // The socket appears before the service listens. An open connection then keeps the service up for
+    // as long as this process lives.
+    let keep_alive = loop {
+        if let Ok(connection) = UnixStream::connect(&path).await {
+            break connection;
+        }
         if service.try_wait()?.is_some() {
             return Err(stderr.await?.into());
         }
         tokio::time::sleep(SERVICE_POLL_INTERVAL).await;
-    }
-    // An open connection keeps the service up for as long as this process lives.
-    let keep_alive = UnixStream::connect(&path).await?;
+    };
     tokio::spawn(async move {
         let _held = (folder, keep_alive);
         service.wait().await
@@ -131,4 +135,12 @@ fn relay(program: &'static str) -> std::io::Result<String> {
         }
     });
     Ok(path)
+}
+
+#[tokio::test]
+async fn a_socket_that_refuses_connections_is_waited_for_while_its_service_lives() {
+    let mut podman = Command::new("sh");
+    podman.args(["-c", r#"touch "${4#unix://}"; sleep 0.2; echo gave up >&2"#]);
+    let error = start_podman_service(podman).await.unwrap_err().to_string();
+    assert!(error.contains("gave up"), "{error}");
 }

@@ -45,7 +45,7 @@ END
 start_podman_socket() {
     mkdir -p /run/podman
     podman system service --time 0 >podman.log 2>&1 &
-    within 60 test -S /run/podman/podman.sock
+    within 60 podman --url unix:///run/podman/podman.sock version
 }
 
 # podman_is_empty [PREFIX...]: succeeds if Podman answers, and has no container and no run's network.
