@@ -52,12 +52,16 @@ fn timed_the_example_agrees_with_k6() {
     shell(&dir, "$PB run s.yaml --out out").assert_exit_code(0);
     for (trial, least) in dir.n_trials::<2>("out").iter().zip([10.0, 90.0]) {
         trial.has("response_p50_ms", least..least + 10.0);
-        for (ours, theirs) in
-            [("response_p50_ms", "custom_median_max"), ("response_p99_ms", "custom_p99_max")]
-        {
+        // Of 160 samples, our p99 is the second highest. k6's lies 60% of the way from it to the third.
+        let interpolated =
+            0.6 * (trial.number("response_p99_ms") - trial.number("response_p95_ms"));
+        for (ours, theirs, above) in [
+            ("response_p50_ms", "custom_median_max", 0.0),
+            ("response_p99_ms", "custom_p99_max", interpolated),
+        ] {
             let (k6, allowed) = (trial.number(theirs), 3f64.max(0.03 * trial.number(theirs)));
             println!("{ours} {}, k6 {k6}", trial.number(ours));
-            trial.has(ours, k6 - allowed..k6 + allowed);
+            trial.has(ours, k6 - allowed..k6 + allowed + above);
         }
     }
 }

@@ -74,7 +74,8 @@ fn clean_removes_what_a_killed_agent_left_and_spares_a_live_run() {
         kill -STOP $run
         pb clean
         is_shaped 2
-        kill -KILL $(agents h2) $run
+        # These include its ssh client, whose death would let a running agent clean up.
+        doomed=$(agents h2); kill -STOP $doomed; kill -KILL $doomed $run
         within 15 eval '! agents'
         is_shaped 2
         pb clean
